@@ -1,0 +1,1 @@
+"""The scheduler side: guests, manifests, profiles and the cycle. Not public."""
