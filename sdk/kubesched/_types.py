@@ -1,0 +1,1200 @@
+# Generated from k8s.io/api v0.36.6 by sdk/schema/generate.py. Do not edit.
+"""Lazy, read-only views of Pod, Node and every message they contain."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Final
+
+from kubesched._message import BOOL, INT, MESSAGE, STRING, Message, mapping, one, optional, repeated
+from kubesched._quantity import Quantity
+from kubesched._scalars import int_or_string, json_text, quantity, timestamp
+
+
+class AWSElasticBlockStoreVolumeSource(Message):
+    volume_id: Final[str] = one(1, STRING)
+    fs_type: Final[str] = one(2, STRING)
+    partition: Final[int] = one(3, INT)
+    read_only: Final[bool] = one(4, BOOL)
+
+
+class AppArmorProfile(Message):
+    type: Final[str] = one(1, STRING)
+    localhost_profile: Final[str | None] = optional(2, STRING)
+
+
+class AttachedVolume(Message):
+    name: Final[str] = one(1, STRING)
+    device_path: Final[str] = one(2, STRING)
+
+
+class AzureDiskVolumeSource(Message):
+    disk_name: Final[str] = one(1, STRING)
+    disk_uri: Final[str] = one(2, STRING)
+    caching_mode: Final[str | None] = optional(3, STRING)
+    fs_type: Final[str | None] = optional(4, STRING)
+    read_only: Final[bool | None] = optional(5, BOOL)
+    kind: Final[str | None] = optional(6, STRING)
+
+
+class AzureFileVolumeSource(Message):
+    secret_name: Final[str] = one(1, STRING)
+    share_name: Final[str] = one(2, STRING)
+    read_only: Final[bool] = one(3, BOOL)
+
+
+class LocalObjectReference(Message):
+    name: Final[str] = one(1, STRING)
+
+
+class Capabilities(Message):
+    add: Final[tuple[str, ...]] = repeated(1, STRING)
+    drop: Final[tuple[str, ...]] = repeated(2, STRING)
+
+
+class ConfigMapEnvSource(Message):
+    name: Final[str] = one((1, 1), STRING)
+    optional: Final[bool | None] = optional(2, BOOL)
+
+
+class ConfigMapKeySelector(Message):
+    name: Final[str] = one((1, 1), STRING)
+    key: Final[str] = one(2, STRING)
+    optional: Final[bool | None] = optional(3, BOOL)
+
+
+class ConfigMapNodeConfigSource(Message):
+    namespace: Final[str] = one(1, STRING)
+    name: Final[str] = one(2, STRING)
+    uid: Final[str] = one(3, STRING)
+    resource_version: Final[str] = one(4, STRING)
+    kubelet_config_key: Final[str] = one(5, STRING)
+
+
+class KeyToPath(Message):
+    key: Final[str] = one(1, STRING)
+    path: Final[str] = one(2, STRING)
+    mode: Final[int | None] = optional(3, INT)
+
+
+class ContainerPort(Message):
+    name: Final[str] = one(1, STRING)
+    host_port: Final[int] = one(2, INT)
+    container_port: Final[int] = one(3, INT)
+    protocol: Final[str] = one(4, STRING)
+    host_ip: Final[str] = one(5, STRING)
+
+
+class VolumeMount(Message):
+    name: Final[str] = one(1, STRING)
+    read_only: Final[bool] = one(2, BOOL)
+    mount_path: Final[str] = one(3, STRING)
+    sub_path: Final[str] = one(4, STRING)
+    mount_propagation: Final[str | None] = optional(5, STRING)
+    sub_path_expr: Final[str] = one(6, STRING)
+    recursive_read_only: Final[str | None] = optional(7, STRING)
+
+
+class VolumeDevice(Message):
+    name: Final[str] = one(1, STRING)
+    device_path: Final[str] = one(2, STRING)
+
+
+class ContainerResizePolicy(Message):
+    resource_name: Final[str] = one(1, STRING)
+    restart_policy: Final[str] = one(2, STRING)
+
+
+class ContainerExtendedResourceRequest(Message):
+    container_name: Final[str] = one(1, STRING)
+    resource_name: Final[str] = one(2, STRING)
+    request_name: Final[str] = one(3, STRING)
+
+
+class ContainerImage(Message):
+    names: Final[tuple[str, ...]] = repeated(1, STRING)
+    size_bytes: Final[int] = one(2, INT)
+
+
+class ContainerRestartRuleOnExitCodes(Message):
+    operator: Final[str] = one(1, STRING)
+    values: Final[tuple[int, ...]] = repeated(2, INT)
+
+
+class ContainerStateWaiting(Message):
+    reason: Final[str] = one(1, STRING)
+    message: Final[str] = one(2, STRING)
+
+
+class ContainerStateRunning(Message):
+    started_at: Final[datetime | None] = one(1, MESSAGE, timestamp)
+
+
+class ContainerStateTerminated(Message):
+    exit_code: Final[int] = one(1, INT)
+    signal: Final[int] = one(2, INT)
+    reason: Final[str] = one(3, STRING)
+    message: Final[str] = one(4, STRING)
+    started_at: Final[datetime | None] = one(5, MESSAGE, timestamp)
+    finished_at: Final[datetime | None] = one(6, MESSAGE, timestamp)
+    container_id: Final[str] = one(7, STRING)
+
+
+class LinuxContainerUser(Message):
+    uid: Final[int] = one(1, INT)
+    gid: Final[int] = one(2, INT)
+    supplemental_groups: Final[tuple[int, ...]] = repeated(3, INT)
+
+
+class DaemonEndpoint(Message):
+    port: Final[int] = one(1, INT)
+
+
+class ObjectFieldSelector(Message):
+    api_version: Final[str] = one(1, STRING)
+    field_path: Final[str] = one(2, STRING)
+
+
+class ResourceFieldSelector(Message):
+    container_name: Final[str] = one(1, STRING)
+    resource: Final[str] = one(2, STRING)
+    divisor: Final[Quantity] = one(3, MESSAGE, quantity)
+
+
+class EmptyDirVolumeSource(Message):
+    medium: Final[str] = one(1, STRING)
+    size_limit: Final[Quantity | None] = optional(2, MESSAGE, quantity)
+
+
+class SecretEnvSource(Message):
+    name: Final[str] = one((1, 1), STRING)
+    optional: Final[bool | None] = optional(2, BOOL)
+
+
+class SecretKeySelector(Message):
+    name: Final[str] = one((1, 1), STRING)
+    key: Final[str] = one(2, STRING)
+    optional: Final[bool | None] = optional(3, BOOL)
+
+
+class FileKeySelector(Message):
+    volume_name: Final[str] = one(1, STRING)
+    path: Final[str] = one(2, STRING)
+    key: Final[str] = one(3, STRING)
+    optional: Final[bool | None] = optional(4, BOOL)
+
+
+class ExecAction(Message):
+    command: Final[tuple[str, ...]] = repeated(1, STRING)
+
+
+class FCVolumeSource(Message):
+    target_wwns: Final[tuple[str, ...]] = repeated(1, STRING)
+    lun: Final[int | None] = optional(2, INT)
+    fs_type: Final[str] = one(3, STRING)
+    read_only: Final[bool] = one(4, BOOL)
+    wwids: Final[tuple[str, ...]] = repeated(5, STRING)
+
+
+class FlockerVolumeSource(Message):
+    dataset_name: Final[str] = one(1, STRING)
+    dataset_uuid: Final[str] = one(2, STRING)
+
+
+class GCEPersistentDiskVolumeSource(Message):
+    pd_name: Final[str] = one(1, STRING)
+    fs_type: Final[str] = one(2, STRING)
+    partition: Final[int] = one(3, INT)
+    read_only: Final[bool] = one(4, BOOL)
+
+
+class GRPCAction(Message):
+    port: Final[int] = one(1, INT)
+    service: Final[str | None] = optional(2, STRING)
+
+
+class GitRepoVolumeSource(Message):
+    repository: Final[str] = one(1, STRING)
+    revision: Final[str] = one(2, STRING)
+    directory: Final[str] = one(3, STRING)
+
+
+class GlusterfsVolumeSource(Message):
+    endpoints: Final[str] = one(1, STRING)
+    path: Final[str] = one(2, STRING)
+    read_only: Final[bool] = one(3, BOOL)
+
+
+class HTTPHeader(Message):
+    name: Final[str] = one(1, STRING)
+    value: Final[str] = one(2, STRING)
+
+
+class HostAlias(Message):
+    ip: Final[str] = one(1, STRING)
+    hostnames: Final[tuple[str, ...]] = repeated(2, STRING)
+
+
+class HostIP(Message):
+    ip: Final[str] = one(1, STRING)
+
+
+class HostPathVolumeSource(Message):
+    path: Final[str] = one(1, STRING)
+    type: Final[str | None] = optional(2, STRING)
+
+
+class ImageVolumeSource(Message):
+    reference: Final[str] = one(1, STRING)
+    pull_policy: Final[str] = one(2, STRING)
+
+
+class ImageVolumeStatus(Message):
+    image_ref: Final[str] = one(1, STRING)
+
+
+class LabelSelectorRequirement(Message):
+    key: Final[str] = one(1, STRING)
+    operator: Final[str] = one(2, STRING)
+    values: Final[tuple[str, ...]] = repeated(3, STRING)
+
+
+class TCPSocketAction(Message):
+    port: Final[int | str] = one(1, MESSAGE, int_or_string)
+    host: Final[str] = one(2, STRING)
+
+
+class SleepAction(Message):
+    seconds: Final[int] = one(1, INT)
+
+
+class ManagedFieldsEntry(Message):
+    manager: Final[str] = one(1, STRING)
+    operation: Final[str] = one(2, STRING)
+    api_version: Final[str] = one(3, STRING)
+    time: Final[datetime | None] = one(4, MESSAGE, timestamp)
+    fields_type: Final[str] = one(6, STRING)
+    fields_v1: Final[str | None] = optional(7, MESSAGE, json_text)
+    subresource: Final[str] = one(8, STRING)
+
+
+class NFSVolumeSource(Message):
+    server: Final[str] = one(1, STRING)
+    path: Final[str] = one(2, STRING)
+    read_only: Final[bool] = one(3, BOOL)
+
+
+class NodeAddress(Message):
+    type: Final[str] = one(1, STRING)
+    address: Final[str] = one(2, STRING)
+
+
+class NodeAllocatableResourceClaimStatus(Message):
+    resource_claim_name: Final[str] = one(1, STRING)
+    containers: Final[tuple[str, ...]] = repeated(2, STRING)
+    resources: Final[Mapping[str, Quantity]] = mapping(3, MESSAGE, quantity)
+
+
+class NodeCondition(Message):
+    type: Final[str] = one(1, STRING)
+    status: Final[str] = one(2, STRING)
+    last_heartbeat_time: Final[datetime | None] = one(3, MESSAGE, timestamp)
+    last_transition_time: Final[datetime | None] = one(4, MESSAGE, timestamp)
+    reason: Final[str] = one(5, STRING)
+    message: Final[str] = one(6, STRING)
+
+
+class NodeFeatures(Message):
+    supplemental_groups_policy: Final[bool | None] = optional(1, BOOL)
+
+
+class NodeRuntimeHandlerFeatures(Message):
+    recursive_read_only_mounts: Final[bool | None] = optional(1, BOOL)
+    user_namespaces: Final[bool | None] = optional(2, BOOL)
+
+
+class NodeSelectorRequirement(Message):
+    key: Final[str] = one(1, STRING)
+    operator: Final[str] = one(2, STRING)
+    values: Final[tuple[str, ...]] = repeated(3, STRING)
+
+
+class Taint(Message):
+    key: Final[str] = one(1, STRING)
+    value: Final[str] = one(2, STRING)
+    effect: Final[str] = one(3, STRING)
+    time_added: Final[datetime | None] = one(4, MESSAGE, timestamp)
+
+
+class NodeSwapStatus(Message):
+    capacity: Final[int | None] = optional(1, INT)
+
+
+class OwnerReference(Message):
+    kind: Final[str] = one(1, STRING)
+    name: Final[str] = one(3, STRING)
+    uid: Final[str] = one(4, STRING)
+    api_version: Final[str] = one(5, STRING)
+    controller: Final[bool | None] = optional(6, BOOL)
+    block_owner_deletion: Final[bool | None] = optional(7, BOOL)
+
+
+class VolumeResourceRequirements(Message):
+    limits: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
+    requests: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
+
+
+class TypedLocalObjectReference(Message):
+    api_group: Final[str | None] = optional(1, STRING)
+    kind: Final[str] = one(2, STRING)
+    name: Final[str] = one(3, STRING)
+
+
+class TypedObjectReference(Message):
+    api_group: Final[str | None] = optional(1, STRING)
+    kind: Final[str] = one(2, STRING)
+    name: Final[str] = one(3, STRING)
+    namespace: Final[str | None] = optional(4, STRING)
+
+
+class PersistentVolumeClaimVolumeSource(Message):
+    claim_name: Final[str] = one(1, STRING)
+    read_only: Final[bool] = one(2, BOOL)
+
+
+class PhotonPersistentDiskVolumeSource(Message):
+    pd_id: Final[str] = one(1, STRING)
+    fs_type: Final[str] = one(2, STRING)
+
+
+class PodCertificateProjection(Message):
+    signer_name: Final[str] = one(1, STRING)
+    key_type: Final[str] = one(2, STRING)
+    max_expiration_seconds: Final[int | None] = optional(3, INT)
+    credential_bundle_path: Final[str] = one(4, STRING)
+    key_path: Final[str] = one(5, STRING)
+    certificate_chain_path: Final[str] = one(6, STRING)
+    user_annotations: Final[Mapping[str, str]] = mapping(7, STRING)
+
+
+class PodCondition(Message):
+    type: Final[str] = one(1, STRING)
+    status: Final[str] = one(2, STRING)
+    last_probe_time: Final[datetime | None] = one(3, MESSAGE, timestamp)
+    last_transition_time: Final[datetime | None] = one(4, MESSAGE, timestamp)
+    reason: Final[str] = one(5, STRING)
+    message: Final[str] = one(6, STRING)
+    observed_generation: Final[int] = one(7, INT)
+
+
+class PodDNSConfigOption(Message):
+    name: Final[str] = one(1, STRING)
+    value: Final[str | None] = optional(2, STRING)
+
+
+class PodIP(Message):
+    ip: Final[str] = one(1, STRING)
+
+
+class PodOS(Message):
+    name: Final[str] = one(1, STRING)
+
+
+class PodReadinessGate(Message):
+    condition_type: Final[str] = one(1, STRING)
+
+
+class PodResourceClaim(Message):
+    name: Final[str] = one(1, STRING)
+    resource_claim_name: Final[str | None] = optional(3, STRING)
+    resource_claim_template_name: Final[str | None] = optional(4, STRING)
+
+
+class PodResourceClaimStatus(Message):
+    name: Final[str] = one(1, STRING)
+    resource_claim_name: Final[str | None] = optional(2, STRING)
+
+
+class PodSchedulingGate(Message):
+    name: Final[str] = one(1, STRING)
+
+
+class PodSchedulingGroup(Message):
+    pod_group_name: Final[str | None] = optional(1, STRING)
+
+
+class SELinuxOptions(Message):
+    user: Final[str] = one(1, STRING)
+    role: Final[str] = one(2, STRING)
+    type: Final[str] = one(3, STRING)
+    level: Final[str] = one(4, STRING)
+
+
+class Sysctl(Message):
+    name: Final[str] = one(1, STRING)
+    value: Final[str] = one(2, STRING)
+
+
+class WindowsSecurityContextOptions(Message):
+    gmsa_credential_spec_name: Final[str | None] = optional(1, STRING)
+    gmsa_credential_spec: Final[str | None] = optional(2, STRING)
+    run_as_user_name: Final[str | None] = optional(3, STRING)
+    host_process: Final[bool | None] = optional(4, BOOL)
+
+
+class SeccompProfile(Message):
+    type: Final[str] = one(1, STRING)
+    localhost_profile: Final[str | None] = optional(2, STRING)
+
+
+class Toleration(Message):
+    key: Final[str] = one(1, STRING)
+    operator: Final[str] = one(2, STRING)
+    value: Final[str] = one(3, STRING)
+    effect: Final[str] = one(4, STRING)
+    toleration_seconds: Final[int | None] = optional(5, INT)
+
+
+class PortworxVolumeSource(Message):
+    volume_id: Final[str] = one(1, STRING)
+    fs_type: Final[str] = one(2, STRING)
+    read_only: Final[bool] = one(3, BOOL)
+
+
+class QuobyteVolumeSource(Message):
+    registry: Final[str] = one(1, STRING)
+    volume: Final[str] = one(2, STRING)
+    read_only: Final[bool] = one(3, BOOL)
+    user: Final[str] = one(4, STRING)
+    group: Final[str] = one(5, STRING)
+    tenant: Final[str] = one(6, STRING)
+
+
+class ResourceClaim(Message):
+    name: Final[str] = one(1, STRING)
+    request: Final[str] = one(2, STRING)
+
+
+class ResourceHealth(Message):
+    resource_id: Final[str] = one(1, STRING)
+    health: Final[str] = one(2, STRING)
+    message: Final[str | None] = optional(6, STRING)
+
+
+class ServiceAccountTokenProjection(Message):
+    audience: Final[str] = one(1, STRING)
+    expiration_seconds: Final[int | None] = optional(2, INT)
+    path: Final[str] = one(3, STRING)
+
+
+class VsphereVirtualDiskVolumeSource(Message):
+    volume_path: Final[str] = one(1, STRING)
+    fs_type: Final[str] = one(2, STRING)
+    storage_policy_name: Final[str] = one(3, STRING)
+    storage_policy_id: Final[str] = one(4, STRING)
+
+
+class CSIVolumeSource(Message):
+    driver: Final[str] = one(1, STRING)
+    read_only: Final[bool | None] = optional(2, BOOL)
+    fs_type: Final[str | None] = optional(3, STRING)
+    volume_attributes: Final[Mapping[str, str]] = mapping(4, STRING)
+    node_publish_secret_ref: Final[LocalObjectReference] = one(5, MESSAGE, LocalObjectReference)
+
+
+class CephFSVolumeSource(Message):
+    monitors: Final[tuple[str, ...]] = repeated(1, STRING)
+    path: Final[str] = one(2, STRING)
+    user: Final[str] = one(3, STRING)
+    secret_file: Final[str] = one(4, STRING)
+    secret_ref: Final[LocalObjectReference] = one(5, MESSAGE, LocalObjectReference)
+    read_only: Final[bool] = one(6, BOOL)
+
+
+class CinderVolumeSource(Message):
+    volume_id: Final[str] = one(1, STRING)
+    fs_type: Final[str] = one(2, STRING)
+    read_only: Final[bool] = one(3, BOOL)
+    secret_ref: Final[LocalObjectReference] = one(4, MESSAGE, LocalObjectReference)
+
+
+class FlexVolumeSource(Message):
+    driver: Final[str] = one(1, STRING)
+    fs_type: Final[str] = one(2, STRING)
+    secret_ref: Final[LocalObjectReference] = one(3, MESSAGE, LocalObjectReference)
+    read_only: Final[bool] = one(4, BOOL)
+    options: Final[Mapping[str, str]] = mapping(5, STRING)
+
+
+class ISCSIVolumeSource(Message):
+    target_portal: Final[str] = one(1, STRING)
+    iqn: Final[str] = one(2, STRING)
+    lun: Final[int] = one(3, INT)
+    iscsi_interface: Final[str] = one(4, STRING)
+    fs_type: Final[str] = one(5, STRING)
+    read_only: Final[bool] = one(6, BOOL)
+    portals: Final[tuple[str, ...]] = repeated(7, STRING)
+    chap_auth_discovery: Final[bool] = one(8, BOOL)
+    secret_ref: Final[LocalObjectReference] = one(10, MESSAGE, LocalObjectReference)
+    chap_auth_session: Final[bool] = one(11, BOOL)
+    initiator_name: Final[str | None] = optional(12, STRING)
+
+
+class RBDVolumeSource(Message):
+    monitors: Final[tuple[str, ...]] = repeated(1, STRING)
+    image: Final[str] = one(2, STRING)
+    fs_type: Final[str] = one(3, STRING)
+    pool: Final[str] = one(4, STRING)
+    user: Final[str] = one(5, STRING)
+    keyring: Final[str] = one(6, STRING)
+    secret_ref: Final[LocalObjectReference] = one(7, MESSAGE, LocalObjectReference)
+    read_only: Final[bool] = one(8, BOOL)
+
+
+class ScaleIOVolumeSource(Message):
+    gateway: Final[str] = one(1, STRING)
+    system: Final[str] = one(2, STRING)
+    secret_ref: Final[LocalObjectReference] = one(3, MESSAGE, LocalObjectReference)
+    ssl_enabled: Final[bool] = one(4, BOOL)
+    protection_domain: Final[str] = one(5, STRING)
+    storage_pool: Final[str] = one(6, STRING)
+    storage_mode: Final[str] = one(7, STRING)
+    volume_name: Final[str] = one(8, STRING)
+    fs_type: Final[str] = one(9, STRING)
+    read_only: Final[bool] = one(10, BOOL)
+
+
+class StorageOSVolumeSource(Message):
+    volume_name: Final[str] = one(1, STRING)
+    volume_namespace: Final[str] = one(2, STRING)
+    fs_type: Final[str] = one(3, STRING)
+    read_only: Final[bool] = one(4, BOOL)
+    secret_ref: Final[LocalObjectReference] = one(5, MESSAGE, LocalObjectReference)
+
+
+class NodeConfigSource(Message):
+    config_map: Final[ConfigMapNodeConfigSource] = one(2, MESSAGE, ConfigMapNodeConfigSource)
+
+
+class ConfigMapProjection(Message):
+    name: Final[str] = one((1, 1), STRING)
+    items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
+    optional: Final[bool | None] = optional(4, BOOL)
+
+
+class ConfigMapVolumeSource(Message):
+    name: Final[str] = one((1, 1), STRING)
+    items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
+    default_mode: Final[int | None] = optional(3, INT)
+    optional: Final[bool | None] = optional(4, BOOL)
+
+
+class SecretProjection(Message):
+    name: Final[str] = one((1, 1), STRING)
+    items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
+    optional: Final[bool | None] = optional(4, BOOL)
+
+
+class SecretVolumeSource(Message):
+    secret_name: Final[str] = one(1, STRING)
+    items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
+    default_mode: Final[int | None] = optional(3, INT)
+    optional: Final[bool | None] = optional(4, BOOL)
+
+
+class PodExtendedResourceClaimStatus(Message):
+    request_mappings: Final[tuple[ContainerExtendedResourceRequest, ...]] = repeated(
+        1, MESSAGE, ContainerExtendedResourceRequest
+    )
+    resource_claim_name: Final[str] = one(2, STRING)
+
+
+class ContainerRestartRule(Message):
+    action: Final[str] = one(1, STRING)
+    exit_codes: Final[ContainerRestartRuleOnExitCodes] = one(
+        2, MESSAGE, ContainerRestartRuleOnExitCodes
+    )
+
+
+class ContainerState(Message):
+    waiting: Final[ContainerStateWaiting] = one(1, MESSAGE, ContainerStateWaiting)
+    running: Final[ContainerStateRunning] = one(2, MESSAGE, ContainerStateRunning)
+    terminated: Final[ContainerStateTerminated] = one(3, MESSAGE, ContainerStateTerminated)
+
+
+class ContainerUser(Message):
+    linux: Final[LinuxContainerUser] = one(1, MESSAGE, LinuxContainerUser)
+
+
+class NodeDaemonEndpoints(Message):
+    kubelet_endpoint: Final[DaemonEndpoint] = one(1, MESSAGE, DaemonEndpoint)
+
+
+class DownwardAPIVolumeFile(Message):
+    path: Final[str] = one(1, STRING)
+    field_ref: Final[ObjectFieldSelector] = one(2, MESSAGE, ObjectFieldSelector)
+    resource_field_ref: Final[ResourceFieldSelector] = one(3, MESSAGE, ResourceFieldSelector)
+    mode: Final[int | None] = optional(4, INT)
+
+
+class EnvFromSource(Message):
+    prefix: Final[str] = one(1, STRING)
+    config_map_ref: Final[ConfigMapEnvSource] = one(2, MESSAGE, ConfigMapEnvSource)
+    secret_ref: Final[SecretEnvSource] = one(3, MESSAGE, SecretEnvSource)
+
+
+class EnvVarSource(Message):
+    field_ref: Final[ObjectFieldSelector] = one(1, MESSAGE, ObjectFieldSelector)
+    resource_field_ref: Final[ResourceFieldSelector] = one(2, MESSAGE, ResourceFieldSelector)
+    config_map_key_ref: Final[ConfigMapKeySelector] = one(3, MESSAGE, ConfigMapKeySelector)
+    secret_key_ref: Final[SecretKeySelector] = one(4, MESSAGE, SecretKeySelector)
+    file_key_ref: Final[FileKeySelector] = one(5, MESSAGE, FileKeySelector)
+
+
+class HTTPGetAction(Message):
+    path: Final[str] = one(1, STRING)
+    port: Final[int | str] = one(2, MESSAGE, int_or_string)
+    host: Final[str] = one(3, STRING)
+    scheme: Final[str] = one(4, STRING)
+    http_headers: Final[tuple[HTTPHeader, ...]] = repeated(5, MESSAGE, HTTPHeader)
+
+
+class VolumeStatus(Message):
+    image: Final[ImageVolumeStatus] = one(1, MESSAGE, ImageVolumeStatus)
+
+
+class LabelSelector(Message):
+    match_labels: Final[Mapping[str, str]] = mapping(1, STRING)
+    match_expressions: Final[tuple[LabelSelectorRequirement, ...]] = repeated(
+        2, MESSAGE, LabelSelectorRequirement
+    )
+
+
+class NodeRuntimeHandler(Message):
+    name: Final[str] = one(1, STRING)
+    features: Final[NodeRuntimeHandlerFeatures] = one(2, MESSAGE, NodeRuntimeHandlerFeatures)
+
+
+class NodeSelectorTerm(Message):
+    match_expressions: Final[tuple[NodeSelectorRequirement, ...]] = repeated(
+        1, MESSAGE, NodeSelectorRequirement
+    )
+    match_fields: Final[tuple[NodeSelectorRequirement, ...]] = repeated(
+        2, MESSAGE, NodeSelectorRequirement
+    )
+
+
+class NodeSystemInfo(Message):
+    machine_id: Final[str] = one(1, STRING)
+    system_uuid: Final[str] = one(2, STRING)
+    boot_id: Final[str] = one(3, STRING)
+    kernel_version: Final[str] = one(4, STRING)
+    os_image: Final[str] = one(5, STRING)
+    container_runtime_version: Final[str] = one(6, STRING)
+    kubelet_version: Final[str] = one(7, STRING)
+    kube_proxy_version: Final[str] = one(8, STRING)
+    operating_system: Final[str] = one(9, STRING)
+    architecture: Final[str] = one(10, STRING)
+    swap: Final[NodeSwapStatus] = one(11, MESSAGE, NodeSwapStatus)
+
+
+class ObjectMeta(Message):
+    name: Final[str] = one(1, STRING)
+    generate_name: Final[str] = one(2, STRING)
+    namespace: Final[str] = one(3, STRING)
+    self_link: Final[str] = one(4, STRING)
+    uid: Final[str] = one(5, STRING)
+    resource_version: Final[str] = one(6, STRING)
+    generation: Final[int] = one(7, INT)
+    creation_timestamp: Final[datetime | None] = one(8, MESSAGE, timestamp)
+    deletion_timestamp: Final[datetime | None] = one(9, MESSAGE, timestamp)
+    deletion_grace_period_seconds: Final[int | None] = optional(10, INT)
+    labels: Final[Mapping[str, str]] = mapping(11, STRING)
+    annotations: Final[Mapping[str, str]] = mapping(12, STRING)
+    owner_references: Final[tuple[OwnerReference, ...]] = repeated(13, MESSAGE, OwnerReference)
+    finalizers: Final[tuple[str, ...]] = repeated(14, STRING)
+    managed_fields: Final[tuple[ManagedFieldsEntry, ...]] = repeated(
+        17, MESSAGE, ManagedFieldsEntry
+    )
+
+
+class PodDNSConfig(Message):
+    nameservers: Final[tuple[str, ...]] = repeated(1, STRING)
+    searches: Final[tuple[str, ...]] = repeated(2, STRING)
+    options: Final[tuple[PodDNSConfigOption, ...]] = repeated(3, MESSAGE, PodDNSConfigOption)
+
+
+class PodSecurityContext(Message):
+    se_linux_options: Final[SELinuxOptions] = one(1, MESSAGE, SELinuxOptions)
+    run_as_user: Final[int | None] = optional(2, INT)
+    run_as_non_root: Final[bool | None] = optional(3, BOOL)
+    supplemental_groups: Final[tuple[int, ...]] = repeated(4, INT)
+    fs_group: Final[int | None] = optional(5, INT)
+    run_as_group: Final[int | None] = optional(6, INT)
+    sysctls: Final[tuple[Sysctl, ...]] = repeated(7, MESSAGE, Sysctl)
+    windows_options: Final[WindowsSecurityContextOptions] = one(
+        8, MESSAGE, WindowsSecurityContextOptions
+    )
+    fs_group_change_policy: Final[str | None] = optional(9, STRING)
+    seccomp_profile: Final[SeccompProfile] = one(10, MESSAGE, SeccompProfile)
+    app_armor_profile: Final[AppArmorProfile] = one(11, MESSAGE, AppArmorProfile)
+    supplemental_groups_policy: Final[str | None] = optional(12, STRING)
+    se_linux_change_policy: Final[str | None] = optional(13, STRING)
+
+
+class SecurityContext(Message):
+    capabilities: Final[Capabilities] = one(1, MESSAGE, Capabilities)
+    privileged: Final[bool | None] = optional(2, BOOL)
+    se_linux_options: Final[SELinuxOptions] = one(3, MESSAGE, SELinuxOptions)
+    run_as_user: Final[int | None] = optional(4, INT)
+    run_as_non_root: Final[bool | None] = optional(5, BOOL)
+    read_only_root_filesystem: Final[bool | None] = optional(6, BOOL)
+    allow_privilege_escalation: Final[bool | None] = optional(7, BOOL)
+    run_as_group: Final[int | None] = optional(8, INT)
+    proc_mount: Final[str | None] = optional(9, STRING)
+    windows_options: Final[WindowsSecurityContextOptions] = one(
+        10, MESSAGE, WindowsSecurityContextOptions
+    )
+    seccomp_profile: Final[SeccompProfile] = one(11, MESSAGE, SeccompProfile)
+    app_armor_profile: Final[AppArmorProfile] = one(12, MESSAGE, AppArmorProfile)
+
+
+class ResourceRequirements(Message):
+    limits: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
+    requests: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
+    claims: Final[tuple[ResourceClaim, ...]] = repeated(3, MESSAGE, ResourceClaim)
+
+
+class ResourceStatus(Message):
+    name: Final[str] = one(1, STRING)
+    resources: Final[tuple[ResourceHealth, ...]] = repeated(2, MESSAGE, ResourceHealth)
+
+
+class NodeConfigStatus(Message):
+    assigned: Final[NodeConfigSource] = one(1, MESSAGE, NodeConfigSource)
+    active: Final[NodeConfigSource] = one(2, MESSAGE, NodeConfigSource)
+    last_known_good: Final[NodeConfigSource] = one(3, MESSAGE, NodeConfigSource)
+    error: Final[str] = one(4, STRING)
+
+
+class NodeSpec(Message):
+    pod_cidr: Final[str] = one(1, STRING)
+    external_id: Final[str] = one(2, STRING)
+    provider_id: Final[str] = one(3, STRING)
+    unschedulable: Final[bool] = one(4, BOOL)
+    taints: Final[tuple[Taint, ...]] = repeated(5, MESSAGE, Taint)
+    config_source: Final[NodeConfigSource] = one(6, MESSAGE, NodeConfigSource)
+    pod_cidrs: Final[tuple[str, ...]] = repeated(7, STRING)
+
+
+class DownwardAPIProjection(Message):
+    items: Final[tuple[DownwardAPIVolumeFile, ...]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
+
+
+class DownwardAPIVolumeSource(Message):
+    items: Final[tuple[DownwardAPIVolumeFile, ...]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
+    default_mode: Final[int | None] = optional(2, INT)
+
+
+class EnvVar(Message):
+    name: Final[str] = one(1, STRING)
+    value: Final[str] = one(2, STRING)
+    value_from: Final[EnvVarSource] = one(3, MESSAGE, EnvVarSource)
+
+
+class LifecycleHandler(Message):
+    exec: Final[ExecAction] = one(1, MESSAGE, ExecAction)
+    http_get: Final[HTTPGetAction] = one(2, MESSAGE, HTTPGetAction)
+    tcp_socket: Final[TCPSocketAction] = one(3, MESSAGE, TCPSocketAction)
+    sleep: Final[SleepAction] = one(4, MESSAGE, SleepAction)
+
+
+class Probe(Message):
+    exec: Final[ExecAction] = one((1, 1), MESSAGE, ExecAction)
+    http_get: Final[HTTPGetAction] = one((1, 2), MESSAGE, HTTPGetAction)
+    tcp_socket: Final[TCPSocketAction] = one((1, 3), MESSAGE, TCPSocketAction)
+    grpc: Final[GRPCAction] = one((1, 4), MESSAGE, GRPCAction)
+    initial_delay_seconds: Final[int] = one(2, INT)
+    timeout_seconds: Final[int] = one(3, INT)
+    period_seconds: Final[int] = one(4, INT)
+    success_threshold: Final[int] = one(5, INT)
+    failure_threshold: Final[int] = one(6, INT)
+    termination_grace_period_seconds: Final[int | None] = optional(7, INT)
+
+
+class VolumeMountStatus(Message):
+    name: Final[str] = one(1, STRING)
+    mount_path: Final[str] = one(2, STRING)
+    read_only: Final[bool] = one(3, BOOL)
+    recursive_read_only: Final[str | None] = optional(4, STRING)
+    volume_status: Final[VolumeStatus] = one(5, MESSAGE, VolumeStatus)
+
+
+class ClusterTrustBundleProjection(Message):
+    name: Final[str | None] = optional(1, STRING)
+    signer_name: Final[str | None] = optional(2, STRING)
+    label_selector: Final[LabelSelector] = one(3, MESSAGE, LabelSelector)
+    path: Final[str] = one(4, STRING)
+    optional: Final[bool | None] = optional(5, BOOL)
+
+
+class PersistentVolumeClaimSpec(Message):
+    access_modes: Final[tuple[str, ...]] = repeated(1, STRING)
+    resources: Final[VolumeResourceRequirements] = one(2, MESSAGE, VolumeResourceRequirements)
+    volume_name: Final[str] = one(3, STRING)
+    selector: Final[LabelSelector] = one(4, MESSAGE, LabelSelector)
+    storage_class_name: Final[str | None] = optional(5, STRING)
+    volume_mode: Final[str | None] = optional(6, STRING)
+    data_source: Final[TypedLocalObjectReference] = one(7, MESSAGE, TypedLocalObjectReference)
+    data_source_ref: Final[TypedObjectReference] = one(8, MESSAGE, TypedObjectReference)
+    volume_attributes_class_name: Final[str | None] = optional(9, STRING)
+
+
+class PodAffinityTerm(Message):
+    label_selector: Final[LabelSelector] = one(1, MESSAGE, LabelSelector)
+    namespaces: Final[tuple[str, ...]] = repeated(2, STRING)
+    topology_key: Final[str] = one(3, STRING)
+    namespace_selector: Final[LabelSelector] = one(4, MESSAGE, LabelSelector)
+    match_label_keys: Final[tuple[str, ...]] = repeated(5, STRING)
+    mismatch_label_keys: Final[tuple[str, ...]] = repeated(6, STRING)
+
+
+class TopologySpreadConstraint(Message):
+    max_skew: Final[int] = one(1, INT)
+    topology_key: Final[str] = one(2, STRING)
+    when_unsatisfiable: Final[str] = one(3, STRING)
+    label_selector: Final[LabelSelector] = one(4, MESSAGE, LabelSelector)
+    min_domains: Final[int | None] = optional(5, INT)
+    node_affinity_policy: Final[str | None] = optional(6, STRING)
+    node_taints_policy: Final[str | None] = optional(7, STRING)
+    match_label_keys: Final[tuple[str, ...]] = repeated(8, STRING)
+
+
+class NodeSelector(Message):
+    node_selector_terms: Final[tuple[NodeSelectorTerm, ...]] = repeated(
+        1, MESSAGE, NodeSelectorTerm
+    )
+
+
+class PreferredSchedulingTerm(Message):
+    weight: Final[int] = one(1, INT)
+    preference: Final[NodeSelectorTerm] = one(2, MESSAGE, NodeSelectorTerm)
+
+
+class NodeStatus(Message):
+    capacity: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
+    allocatable: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
+    phase: Final[str] = one(3, STRING)
+    conditions: Final[tuple[NodeCondition, ...]] = repeated(4, MESSAGE, NodeCondition)
+    addresses: Final[tuple[NodeAddress, ...]] = repeated(5, MESSAGE, NodeAddress)
+    daemon_endpoints: Final[NodeDaemonEndpoints] = one(6, MESSAGE, NodeDaemonEndpoints)
+    node_info: Final[NodeSystemInfo] = one(7, MESSAGE, NodeSystemInfo)
+    images: Final[tuple[ContainerImage, ...]] = repeated(8, MESSAGE, ContainerImage)
+    volumes_in_use: Final[tuple[str, ...]] = repeated(9, STRING)
+    volumes_attached: Final[tuple[AttachedVolume, ...]] = repeated(10, MESSAGE, AttachedVolume)
+    config: Final[NodeConfigStatus] = one(11, MESSAGE, NodeConfigStatus)
+    runtime_handlers: Final[tuple[NodeRuntimeHandler, ...]] = repeated(
+        12, MESSAGE, NodeRuntimeHandler
+    )
+    features: Final[NodeFeatures] = one(13, MESSAGE, NodeFeatures)
+    declared_features: Final[tuple[str, ...]] = repeated(14, STRING)
+
+
+class Lifecycle(Message):
+    post_start: Final[LifecycleHandler] = one(1, MESSAGE, LifecycleHandler)
+    pre_stop: Final[LifecycleHandler] = one(2, MESSAGE, LifecycleHandler)
+    stop_signal: Final[str | None] = optional(3, STRING)
+
+
+class ContainerStatus(Message):
+    name: Final[str] = one(1, STRING)
+    state: Final[ContainerState] = one(2, MESSAGE, ContainerState)
+    last_state: Final[ContainerState] = one(3, MESSAGE, ContainerState)
+    ready: Final[bool] = one(4, BOOL)
+    restart_count: Final[int] = one(5, INT)
+    image: Final[str] = one(6, STRING)
+    image_id: Final[str] = one(7, STRING)
+    container_id: Final[str] = one(8, STRING)
+    started: Final[bool | None] = optional(9, BOOL)
+    allocated_resources: Final[Mapping[str, Quantity]] = mapping(10, MESSAGE, quantity)
+    resources: Final[ResourceRequirements] = one(11, MESSAGE, ResourceRequirements)
+    volume_mounts: Final[tuple[VolumeMountStatus, ...]] = repeated(12, MESSAGE, VolumeMountStatus)
+    user: Final[ContainerUser] = one(13, MESSAGE, ContainerUser)
+    allocated_resources_status: Final[tuple[ResourceStatus, ...]] = repeated(
+        14, MESSAGE, ResourceStatus
+    )
+    stop_signal: Final[str | None] = optional(15, STRING)
+
+
+class VolumeProjection(Message):
+    secret: Final[SecretProjection] = one(1, MESSAGE, SecretProjection)
+    downward_api: Final[DownwardAPIProjection] = one(2, MESSAGE, DownwardAPIProjection)
+    config_map: Final[ConfigMapProjection] = one(3, MESSAGE, ConfigMapProjection)
+    service_account_token: Final[ServiceAccountTokenProjection] = one(
+        4, MESSAGE, ServiceAccountTokenProjection
+    )
+    cluster_trust_bundle: Final[ClusterTrustBundleProjection] = one(
+        5, MESSAGE, ClusterTrustBundleProjection
+    )
+    pod_certificate: Final[PodCertificateProjection] = one(6, MESSAGE, PodCertificateProjection)
+
+
+class PersistentVolumeClaimTemplate(Message):
+    metadata: Final[ObjectMeta] = one(1, MESSAGE, ObjectMeta)
+    spec: Final[PersistentVolumeClaimSpec] = one(2, MESSAGE, PersistentVolumeClaimSpec)
+
+
+class WeightedPodAffinityTerm(Message):
+    weight: Final[int] = one(1, INT)
+    pod_affinity_term: Final[PodAffinityTerm] = one(2, MESSAGE, PodAffinityTerm)
+
+
+class NodeAffinity(Message):
+    required_during_scheduling_ignored_during_execution: Final[NodeSelector] = one(
+        1, MESSAGE, NodeSelector
+    )
+    preferred_during_scheduling_ignored_during_execution: Final[
+        tuple[PreferredSchedulingTerm, ...]
+    ] = repeated(2, MESSAGE, PreferredSchedulingTerm)
+
+
+class Node(Message):
+    metadata: Final[ObjectMeta] = one(1, MESSAGE, ObjectMeta)
+    spec: Final[NodeSpec] = one(2, MESSAGE, NodeSpec)
+    status: Final[NodeStatus] = one(3, MESSAGE, NodeStatus)
+
+
+class Container(Message):
+    name: Final[str] = one(1, STRING)
+    image: Final[str] = one(2, STRING)
+    command: Final[tuple[str, ...]] = repeated(3, STRING)
+    args: Final[tuple[str, ...]] = repeated(4, STRING)
+    working_dir: Final[str] = one(5, STRING)
+    ports: Final[tuple[ContainerPort, ...]] = repeated(6, MESSAGE, ContainerPort)
+    env: Final[tuple[EnvVar, ...]] = repeated(7, MESSAGE, EnvVar)
+    resources: Final[ResourceRequirements] = one(8, MESSAGE, ResourceRequirements)
+    volume_mounts: Final[tuple[VolumeMount, ...]] = repeated(9, MESSAGE, VolumeMount)
+    liveness_probe: Final[Probe] = one(10, MESSAGE, Probe)
+    readiness_probe: Final[Probe] = one(11, MESSAGE, Probe)
+    lifecycle: Final[Lifecycle] = one(12, MESSAGE, Lifecycle)
+    termination_message_path: Final[str] = one(13, STRING)
+    image_pull_policy: Final[str] = one(14, STRING)
+    security_context: Final[SecurityContext] = one(15, MESSAGE, SecurityContext)
+    stdin: Final[bool] = one(16, BOOL)
+    stdin_once: Final[bool] = one(17, BOOL)
+    tty: Final[bool] = one(18, BOOL)
+    env_from: Final[tuple[EnvFromSource, ...]] = repeated(19, MESSAGE, EnvFromSource)
+    termination_message_policy: Final[str] = one(20, STRING)
+    volume_devices: Final[tuple[VolumeDevice, ...]] = repeated(21, MESSAGE, VolumeDevice)
+    startup_probe: Final[Probe] = one(22, MESSAGE, Probe)
+    resize_policy: Final[tuple[ContainerResizePolicy, ...]] = repeated(
+        23, MESSAGE, ContainerResizePolicy
+    )
+    restart_policy: Final[str | None] = optional(24, STRING)
+    restart_policy_rules: Final[tuple[ContainerRestartRule, ...]] = repeated(
+        25, MESSAGE, ContainerRestartRule
+    )
+
+
+class EphemeralContainer(Message):
+    name: Final[str] = one((1, 1), STRING)
+    image: Final[str] = one((1, 2), STRING)
+    command: Final[tuple[str, ...]] = repeated((1, 3), STRING)
+    args: Final[tuple[str, ...]] = repeated((1, 4), STRING)
+    working_dir: Final[str] = one((1, 5), STRING)
+    ports: Final[tuple[ContainerPort, ...]] = repeated((1, 6), MESSAGE, ContainerPort)
+    env: Final[tuple[EnvVar, ...]] = repeated((1, 7), MESSAGE, EnvVar)
+    resources: Final[ResourceRequirements] = one((1, 8), MESSAGE, ResourceRequirements)
+    volume_mounts: Final[tuple[VolumeMount, ...]] = repeated((1, 9), MESSAGE, VolumeMount)
+    liveness_probe: Final[Probe] = one((1, 10), MESSAGE, Probe)
+    readiness_probe: Final[Probe] = one((1, 11), MESSAGE, Probe)
+    lifecycle: Final[Lifecycle] = one((1, 12), MESSAGE, Lifecycle)
+    termination_message_path: Final[str] = one((1, 13), STRING)
+    image_pull_policy: Final[str] = one((1, 14), STRING)
+    security_context: Final[SecurityContext] = one((1, 15), MESSAGE, SecurityContext)
+    stdin: Final[bool] = one((1, 16), BOOL)
+    stdin_once: Final[bool] = one((1, 17), BOOL)
+    tty: Final[bool] = one((1, 18), BOOL)
+    env_from: Final[tuple[EnvFromSource, ...]] = repeated((1, 19), MESSAGE, EnvFromSource)
+    termination_message_policy: Final[str] = one((1, 20), STRING)
+    volume_devices: Final[tuple[VolumeDevice, ...]] = repeated((1, 21), MESSAGE, VolumeDevice)
+    startup_probe: Final[Probe] = one((1, 22), MESSAGE, Probe)
+    resize_policy: Final[tuple[ContainerResizePolicy, ...]] = repeated(
+        (1, 23), MESSAGE, ContainerResizePolicy
+    )
+    restart_policy: Final[str | None] = optional((1, 24), STRING)
+    restart_policy_rules: Final[tuple[ContainerRestartRule, ...]] = repeated(
+        (1, 25), MESSAGE, ContainerRestartRule
+    )
+    target_container_name: Final[str] = one(2, STRING)
+
+
+class PodStatus(Message):
+    phase: Final[str] = one(1, STRING)
+    conditions: Final[tuple[PodCondition, ...]] = repeated(2, MESSAGE, PodCondition)
+    message: Final[str] = one(3, STRING)
+    reason: Final[str] = one(4, STRING)
+    host_ip: Final[str] = one(5, STRING)
+    pod_ip: Final[str] = one(6, STRING)
+    start_time: Final[datetime | None] = one(7, MESSAGE, timestamp)
+    container_statuses: Final[tuple[ContainerStatus, ...]] = repeated(8, MESSAGE, ContainerStatus)
+    qos_class: Final[str] = one(9, STRING)
+    init_container_statuses: Final[tuple[ContainerStatus, ...]] = repeated(
+        10, MESSAGE, ContainerStatus
+    )
+    nominated_node_name: Final[str] = one(11, STRING)
+    pod_ips: Final[tuple[PodIP, ...]] = repeated(12, MESSAGE, PodIP)
+    ephemeral_container_statuses: Final[tuple[ContainerStatus, ...]] = repeated(
+        13, MESSAGE, ContainerStatus
+    )
+    resize: Final[str] = one(14, STRING)
+    resource_claim_statuses: Final[tuple[PodResourceClaimStatus, ...]] = repeated(
+        15, MESSAGE, PodResourceClaimStatus
+    )
+    host_ips: Final[tuple[HostIP, ...]] = repeated(16, MESSAGE, HostIP)
+    observed_generation: Final[int] = one(17, INT)
+    extended_resource_claim_status: Final[PodExtendedResourceClaimStatus] = one(
+        18, MESSAGE, PodExtendedResourceClaimStatus
+    )
+    allocated_resources: Final[Mapping[str, Quantity]] = mapping(19, MESSAGE, quantity)
+    resources: Final[ResourceRequirements] = one(20, MESSAGE, ResourceRequirements)
+    node_allocatable_resource_claim_statuses: Final[
+        tuple[NodeAllocatableResourceClaimStatus, ...]
+    ] = repeated(21, MESSAGE, NodeAllocatableResourceClaimStatus)
+
+
+class ProjectedVolumeSource(Message):
+    sources: Final[tuple[VolumeProjection, ...]] = repeated(1, MESSAGE, VolumeProjection)
+    default_mode: Final[int | None] = optional(2, INT)
+
+
+class EphemeralVolumeSource(Message):
+    volume_claim_template: Final[PersistentVolumeClaimTemplate] = one(
+        1, MESSAGE, PersistentVolumeClaimTemplate
+    )
+
+
+class PodAffinity(Message):
+    required_during_scheduling_ignored_during_execution: Final[tuple[PodAffinityTerm, ...]] = (
+        repeated(1, MESSAGE, PodAffinityTerm)
+    )
+    preferred_during_scheduling_ignored_during_execution: Final[
+        tuple[WeightedPodAffinityTerm, ...]
+    ] = repeated(2, MESSAGE, WeightedPodAffinityTerm)
+
+
+class PodAntiAffinity(Message):
+    required_during_scheduling_ignored_during_execution: Final[tuple[PodAffinityTerm, ...]] = (
+        repeated(1, MESSAGE, PodAffinityTerm)
+    )
+    preferred_during_scheduling_ignored_during_execution: Final[
+        tuple[WeightedPodAffinityTerm, ...]
+    ] = repeated(2, MESSAGE, WeightedPodAffinityTerm)
+
+
+class Volume(Message):
+    name: Final[str] = one(1, STRING)
+    host_path: Final[HostPathVolumeSource] = one((2, 1), MESSAGE, HostPathVolumeSource)
+    empty_dir: Final[EmptyDirVolumeSource] = one((2, 2), MESSAGE, EmptyDirVolumeSource)
+    gce_persistent_disk: Final[GCEPersistentDiskVolumeSource] = one(
+        (2, 3), MESSAGE, GCEPersistentDiskVolumeSource
+    )
+    aws_elastic_block_store: Final[AWSElasticBlockStoreVolumeSource] = one(
+        (2, 4), MESSAGE, AWSElasticBlockStoreVolumeSource
+    )
+    git_repo: Final[GitRepoVolumeSource] = one((2, 5), MESSAGE, GitRepoVolumeSource)
+    secret: Final[SecretVolumeSource] = one((2, 6), MESSAGE, SecretVolumeSource)
+    nfs: Final[NFSVolumeSource] = one((2, 7), MESSAGE, NFSVolumeSource)
+    iscsi: Final[ISCSIVolumeSource] = one((2, 8), MESSAGE, ISCSIVolumeSource)
+    glusterfs: Final[GlusterfsVolumeSource] = one((2, 9), MESSAGE, GlusterfsVolumeSource)
+    persistent_volume_claim: Final[PersistentVolumeClaimVolumeSource] = one(
+        (2, 10), MESSAGE, PersistentVolumeClaimVolumeSource
+    )
+    rbd: Final[RBDVolumeSource] = one((2, 11), MESSAGE, RBDVolumeSource)
+    flex_volume: Final[FlexVolumeSource] = one((2, 12), MESSAGE, FlexVolumeSource)
+    cinder: Final[CinderVolumeSource] = one((2, 13), MESSAGE, CinderVolumeSource)
+    cephfs: Final[CephFSVolumeSource] = one((2, 14), MESSAGE, CephFSVolumeSource)
+    flocker: Final[FlockerVolumeSource] = one((2, 15), MESSAGE, FlockerVolumeSource)
+    downward_api: Final[DownwardAPIVolumeSource] = one((2, 16), MESSAGE, DownwardAPIVolumeSource)
+    fc: Final[FCVolumeSource] = one((2, 17), MESSAGE, FCVolumeSource)
+    azure_file: Final[AzureFileVolumeSource] = one((2, 18), MESSAGE, AzureFileVolumeSource)
+    config_map: Final[ConfigMapVolumeSource] = one((2, 19), MESSAGE, ConfigMapVolumeSource)
+    vsphere_volume: Final[VsphereVirtualDiskVolumeSource] = one(
+        (2, 20), MESSAGE, VsphereVirtualDiskVolumeSource
+    )
+    quobyte: Final[QuobyteVolumeSource] = one((2, 21), MESSAGE, QuobyteVolumeSource)
+    azure_disk: Final[AzureDiskVolumeSource] = one((2, 22), MESSAGE, AzureDiskVolumeSource)
+    photon_persistent_disk: Final[PhotonPersistentDiskVolumeSource] = one(
+        (2, 23), MESSAGE, PhotonPersistentDiskVolumeSource
+    )
+    portworx_volume: Final[PortworxVolumeSource] = one((2, 24), MESSAGE, PortworxVolumeSource)
+    scale_io: Final[ScaleIOVolumeSource] = one((2, 25), MESSAGE, ScaleIOVolumeSource)
+    projected: Final[ProjectedVolumeSource] = one((2, 26), MESSAGE, ProjectedVolumeSource)
+    storageos: Final[StorageOSVolumeSource] = one((2, 27), MESSAGE, StorageOSVolumeSource)
+    csi: Final[CSIVolumeSource] = one((2, 28), MESSAGE, CSIVolumeSource)
+    ephemeral: Final[EphemeralVolumeSource] = one((2, 29), MESSAGE, EphemeralVolumeSource)
+    image: Final[ImageVolumeSource] = one((2, 30), MESSAGE, ImageVolumeSource)
+
+
+class Affinity(Message):
+    node_affinity: Final[NodeAffinity] = one(1, MESSAGE, NodeAffinity)
+    pod_affinity: Final[PodAffinity] = one(2, MESSAGE, PodAffinity)
+    pod_anti_affinity: Final[PodAntiAffinity] = one(3, MESSAGE, PodAntiAffinity)
+
+
+class PodSpec(Message):
+    volumes: Final[tuple[Volume, ...]] = repeated(1, MESSAGE, Volume)
+    containers: Final[tuple[Container, ...]] = repeated(2, MESSAGE, Container)
+    restart_policy: Final[str] = one(3, STRING)
+    termination_grace_period_seconds: Final[int | None] = optional(4, INT)
+    active_deadline_seconds: Final[int | None] = optional(5, INT)
+    dns_policy: Final[str] = one(6, STRING)
+    node_selector: Final[Mapping[str, str]] = mapping(7, STRING)
+    service_account_name: Final[str] = one(8, STRING)
+    service_account: Final[str] = one(9, STRING)
+    node_name: Final[str] = one(10, STRING)
+    host_network: Final[bool] = one(11, BOOL)
+    host_pid: Final[bool] = one(12, BOOL)
+    host_ipc: Final[bool] = one(13, BOOL)
+    security_context: Final[PodSecurityContext] = one(14, MESSAGE, PodSecurityContext)
+    image_pull_secrets: Final[tuple[LocalObjectReference, ...]] = repeated(
+        15, MESSAGE, LocalObjectReference
+    )
+    hostname: Final[str] = one(16, STRING)
+    subdomain: Final[str] = one(17, STRING)
+    affinity: Final[Affinity] = one(18, MESSAGE, Affinity)
+    scheduler_name: Final[str] = one(19, STRING)
+    init_containers: Final[tuple[Container, ...]] = repeated(20, MESSAGE, Container)
+    automount_service_account_token: Final[bool | None] = optional(21, BOOL)
+    tolerations: Final[tuple[Toleration, ...]] = repeated(22, MESSAGE, Toleration)
+    host_aliases: Final[tuple[HostAlias, ...]] = repeated(23, MESSAGE, HostAlias)
+    priority_class_name: Final[str] = one(24, STRING)
+    priority: Final[int | None] = optional(25, INT)
+    dns_config: Final[PodDNSConfig] = one(26, MESSAGE, PodDNSConfig)
+    share_process_namespace: Final[bool | None] = optional(27, BOOL)
+    readiness_gates: Final[tuple[PodReadinessGate, ...]] = repeated(28, MESSAGE, PodReadinessGate)
+    runtime_class_name: Final[str | None] = optional(29, STRING)
+    enable_service_links: Final[bool | None] = optional(30, BOOL)
+    preemption_policy: Final[str | None] = optional(31, STRING)
+    overhead: Final[Mapping[str, Quantity]] = mapping(32, MESSAGE, quantity)
+    topology_spread_constraints: Final[tuple[TopologySpreadConstraint, ...]] = repeated(
+        33, MESSAGE, TopologySpreadConstraint
+    )
+    ephemeral_containers: Final[tuple[EphemeralContainer, ...]] = repeated(
+        34, MESSAGE, EphemeralContainer
+    )
+    set_hostname_as_fqdn: Final[bool | None] = optional(35, BOOL)
+    os: Final[PodOS] = one(36, MESSAGE, PodOS)
+    host_users: Final[bool | None] = optional(37, BOOL)
+    scheduling_gates: Final[tuple[PodSchedulingGate, ...]] = repeated(
+        38, MESSAGE, PodSchedulingGate
+    )
+    resource_claims: Final[tuple[PodResourceClaim, ...]] = repeated(39, MESSAGE, PodResourceClaim)
+    resources: Final[ResourceRequirements] = one(40, MESSAGE, ResourceRequirements)
+    hostname_override: Final[str | None] = optional(41, STRING)
+    scheduling_group: Final[PodSchedulingGroup] = one(43, MESSAGE, PodSchedulingGroup)
+
+
+class Pod(Message):
+    metadata: Final[ObjectMeta] = one(1, MESSAGE, ObjectMeta)
+    spec: Final[PodSpec] = one(2, MESSAGE, PodSpec)
+    status: Final[PodStatus] = one(3, MESSAGE, PodStatus)
