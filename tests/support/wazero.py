@@ -1,0 +1,119 @@
+"""The client of the Go host in tests/wazero/host, which runs guests as the real scheduler does.
+
+A pod or a node is given as a manifest, as protobuf bytes, or as an object with those in `.data`.
+"""
+
+import base64
+import functools
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import platformdirs
+
+SOURCE = Path(__file__).parents[1] / "wazero" / "host"
+CACHE = platformdirs.user_cache_path("kubesched-tests") / "wazero"
+
+
+class GoHostError(Exception):
+    """The Go host refused a request: a guest did not load, say."""
+
+
+@functools.cache
+def executable(tags=""):
+    """Build the Go host, unless these sources have been built before."""
+    go = shutil.which("go")
+    if go is None:
+        raise GoHostError("the wazero host needs the Go toolchain on PATH")
+    sources = b"".join(path.read_bytes() for path in sorted(SOURCE.iterdir()))
+    built = CACHE / f"host-{hashlib.sha256(sources + tags.encode()).hexdigest()[:16]}.exe"
+    if not built.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            partial = Path(scratch, built.name)
+            command = [go, "build", "-buildvcs=false", f"-tags={tags}", "-o", os.fspath(partial)]
+            subprocess.run(command, cwd=SOURCE, check=True)
+            partial.replace(built)
+    return built
+
+
+def _encode(value):
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return base64.b64encode(getattr(value, "data", value)).decode()
+
+
+class GoHost:
+    """One process of the Go host.
+
+    With `perfmap`, wazero compiles afresh and names the guest's functions for Linux `perf`.
+    """
+
+    def __init__(self, *, perfmap=False):
+        command = [executable("perfmap")] if perfmap else [executable(), "-cache", CACHE / "code"]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
+
+    def request(self, **request):
+        self.process.stdin.write(json.dumps(request, default=_encode).encode() + b"\n")
+        self.process.stdin.flush()
+        line = self.process.stdout.readline()
+        if not line:
+            raise GoHostError(f"the Go host exited with status {self.process.wait()}")
+        reply = json.loads(line)
+        if "error" in reply:
+            raise GoHostError(reply["error"])
+        return reply["result"]
+
+    def set_cluster(self, nodes, waiting=()):
+        """Replace the snapshot and the waiting pods, for every plugin."""
+        self.request(cluster={"nodes": list(nodes), "waiting": list(waiting)})
+
+    def load(self, path, config="", *, args=(), severity=0, exports=None):
+        """Load and start a guest. With `exports`, the host sees no other hook."""
+        spec = {"path": path, "config": config, "args": args, "logSeverity": severity}
+        return GoPlugin(self, **self.request(load={**spec, "exports": exports}))
+
+    def bench(self, guests, pod, nodes, hooks, *, rounds, cycles=1, cold=False, profile=None):
+        """Time `guests`, dicts of path, config, args and logSeverity, taking turns each round.
+
+        Returns a dict for each guest; `benchResult` in bench.go describes it.
+        """
+        self.set_cluster(nodes)
+        settings = {"rounds": rounds, "cycles": cycles, "cold": cold, "profile": profile}
+        return self.request(bench={"guests": guests, "pod": pod, "hooks": hooks, **settings})
+
+
+class GoPlugin:
+    """A loaded guest behind the host's pool. `hooks` are the exports the scheduler can reach."""
+
+    def __init__(self, host, plugin, hooks, start):
+        self._host, self._id = host, plugin
+        self.hooks = frozenset(hooks)
+        self.start = SimpleNamespace(**start)
+
+    def call(self, hook, pod=None, **arguments):
+        """Call one hook. `arguments` and `result` in plugin.go describe both directions."""
+        return self.calls([{"hook": hook, "pod": pod, **arguments}])[0]
+
+    def calls(self, calls):
+        results = self._host.request(call={"plugin": self._id, "calls": list(calls)})
+        return [SimpleNamespace(**result) for result in results]
+
+    def stats(self):
+        """Return how many pods hold an instance (`binding`), and each instance's `memory`."""
+        return SimpleNamespace(**self._host.request(stats=self._id))
+
+    def close(self):
+        self._host.request(close=self._id)
