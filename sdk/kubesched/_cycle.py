@@ -1,0 +1,131 @@
+"""One pod's cycle: its state, and the objects fetched from the host during it.
+
+Every cache here lives until the next `prefilter`. A lazy parameter that outlives its hook or its
+cycle either keeps the right value or raises; it never reads another pod's or node's.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+from weakref import ref
+
+from kubesched._host import Host
+from kubesched._message import BYTES, Message, repeated
+from kubesched._state import CycleState
+from kubesched._types import Node, Pod
+
+NODE_CACHE_BYTES = 24 * 2**20
+"""Room for 5,000 typical nodes. Past it, a node is fetched each time that a hook reads it."""
+
+
+class _NodeList(Message):
+    items: tuple[bytes, ...] = repeated(2, BYTES)
+
+
+class Lazy(Protocol):
+    """A parameter that the host can supply only while its hook runs."""
+
+    _fetched: Any
+    """None until `_fetch` has run."""
+
+    def _fetch(self) -> object: ...
+
+
+L = TypeVar("L", bound=Lazy)
+
+
+class Cycle:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.state = CycleState()
+        self.pod = Pod._deferred(self._fetch_pod)
+        self.live = True
+        """Whether the host's current pod is this cycle's."""
+        self.nodes_readable = True
+        self.scores: dict[str, int] | None = None
+        """Normalized scores, worked out in `prescore`."""
+        self.filtered = False
+        """Whether filtering is over."""
+        self.permitted = False
+        """Whether the host has set this instance aside for the pod."""
+        self._nodes: dict[str, bytes] = {}
+        self._room = NODE_CACHE_BYTES
+        self._list: tuple[bytes, ...] | None = None
+        self._names: list[str] | None = None
+
+    def close(self) -> None:
+        self.live = False
+        self.forget_nodes()
+        # Both refer back to the cycle, and would wait for the garbage collector.
+        del self.state, self.pod
+
+    def forget_nodes(self) -> None:
+        self._nodes = {}
+        self._list = self._names = None
+
+    def lend(
+        self, hook: Callable[[CycleState, Pod, L], object], make: "Callable[[Cycle], L]"
+    ) -> Any:
+        """Call a hook with a lazy parameter, and fetch that in time if the hook kept it unread."""
+        parameter = make(self)
+        try:
+            return hook(self.state, self.pod, parameter)
+        finally:
+            if parameter._fetched is None:
+                watch = ref(parameter)
+                del parameter
+                if (kept := watch()) is not None:
+                    kept._fetch()
+
+    def node(self, name: str) -> bytes:
+        if not (self.live and self.nodes_readable):
+            raise self._unreadable()
+        data = self._nodes.get(name)
+        if data is None:
+            data = self.host.node(name)
+            if self._room > 0:
+                self._room -= len(data) + len(name)
+                self._nodes[name] = data
+        return data
+
+    def node_names(self) -> list[str]:
+        """Return the name of every node in the cluster, and cache the nodes as they come along."""
+        nodes = self._listed()
+        if self._names is None:
+            self._names = [Node(data).metadata.name for data in nodes]
+            self._nodes.update(zip(self._names, nodes, strict=True))
+        return self._names
+
+    def node_count(self) -> int:
+        return len(self._listed())
+
+    def image_states(self, name: str) -> bytes:
+        if not (self.live and self.nodes_readable):
+            raise self._unreadable()
+        return self.host.node_image_states(name)
+
+    def _listed(self) -> tuple[bytes, ...]:
+        if not (self.live and self.nodes_readable):
+            raise self._unreadable()
+        if self._list is None:
+            # The list is held twice while it is split, and it has every cached node anyway.
+            self._nodes = {}
+            self._list = _NodeList(self.host.node_list()).items
+        return self._list
+
+    def _fetch_pod(self) -> bytes:
+        if not self.live:
+            raise RuntimeError(
+                "this pod was kept, unread, after its cycle ended; keep the values you need instead"
+            )
+        return self.host.current_pod()
+
+    def _unreadable(self) -> RuntimeError:
+        if not self.live:
+            return RuntimeError(
+                "this node was kept, unread, after its cycle ended; keep its name and use"
+                " handle.nodes[name] instead"
+            )
+        return RuntimeError(
+            "nodes can be read only from pre_filter to permit: at other times the scheduler may be"
+            " rewriting them. Read what you need earlier, and keep it in the cycle state"
+        )

@@ -1,0 +1,101 @@
+"""What a plugin can ask of the scheduler."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from enum import StrEnum
+
+from kubesched._cycle import Cycle
+from kubesched._host import Host, encodable
+from kubesched._nodes import NodeInfo
+from kubesched._types import Node, Pod
+
+
+class EventType(StrEnum):
+    """The scheduler drops events of any other type."""
+
+    NORMAL = "Normal"
+    WARNING = "Warning"
+
+
+class NodeLister(Mapping[str, NodeInfo]):
+    """Every node of the cluster. A lookup fetches one node; counting or iterating, all of them."""
+
+    def __init__(self, cycle: Callable[[], Cycle]) -> None:
+        self._cycle = cycle
+
+    def __getitem__(self, name: str) -> NodeInfo:
+        cycle = self._cycle()
+        data = cycle.node(encodable(name)) if isinstance(name, str) else b""
+        if not data:
+            raise KeyError(name)
+        return NodeInfo(cycle, name, Node(data))
+
+    def __len__(self) -> int:
+        return self._cycle().node_count()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cycle().node_names())
+
+
+class Handle:
+    """The second argument of a plugin's constructor. Keep it on `self` to use it in hooks."""
+
+    def __init__(self, host: Host, cycle: Callable[[], Cycle]) -> None:
+        self._host = host
+        self._nodes = NodeLister(cycle)
+
+    @property
+    def nodes(self) -> Mapping[str, NodeInfo]:
+        """Every node of the cluster by name, feasible or not, from `pre_filter` to `permit`."""
+        return self._nodes
+
+    def record_event(
+        self,
+        regarding: Pod | Node,
+        type: EventType,
+        reason: str,
+        action: str,
+        note: str = "",
+        *,
+        related: Pod | Node | None = None,
+    ) -> None:
+        """Record a Kubernetes event. The host appends `%!(EXTRA <nil>)` to every note."""
+        event = {
+            "RegardingReference": _reference(regarding),
+            "RelatedReference": {} if related is None else _reference(related),
+            "Eventtype": EventType(type),
+            "Reason": _text("reason", reason),
+            "Action": _text("action", action),
+            # The host uses the note as a Go format string.
+            "Note": _text("note", note).replace("%", "%%"),
+        }
+        self._host.eventf(json.dumps(event))
+
+    def get_waiting_pod(self, uid: str) -> Pod | None:
+        """Return the pod with this UID if a Permit plugin is holding it."""
+        data = self._host.get_waiting_pod(_text("uid", uid))
+        return Pod(data) if data else None
+
+    def reject_waiting_pod(self, uid: str) -> bool:
+        """Reject a pod that a Permit plugin is holding. Return whether there was one."""
+        return self._host.reject_waiting_pod(_text("uid", uid))
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} is a str, not {type(value).__name__}")
+    return encodable(value)
+
+
+def _reference(target: object) -> dict[str, str]:
+    if not isinstance(target, Pod | Node):
+        raise TypeError(f"an event is about a Pod or a Node, not {type(target).__name__}")
+    metadata = target.metadata
+    return {
+        "Kind": type(target).__name__,
+        "APIVersion": "v1",
+        "Name": metadata.name,
+        "Namespace": metadata.namespace,
+        "UID": metadata.uid,
+        "ResourceVersion": metadata.resource_version,
+    }

@@ -1,0 +1,80 @@
+"""Gets every log line to the scheduler's log, around the host's quirks.
+
+The host prints only info and error lines. `logs` drops a line below `logSeverity`, as it should,
+but with no pairs it falls back to `log`, which drops a line above it. It skips an empty key or
+value, which shifts the pairs after it.
+"""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+
+from kubesched._host import Host, encodable
+from kubesched._nodes import NodeInfo
+from kubesched._types import Node, Pod
+
+INFO, WARNING, ERROR, FATAL = range(4)
+EXPLAIN = -1
+"""The severity with which `kubesched run --explain` asks for raw scores."""
+RAW_SCORES = "kubesched raw scores"
+
+_LONGEST_LINE = 2**16
+
+
+class Log:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._threshold: int | None = None
+        self._unfinished = {"stdout": "", "stderr": ""}
+
+    def threshold(self) -> int:
+        if self._threshold is None:
+            self._threshold = self._host.severity()
+        return self._threshold
+
+    def write(self, level: int, message: object, pairs: Mapping[str, object]) -> None:
+        threshold = self._threshold
+        if threshold is None:
+            threshold = self.threshold()
+        if level < threshold:
+            return
+        text = encodable(str(message))
+        severity = level
+        if level in (WARNING, FATAL):
+            pairs = {**pairs, "level": "warning" if level == WARNING else "fatal"}
+            severity = INFO if level == WARNING and threshold <= INFO else ERROR
+        if severity < threshold:
+            line = " ".join([repr(text), *(f"{key}={str(pairs[key])!r}" for key in pairs)])
+            self._host.log(severity, encodable(line))
+        elif pairs or severity != INFO or not text.isprintable():
+            # A lone NUL is no pair, but it keeps the host from falling back to `log`.
+            self._host.logs(severity, text, _pack(pairs) or "\0")
+        else:
+            self._host.log(severity, text)
+
+    def print(self, stream: str, text: str) -> None:
+        """Log each whole line of what was printed, and keep the rest for next time."""
+        *lines, rest = (self._unfinished[stream] + text).split("\n")
+        if len(rest) > _LONGEST_LINE:
+            lines.append(rest)
+            rest = ""
+        self._unfinished[stream] = rest
+        for line in lines:
+            self.write(INFO if stream == "stdout" else WARNING, line, {})
+
+
+current: ContextVar[Log | None] = ContextVar("kubesched.log", default=None)
+"""The log of the plugin whose hook is running."""
+
+
+def _pack(pairs: Mapping[str, object]) -> str:
+    packed = ""
+    for key, value in pairs.items():
+        if type(value) is Pod or type(value) is Node:
+            metadata = value.metadata
+            text = f"{metadata.namespace}/{metadata.name}" if metadata.namespace else metadata.name
+        else:
+            text = value.name if type(value) is NodeInfo else str(value)
+        if not key or not text or "\0" in key or "\0" in text:
+            key, text = (part.replace("\0", r"\x00") or '""' for part in (key, text))
+        packed += f"{key}\0{text}\0"
+    return encodable(packed)

@@ -1,0 +1,112 @@
+"""Lazy parameters that describe nodes."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import overload
+
+from kubesched._cycle import Cycle
+from kubesched._images import ImageState, ImageStates
+from kubesched._status import known_code
+from kubesched._types import Node
+
+
+class NodeInfo:
+    """A node as the scheduler sees it. Each property is fetched when it is first read."""
+
+    __slots__ = ("__weakref__", "_cycle", "_fetched", "_images", "_node")
+
+    def __init__(self, cycle: Cycle, name: str | None = None, node: Node | None = None) -> None:
+        self._cycle = cycle
+        self._fetched = name
+        self._node = node
+        self._images: ImageStates | None = None
+
+    def _fetch(self) -> str:
+        name = self._cycle.host.current_node_name().decode("utf-8", "replace")
+        self._fetched = name
+        return name
+
+    @property
+    def name(self) -> str:
+        """The node's name, which is much cheaper than the node."""
+        name = self._fetched
+        return self._fetch() if name is None else name
+
+    @property
+    def node(self) -> Node:
+        """The Node object. It is empty and falsy if the scheduler no longer has the node."""
+        node = self._node
+        if node is None:
+            node = self._node = Node(self._cycle.node(self.name))
+        return node
+
+    @property
+    def image_states(self) -> Mapping[str, ImageState]:
+        """The container images on the node, by each of their names."""
+        images = self._images
+        if images is None:
+            images = self._images = ImageStates(self._cycle.image_states(self.name))
+        return images
+
+    def __repr__(self) -> str:
+        return f"NodeInfo({self.name!r})"
+
+
+class FeasibleNodes(Sequence[NodeInfo]):
+    """The nodes that passed filtering. Only names are held, so a long list stays small."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self._cycle = cycle
+        self._fetched: list[str] | None = None
+
+    def _fetch(self) -> list[str]:
+        if self._fetched is None:
+            self._fetched = json.loads(self._cycle.host.filtered_node_list() or b"null") or []
+        return self._fetched
+
+    def __len__(self) -> int:
+        return len(self._fetch())
+
+    def __iter__(self) -> Iterator[NodeInfo]:
+        cycle = self._cycle
+        return (NodeInfo(cycle, name) for name in self._fetch())
+
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, NodeInfo) and value.name in self._fetch()
+
+    @overload
+    def __getitem__(self, index: int) -> NodeInfo: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[NodeInfo]: ...
+    def __getitem__(self, index: int | slice) -> NodeInfo | Sequence[NodeInfo]:
+        if isinstance(index, slice):
+            return [NodeInfo(self._cycle, name) for name in self._fetch()[index]]
+        return NodeInfo(self._cycle, self._fetch()[index])
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+class NodeCodes(Mapping[str, int]):
+    """The status code that filtering gave each node."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self._cycle = cycle
+        self._fetched: dict[str, int] | None = None
+
+    def _fetch(self) -> dict[str, int]:
+        if self._fetched is None:
+            self._fetched = json.loads(self._cycle.host.node_to_status_map() or b"null") or {}
+        return self._fetched
+
+    def __len__(self) -> int:
+        return len(self._fetch())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fetch())
+
+    def __getitem__(self, name: str) -> int:
+        return known_code(self._fetch()[name])
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

@@ -1,0 +1,313 @@
+"""One instance of a plugin, behind the exports of wit/world.wit.
+
+No export raises: an exception that left one would kill the wasm instance, which the host would
+go on using. Each therefore turns any failure into an Error status. A hook that the plugin lacks
+does nothing, in the way that disturbs the scheduler least.
+"""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any
+
+from kubesched import _config, _failure, _hooks, _log, _results, _scoring
+from kubesched._cycle import Cycle
+from kubesched._handle import Handle
+from kubesched._host import Host, encodable
+from kubesched._nodes import FeasibleNodes, NodeCodes, NodeInfo
+from kubesched._results import AnyHook, pack
+from kubesched._state import CycleState, ReadOnlyState
+from kubesched._status import Code
+from kubesched._types import Pod
+
+_ERROR, _UNSCHEDULABLE, _SKIP = int(Code.ERROR), int(Code.UNSCHEDULABLE), int(Code.SKIP)
+
+_OUT_OF_TURN = {"postfilter", "unreserve", "prebind", "bind", "postbind"}
+"""The hooks that the host may call for a pod whose cycle this instance did not start."""
+
+_SPARE_BYTES = 2**18
+"""Memory held back to report a MemoryError with."""
+
+
+class Runtime:
+    def __init__(self, plugin_class: type, host: Host) -> None:
+        self.log = _log.Log(host)
+        self._class = plugin_class
+        self._host = host
+        self._folder = _failure.folder_of(plugin_class)
+        self._hooks: dict[str, AnyHook] = {}
+        self._skip_filter = self._normalize_early = False
+        self._spare: bytes | None = None
+        self._cycle = Cycle(host)
+
+    def start(self) -> str | None:
+        self._cycle.nodes_readable = False
+        try:
+            self._spare = bytes(_SPARE_BYTES)
+            text = self._host.config().decode("utf-8", "replace")
+            handle = Handle(self._host, lambda: self._cycle)
+            self._adopt(_config.construct(self._class, text, handle))
+        except _config.ConfigError as error:
+            return encodable(str(error))
+        except BaseException as error:
+            return self._reason(error)
+        self._cycle.nodes_readable = True
+        return None
+
+    def _adopt(self, plugin: object) -> None:
+        own = _hooks.implemented(type(plugin))
+        self._hooks = {name: getattr(plugin, _hooks.HOOKS[name].method) for name in own}
+        if own & _OUT_OF_TURN:
+            self._hooks = {name: self._signing(hook) for name, hook in self._hooks.items()}
+        padded = "filter" in _hooks.exports_for(type(plugin)) and "filter" not in own
+        self._skip_filter = padded and "addpod" not in own
+        self._normalize_early = "normalizescore" in own and not _hooks.host_normalizes(type(plugin))
+
+    def _signing(self, hook: AnyHook) -> AnyHook:
+        """Wrap a hook so that state, once written, is known to be a certain pod's."""
+
+        @wraps(hook)
+        def signing(*args: object) -> object:
+            try:
+                return hook(*args)
+            finally:
+                if self._cycle.state:
+                    self._cycle.pod._data  # noqa: B018 - Fetches the pod.
+
+        return signing
+
+    # The scheduling cycle
+
+    def enqueue(self) -> None:
+        try:
+            if hook := self._hooks.get("enqueue"):
+                with self._without_nodes():
+                    _results.cluster_events(self._host, hook, hook())
+        except BaseException as error:
+            self._fail(error, "enqueue")
+
+    def prefilter(self) -> int:
+        try:
+            cycle = self._new_cycle()
+            hook = self._hooks.get("prefilter")
+            if hook is None:
+                return _SKIP if self._skip_filter else 0
+            return _results.pre_filter(self._host, hook, hook(cycle.state, cycle.pod))
+        except BaseException as error:
+            return self._fail(error, "prefilter")
+
+    def addpod(self) -> int:
+        return self._try_pod("addpod")
+
+    def removepod(self) -> int:
+        return self._try_pod("removepod")
+
+    def filter(self) -> int:
+        try:
+            hook = self._hooks.get("filter")
+            if hook is None:
+                return 0
+            result = self._cycle.lend(hook, NodeInfo)
+            return 0 if result is None else _results.status(self._host, hook, result)
+        except BaseException as error:
+            return self._fail(error, "filter")
+
+    def postfilter(self) -> int:
+        try:
+            hook = self._hooks.get("postfilter")
+            if hook is None:
+                return _UNSCHEDULABLE
+            cycle = self._cycle
+            # An earlier plugin may have ended PreFilter before our `prefilter` ran.
+            if cycle.filtered or not self._is_current_pod(cycle):
+                cycle = self._new_cycle()
+            cycle.filtered = True
+            return _results.post_filter(self._host, hook, cycle.lend(hook, NodeCodes))
+        except BaseException as error:
+            return self._fail(error, "postfilter")
+
+    def prescore(self) -> int:
+        try:
+            self._cycle.filtered = True
+            if not self._hooks.keys() & {"prescore", "score"}:
+                return _SKIP
+            return int(self._cycle.lend(self._pre_score, FeasibleNodes))
+        except BaseException as error:
+            return self._fail(error, "prescore")
+
+    def score(self) -> int:
+        try:
+            hook = self._hooks.get("score")
+            if hook is None:
+                return 0
+            if self._normalize_early:
+                return self._normalized_score() << 32
+            result = self._cycle.lend(hook, NodeInfo)
+            if type(result) is int and 0 <= result <= 100:
+                return result << 32
+            return _results.score(self._host, hook, result)
+        except BaseException as error:
+            return self._fail(error, "score")
+
+    def normalizescore(self) -> int:
+        try:
+            hook = self._hooks.get("normalizescore")
+            if hook is None or self._normalize_early:
+                return 0
+            scores = json.loads(self._host.node_score_list() or b"null") or {}
+            names = list(scores)
+            result = hook(self._cycle.state, self._cycle.pod, scores)
+            checked = _results.normalized(hook, names, scores)
+            self._host.set_normalized_score_list(json.dumps(checked, separators=(",", ":")))
+            return _results.status(self._host, hook, result)
+        except BaseException as error:
+            return self._fail(error, "normalizescore")
+
+    def reserve(self) -> int:
+        try:
+            self._cycle.filtered = True
+            return self._on_chosen_node("reserve", _results.status)
+        except BaseException as error:
+            return self._fail(error, "reserve")
+
+    def permit(self) -> int:
+        try:
+            self._cycle.filtered = self._cycle.permitted = True
+            return self._on_chosen_node("permit", _results.permit)
+        except BaseException as error:
+            return pack(self._fail(error, "permit"), 0)
+
+    # The binding cycle
+
+    def prebind(self) -> int:
+        return self._binding("prebind", _results.status)
+
+    def bind(self) -> int:
+        return self._binding("bind", _results.status) if "bind" in self._hooks else _SKIP
+
+    def postbind(self) -> None:
+        self._binding("postbind", _results.nothing)
+
+    def unreserve(self) -> None:
+        self._binding("unreserve", _results.nothing)
+
+    # Calling hooks
+
+    def _new_cycle(self) -> Cycle:
+        ended, self._cycle = self._cycle, Cycle(self._host)
+        ended.close()
+        if self._spare is None:
+            self._spare = bytes(_SPARE_BYTES)
+        return self._cycle
+
+    def _is_current_pod(self, cycle: Cycle) -> bool:
+        """Return whether the cycle has state, and that state is the host's current pod's."""
+        return bool(cycle.state) and (
+            cycle.pod.metadata.uid == Pod(self._host.current_pod()).metadata.uid
+        )
+
+    def _pre_score(self, state: CycleState, pod: Pod, nodes: FeasibleNodes) -> int:
+        hooks, cycle = self._hooks, self._cycle
+        cycle.scores = None
+        hook = hooks.get("prescore")
+        code = _results.status(self._host, hook, hook(state, pod, nodes)) if hook else 0
+        if code == 0 and self._normalize_early:
+            score, normalize = hooks["score"], hooks["normalizescore"]
+            cycle.scores = _scoring.score_all(cycle, nodes, score, normalize, self.log)
+        return code
+
+    def _normalized_score(self) -> int:
+        scores, name = self._cycle.scores or {}, self._node_name()
+        if name not in scores:
+            raise _failure.ContractError(
+                f'PreScore did not see the node "{name}", and normalize_score runs there; enable'
+                " the plugin under multiPoint, and do not disable it at preScore"
+            )
+        return scores[name]
+
+    def _try_pod(self, export: str) -> int:
+        running = True
+
+        def fetch() -> bytes:
+            if not running:
+                raise RuntimeError("this pod was kept, unread, after its hook returned")
+            return self._host.target_pod()
+
+        def call(state: CycleState, pod: Pod, node_info: NodeInfo) -> object:
+            return self._hooks[export](ReadOnlyState(state), pod, Pod._deferred(fetch), node_info)
+
+        try:
+            hook = self._hooks.get(export)
+            return (
+                _results.status(self._host, hook, self._cycle.lend(call, NodeInfo)) if hook else 0
+            )
+        except BaseException as error:
+            return self._fail(error, export)
+        finally:
+            running = False
+
+    def _on_chosen_node(self, export: str, encode: Callable[[Host, AnyHook, Any], int]) -> int:
+        hook = self._hooks.get(export)
+        if hook is None:
+            return 0
+        return encode(self._host, hook, hook(self._cycle.state, self._cycle.pod, self._node_name()))
+
+    def _binding(self, export: str, encode: Callable[[Host, AnyHook, Any], int]) -> int:
+        if export not in self._hooks:
+            return 0
+        own = self._cycle
+        try:
+            # `unreserve` runs on whichever instance is scheduling, even after `permit`.
+            set_aside = own.permitted and export != "unreserve"
+            if not (set_aside or self._is_current_pod(own)):
+                self._cycle, own.live = Cycle(self._host), False
+            with self._without_nodes():
+                return self._on_chosen_node(export, encode)
+        except BaseException as error:
+            return self._fail(error, export)
+        finally:
+            if self._cycle is not own:
+                self._cycle.close()
+                self._cycle, own.live = own, True
+
+    @contextmanager
+    def _without_nodes(self) -> Iterator[None]:
+        self._cycle.nodes_readable = False
+        try:
+            yield
+        finally:
+            self._cycle.nodes_readable = True
+
+    def _node_name(self) -> str:
+        return self._host.current_node_name().decode("utf-8", "replace")
+
+    # Failing
+
+    def _reason(self, error: BaseException) -> str:
+        if isinstance(error, KeyboardInterrupt) and sys.platform != "wasi":
+            raise error
+        try:
+            if isinstance(error, MemoryError):
+                self._spare = None
+                _failure.release_frames(error)
+                self._cycle.forget_nodes()
+            return encodable(_failure.reason(error, self._folder))
+        except BaseException:
+            return "the plugin failed, and so did describing its exception"
+
+    def _fail(self, error: BaseException, export: str) -> int:
+        """Report an exception to the host, and return the Error code."""
+        reason = self._reason(error)
+        try:
+            hook = _hooks.HOOKS[export]
+            if hook.result:
+                self._host.set_status_reason(reason)
+            pairs = {"hook": hook.method, "error": reason}
+            if trace := _failure.traceback(error, self._folder):
+                pairs["traceback"] = trace
+            self.log.write(_log.ERROR, "plugin failed", pairs)
+        except Exception:  # No memory is left even for that; the code still says it.
+            pass
+        return _ERROR

@@ -1,0 +1,150 @@
+"""Reads one field of a protobuf message, and skips the rest.
+
+This is the twin of the C scanner in sdk/scanner, for native runs; a property test holds the two
+equal. Both stop at the first match, where protobuf would let the last one win, because Go writes
+each singular field and each map key once. https://protobuf.dev/programming-guides/encoding/
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+STRING, BYTES, BOOL, INT, MESSAGE, PROXY = range(6)
+"""Kinds. MESSAGE passes its bytes to a function, and PROXY wraps them in a message class."""
+ONE, OPTIONAL, POINTER, REPEATED, MAPPING = range(5)
+"""Shapes."""
+
+_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_ENTRY_KEY, _ENTRY_VALUE = 1, 2
+_CORRUPT = "corrupt protobuf message"
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for index, byte in enumerate(data[at : at + 10]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value & 0xFFFF_FFFF_FFFF_FFFF, at + index + 1
+    raise ValueError(_CORRUPT)
+
+
+def _values(data: bytes, number: int, wire_type: int) -> Iterator[Any]:
+    """Yield the integer or the bytes of each field with this number."""
+    at, end = 0, len(data)
+    while at < end:
+        tag = data[at]
+        if tag & 0x87 == _DELIMITED and at + 1 < end and data[at + 1] < 0x80:
+            # Most fields have a one-byte tag and a one-byte length.
+            length = data[at + 1]
+            at += 2
+        else:
+            tag, at = _varint(data, at)
+            if tag & 7 == _DELIMITED:
+                length, at = _varint(data, at)
+            elif tag & 7 == _VARINT:
+                length = 0
+                varint, at = _varint(data, at)
+            elif tag & 7 in (_FIXED64, _FIXED32):
+                length = 8 if tag & 7 == _FIXED64 else 4
+            else:
+                raise ValueError(_CORRUPT)
+        at += length
+        if at > end:
+            raise ValueError(_CORRUPT)
+        if tag >> 3 == number:
+            if tag & 7 != wire_type:
+                raise ValueError(_CORRUPT)
+            yield varint if wire_type == _VARINT else data[at - length : at]
+
+
+class Field:
+    """Decodes a field of `message._data` on first use, and leaves the value on the message.
+
+    `path` holds the numbers of any inlined messages, then the field's own.
+    """
+
+    def __init__(
+        self, path: tuple[int, ...], shape: int, kind: int, convert: Any, map_class: "type[Map]"
+    ) -> None:
+        *self._outer, self._number = path
+        self._shape, self._kind, self._convert, self._map_class = shape, kind, convert, map_class
+        self._wire_type, self._zero = (_VARINT, 0) if kind in (BOOL, INT) else (_DELIMITED, b"")
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, message: Any, owner: type | None = None) -> Any:
+        if message is None:
+            return self
+        value = message.__dict__[self._name] = self._read(message._data)
+        return value
+
+    def _read(self, data: bytes) -> Any:
+        for number in self._outer:
+            data = next(_values(data, number, _DELIMITED), b"")
+        if self._shape == MAPPING:
+            return self._map_class(self, data)
+        values = _values(data, self._number, self._wire_type)
+        if self._shape == REPEATED:
+            return tuple([self._decode(value) for value in values])
+        found = next(values, None)
+        if found is None:
+            return None if self._shape == OPTIONAL else self._decode(self._zero)
+        result = self._decode(found)
+        if self._shape == POINTER:
+            result.__dict__["_present"] = True
+        return result
+
+    def _decode(self, value: Any) -> Any:
+        if self._kind == STRING:
+            return value.decode(errors="replace")
+        if self._kind == BOOL:
+            return value != 0
+        if self._kind == INT:
+            return value - (value >> 63 << 64)
+        return value if self._kind == BYTES else self._convert(value)
+
+
+class Map:
+    """Looks a key up in the bytes of a map field, without decoding the other entries."""
+
+    __slots__ = ("_data", "_dict", "_field")
+
+    def __init__(self, field: Field, data: bytes) -> None:
+        self._field, self._data = field, data
+        self._dict: dict[str, Any] | None = None
+
+    def get(self, key: object, default: Any = None, /) -> Any:
+        entry = self._find(key)
+        return default if entry is None else self._value(entry)
+
+    def __getitem__(self, key: str) -> Any:
+        entry = self._find(key)
+        if entry is None:
+            raise KeyError(key)
+        return self._value(entry)
+
+    def __contains__(self, key: object) -> bool:
+        return self._find(key) is not None
+
+    def _decoded(self) -> dict[str, Any]:
+        if self._dict is None:
+            decoded: dict[str, Any] = {}
+            for key, entry in self._entries():
+                decoded.setdefault(key.decode(errors="replace"), self._value(entry))
+            self._dict = decoded
+        return self._dict
+
+    def _entries(self) -> Iterator[tuple[bytes, bytes]]:
+        for entry in _values(self._data, self._field._number, _DELIMITED):
+            yield next(_values(entry, _ENTRY_KEY, _DELIMITED), b""), entry
+
+    def _find(self, key: Any) -> bytes | None:
+        try:
+            wanted = str.encode(key)
+        except (TypeError, UnicodeError):  # Not text, so not a key.
+            return None
+        return next((entry for name, entry in self._entries() if name == wanted), None)
+
+    def _value(self, entry: bytes) -> Any:
+        field = self._field
+        return field._decode(next(_values(entry, _ENTRY_VALUE, field._wire_type), field._zero))

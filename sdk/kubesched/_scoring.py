@@ -1,0 +1,41 @@
+"""Scores and normalizes all feasible nodes inside `prescore`.
+
+The host passes the result of its `normalizescore` export through a Go map and copies it back by
+position, so scores would land on the wrong nodes. `score` serves these results instead.
+"""
+
+from kubesched import _log, _results
+from kubesched._cycle import Cycle
+from kubesched._nodes import FeasibleNodes
+from kubesched._results import AnyHook
+from kubesched._status import Status
+
+
+def score_all(
+    cycle: Cycle, nodes: FeasibleNodes, score: AnyHook, normalize: AnyHook, log: _log.Log
+) -> dict[str, int]:
+    state, pod = cycle.state, cycle.pod
+    scores: dict[str, int] = {}
+    for node_info in nodes:
+        result = score(state, pod, node_info)
+        if type(result) is not int:
+            if isinstance(result, Status):
+                _require_success(score, result, f' for the node "{node_info.name}"')
+                result = 0
+            result = _results.integer(score, result)
+        scores[node_info.name] = result
+    if log.threshold() == _log.EXPLAIN:
+        raw = {name: _results.shown_integer(value) for name, value in scores.items()}
+        log.write(_log.INFO, _log.RAW_SCORES, raw)
+    names = list(scores)
+    result = normalize(state, pod, scores)
+    if result is not None:
+        expected = "a Status or None, and change scores in place"
+        _require_success(normalize, _results.checked_status(normalize, result, expected), "")
+    return _results.normalized(normalize, names, scores)
+
+
+def _require_success(hook: AnyHook, status: Status, where: str) -> None:
+    """The scheduler takes any other code from these hooks as an error, Skip included."""
+    if status.code:
+        raise _results.broken(hook, f"returned {status!r}{where}")
