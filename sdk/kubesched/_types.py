@@ -5,7 +5,18 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Final
 
-from kubesched._message import BOOL, INT, MESSAGE, STRING, Message, mapping, one, optional, repeated
+from kubesched._message import (
+    BOOL,
+    INT,
+    MESSAGE,
+    STRING,
+    Message,
+    mapping,
+    one,
+    optional,
+    pointer,
+    repeated,
+)
 from kubesched._quantity import Quantity
 from kubesched._scalars import int_or_string, json_text, quantity, timestamp
 
@@ -498,7 +509,7 @@ class CSIVolumeSource(Message):
     read_only: Final[bool | None] = optional(2, BOOL)
     fs_type: Final[str | None] = optional(3, STRING)
     volume_attributes: Final[Mapping[str, str]] = mapping(4, STRING)
-    node_publish_secret_ref: Final[LocalObjectReference] = one(5, MESSAGE, LocalObjectReference)
+    node_publish_secret_ref: Final[LocalObjectReference] = pointer(5, MESSAGE, LocalObjectReference)
 
 
 class CephFSVolumeSource(Message):
@@ -506,7 +517,7 @@ class CephFSVolumeSource(Message):
     path: Final[str] = one(2, STRING)
     user: Final[str] = one(3, STRING)
     secret_file: Final[str] = one(4, STRING)
-    secret_ref: Final[LocalObjectReference] = one(5, MESSAGE, LocalObjectReference)
+    secret_ref: Final[LocalObjectReference] = pointer(5, MESSAGE, LocalObjectReference)
     read_only: Final[bool] = one(6, BOOL)
 
 
@@ -514,13 +525,13 @@ class CinderVolumeSource(Message):
     volume_id: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
-    secret_ref: Final[LocalObjectReference] = one(4, MESSAGE, LocalObjectReference)
+    secret_ref: Final[LocalObjectReference] = pointer(4, MESSAGE, LocalObjectReference)
 
 
 class FlexVolumeSource(Message):
     driver: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
-    secret_ref: Final[LocalObjectReference] = one(3, MESSAGE, LocalObjectReference)
+    secret_ref: Final[LocalObjectReference] = pointer(3, MESSAGE, LocalObjectReference)
     read_only: Final[bool] = one(4, BOOL)
     options: Final[Mapping[str, str]] = mapping(5, STRING)
 
@@ -534,7 +545,7 @@ class ISCSIVolumeSource(Message):
     read_only: Final[bool] = one(6, BOOL)
     portals: Final[tuple[str, ...]] = repeated(7, STRING)
     chap_auth_discovery: Final[bool] = one(8, BOOL)
-    secret_ref: Final[LocalObjectReference] = one(10, MESSAGE, LocalObjectReference)
+    secret_ref: Final[LocalObjectReference] = pointer(10, MESSAGE, LocalObjectReference)
     chap_auth_session: Final[bool] = one(11, BOOL)
     initiator_name: Final[str | None] = optional(12, STRING)
 
@@ -546,14 +557,14 @@ class RBDVolumeSource(Message):
     pool: Final[str] = one(4, STRING)
     user: Final[str] = one(5, STRING)
     keyring: Final[str] = one(6, STRING)
-    secret_ref: Final[LocalObjectReference] = one(7, MESSAGE, LocalObjectReference)
+    secret_ref: Final[LocalObjectReference] = pointer(7, MESSAGE, LocalObjectReference)
     read_only: Final[bool] = one(8, BOOL)
 
 
 class ScaleIOVolumeSource(Message):
     gateway: Final[str] = one(1, STRING)
     system: Final[str] = one(2, STRING)
-    secret_ref: Final[LocalObjectReference] = one(3, MESSAGE, LocalObjectReference)
+    secret_ref: Final[LocalObjectReference] = pointer(3, MESSAGE, LocalObjectReference)
     ssl_enabled: Final[bool] = one(4, BOOL)
     protection_domain: Final[str] = one(5, STRING)
     storage_pool: Final[str] = one(6, STRING)
@@ -568,11 +579,11 @@ class StorageOSVolumeSource(Message):
     volume_namespace: Final[str] = one(2, STRING)
     fs_type: Final[str] = one(3, STRING)
     read_only: Final[bool] = one(4, BOOL)
-    secret_ref: Final[LocalObjectReference] = one(5, MESSAGE, LocalObjectReference)
+    secret_ref: Final[LocalObjectReference] = pointer(5, MESSAGE, LocalObjectReference)
 
 
 class NodeConfigSource(Message):
-    config_map: Final[ConfigMapNodeConfigSource] = one(2, MESSAGE, ConfigMapNodeConfigSource)
+    config_map: Final[ConfigMapNodeConfigSource] = pointer(2, MESSAGE, ConfigMapNodeConfigSource)
 
 
 class ConfigMapProjection(Message):
@@ -610,19 +621,19 @@ class PodExtendedResourceClaimStatus(Message):
 
 class ContainerRestartRule(Message):
     action: Final[str] = one(1, STRING)
-    exit_codes: Final[ContainerRestartRuleOnExitCodes] = one(
+    exit_codes: Final[ContainerRestartRuleOnExitCodes] = pointer(
         2, MESSAGE, ContainerRestartRuleOnExitCodes
     )
 
 
 class ContainerState(Message):
-    waiting: Final[ContainerStateWaiting] = one(1, MESSAGE, ContainerStateWaiting)
-    running: Final[ContainerStateRunning] = one(2, MESSAGE, ContainerStateRunning)
-    terminated: Final[ContainerStateTerminated] = one(3, MESSAGE, ContainerStateTerminated)
+    waiting: Final[ContainerStateWaiting] = pointer(1, MESSAGE, ContainerStateWaiting)
+    running: Final[ContainerStateRunning] = pointer(2, MESSAGE, ContainerStateRunning)
+    terminated: Final[ContainerStateTerminated] = pointer(3, MESSAGE, ContainerStateTerminated)
 
 
 class ContainerUser(Message):
-    linux: Final[LinuxContainerUser] = one(1, MESSAGE, LinuxContainerUser)
+    linux: Final[LinuxContainerUser] = pointer(1, MESSAGE, LinuxContainerUser)
 
 
 class NodeDaemonEndpoints(Message):
@@ -631,23 +642,23 @@ class NodeDaemonEndpoints(Message):
 
 class DownwardAPIVolumeFile(Message):
     path: Final[str] = one(1, STRING)
-    field_ref: Final[ObjectFieldSelector] = one(2, MESSAGE, ObjectFieldSelector)
-    resource_field_ref: Final[ResourceFieldSelector] = one(3, MESSAGE, ResourceFieldSelector)
+    field_ref: Final[ObjectFieldSelector] = pointer(2, MESSAGE, ObjectFieldSelector)
+    resource_field_ref: Final[ResourceFieldSelector] = pointer(3, MESSAGE, ResourceFieldSelector)
     mode: Final[int | None] = optional(4, INT)
 
 
 class EnvFromSource(Message):
     prefix: Final[str] = one(1, STRING)
-    config_map_ref: Final[ConfigMapEnvSource] = one(2, MESSAGE, ConfigMapEnvSource)
-    secret_ref: Final[SecretEnvSource] = one(3, MESSAGE, SecretEnvSource)
+    config_map_ref: Final[ConfigMapEnvSource] = pointer(2, MESSAGE, ConfigMapEnvSource)
+    secret_ref: Final[SecretEnvSource] = pointer(3, MESSAGE, SecretEnvSource)
 
 
 class EnvVarSource(Message):
-    field_ref: Final[ObjectFieldSelector] = one(1, MESSAGE, ObjectFieldSelector)
-    resource_field_ref: Final[ResourceFieldSelector] = one(2, MESSAGE, ResourceFieldSelector)
-    config_map_key_ref: Final[ConfigMapKeySelector] = one(3, MESSAGE, ConfigMapKeySelector)
-    secret_key_ref: Final[SecretKeySelector] = one(4, MESSAGE, SecretKeySelector)
-    file_key_ref: Final[FileKeySelector] = one(5, MESSAGE, FileKeySelector)
+    field_ref: Final[ObjectFieldSelector] = pointer(1, MESSAGE, ObjectFieldSelector)
+    resource_field_ref: Final[ResourceFieldSelector] = pointer(2, MESSAGE, ResourceFieldSelector)
+    config_map_key_ref: Final[ConfigMapKeySelector] = pointer(3, MESSAGE, ConfigMapKeySelector)
+    secret_key_ref: Final[SecretKeySelector] = pointer(4, MESSAGE, SecretKeySelector)
+    file_key_ref: Final[FileKeySelector] = pointer(5, MESSAGE, FileKeySelector)
 
 
 class HTTPGetAction(Message):
@@ -659,7 +670,7 @@ class HTTPGetAction(Message):
 
 
 class VolumeStatus(Message):
-    image: Final[ImageVolumeStatus] = one(1, MESSAGE, ImageVolumeStatus)
+    image: Final[ImageVolumeStatus] = pointer(1, MESSAGE, ImageVolumeStatus)
 
 
 class LabelSelector(Message):
@@ -671,7 +682,7 @@ class LabelSelector(Message):
 
 class NodeRuntimeHandler(Message):
     name: Final[str] = one(1, STRING)
-    features: Final[NodeRuntimeHandlerFeatures] = one(2, MESSAGE, NodeRuntimeHandlerFeatures)
+    features: Final[NodeRuntimeHandlerFeatures] = pointer(2, MESSAGE, NodeRuntimeHandlerFeatures)
 
 
 class NodeSelectorTerm(Message):
@@ -694,7 +705,7 @@ class NodeSystemInfo(Message):
     kube_proxy_version: Final[str] = one(8, STRING)
     operating_system: Final[str] = one(9, STRING)
     architecture: Final[str] = one(10, STRING)
-    swap: Final[NodeSwapStatus] = one(11, MESSAGE, NodeSwapStatus)
+    swap: Final[NodeSwapStatus] = pointer(11, MESSAGE, NodeSwapStatus)
 
 
 class ObjectMeta(Message):
@@ -724,38 +735,38 @@ class PodDNSConfig(Message):
 
 
 class PodSecurityContext(Message):
-    se_linux_options: Final[SELinuxOptions] = one(1, MESSAGE, SELinuxOptions)
+    se_linux_options: Final[SELinuxOptions] = pointer(1, MESSAGE, SELinuxOptions)
     run_as_user: Final[int | None] = optional(2, INT)
     run_as_non_root: Final[bool | None] = optional(3, BOOL)
     supplemental_groups: Final[tuple[int, ...]] = repeated(4, INT)
     fs_group: Final[int | None] = optional(5, INT)
     run_as_group: Final[int | None] = optional(6, INT)
     sysctls: Final[tuple[Sysctl, ...]] = repeated(7, MESSAGE, Sysctl)
-    windows_options: Final[WindowsSecurityContextOptions] = one(
+    windows_options: Final[WindowsSecurityContextOptions] = pointer(
         8, MESSAGE, WindowsSecurityContextOptions
     )
     fs_group_change_policy: Final[str | None] = optional(9, STRING)
-    seccomp_profile: Final[SeccompProfile] = one(10, MESSAGE, SeccompProfile)
-    app_armor_profile: Final[AppArmorProfile] = one(11, MESSAGE, AppArmorProfile)
+    seccomp_profile: Final[SeccompProfile] = pointer(10, MESSAGE, SeccompProfile)
+    app_armor_profile: Final[AppArmorProfile] = pointer(11, MESSAGE, AppArmorProfile)
     supplemental_groups_policy: Final[str | None] = optional(12, STRING)
     se_linux_change_policy: Final[str | None] = optional(13, STRING)
 
 
 class SecurityContext(Message):
-    capabilities: Final[Capabilities] = one(1, MESSAGE, Capabilities)
+    capabilities: Final[Capabilities] = pointer(1, MESSAGE, Capabilities)
     privileged: Final[bool | None] = optional(2, BOOL)
-    se_linux_options: Final[SELinuxOptions] = one(3, MESSAGE, SELinuxOptions)
+    se_linux_options: Final[SELinuxOptions] = pointer(3, MESSAGE, SELinuxOptions)
     run_as_user: Final[int | None] = optional(4, INT)
     run_as_non_root: Final[bool | None] = optional(5, BOOL)
     read_only_root_filesystem: Final[bool | None] = optional(6, BOOL)
     allow_privilege_escalation: Final[bool | None] = optional(7, BOOL)
     run_as_group: Final[int | None] = optional(8, INT)
     proc_mount: Final[str | None] = optional(9, STRING)
-    windows_options: Final[WindowsSecurityContextOptions] = one(
+    windows_options: Final[WindowsSecurityContextOptions] = pointer(
         10, MESSAGE, WindowsSecurityContextOptions
     )
-    seccomp_profile: Final[SeccompProfile] = one(11, MESSAGE, SeccompProfile)
-    app_armor_profile: Final[AppArmorProfile] = one(12, MESSAGE, AppArmorProfile)
+    seccomp_profile: Final[SeccompProfile] = pointer(11, MESSAGE, SeccompProfile)
+    app_armor_profile: Final[AppArmorProfile] = pointer(12, MESSAGE, AppArmorProfile)
 
 
 class ResourceRequirements(Message):
@@ -770,9 +781,9 @@ class ResourceStatus(Message):
 
 
 class NodeConfigStatus(Message):
-    assigned: Final[NodeConfigSource] = one(1, MESSAGE, NodeConfigSource)
-    active: Final[NodeConfigSource] = one(2, MESSAGE, NodeConfigSource)
-    last_known_good: Final[NodeConfigSource] = one(3, MESSAGE, NodeConfigSource)
+    assigned: Final[NodeConfigSource] = pointer(1, MESSAGE, NodeConfigSource)
+    active: Final[NodeConfigSource] = pointer(2, MESSAGE, NodeConfigSource)
+    last_known_good: Final[NodeConfigSource] = pointer(3, MESSAGE, NodeConfigSource)
     error: Final[str] = one(4, STRING)
 
 
@@ -782,7 +793,7 @@ class NodeSpec(Message):
     provider_id: Final[str] = one(3, STRING)
     unschedulable: Final[bool] = one(4, BOOL)
     taints: Final[tuple[Taint, ...]] = repeated(5, MESSAGE, Taint)
-    config_source: Final[NodeConfigSource] = one(6, MESSAGE, NodeConfigSource)
+    config_source: Final[NodeConfigSource] = pointer(6, MESSAGE, NodeConfigSource)
     pod_cidrs: Final[tuple[str, ...]] = repeated(7, STRING)
 
 
@@ -798,21 +809,21 @@ class DownwardAPIVolumeSource(Message):
 class EnvVar(Message):
     name: Final[str] = one(1, STRING)
     value: Final[str] = one(2, STRING)
-    value_from: Final[EnvVarSource] = one(3, MESSAGE, EnvVarSource)
+    value_from: Final[EnvVarSource] = pointer(3, MESSAGE, EnvVarSource)
 
 
 class LifecycleHandler(Message):
-    exec: Final[ExecAction] = one(1, MESSAGE, ExecAction)
-    http_get: Final[HTTPGetAction] = one(2, MESSAGE, HTTPGetAction)
-    tcp_socket: Final[TCPSocketAction] = one(3, MESSAGE, TCPSocketAction)
-    sleep: Final[SleepAction] = one(4, MESSAGE, SleepAction)
+    exec: Final[ExecAction] = pointer(1, MESSAGE, ExecAction)
+    http_get: Final[HTTPGetAction] = pointer(2, MESSAGE, HTTPGetAction)
+    tcp_socket: Final[TCPSocketAction] = pointer(3, MESSAGE, TCPSocketAction)
+    sleep: Final[SleepAction] = pointer(4, MESSAGE, SleepAction)
 
 
 class Probe(Message):
-    exec: Final[ExecAction] = one((1, 1), MESSAGE, ExecAction)
-    http_get: Final[HTTPGetAction] = one((1, 2), MESSAGE, HTTPGetAction)
-    tcp_socket: Final[TCPSocketAction] = one((1, 3), MESSAGE, TCPSocketAction)
-    grpc: Final[GRPCAction] = one((1, 4), MESSAGE, GRPCAction)
+    exec: Final[ExecAction] = pointer((1, 1), MESSAGE, ExecAction)
+    http_get: Final[HTTPGetAction] = pointer((1, 2), MESSAGE, HTTPGetAction)
+    tcp_socket: Final[TCPSocketAction] = pointer((1, 3), MESSAGE, TCPSocketAction)
+    grpc: Final[GRPCAction] = pointer((1, 4), MESSAGE, GRPCAction)
     initial_delay_seconds: Final[int] = one(2, INT)
     timeout_seconds: Final[int] = one(3, INT)
     period_seconds: Final[int] = one(4, INT)
@@ -826,13 +837,13 @@ class VolumeMountStatus(Message):
     mount_path: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
     recursive_read_only: Final[str | None] = optional(4, STRING)
-    volume_status: Final[VolumeStatus] = one(5, MESSAGE, VolumeStatus)
+    volume_status: Final[VolumeStatus] = pointer(5, MESSAGE, VolumeStatus)
 
 
 class ClusterTrustBundleProjection(Message):
     name: Final[str | None] = optional(1, STRING)
     signer_name: Final[str | None] = optional(2, STRING)
-    label_selector: Final[LabelSelector] = one(3, MESSAGE, LabelSelector)
+    label_selector: Final[LabelSelector] = pointer(3, MESSAGE, LabelSelector)
     path: Final[str] = one(4, STRING)
     optional: Final[bool | None] = optional(5, BOOL)
 
@@ -841,19 +852,19 @@ class PersistentVolumeClaimSpec(Message):
     access_modes: Final[tuple[str, ...]] = repeated(1, STRING)
     resources: Final[VolumeResourceRequirements] = one(2, MESSAGE, VolumeResourceRequirements)
     volume_name: Final[str] = one(3, STRING)
-    selector: Final[LabelSelector] = one(4, MESSAGE, LabelSelector)
+    selector: Final[LabelSelector] = pointer(4, MESSAGE, LabelSelector)
     storage_class_name: Final[str | None] = optional(5, STRING)
     volume_mode: Final[str | None] = optional(6, STRING)
-    data_source: Final[TypedLocalObjectReference] = one(7, MESSAGE, TypedLocalObjectReference)
-    data_source_ref: Final[TypedObjectReference] = one(8, MESSAGE, TypedObjectReference)
+    data_source: Final[TypedLocalObjectReference] = pointer(7, MESSAGE, TypedLocalObjectReference)
+    data_source_ref: Final[TypedObjectReference] = pointer(8, MESSAGE, TypedObjectReference)
     volume_attributes_class_name: Final[str | None] = optional(9, STRING)
 
 
 class PodAffinityTerm(Message):
-    label_selector: Final[LabelSelector] = one(1, MESSAGE, LabelSelector)
+    label_selector: Final[LabelSelector] = pointer(1, MESSAGE, LabelSelector)
     namespaces: Final[tuple[str, ...]] = repeated(2, STRING)
     topology_key: Final[str] = one(3, STRING)
-    namespace_selector: Final[LabelSelector] = one(4, MESSAGE, LabelSelector)
+    namespace_selector: Final[LabelSelector] = pointer(4, MESSAGE, LabelSelector)
     match_label_keys: Final[tuple[str, ...]] = repeated(5, STRING)
     mismatch_label_keys: Final[tuple[str, ...]] = repeated(6, STRING)
 
@@ -862,7 +873,7 @@ class TopologySpreadConstraint(Message):
     max_skew: Final[int] = one(1, INT)
     topology_key: Final[str] = one(2, STRING)
     when_unsatisfiable: Final[str] = one(3, STRING)
-    label_selector: Final[LabelSelector] = one(4, MESSAGE, LabelSelector)
+    label_selector: Final[LabelSelector] = pointer(4, MESSAGE, LabelSelector)
     min_domains: Final[int | None] = optional(5, INT)
     node_affinity_policy: Final[str | None] = optional(6, STRING)
     node_taints_policy: Final[str | None] = optional(7, STRING)
@@ -891,17 +902,17 @@ class NodeStatus(Message):
     images: Final[tuple[ContainerImage, ...]] = repeated(8, MESSAGE, ContainerImage)
     volumes_in_use: Final[tuple[str, ...]] = repeated(9, STRING)
     volumes_attached: Final[tuple[AttachedVolume, ...]] = repeated(10, MESSAGE, AttachedVolume)
-    config: Final[NodeConfigStatus] = one(11, MESSAGE, NodeConfigStatus)
+    config: Final[NodeConfigStatus] = pointer(11, MESSAGE, NodeConfigStatus)
     runtime_handlers: Final[tuple[NodeRuntimeHandler, ...]] = repeated(
         12, MESSAGE, NodeRuntimeHandler
     )
-    features: Final[NodeFeatures] = one(13, MESSAGE, NodeFeatures)
+    features: Final[NodeFeatures] = pointer(13, MESSAGE, NodeFeatures)
     declared_features: Final[tuple[str, ...]] = repeated(14, STRING)
 
 
 class Lifecycle(Message):
-    post_start: Final[LifecycleHandler] = one(1, MESSAGE, LifecycleHandler)
-    pre_stop: Final[LifecycleHandler] = one(2, MESSAGE, LifecycleHandler)
+    post_start: Final[LifecycleHandler] = pointer(1, MESSAGE, LifecycleHandler)
+    pre_stop: Final[LifecycleHandler] = pointer(2, MESSAGE, LifecycleHandler)
     stop_signal: Final[str | None] = optional(3, STRING)
 
 
@@ -916,9 +927,9 @@ class ContainerStatus(Message):
     container_id: Final[str] = one(8, STRING)
     started: Final[bool | None] = optional(9, BOOL)
     allocated_resources: Final[Mapping[str, Quantity]] = mapping(10, MESSAGE, quantity)
-    resources: Final[ResourceRequirements] = one(11, MESSAGE, ResourceRequirements)
+    resources: Final[ResourceRequirements] = pointer(11, MESSAGE, ResourceRequirements)
     volume_mounts: Final[tuple[VolumeMountStatus, ...]] = repeated(12, MESSAGE, VolumeMountStatus)
-    user: Final[ContainerUser] = one(13, MESSAGE, ContainerUser)
+    user: Final[ContainerUser] = pointer(13, MESSAGE, ContainerUser)
     allocated_resources_status: Final[tuple[ResourceStatus, ...]] = repeated(
         14, MESSAGE, ResourceStatus
     )
@@ -926,16 +937,16 @@ class ContainerStatus(Message):
 
 
 class VolumeProjection(Message):
-    secret: Final[SecretProjection] = one(1, MESSAGE, SecretProjection)
-    downward_api: Final[DownwardAPIProjection] = one(2, MESSAGE, DownwardAPIProjection)
-    config_map: Final[ConfigMapProjection] = one(3, MESSAGE, ConfigMapProjection)
-    service_account_token: Final[ServiceAccountTokenProjection] = one(
+    secret: Final[SecretProjection] = pointer(1, MESSAGE, SecretProjection)
+    downward_api: Final[DownwardAPIProjection] = pointer(2, MESSAGE, DownwardAPIProjection)
+    config_map: Final[ConfigMapProjection] = pointer(3, MESSAGE, ConfigMapProjection)
+    service_account_token: Final[ServiceAccountTokenProjection] = pointer(
         4, MESSAGE, ServiceAccountTokenProjection
     )
-    cluster_trust_bundle: Final[ClusterTrustBundleProjection] = one(
+    cluster_trust_bundle: Final[ClusterTrustBundleProjection] = pointer(
         5, MESSAGE, ClusterTrustBundleProjection
     )
-    pod_certificate: Final[PodCertificateProjection] = one(6, MESSAGE, PodCertificateProjection)
+    pod_certificate: Final[PodCertificateProjection] = pointer(6, MESSAGE, PodCertificateProjection)
 
 
 class PersistentVolumeClaimTemplate(Message):
@@ -949,7 +960,7 @@ class WeightedPodAffinityTerm(Message):
 
 
 class NodeAffinity(Message):
-    required_during_scheduling_ignored_during_execution: Final[NodeSelector] = one(
+    required_during_scheduling_ignored_during_execution: Final[NodeSelector] = pointer(
         1, MESSAGE, NodeSelector
     )
     preferred_during_scheduling_ignored_during_execution: Final[
@@ -973,19 +984,19 @@ class Container(Message):
     env: Final[tuple[EnvVar, ...]] = repeated(7, MESSAGE, EnvVar)
     resources: Final[ResourceRequirements] = one(8, MESSAGE, ResourceRequirements)
     volume_mounts: Final[tuple[VolumeMount, ...]] = repeated(9, MESSAGE, VolumeMount)
-    liveness_probe: Final[Probe] = one(10, MESSAGE, Probe)
-    readiness_probe: Final[Probe] = one(11, MESSAGE, Probe)
-    lifecycle: Final[Lifecycle] = one(12, MESSAGE, Lifecycle)
+    liveness_probe: Final[Probe] = pointer(10, MESSAGE, Probe)
+    readiness_probe: Final[Probe] = pointer(11, MESSAGE, Probe)
+    lifecycle: Final[Lifecycle] = pointer(12, MESSAGE, Lifecycle)
     termination_message_path: Final[str] = one(13, STRING)
     image_pull_policy: Final[str] = one(14, STRING)
-    security_context: Final[SecurityContext] = one(15, MESSAGE, SecurityContext)
+    security_context: Final[SecurityContext] = pointer(15, MESSAGE, SecurityContext)
     stdin: Final[bool] = one(16, BOOL)
     stdin_once: Final[bool] = one(17, BOOL)
     tty: Final[bool] = one(18, BOOL)
     env_from: Final[tuple[EnvFromSource, ...]] = repeated(19, MESSAGE, EnvFromSource)
     termination_message_policy: Final[str] = one(20, STRING)
     volume_devices: Final[tuple[VolumeDevice, ...]] = repeated(21, MESSAGE, VolumeDevice)
-    startup_probe: Final[Probe] = one(22, MESSAGE, Probe)
+    startup_probe: Final[Probe] = pointer(22, MESSAGE, Probe)
     resize_policy: Final[tuple[ContainerResizePolicy, ...]] = repeated(
         23, MESSAGE, ContainerResizePolicy
     )
@@ -1005,19 +1016,19 @@ class EphemeralContainer(Message):
     env: Final[tuple[EnvVar, ...]] = repeated((1, 7), MESSAGE, EnvVar)
     resources: Final[ResourceRequirements] = one((1, 8), MESSAGE, ResourceRequirements)
     volume_mounts: Final[tuple[VolumeMount, ...]] = repeated((1, 9), MESSAGE, VolumeMount)
-    liveness_probe: Final[Probe] = one((1, 10), MESSAGE, Probe)
-    readiness_probe: Final[Probe] = one((1, 11), MESSAGE, Probe)
-    lifecycle: Final[Lifecycle] = one((1, 12), MESSAGE, Lifecycle)
+    liveness_probe: Final[Probe] = pointer((1, 10), MESSAGE, Probe)
+    readiness_probe: Final[Probe] = pointer((1, 11), MESSAGE, Probe)
+    lifecycle: Final[Lifecycle] = pointer((1, 12), MESSAGE, Lifecycle)
     termination_message_path: Final[str] = one((1, 13), STRING)
     image_pull_policy: Final[str] = one((1, 14), STRING)
-    security_context: Final[SecurityContext] = one((1, 15), MESSAGE, SecurityContext)
+    security_context: Final[SecurityContext] = pointer((1, 15), MESSAGE, SecurityContext)
     stdin: Final[bool] = one((1, 16), BOOL)
     stdin_once: Final[bool] = one((1, 17), BOOL)
     tty: Final[bool] = one((1, 18), BOOL)
     env_from: Final[tuple[EnvFromSource, ...]] = repeated((1, 19), MESSAGE, EnvFromSource)
     termination_message_policy: Final[str] = one((1, 20), STRING)
     volume_devices: Final[tuple[VolumeDevice, ...]] = repeated((1, 21), MESSAGE, VolumeDevice)
-    startup_probe: Final[Probe] = one((1, 22), MESSAGE, Probe)
+    startup_probe: Final[Probe] = pointer((1, 22), MESSAGE, Probe)
     resize_policy: Final[tuple[ContainerResizePolicy, ...]] = repeated(
         (1, 23), MESSAGE, ContainerResizePolicy
     )
@@ -1052,11 +1063,11 @@ class PodStatus(Message):
     )
     host_ips: Final[tuple[HostIP, ...]] = repeated(16, MESSAGE, HostIP)
     observed_generation: Final[int] = one(17, INT)
-    extended_resource_claim_status: Final[PodExtendedResourceClaimStatus] = one(
+    extended_resource_claim_status: Final[PodExtendedResourceClaimStatus] = pointer(
         18, MESSAGE, PodExtendedResourceClaimStatus
     )
     allocated_resources: Final[Mapping[str, Quantity]] = mapping(19, MESSAGE, quantity)
-    resources: Final[ResourceRequirements] = one(20, MESSAGE, ResourceRequirements)
+    resources: Final[ResourceRequirements] = pointer(20, MESSAGE, ResourceRequirements)
     node_allocatable_resource_claim_statuses: Final[
         tuple[NodeAllocatableResourceClaimStatus, ...]
     ] = repeated(21, MESSAGE, NodeAllocatableResourceClaimStatus)
@@ -1068,7 +1079,7 @@ class ProjectedVolumeSource(Message):
 
 
 class EphemeralVolumeSource(Message):
-    volume_claim_template: Final[PersistentVolumeClaimTemplate] = one(
+    volume_claim_template: Final[PersistentVolumeClaimTemplate] = pointer(
         1, MESSAGE, PersistentVolumeClaimTemplate
     )
 
@@ -1093,52 +1104,54 @@ class PodAntiAffinity(Message):
 
 class Volume(Message):
     name: Final[str] = one(1, STRING)
-    host_path: Final[HostPathVolumeSource] = one((2, 1), MESSAGE, HostPathVolumeSource)
-    empty_dir: Final[EmptyDirVolumeSource] = one((2, 2), MESSAGE, EmptyDirVolumeSource)
-    gce_persistent_disk: Final[GCEPersistentDiskVolumeSource] = one(
+    host_path: Final[HostPathVolumeSource] = pointer((2, 1), MESSAGE, HostPathVolumeSource)
+    empty_dir: Final[EmptyDirVolumeSource] = pointer((2, 2), MESSAGE, EmptyDirVolumeSource)
+    gce_persistent_disk: Final[GCEPersistentDiskVolumeSource] = pointer(
         (2, 3), MESSAGE, GCEPersistentDiskVolumeSource
     )
-    aws_elastic_block_store: Final[AWSElasticBlockStoreVolumeSource] = one(
+    aws_elastic_block_store: Final[AWSElasticBlockStoreVolumeSource] = pointer(
         (2, 4), MESSAGE, AWSElasticBlockStoreVolumeSource
     )
-    git_repo: Final[GitRepoVolumeSource] = one((2, 5), MESSAGE, GitRepoVolumeSource)
-    secret: Final[SecretVolumeSource] = one((2, 6), MESSAGE, SecretVolumeSource)
-    nfs: Final[NFSVolumeSource] = one((2, 7), MESSAGE, NFSVolumeSource)
-    iscsi: Final[ISCSIVolumeSource] = one((2, 8), MESSAGE, ISCSIVolumeSource)
-    glusterfs: Final[GlusterfsVolumeSource] = one((2, 9), MESSAGE, GlusterfsVolumeSource)
-    persistent_volume_claim: Final[PersistentVolumeClaimVolumeSource] = one(
+    git_repo: Final[GitRepoVolumeSource] = pointer((2, 5), MESSAGE, GitRepoVolumeSource)
+    secret: Final[SecretVolumeSource] = pointer((2, 6), MESSAGE, SecretVolumeSource)
+    nfs: Final[NFSVolumeSource] = pointer((2, 7), MESSAGE, NFSVolumeSource)
+    iscsi: Final[ISCSIVolumeSource] = pointer((2, 8), MESSAGE, ISCSIVolumeSource)
+    glusterfs: Final[GlusterfsVolumeSource] = pointer((2, 9), MESSAGE, GlusterfsVolumeSource)
+    persistent_volume_claim: Final[PersistentVolumeClaimVolumeSource] = pointer(
         (2, 10), MESSAGE, PersistentVolumeClaimVolumeSource
     )
-    rbd: Final[RBDVolumeSource] = one((2, 11), MESSAGE, RBDVolumeSource)
-    flex_volume: Final[FlexVolumeSource] = one((2, 12), MESSAGE, FlexVolumeSource)
-    cinder: Final[CinderVolumeSource] = one((2, 13), MESSAGE, CinderVolumeSource)
-    cephfs: Final[CephFSVolumeSource] = one((2, 14), MESSAGE, CephFSVolumeSource)
-    flocker: Final[FlockerVolumeSource] = one((2, 15), MESSAGE, FlockerVolumeSource)
-    downward_api: Final[DownwardAPIVolumeSource] = one((2, 16), MESSAGE, DownwardAPIVolumeSource)
-    fc: Final[FCVolumeSource] = one((2, 17), MESSAGE, FCVolumeSource)
-    azure_file: Final[AzureFileVolumeSource] = one((2, 18), MESSAGE, AzureFileVolumeSource)
-    config_map: Final[ConfigMapVolumeSource] = one((2, 19), MESSAGE, ConfigMapVolumeSource)
-    vsphere_volume: Final[VsphereVirtualDiskVolumeSource] = one(
+    rbd: Final[RBDVolumeSource] = pointer((2, 11), MESSAGE, RBDVolumeSource)
+    flex_volume: Final[FlexVolumeSource] = pointer((2, 12), MESSAGE, FlexVolumeSource)
+    cinder: Final[CinderVolumeSource] = pointer((2, 13), MESSAGE, CinderVolumeSource)
+    cephfs: Final[CephFSVolumeSource] = pointer((2, 14), MESSAGE, CephFSVolumeSource)
+    flocker: Final[FlockerVolumeSource] = pointer((2, 15), MESSAGE, FlockerVolumeSource)
+    downward_api: Final[DownwardAPIVolumeSource] = pointer(
+        (2, 16), MESSAGE, DownwardAPIVolumeSource
+    )
+    fc: Final[FCVolumeSource] = pointer((2, 17), MESSAGE, FCVolumeSource)
+    azure_file: Final[AzureFileVolumeSource] = pointer((2, 18), MESSAGE, AzureFileVolumeSource)
+    config_map: Final[ConfigMapVolumeSource] = pointer((2, 19), MESSAGE, ConfigMapVolumeSource)
+    vsphere_volume: Final[VsphereVirtualDiskVolumeSource] = pointer(
         (2, 20), MESSAGE, VsphereVirtualDiskVolumeSource
     )
-    quobyte: Final[QuobyteVolumeSource] = one((2, 21), MESSAGE, QuobyteVolumeSource)
-    azure_disk: Final[AzureDiskVolumeSource] = one((2, 22), MESSAGE, AzureDiskVolumeSource)
-    photon_persistent_disk: Final[PhotonPersistentDiskVolumeSource] = one(
+    quobyte: Final[QuobyteVolumeSource] = pointer((2, 21), MESSAGE, QuobyteVolumeSource)
+    azure_disk: Final[AzureDiskVolumeSource] = pointer((2, 22), MESSAGE, AzureDiskVolumeSource)
+    photon_persistent_disk: Final[PhotonPersistentDiskVolumeSource] = pointer(
         (2, 23), MESSAGE, PhotonPersistentDiskVolumeSource
     )
-    portworx_volume: Final[PortworxVolumeSource] = one((2, 24), MESSAGE, PortworxVolumeSource)
-    scale_io: Final[ScaleIOVolumeSource] = one((2, 25), MESSAGE, ScaleIOVolumeSource)
-    projected: Final[ProjectedVolumeSource] = one((2, 26), MESSAGE, ProjectedVolumeSource)
-    storageos: Final[StorageOSVolumeSource] = one((2, 27), MESSAGE, StorageOSVolumeSource)
-    csi: Final[CSIVolumeSource] = one((2, 28), MESSAGE, CSIVolumeSource)
-    ephemeral: Final[EphemeralVolumeSource] = one((2, 29), MESSAGE, EphemeralVolumeSource)
-    image: Final[ImageVolumeSource] = one((2, 30), MESSAGE, ImageVolumeSource)
+    portworx_volume: Final[PortworxVolumeSource] = pointer((2, 24), MESSAGE, PortworxVolumeSource)
+    scale_io: Final[ScaleIOVolumeSource] = pointer((2, 25), MESSAGE, ScaleIOVolumeSource)
+    projected: Final[ProjectedVolumeSource] = pointer((2, 26), MESSAGE, ProjectedVolumeSource)
+    storageos: Final[StorageOSVolumeSource] = pointer((2, 27), MESSAGE, StorageOSVolumeSource)
+    csi: Final[CSIVolumeSource] = pointer((2, 28), MESSAGE, CSIVolumeSource)
+    ephemeral: Final[EphemeralVolumeSource] = pointer((2, 29), MESSAGE, EphemeralVolumeSource)
+    image: Final[ImageVolumeSource] = pointer((2, 30), MESSAGE, ImageVolumeSource)
 
 
 class Affinity(Message):
-    node_affinity: Final[NodeAffinity] = one(1, MESSAGE, NodeAffinity)
-    pod_affinity: Final[PodAffinity] = one(2, MESSAGE, PodAffinity)
-    pod_anti_affinity: Final[PodAntiAffinity] = one(3, MESSAGE, PodAntiAffinity)
+    node_affinity: Final[NodeAffinity] = pointer(1, MESSAGE, NodeAffinity)
+    pod_affinity: Final[PodAffinity] = pointer(2, MESSAGE, PodAffinity)
+    pod_anti_affinity: Final[PodAntiAffinity] = pointer(3, MESSAGE, PodAntiAffinity)
 
 
 class PodSpec(Message):
@@ -1155,13 +1168,13 @@ class PodSpec(Message):
     host_network: Final[bool] = one(11, BOOL)
     host_pid: Final[bool] = one(12, BOOL)
     host_ipc: Final[bool] = one(13, BOOL)
-    security_context: Final[PodSecurityContext] = one(14, MESSAGE, PodSecurityContext)
+    security_context: Final[PodSecurityContext] = pointer(14, MESSAGE, PodSecurityContext)
     image_pull_secrets: Final[tuple[LocalObjectReference, ...]] = repeated(
         15, MESSAGE, LocalObjectReference
     )
     hostname: Final[str] = one(16, STRING)
     subdomain: Final[str] = one(17, STRING)
-    affinity: Final[Affinity] = one(18, MESSAGE, Affinity)
+    affinity: Final[Affinity] = pointer(18, MESSAGE, Affinity)
     scheduler_name: Final[str] = one(19, STRING)
     init_containers: Final[tuple[Container, ...]] = repeated(20, MESSAGE, Container)
     automount_service_account_token: Final[bool | None] = optional(21, BOOL)
@@ -1169,7 +1182,7 @@ class PodSpec(Message):
     host_aliases: Final[tuple[HostAlias, ...]] = repeated(23, MESSAGE, HostAlias)
     priority_class_name: Final[str] = one(24, STRING)
     priority: Final[int | None] = optional(25, INT)
-    dns_config: Final[PodDNSConfig] = one(26, MESSAGE, PodDNSConfig)
+    dns_config: Final[PodDNSConfig] = pointer(26, MESSAGE, PodDNSConfig)
     share_process_namespace: Final[bool | None] = optional(27, BOOL)
     readiness_gates: Final[tuple[PodReadinessGate, ...]] = repeated(28, MESSAGE, PodReadinessGate)
     runtime_class_name: Final[str | None] = optional(29, STRING)
@@ -1183,15 +1196,15 @@ class PodSpec(Message):
         34, MESSAGE, EphemeralContainer
     )
     set_hostname_as_fqdn: Final[bool | None] = optional(35, BOOL)
-    os: Final[PodOS] = one(36, MESSAGE, PodOS)
+    os: Final[PodOS] = pointer(36, MESSAGE, PodOS)
     host_users: Final[bool | None] = optional(37, BOOL)
     scheduling_gates: Final[tuple[PodSchedulingGate, ...]] = repeated(
         38, MESSAGE, PodSchedulingGate
     )
     resource_claims: Final[tuple[PodResourceClaim, ...]] = repeated(39, MESSAGE, PodResourceClaim)
-    resources: Final[ResourceRequirements] = one(40, MESSAGE, ResourceRequirements)
+    resources: Final[ResourceRequirements] = pointer(40, MESSAGE, ResourceRequirements)
     hostname_override: Final[str | None] = optional(41, STRING)
-    scheduling_group: Final[PodSchedulingGroup] = one(43, MESSAGE, PodSchedulingGroup)
+    scheduling_group: Final[PodSchedulingGroup] = pointer(43, MESSAGE, PodSchedulingGroup)
 
 
 class Pod(Message):

@@ -43,7 +43,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Final
 
-from kubesched._message import BOOL, INT, MESSAGE, STRING, Message, mapping, one, optional, repeated
+from kubesched._message import BOOL, INT, MESSAGE, STRING, Message
+from kubesched._message import mapping, one, optional, pointer, repeated
 from kubesched._quantity import Quantity
 from kubesched._scalars import int_or_string, json_text, quantity, timestamp
 '''
@@ -74,7 +75,9 @@ def declaration(path: tuple[int, ...], field: Field) -> str:
         constructor, annotation = "repeated", f"tuple[{annotation}, ...]"
     elif shape == "map":
         constructor, annotation = "mapping", f"Mapping[str, {annotation}]"
-    elif shape == "pointer" and kind in LEAVES and kind != "time":
+    elif shape == "pointer" and kind not in LEAVES:
+        constructor = "pointer"
+    elif shape == "pointer" and kind != "time":
         constructor, annotation = "optional", f"{annotation} | None"
     where = path[0] if len(path) == 1 else path
     name = attribute_name(field["name"])

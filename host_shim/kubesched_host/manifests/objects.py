@@ -1,0 +1,102 @@
+"""A pod or a node in each form the shim needs."""
+
+import sys
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from kubesched._types import Node, Pod
+from kubesched_build.errors import InputError
+from kubesched_host.manifests.checking import Checker, as_mapping
+from kubesched_host.manifests.encoding import encode
+from kubesched_host.manifests.problems import FieldError, FieldPath, format_path, wrong_type
+
+Kind = Literal["Pod", "Node"]
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class ApiObject:
+    kind: Kind
+    name: str
+    # Empty for a node.
+    namespace: str
+    uid: str
+    # As the API server would return it. Read it only: copies share parts of it.
+    manifest: dict[str, Any] = field(repr=False, compare=False)
+    # What a guest receives.
+    data: bytes = field(repr=False)
+
+    @cached_property
+    def view(self) -> Any:
+        """The SDK's `Pod` or `Node` over `data`."""
+        return Pod(self.data) if self.kind == "Pod" else Node(self.data)
+
+
+def print_warning(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def from_manifest(
+    manifest: Mapping[str, Any], kind: Kind, *, defaults: bool = True, warn: Warn = print_warning
+) -> ApiObject:
+    """Check and encode one object, leaving `manifest` as it is.
+
+    With `defaults=False` nothing is filled in or rounded, and no name is required.
+    """
+    checker = Checker(defaults=defaults)
+    try:
+        checked = check_object(checker, manifest, kind, ())
+        if defaults:
+            identify(checked, ())
+    except FieldError as error:
+        raise InputError(f"{format_path((kind, *error.path))}: {error}") from error
+    for unknown in checker.unknown:
+        warn(f"{kind}: {unknown}")
+    return encoded(checked)
+
+
+def assume(pod: ApiObject, node_name: str) -> ApiObject:
+    """The pod as the scheduler passes it on once it has chosen a node."""
+    return encoded(pod.manifest | {"spec": pod.manifest.get("spec", {}) | {"nodeName": node_name}})
+
+
+def check_object(checker: Checker, value: object, kind: Kind, path: FieldPath) -> dict[str, Any]:
+    fields = dict(as_mapping(value, path))
+    fields.pop("apiVersion", None)
+    if (stated := fields.pop("kind", None)) not in (None, "", kind):
+        raise wrong_type((*path, "kind"), kind, stated)
+    return {"apiVersion": "v1", "kind": kind} | checker.message(kind, fields, path)
+
+
+def identify(manifest: dict[str, Any], path: FieldPath, position: int = 0) -> None:
+    """Give an object the name and uid that the API server would, but the same on every run."""
+    metadata = manifest.setdefault("metadata", {})
+    if manifest["kind"] == "Node":
+        metadata.pop("namespace", None)
+    if not metadata.get("name"):
+        if not metadata.get("generateName"):
+            raise FieldError((*path, "metadata", "name"), "missing: give the object a name")
+        metadata["name"] = f"{metadata['generateName']}{position:05}"
+    if not metadata.get("uid"):
+        metadata["uid"] = derived_uid(manifest)
+
+
+def derived_uid(manifest: dict[str, Any]) -> str:
+    metadata = manifest["metadata"]
+    address = f"{manifest['kind']}/{metadata.get('namespace', '')}/{metadata['name']}"
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, address))
+
+
+def encoded(manifest: dict[str, Any]) -> ApiObject:
+    metadata = manifest.get("metadata", {})
+    return ApiObject(
+        kind=manifest["kind"],
+        name=metadata.get("name", ""),
+        namespace=metadata.get("namespace", ""),
+        uid=metadata.get("uid", ""),
+        manifest=manifest,
+        data=encode(manifest["kind"], manifest),
+    )

@@ -1,0 +1,73 @@
+"""What can be wrong with an input, and how a place in it is named."""
+
+import json
+import re
+from collections.abc import Mapping
+
+# The keys and list indexes that lead from a document's root to one value.
+FieldPath = tuple[str | int, ...]
+
+_PLAIN_KEY = re.compile(r"[\w-]{1,80}", re.ASCII)
+_SHOWN_CHARACTERS = 80
+
+
+class TextError(Exception):
+    """The text of a file is wrong at a line."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+class FieldError(Exception):
+    """A decoded value is wrong at a path."""
+
+    def __init__(self, path: FieldPath, problem: str) -> None:
+        super().__init__(problem)
+        self.path = path
+
+
+def quote(text: str) -> str:
+    """Show a user's text on one line, cut short, with nothing a terminal would act on."""
+    shown = json.dumps(text[:_SHOWN_CHARACTERS], ensure_ascii=not text.isprintable())
+    return shown + "..." if len(text) > _SHOWN_CHARACTERS else shown
+
+
+def format_path(path: FieldPath) -> str:
+    """Write a path as in `spec.containers[0].resources.limits["nvidia.com/gpu"]`."""
+    text = ""
+    for step in path:
+        if isinstance(step, int):
+            text += f"[{step}]"
+        else:
+            text += f".{step}" if _PLAIN_KEY.fullmatch(step) else f"[{quote(step)}]"
+    return text.removeprefix(".")
+
+
+def describe(value: object) -> str:
+    if isinstance(value, str):
+        return f"the text {quote(value)}"
+    if isinstance(value, bool):
+        return f"the boolean {str(value).lower()}"
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "a huge number"
+    if isinstance(value, int | float):
+        return f"the number {value}"
+    if isinstance(value, Mapping):
+        return "a mapping"
+    if isinstance(value, list | tuple):
+        return "a list"
+    return "nothing" if value is None else f"a {type(value).__name__}"
+
+
+def wrong_type(path: FieldPath, expected: str, value: object, fix: str = "") -> FieldError:
+    problem = f"expected {expected}, found {describe(value)}"
+    return FieldError(path, f"{problem}: {fix}" if fix else problem)
+
+
+def duplicate_key(line: int, key: str, first_line: int) -> TextError:
+    return TextError(
+        line,
+        f"the key {quote(key)} is already set at line {first_line}: remove one, "
+        "or put a line of --- between two objects",
+    )

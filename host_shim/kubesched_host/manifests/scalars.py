@@ -1,0 +1,116 @@
+"""Checks for each scalar type of the schema. Each returns the value as the API server shows it."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache, partial
+from typing import Any
+
+from kubesched._quantity import Quantity, round_up_to_milli
+from kubesched_host.manifests.problems import FieldError, FieldPath, wrong_type
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
+
+
+def text(value: object, path: FieldPath) -> str:
+    if isinstance(value, str):
+        # Go reads a lone surrogate in JSON as the replacement character.
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, bool):
+        fix = "put it in quotes (YAML reads yes, no, on, off, y and n as booleans too)"
+    else:
+        fix = "put it in quotes" if isinstance(value, int | float) else ""
+    raise wrong_type(path, "text", value, fix)
+
+
+def _boolean(value: object, path: FieldPath) -> bool:
+    if isinstance(value, bool):
+        return value
+    fix = "remove the quotes" if value in ("true", "false", "True", "False") else ""
+    raise wrong_type(path, "true or false", value, fix)
+
+
+def _integer(bits: int, value: object, path: FieldPath) -> int:
+    number = int(value) if isinstance(value, float) and value.is_integer() else value
+    if not isinstance(number, int) or isinstance(number, bool):
+        quoted = isinstance(value, str) and value.removeprefix("-").isdecimal()
+        raise wrong_type(path, "a whole number", value, "remove the quotes" if quoted else "")
+    bound = 1 << bits - 1
+    if not -bound <= number < bound:
+        raise wrong_type(path, f"a whole number from {-bound} to {bound - 1}", value)
+    return number
+
+
+def _int_or_string(value: object, path: FieldPath) -> int | str:
+    return text(value, path) if isinstance(value, str) else _integer(32, value, path)
+
+
+def _quantity(to_milli: bool, value: object, path: FieldPath) -> str:
+    try:
+        if isinstance(value, str | int | Quantity) and not isinstance(value, bool):
+            return _quantity_text(str(value).strip(), to_milli)
+        if isinstance(value, float) and math.isfinite(value):
+            # The notation in which kubectl passes an unquoted number on.
+            plain = 1e-6 <= abs(value) < 1e21
+            spelling = f"{Decimal(repr(value)).normalize():{'f' if plain else 'e'}}"
+            return _quantity_text(spelling, to_milli)
+    except ValueError:
+        pass
+    raise wrong_type(
+        path,
+        "a quantity",
+        value,
+        "write a number and at most one suffix (n u m k M G T P E, Ki Mi Gi Ti Pi Ei), "
+        "as in 500m or 1.5Gi",
+    )
+
+
+@lru_cache(maxsize=4096)
+def _quantity_text(spelling: str, to_milli: bool) -> str:
+    quantity = Quantity(spelling)
+    return str(round_up_to_milli(quantity) if to_milli else quantity)
+
+
+def _time(value: object, path: FieldPath) -> str:
+    try:
+        if isinstance(value, str) and _RFC_3339.fullmatch(value):
+            moment = datetime.fromisoformat(value)
+            return value if len(value) == len("2024-01-01T00:00:00Z") else _utc(moment)
+        if isinstance(value, datetime) and value.tzinfo:
+            return _utc(value)
+    except (ValueError, OverflowError):
+        pass
+    raise wrong_type(path, "a time with its zone, such as 2024-01-31T09:00:00Z", value)
+
+
+def _utc(moment: datetime) -> str:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def _json(value: object, path: FieldPath) -> Any:
+    try:
+        return json.loads(text(json.dumps(value, allow_nan=False, ensure_ascii=False), path))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise FieldError(path, "expected values that JSON can hold") from error
+
+
+Check = Callable[[object, FieldPath], Any]
+
+CHECKS: dict[str, Check] = {
+    "string": text,
+    "bool": _boolean,
+    "int32": partial(_integer, 32),
+    "int64": partial(_integer, 64),
+    "int-or-string": _int_or_string,
+    "quantity": partial(_quantity, False),
+    "time": _time,
+    "json": _json,
+}
+rounded_quantity: Check = partial(_quantity, True)
+
+# What a null in a list or a map stands for.
+ZEROS: dict[str, object] = {"string": "", "int32": 0, "int64": 0, "quantity": "0"}

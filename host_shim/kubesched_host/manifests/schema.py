@@ -1,0 +1,33 @@
+"""The generated facts about Pod, Node and the messages inside them."""
+
+import json
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    number: int
+    # The name of a message, or of a scalar type such as "int32" or "quantity".
+    type: str
+    # The JSON key. An inlined message has none: its keys are its parent's.
+    name: str = ""
+    shape: Literal["value", "pointer", "list", "map", "inline"] = "value"
+
+
+def _by_key(message: str) -> dict[str, Field]:
+    fields: dict[str, Field] = {}
+    for field in MESSAGES[message]:
+        fields |= _by_key(field.type) if field.shape == "inline" else {field.name: field}
+    return fields
+
+
+_schema = json.loads((files("kubesched_host.manifests") / "schema.json").read_bytes())
+
+# Each message's fields as protobuf has them, in order of number.
+MESSAGES: dict[str, list[Field]] = {
+    name: [Field(**field) for field in fields] for name, fields in _schema["messages"].items()
+}
+# Each message's fields as JSON has them.
+FIELDS_BY_KEY = {name: _by_key(name) for name in MESSAGES}

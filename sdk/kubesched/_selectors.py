@@ -1,0 +1,150 @@
+"""Label selectors, node selectors and node affinity, matched as Kubernetes matches them.
+
+A selector is checked once and matched against every node, so its checked form is cached by its
+bytes, for as long as the instance lives.
+"""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from kubesched._types import LabelSelector, Node, NodeSelector, NodeSelectorTerm, Pod
+
+_NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
+_VALUE = re.compile(f"(?:{_NAME})?")
+_INTEGER = re.compile(r"([+-]?)0*([0-9]{1,19})")
+
+_LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+_NODE_OPERATORS = (*_LABEL_OPERATORS, "Gt", "Lt")
+
+# Key, operator and values.
+_Requirement = tuple[str, str, tuple[str, ...]]
+
+
+class _Term(NamedTuple):
+    labels: tuple[_Requirement, ...] = ()
+    fields: tuple[_Requirement, ...] = ()
+    problem: str = ""
+
+
+def matches_label_selector(selector: LabelSelector, labels: Mapping[str, str]) -> bool:
+    """An unset selector matches nothing and an empty one everything. ValueError if invalid."""
+    return bool(selector) and _all_met(_label_requirements(selector._data), labels)
+
+
+def matches_node_selector(selector: NodeSelector, node: Node) -> bool:
+    """Whether any of the selector's terms matches. An empty or invalid term matches no node."""
+    return any(_matches(_term(term._data), node) for term in selector.node_selector_terms)
+
+
+def matches_required_node_affinity(pod: Pod, node: Node) -> bool:
+    """Whether the node meets both the pod's `nodeSelector` and its required node affinity."""
+    spec = pod.spec
+    for key, value in spec.node_selector.items():
+        if node.metadata.labels.get(key) != value:
+            return False
+    required = spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
+    return not required or matches_node_selector(required, node)
+
+
+def preferred_node_affinity_score(pod: Pod, node: Node) -> int:
+    """The summed weights of the pod's preferred terms that match. ValueError if one is invalid."""
+    affinity = pod.spec.affinity.node_affinity
+    score = 0
+    for preferred in affinity.preferred_during_scheduling_ignored_during_execution:
+        if preferred.weight:
+            term = _term(preferred.preference._data)
+            if term.problem:
+                raise ValueError(term.problem)
+            if _matches(term, node):
+                score += preferred.weight
+    return score
+
+
+def _matches(term: _Term, node: Node) -> bool:
+    if not term.labels and not term.fields:
+        return False
+    metadata = node.metadata
+    if not _all_met(term.labels, metadata.labels):
+        return False
+    if term.fields and metadata.name:
+        for key, operator, (value,) in term.fields:
+            # A node has this one field; any other reads as empty.
+            actual = metadata.name if key == "metadata.name" else ""
+            if (actual == value) != (operator == "In"):
+                return False
+    return True
+
+
+def _all_met(requirements: tuple[_Requirement, ...], labels: Mapping[str, str]) -> bool:
+    for key, operator, values in requirements:
+        value = labels.get(key)
+        if value is None:
+            met = operator in ("NotIn", "DoesNotExist")
+        elif operator == "In":
+            met = value in values
+        elif operator == "NotIn":
+            met = value not in values
+        elif operator in ("Gt", "Lt"):
+            number, bound = _int64(value), int(values[0])
+            met = number is not None and (number > bound if operator == "Gt" else number < bound)
+        else:
+            met = operator == "Exists"
+        if not met:
+            return False
+    return True
+
+
+def _int64(text: str) -> int | None:
+    match = _INTEGER.fullmatch(text)
+    if match and -(2**63) <= (number := int(match[1] + match[2])) < 2**63:
+        return number
+    return None
+
+
+@lru_cache(maxsize=256)
+def _label_requirements(data: bytes) -> tuple[_Requirement, ...]:
+    selector = LabelSelector(data)
+    requirements: list[_Requirement] = [(k, "In", (v,)) for k, v in selector.match_labels.items()]
+    requirements += [(e.key, e.operator, e.values) for e in selector.match_expressions]
+    for requirement in requirements:
+        _check(requirement, _LABEL_OPERATORS)
+    return tuple(requirements)
+
+
+@lru_cache(maxsize=256)
+def _term(data: bytes) -> _Term:
+    term = NodeSelectorTerm(data)
+    labels = tuple((e.key, e.operator, e.values) for e in term.match_expressions)
+    fields = tuple((e.key, e.operator, e.values) for e in term.match_fields)
+    try:
+        for requirement in labels:
+            _check(requirement, _NODE_OPERATORS)
+    except ValueError as error:
+        return _Term(problem=str(error))
+    for key, operator, values in fields:
+        if operator not in ("In", "NotIn") or len(values) != 1:
+            return _Term(problem=f"invalid matchFields on {key!r}: use In or NotIn with one value")
+    return _Term(labels, fields)
+
+
+def _check(requirement: _Requirement, operators: tuple[str, ...]) -> None:
+    key, operator, values = requirement
+    if not _KEY.fullmatch(key):
+        problem = "that is not a valid label key"
+    elif operator not in operators:
+        problem = f"the operator {operator!r} is none of {', '.join(operators)}"
+    elif operator in ("In", "NotIn") and not values:
+        problem = f"{operator} needs at least one value"
+    elif operator in ("Exists", "DoesNotExist") and values:
+        problem = f"{operator} takes no values"
+    elif operator in ("Gt", "Lt") and (len(values) != 1 or _int64(values[0]) is None):
+        problem = f"{operator} needs exactly one value, an integer"
+    elif invalid := [value for value in values if not _VALUE.fullmatch(value)]:
+        problem = f"{invalid[0]!r} is not a valid label value"
+    else:
+        return
+    raise ValueError(f"invalid selector on {key!r}: {problem}")

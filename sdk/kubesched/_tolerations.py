@@ -1,0 +1,34 @@
+"""Which taints a pod puts up with."""
+
+from collections.abc import Collection
+
+from kubesched._types import Node, Pod, Taint, Toleration
+
+
+def tolerates(toleration: Toleration, taint: Taint) -> bool:
+    """Whether one toleration matches one taint. An empty key or effect matches any."""
+    if toleration.key and toleration.key != taint.key:
+        return False
+    if toleration.effect and toleration.effect != taint.effect:
+        return False
+    if toleration.operator in ("", "Equal"):
+        return toleration.value == taint.value
+    return toleration.operator == "Exists"
+
+
+def untolerated_taints(
+    pod: Pod, node: Node, effects: Collection[str] = ("NoSchedule", "NoExecute")
+) -> list[Taint]:
+    """The node's taints with one of `effects` that the pod does not tolerate.
+
+    By default, those that keep the pod off the node.
+    """
+    if isinstance(effects, str):
+        # `in` would look for substrings, and find NoSchedule in PreferNoSchedule.
+        effects = (effects,)
+    return [
+        taint
+        for taint in node.spec.taints
+        if taint.effect in effects
+        and not any(tolerates(toleration, taint) for toleration in pod.spec.tolerations)
+    ]
