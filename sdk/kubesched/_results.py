@@ -18,6 +18,7 @@ AnyHook = Callable[..., Any]
 
 _UINT32_MAX = 0xFFFF_FFFF
 _MILLISECOND = timedelta(milliseconds=1)
+_LONGEST_WAIT = _UINT32_MAX * _MILLISECOND
 
 
 def pack(high: int, low: int) -> int:
@@ -144,4 +145,4 @@ def permit(host: Host, hook: AnyHook, result: object) -> int:
     code = status(host, hook, result)
     timeout = result.timeout if isinstance(result, Status) else None
     # Rounded up, so that a short wait is not no wait.
-    return pack(code, min(-(-timeout // _MILLISECOND), _UINT32_MAX) if timeout else 0)
+    return pack(code, -(-min(timeout, _LONGEST_WAIT) // _MILLISECOND) if timeout else 0)

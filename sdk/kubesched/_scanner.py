@@ -67,7 +67,8 @@ class Field:
     ) -> None:
         *self._outer, self._number = path
         self._shape, self._kind, self._convert, self._map_class = shape, kind, convert, map_class
-        self._wire_type, self._zero = (_VARINT, 0) if kind in (BOOL, INT) else (_DELIMITED, b"")
+        self._wire_type = _VARINT if kind in (BOOL, INT) else _DELIMITED
+        self._zero = 0 if kind in (BOOL, INT) else b""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
