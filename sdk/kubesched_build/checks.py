@@ -1,0 +1,185 @@
+"""Refuses a malformed `Plugin` class, naming the place and the fix."""
+
+import inspect
+from difflib import get_close_matches
+from types import ModuleType
+from typing import Any
+
+from kubesched import _config
+from kubesched._hooks import HOOKS, Hook, implemented
+
+_METHODS = {hook.method: hook for hook in HOOKS.values()}
+_INTERFACES = {hook.interface for hook in HOOKS.values()}
+_NEEDS = {"normalizescore": "score"}
+"""Hooks that mean nothing without another."""
+
+
+class MistakeError(Exception):
+    """A mistake in the definition of `culprit`, a class or a function."""
+
+    def __init__(self, culprit: Any, problem: str, fix: str) -> None:
+        super().__init__(f"{problem}\n{fix}")
+        self.file, self.line = _place(culprit)
+
+
+def plugin_class(module: ModuleType) -> type:
+    plugin = _find(module)
+    own = implemented(plugin)
+    for hook in HOOKS.values():
+        if hook.export in own:
+            _check_hook(plugin, hook)
+    _check_strays(plugin)
+    if not own:
+        raise MistakeError(
+            plugin,
+            "Plugin inherits no interface, so the scheduler would never call it",
+            "Inherit one, as in `class Plugin(FilterPlugin):`.",
+        )
+    for export, needed in _NEEDS.items():
+        if export in own and needed not in own:
+            names = HOOKS[export].interface.__name__, HOOKS[needed].interface.__name__
+            raise MistakeError(
+                plugin,
+                f"Plugin inherits {names[0]} but not {names[1]}",
+                f"Inherit {names[1]} too, and add `{_definition(HOOKS[needed])}`.",
+            )
+    if abstract := sorted(getattr(plugin, "__abstractmethods__", ())):
+        raise MistakeError(plugin, f"Plugin lacks the abstract method {abstract[0]}", "Define it.")
+    _check_constructor(plugin)
+    return plugin
+
+
+def _find(module: ModuleType) -> type:
+    plugin = vars(module).get("Plugin")
+    if isinstance(plugin, type):
+        return plugin
+    if plugin is not None:
+        raise MistakeError(
+            plugin, "Plugin is not a class", "Define it as in `class Plugin(FilterPlugin):`."
+        )
+    for name, value in vars(module).items():
+        if isinstance(value, type) and value not in _INTERFACES and implemented(value):
+            raise MistakeError(
+                value,
+                "there is no class named Plugin",
+                f"Rename {name} to Plugin, or add `Plugin = {name}`.",
+            )
+    raise MistakeError(
+        None, "there is no class named Plugin", "Define one, as in `class Plugin(FilterPlugin):`."
+    )
+
+
+def _definition(hook: Hook) -> str:
+    return f"def {hook.method}({', '.join(('self', *hook.parameters))})"
+
+
+def _other_methods(plugin: type) -> dict[str, Any]:
+    """Return the class's public methods, apart from the hooks of its interfaces."""
+    hooks = {HOOKS[export].method for export in implemented(plugin)}
+    members = {name: getattr(plugin, name, None) for name in dir(plugin) if name not in hooks}
+    return {name: m for name, m in members.items() if inspect.isroutine(m) and name[0] != "_"}
+
+
+def _letters(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _check_hook(plugin: type, hook: Hook) -> None:
+    method = getattr(plugin, hook.method)
+    if getattr(method, "__isabstractmethod__", False):
+        problem = f"Plugin inherits {hook.interface.__name__} but has no {hook.method} method"
+        others = {_letters(n): (n, m) for n, m in _other_methods(plugin).items()}
+        for match in get_close_matches(_letters(hook.method), others, n=1):
+            name, misspelt = others[match]
+            raise MistakeError(misspelt, problem, f"Rename {name} to {hook.method}.")
+        raise MistakeError(plugin, problem, f"Add `{_definition(hook)}`.")
+    title, fix = f"Plugin.{hook.method}", f"Write `{_definition(hook)}`"
+    if not callable(method):
+        raise MistakeError(plugin, f"{title} is not a method", f"{fix}.")
+    if inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method):
+        raise MistakeError(method, f"{title} is async", f"{fix}: nothing would await it.")
+    if inspect.isgeneratorfunction(method) and hook.export != "enqueue":
+        raise MistakeError(method, f"{title} is a generator", "Use return in place of yield.")
+    is_bound = not inspect.isfunction(inspect.getattr_static(plugin, hook.method))
+    if is_bound and not isinstance(inspect.getattr_static(plugin, hook.method), _BOUND):
+        return  # Some other descriptor, whose signature says little about the call.
+    expected = hook.parameters if is_bound else ("self", *hook.parameters)
+    signature = inspect.signature(method, follow_wrapped=_passes_through(method))
+    if not _accepts(signature, len(expected)):
+        raise MistakeError(method, f"{title} takes ({_names(signature)})", f"{fix}.")
+    for name, wanted in zip(signature.parameters, expected, strict=False):
+        if name != wanted and name in expected:
+            problem = f"{title} takes ({_names(signature)}), with {name} in the place of {wanted}"
+            raise MistakeError(method, problem, f"{fix}.")
+
+
+_BOUND = (staticmethod, classmethod)
+
+
+def _passes_through(function: Any) -> bool:
+    """Return whether this looks like a decorator's `wrapper(*args)`, whose target decides."""
+    parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+    return any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters)
+
+
+def _names(signature: inspect.Signature) -> str:
+    return ", ".join(signature.parameters)
+
+
+def _accepts(signature: inspect.Signature, count: int) -> bool:
+    try:
+        signature.bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
+def _check_strays(plugin: type) -> None:
+    """Refuse a method that is named like a hook and would never be called."""
+    hooks = {_letters(name): hook for name, hook in _METHODS.items()}
+    for name, method in _other_methods(plugin).items():
+        hook = hooks.get(_letters(name)) or _resembles(name, method)
+        if hook is None or issubclass(plugin, hook.interface):
+            continue
+        interface = hook.interface.__name__
+        rename = "" if name == hook.method else f" and rename {name} to {hook.method}"
+        raise MistakeError(
+            method,
+            f"Plugin has a {name} method but does not inherit {interface}, so it would never run",
+            f"Inherit {interface}{rename}; or, if it is a helper, name it _{name}.",
+        )
+
+
+def _resembles(name: str, method: Any) -> Hook | None:
+    """Return the hook with nearly this name and exactly these parameters."""
+    for match in get_close_matches(name, _METHODS, n=1, cutoff=0.85):
+        if inspect.isfunction(method):
+            parameters = tuple(inspect.signature(method).parameters)
+            if parameters == ("self", *_METHODS[match].parameters):
+                return _METHODS[match]
+    return None
+
+
+def _check_constructor(plugin: type) -> None:
+    function = _config.constructor(plugin)
+    if function is None:
+        return
+    signature = inspect.signature(function)
+    names = list(signature.parameters)
+    count = 1 if function.__code__.co_argcount == 1 else 3
+    swapped = names[1:2] == ["handle"] or names[2:3] == ["config"]
+    if swapped or not _accepts(signature, count) or inspect.iscoroutinefunction(function):
+        raise MistakeError(
+            plugin if function.__code__.co_filename.startswith("<") else function,
+            f"Plugin.{function.__name__} takes ({_names(signature)})",
+            "Write `def __init__(self, config, handle)`, or `def __init__(self)`.",
+        )
+
+
+def _place(culprit: Any) -> tuple[str | None, int | None]:
+    if code := getattr(inspect.unwrap(culprit), "__code__", None):
+        return code.co_filename, code.co_firstlineno
+    try:
+        return inspect.getsourcefile(culprit), inspect.getsourcelines(culprit)[1]
+    except (OSError, TypeError):
+        return None, None

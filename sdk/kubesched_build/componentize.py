@@ -1,0 +1,65 @@
+"""Runs componentize-py on staged files."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from kubesched_build import limits, stage
+from kubesched_build.errors import ToolchainError
+from kubesched_build.guest import snapshot
+from kubesched_build.source import PluginSource
+from kubesched_build.survey import too_slow
+
+_RUN = "import sys, componentize_py; sys.exit(componentize_py.script())"
+_OUTPUT = "component.wasm"
+_ARGUMENTS = (
+    *("--wit-path", stage.WIT, "--world", "plugin", "componentize"),
+    *("--python-path", stage.PLUGIN, "--python-path", stage.LIBRARY),
+    *("--output", _OUTPUT, "kubesched_build.guest.entry"),
+)
+_LINES_SHOWN = 12
+
+
+class Snapshot(NamedTuple):
+    component: bytes
+    modules: tuple[str, ...]
+    python: str
+
+
+def componentize(source: PluginSource, files: dict[str, bytes]) -> Snapshot:
+    with tempfile.TemporaryDirectory(prefix="kubesched-") as name:
+        folder = Path(name)
+        stage.write(files, folder)
+        process = _run(source, folder)
+        report_file = folder / stage.LIBRARY / snapshot.REPORT
+        report = json.loads(report_file.read_bytes()) if report_file.exists() else {}
+        if "error" in report:
+            raise source.error(report["file"], report["line"], report["error"])
+        if process.returncode or not report:
+            lines = process.stdout.decode(errors="replace").strip().splitlines()[-_LINES_SHOWN:]
+            title = f"componentize-py failed on {source.name} (status {process.returncode}):"
+            raise ToolchainError("\n  ".join([title, *lines]))
+        return Snapshot((folder / _OUTPUT).read_bytes(), tuple(report["modules"]), report["python"])
+
+
+def _run(source: PluginSource, folder: Path) -> subprocess.CompletedProcess[bytes]:
+    # It mounts the active environment's site-packages, so it is shown an empty one.
+    environment = folder / "environment"
+    (environment / "lib" / "site-packages").mkdir(parents=True)
+    try:
+        return subprocess.run(
+            [sys.executable, "-P", "-c", _RUN, *_ARGUMENTS],
+            cwd=folder,
+            env={**os.environ, "VIRTUAL_ENV": str(environment), "RUST_BACKTRACE": "0"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=limits.IMPORT_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise too_slow(source) from None

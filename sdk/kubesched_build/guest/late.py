@@ -1,0 +1,101 @@
+"""Imports, before the snapshot, the modules that would otherwise first be needed after it.
+
+The guest has no files, so a module that is not in the snapshot does not exist.
+"""
+
+import codecs
+import opcode
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from types import CodeType, ModuleType
+
+_IMPORT_NAME, _EXTENDED_ARG = opcode.opmap["IMPORT_NAME"], opcode.EXTENDED_ARG
+_IS_FUNCTION = 0x01  # CO_OPTIMIZED
+
+_IMPORTED_BY_C = {
+    "builtins": ("_pylong", "copyreg", "unicodedata", "warnings"),
+    "time": ("_strptime",),
+}
+"""What C code imports late: for huge integers, copying, named characters and parsing times."""
+
+_CODECS = (
+    *("ascii", "latin-1", "utf-8-sig", "unicode-escape", "raw-unicode-escape"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+
+_NOT_FOLLOWED = {
+    # Command lines, terminals and debugging.
+    *("__main__", "argparse", "getopt", "optparse", "code", "doctest", "pdb", "pydoc", "test"),
+    *("unittest", "tracemalloc", "readline", "rlcompleter", "_pyrepl", "webbrowser", "getpass"),
+    # Processes, the network and archives, none of which the guest has.
+    *("asyncio", "multiprocessing", "subprocess", "platform", "sysconfig", "socket", "ssl"),
+    *("http", "ftplib", "smtplib", "netrc", "shutil", "tarfile", "tempfile", "zipfile"),
+    *("plistlib", "py_compile", "importlib.metadata", "importlib.readers", "importlib.resources"),
+}
+"""Standard modules that serve nothing a plugin can do, and are large."""
+
+_NOT_SCANNED = {"site", "_sitebuiltins", "zipimport", "encodings", "linecache"}
+"""Their late imports serve only start-up, or reading files."""
+
+
+def import_from(module: str, names: Sequence[str]) -> None:
+    """Do what `from module import names` does, without binding anything."""
+    __import__(module, fromlist=names)
+    for name in names:
+        if name != "*" and not hasattr(sys.modules[module], name):
+            raise ImportError(f"cannot import name {name!r} from {module!r}")
+
+
+def is_followed(module: str) -> bool:
+    """Return whether a library's late import of this module is worth its room."""
+    parts = module.split(".")
+    return not {parts[0], ".".join(parts[:2])} & _NOT_FOLLOWED
+
+
+def complete_standard_library(wanted_codecs: Iterable[str]) -> None:
+    """Import what the loaded standard modules import inside functions, and so on."""
+    for name in (*_CODECS, *wanted_codecs):
+        with suppress(LookupError):
+            codecs.lookup(name)
+    scanned = set(_NOT_SCANNED)
+    while pending := [name for name in sys.modules if name not in scanned]:
+        scanned.update(pending)
+        for name in pending:
+            if name.partition(".")[0] in sys.stdlib_module_names:
+                for wanted, names in _late_imports(name, sys.modules[name]):
+                    if is_followed(wanted):
+                        with suppress(Exception):  # Many are for other platforms.
+                            __import__(wanted, fromlist=names)
+
+
+def _late_imports(name: str, module: ModuleType) -> Iterator[tuple[str, Sequence[str]]]:
+    for wanted in _IMPORTED_BY_C.get(name, ()):
+        yield wanted, ()
+    spec = getattr(module, "__spec__", None)
+    if spec and (spec.origin == "frozen" or isinstance(spec.loader, SourceFileLoader)):
+        for wanted, names, level in _imports(spec.loader.get_code(spec.name)):
+            parent = [spec.parent.rsplit(".", level - 1)[0]] if level else []
+            yield ".".join(filter(None, [*parent, wanted])), names
+
+
+def _imports(code: CodeType) -> Iterator[tuple[str, Sequence[str], int]]:
+    """Yield the name, from-list and level of each import in a function.
+
+    This reads Python 3.14's bytecode, where two constants come before each IMPORT_NAME. `dis`
+    would take seconds.
+    """
+    if code.co_flags & _IS_FUNCTION and _IMPORT_NAME in code.co_code[::2]:
+        arguments, argument = [], 0
+        for operation, byte in zip(code.co_code[::2], code.co_code[1::2], strict=True):
+            argument = argument << 8 | byte
+            if operation == _IMPORT_NAME:
+                level, names = arguments[-2:]
+                yield code.co_names[argument], code.co_consts[names] or (), level
+            if operation != _EXTENDED_ARG:
+                arguments.append(argument)
+                argument = 0
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _imports(constant)

@@ -1,0 +1,43 @@
+"""Lowers a component to one core module with the host's ABI. docs/lowering.md explains how."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kubesched._hooks import HOOKS
+from kubesched_build import limits, metadata, wasm
+from kubesched_build.errors import InputError, ToolchainError
+from kubesched_build.lower import adapters, heap, prune
+from kubesched_build.lower.component import replay
+from kubesched_build.lower.emit import emit
+
+
+def lower(
+    component: bytes, exports: Sequence[str], *, memory_limit: int = limits.DEFAULT_MEMORY
+) -> bytes:
+    """Return a core module that exports `_start` and these hooks."""
+    if unknown := [name for name in exports if name not in HOOKS]:
+        raise ValueError(f"not hooks: {', '.join(unknown)}")
+    try:
+        described = metadata.read(component)
+        if described is None:
+            raise wasm.FormatError(f"it has no {metadata.SECTION} section")
+        program = replay(component)
+        heap.zero_free_chunks(program.memory, *map(program.address, ("__heap_base", "__heap_end")))
+        prune.prune(program, described.modules)
+        functions = adapters.link(program, exports)
+        _check_room(len(program.memory), memory_limit)
+        module = emit(program, functions, memory_limit // wasm.PAGE_SIZE)
+    except wasm.FormatError as error:
+        raise ToolchainError(
+            f"cannot lower the component: {error}\n"
+            "Check that componentize-py is the version that kubesched requires (pip check)."
+        ) from error
+    return module + replace(described, exports=tuple(exports)).section()
+
+
+def _check_room(snapshot_size: int, memory_limit: int) -> None:
+    needed = -(-snapshot_size // limits.MIB) + limits.WORKING_MEMORY // limits.MIB
+    if memory_limit < needed * limits.MIB:
+        raise InputError(
+            f"the memory limit is too small for this plugin; use --memory-limit {needed}Mi or more"
+        )

@@ -1,0 +1,90 @@
+"""Rewrites a function body for the merged module: new indexes, and constants for fixed globals.
+
+https://webassembly.github.io/spec/core/binary/instructions.html
+"""
+
+import re
+from typing import Protocol
+
+from kubesched_build import wasm
+from kubesched_build.lower.program import Function, Global, Instance
+from kubesched_build.wasm import FormatError, FunctionType, Reader
+
+_BLOCKS = (0x02, 0x03, 0x04)
+_BR_TABLE, _CALL, _CALL_INDIRECT, _GLOBAL_GET, _GLOBAL_SET = 0x0E, 0x10, 0x11, 0x23, 0x24
+_CONST = {"i32": b"\x41", "i64": b"\x42"}
+
+_INTEGER = rb"[\x80-\xff]*+[\x00-\x7f]"
+_UNCHANGED_FORMS = (
+    # Locals, branches, memory.size, memory.grow and integer constants.
+    rb"[\x0c\x0d\x20-\x22\x3f-\x42]" + _INTEGER,
+    # Control and arithmetic with no immediate.
+    rb"[\x00\x01\x05\x0b\x0f\x1a\x1b\x45-\xc4]",
+    # Loads and stores.
+    rb"[\x28-\x3e]" + _INTEGER * 2,
+    # Blocks with no result or one.
+    rb"[\x02-\x04][\x40\x7c-\x7f]",
+    # Float constants.
+    rb"\x43.{4}|\x44.{8}",
+    # Saturating truncations, memory.copy and memory.fill.
+    rb"\xfc[\x00-\x07]|\xfc\x0a\x00\x00|\xfc\x0b\x00",
+)
+# One match skips a whole run of instructions, which is what makes 6 MB of code take a second.
+_UNCHANGED = re.compile(b"(?:" + b"|".join(_UNCHANGED_FORMS) + b")*+", re.DOTALL)
+
+
+class Numbering(Protocol):
+    def function(self, function: Function, /) -> int: ...
+    def global_(self, global_: Global, /) -> int: ...
+    def type(self, type_: FunctionType, /) -> int: ...
+
+
+def constant(type_: str, value: int) -> bytes:
+    return _CONST[type_] + wasm.signed(value)
+
+
+def rewrite(function: Function, instance: Instance, numbering: Numbering) -> bytes:
+    """Return the body of `function`, which `instance` defines, in the new numbering."""
+    body = function.body
+    reader = Reader(body)
+    pieces = []
+    try:
+        reader.vector(lambda r: (r.unsigned(), r.value_type()), "local")
+        copied = 0
+        while (run := _UNCHANGED.match(body, reader.position)) and run.end() < len(body):
+            reader.position = run.end()
+            pieces += [body[copied : run.end()], _instruction(reader, instance, numbering)]
+            copied = reader.position
+    except FormatError as error:
+        index = instance.functions.index(function)
+        raise FormatError(
+            f"{instance.name}: code section, function {index} ({function.name}): {error}"
+        ) from None
+    return b"".join([*pieces, body[copied:]])
+
+
+def _instruction(reader: Reader, instance: Instance, numbering: Numbering) -> bytes:
+    start = reader.position
+    prefix = reader.take(1)
+    opcode = prefix[0]
+    if opcode in (_GLOBAL_GET, _GLOBAL_SET):
+        global_ = instance.globals[reader.unsigned()]
+        if global_.mutable:
+            return prefix + wasm.unsigned(numbering.global_(global_))
+        if opcode == _GLOBAL_SET:
+            raise FormatError(f"sets a global that was taken to be fixed, at byte {start}")
+        return constant(global_.type, global_.value)
+    if opcode == _CALL:
+        return prefix + wasm.unsigned(numbering.function(instance.functions[reader.unsigned()]))
+    if opcode == _CALL_INDIRECT:
+        type_index = numbering.type(instance.types[reader.unsigned()])
+        if reader.unsigned():
+            raise FormatError(f"calls through a second table, at byte {start}")
+        return prefix + wasm.unsigned(type_index) + b"\0"
+    if opcode == _BR_TABLE:
+        for _ in range(reader.unsigned() + 1):
+            reader.unsigned()
+        return reader.data[start : reader.position]
+    if opcode in _BLOCKS and (block_type := reader.signed()) >= 0:
+        return prefix + wasm.signed(numbering.type(instance.types[block_type]))
+    raise FormatError(f"unknown opcode {reader.data[start : start + 2].hex(' ')}, at byte {start}")

@@ -1,0 +1,47 @@
+"""The `kubesched` custom section, which says what a built file is."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from kubesched_build import wasm
+
+SECTION = "kubesched"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Metadata:
+    name: str
+    exports: tuple[str, ...]
+    """The hooks that a host should call."""
+    versions: dict[str, str]
+    """Of kubesched, componentize-py and the guest's Python."""
+    modules: tuple[str, ...]
+    """Every Python module in the snapshot."""
+
+    def section(self) -> bytes:
+        """Return the encoded section, to append to a core module or a component."""
+        content = json.dumps({"format": FORMAT, **asdict(self)}, separators=(",", ":"))
+        return wasm.section(wasm.Section.CUSTOM, wasm.name(SECTION) + content.encode())
+
+
+def read(binary: bytes) -> Metadata | None:
+    """Return the metadata of a core module or component, or None if another SDK built it."""
+    content = wasm.custom_section(binary, SECTION)
+    if content is None:
+        return None
+    try:
+        fields = json.loads(content)
+        if fields["format"] != FORMAT:
+            raise wasm.FormatError(
+                f"built by another version of kubesched (format {fields['format']!r}, "
+                f"not {FORMAT}); build it again"
+            )
+        return Metadata(
+            str(fields["name"]),
+            tuple(map(str, fields["exports"])),
+            dict(fields["versions"]),
+            tuple(map(str, fields["modules"])),
+        )
+    except (ValueError, KeyError, TypeError) as error:
+        raise wasm.FormatError(f"its {SECTION} section is damaged; build it again") from error

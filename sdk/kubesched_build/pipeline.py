@@ -1,0 +1,71 @@
+"""The build: source, to staged files, to a component, to a core module."""
+
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from kubesched_build import cache, limits, metadata, stage
+from kubesched_build.componentize import componentize
+from kubesched_build.source import PluginSource
+from kubesched_build.survey import survey
+
+_PACKAGE = Path(__file__).parent
+
+
+class Built(NamedTuple):
+    core: Path
+    component: Path
+    cached: bool
+    """Whether nothing had to be built."""
+    exports: tuple[str, ...]
+
+
+def build(
+    source: PluginSource,
+    *,
+    memory_limit: int = limits.DEFAULT_MEMORY,
+    progress: Callable[[str], None] | None = None,
+    exports: Sequence[str] | None = None,
+) -> Built:
+    """Return the plugin's two files, in the cache. `progress` is told of each stage.
+
+    `exports` replaces the core module's own hooks, for tests.
+    """
+    report = progress or (lambda _: None)
+    report(f"Checking {source.name}")
+    needs = survey(source)
+    files = stage.collect(source, needs)
+    versions = {name: version(name) for name in ("kubesched", "componentize-py")}
+    hooks = tuple(needs.exports if exports is None else exports)
+
+    def make_component() -> bytes:
+        report("Snapshotting Python with componentize-py")
+        snapshot = componentize(source, files)
+        described = metadata.Metadata(
+            source.name,
+            tuple(needs.exports),
+            {**versions, "python": snapshot.python},
+            snapshot.modules,
+        )
+        return snapshot.component + described.section()
+
+    def make_core() -> bytes:
+        from kubesched_build.lower import lower  # Loads wasmtime, which a cached build can spare.
+
+        report("Lowering to a core module")
+        return lower(component.read_bytes(), hooks, memory_limit=memory_limit)
+
+    staged = chain.from_iterable(files.items())
+    component_key = cache.key(str(metadata.FORMAT), *versions.values(), *needs.exports, *staged)
+    component, had_component = cache.fetch(f"{component_key}.component.wasm", make_component)
+    core_key = cache.key(component_key, str(memory_limit), *hooks, *_lowering_sources())
+    core, had_core = cache.fetch(f"{core_key}.wasm", make_core)
+    return Built(core, component, had_component and had_core, hooks)
+
+
+def _lowering_sources() -> list[bytes]:
+    """Return the lowering's own code, which can change in a checkout while the version does not."""
+    paths = [_PACKAGE / "wasm.py", *sorted(_PACKAGE.glob("lower/*.*"))]
+    return [path.read_bytes() for path in paths]

@@ -1,0 +1,95 @@
+"""Build a plugin to a WebAssembly module that the scheduler loads.
+
+An unchanged plugin is not built again.
+"""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+from kubesched_build import limits
+from kubesched_build.errors import InputError
+
+_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "plugin", metavar="PLUGIN", type=Path, help="a .py file, or a folder with plugin.py"
+    )
+    parser.add_argument(
+        "--out",
+        metavar="FILE",
+        type=Path,
+        help="the core module (default: main.wasm beside plugin.py, or STEM.wasm beside STEM.py)",
+    )
+    parser.add_argument("--component", metavar="FILE", type=Path, help="also write the component")
+    parser.add_argument(
+        "--memory-limit",
+        metavar="SIZE",
+        type=_size,
+        default=limits.DEFAULT_MEMORY,
+        help=f"the most memory for one instance (default: {limits.DEFAULT_MEMORY // limits.MIB}Mi)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from kubesched_build.pipeline import build
+    from kubesched_build.source import MAIN_FILE, PluginSource
+
+    source = PluginSource.find(args.plugin)
+    stem = "main" if source.file.name == MAIN_FILE else source.file.stem
+    out = args.out or source.shown_root / f"{stem}.wasm"
+    _check_target("--out", out)
+    if args.component:
+        _check_target("--component", args.component)
+        if args.component.resolve() == out.resolve():
+            raise InputError(f"{out}: the core module goes here; give --component another file")
+
+    built = build(source, memory_limit=args.memory_limit, progress=_show)
+    if built.cached:
+        _show("Unchanged since an earlier build")
+    size = _copy(built.core, out)
+    print(f"{out}: core module, {size}, exports {', '.join(built.exports)}")
+    if args.component:
+        print(f"{args.component}: component, {_copy(built.component, args.component)}")
+    return 0
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,12})(?:([KMG])iB?)?", text)
+    size = int(match[1]) * _UNITS[match[2] or ""] if match else 0
+    if not limits.MIB <= size <= limits.LARGEST_MEMORY:
+        largest = limits.LARGEST_MEMORY >> 30
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 256Mi, up to {largest}Gi")
+    return size
+
+
+def _show(stage: str) -> None:
+    print(stage, file=sys.stderr, flush=True)
+
+
+def _check_target(flag: str, path: Path) -> None:
+    """Refuse, before any work, a path where writing would fail or lose something."""
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"{path}: not a file; give {flag} a file name, such as main.wasm")
+    with path.open("rb") as file:
+        if path.suffix != ".wasm" and file.read(4) not in (b"", b"\0asm"):
+            raise InputError(f"{path}: exists and is not WebAssembly; give {flag} another file")
+
+
+def _copy(built: Path, target: Path) -> str:
+    """Put the file in place, unless it is there already. Return its size as text."""
+    from kubesched_build.cache import write_whole
+
+    content = built.read_bytes()
+    try:
+        if not target.exists() or target.read_bytes() != content:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(target.resolve(), content)
+    except OSError as error:
+        raise InputError(f"{target}: cannot write it: {error.strerror}") from error
+    return f"{len(content) / 1e6:.1f} MB"
