@@ -13,9 +13,8 @@ from kubesched._nodes import NodeInfo
 from kubesched._types import Node, Pod
 
 INFO, WARNING, ERROR, FATAL = range(4)
-EXPLAIN = -1
-"""The severity with which `kubesched run --explain` asks for raw scores."""
 RAW_SCORES = "kubesched raw scores"
+"""The message of the line that `kubesched run --explain` asks for, by a severity of `~severity`."""
 
 _LONGEST_LINE = 2**16
 
@@ -24,17 +23,25 @@ class Log:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._threshold: int | None = None
+        self._explain = False
         self._unfinished = {"stdout": "", "stderr": ""}
 
-    def threshold(self) -> int:
-        if self._threshold is None:
-            self._threshold = self._host.severity()
+    def _ask(self) -> int:
+        severity = self._host.severity()
+        self._explain = severity < 0
+        self._threshold = ~severity if self._explain else severity
         return self._threshold
+
+    def raw_scores(self, scores: Mapping[str, int]) -> None:
+        if self._threshold is None:
+            self._ask()
+        if self._explain:
+            self._host.logs(INFO, RAW_SCORES, _pack(scores))
 
     def write(self, level: int, message: object, pairs: Mapping[str, object]) -> None:
         threshold = self._threshold
         if threshold is None:
-            threshold = self.threshold()
+            threshold = self._ask()
         if level < threshold:
             return
         text = encodable(str(message))

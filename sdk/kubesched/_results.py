@@ -100,7 +100,7 @@ def integer(hook: AnyHook, result: Any) -> int:
     return int(operator.index(result))
 
 
-def shown_integer(value: int) -> str:
+def _shown(value: int) -> str:
     # str() refuses an integer of more than 4,300 digits.
     return str(value) if value.bit_length() < 200 else f"a {value.bit_length()}-bit number"
 
@@ -112,7 +112,7 @@ def score(host: Host, hook: AnyHook, result: object) -> int:
     if value not in INT32:
         raise broken(
             hook,
-            f"returned {shown_integer(value)}, outside the host's int32 limit of {INT32[0]} to"
+            f"returned {_shown(value)}, outside the host's int32 limit of {INT32[0]} to"
             f" {INT32[-1]}; scale it down, or add normalize_score",
         )
     return pack(value, 0)
@@ -132,7 +132,7 @@ def normalized(hook: AnyHook, names: Iterable[str], scores: dict[str, Any]) -> d
         if not -0x8000_0000 <= value <= 0x7FFF_FFFF:
             raise broken(
                 hook,
-                f'left the node "{name}" at {shown_integer(value)}, outside the host\'s int32'
+                f'left the node "{name}" at {_shown(value)}, outside the host\'s int32'
                 " limit; a final score is from 0 to 100",
             )
         checked[name] = value

@@ -24,9 +24,7 @@ def score_all(
                 result = 0
             result = _results.integer(score, result)
         scores[node_info.name] = result
-    if log.threshold() == _log.EXPLAIN:
-        raw = {name: _results.shown_integer(value) for name, value in scores.items()}
-        log.write(_log.INFO, _log.RAW_SCORES, raw)
+    log.raw_scores(scores)
     names = list(scores)
     result = normalize(state, pod, scores)
     if result is not None:

@@ -1,0 +1,173 @@
+"""Every task of the project. `nox -l` lists them.
+
+`python noxfile.py -s NAME` is the same as `nox -s NAME`, but installs nox first if need be.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+
+try:
+    import nox
+except ModuleNotFoundError:
+    home = ROOT / ".nox" / ".nox-itself"
+    python = home / ("Scripts" if os.name == "nt" else "bin") / "python"
+    if not (home / "installed").exists():
+        venv.create(home, with_pip=True, clear=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "nox"], check=True)
+        (home / "installed").touch()
+    sys.exit(subprocess.call([python, "-m", "nox", "-f", __file__, *sys.argv[1:]]))
+
+nox.needs_version = ">=2025.2.9"
+nox.options.sessions = ["lint", "tests"]
+nox.options.reuse_venv = "yes"
+
+EXAMPLES = sorted(path.parent for path in ROOT.glob("examples/*/plugin.py"))
+GO_MODULES = sorted(
+    path.parent for top in ("sdk", "tests") for path in ROOT.glob(f"{top}/**/go.mod")
+)
+EVERYTHING = "testing,serve"
+
+
+def install(session: nox.Session, extras: str = EVERYTHING, *groups: str) -> None:
+    tools = nox.project.dependency_groups(nox.project.load_toml("pyproject.toml"), *groups)
+    session.install("--editable", f".[{extras}]" if extras else ".", *tools)
+
+
+def given(session: nox.Session, path: str) -> str:
+    """Resolve a path from the command line: nox has left the folder that it was typed in."""
+    return str(Path(session.invoked_from, path).resolve())
+
+
+@nox.session
+def demo(session: nox.Session) -> None:
+    """Build NodeNumber, and schedule its sample cluster with the built file."""
+    install(session, "")
+    example = "examples/nodenumber"
+    session.run("kubesched", "build", example)
+    cluster = "--nodes", f"{example}/nodes.yaml", "--pods", f"{example}/pods.yaml"
+    session.run("kubesched", "run", f"{example}/main.wasm", *cluster)
+
+
+@nox.session(name="build-guest")
+def build_guest(session: nox.Session) -> None:
+    """Build the core module and the component of every example, or of each `-- PATH`."""
+    install(session, "")
+    for plugin in [Path(given(session, path)) for path in session.posargs] or EXAMPLES:
+        file = plugin / "plugin.py" if plugin.is_dir() else plugin
+        stem = "main" if file.name == "plugin.py" else file.stem
+        component = file.with_name(f"{stem}.component.wasm")
+        session.run("kubesched", "build", str(plugin), "--component", str(component))
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the default tests, which need only Python."""
+    install(session)
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """Run the tests that build guests of their own, and every example's tests in wasm."""
+    install(session, EVERYTHING, "scanner")
+    session.run("pytest", "-m", "slow and not (go or upstream)", *session.posargs)
+    session.run("pytest", "--wasm", "examples")
+
+
+@nox.session
+def conformance(session: nox.Session) -> None:
+    """Compare with TinyGo's recorded traces, or live: `-- --upstream PATH [--record]`."""
+    parser = argparse.ArgumentParser(prog="nox -s conformance --")
+    parser.add_argument("--upstream", help="a checkout of kube-scheduler-wasm-extension")
+    parser.add_argument("--record", action="store_true", help="record the traces again first")
+    args, rest = parser.parse_known_args(session.posargs)
+    if args.record and not args.upstream:
+        parser.error("--record needs --upstream")
+    install(session)
+    if args.upstream:
+        session.env["KUBESCHED_UPSTREAM"] = given(session, args.upstream)
+    if args.record:
+        session.run("python", "-m", "conformance.record", env={"PYTHONPATH": "tests"})
+    marks = "" if args.upstream else "not upstream"
+    session.run("pytest", "tests/conformance", "-m", marks, *rest)
+
+
+@nox.session
+def wazero(session: nox.Session) -> None:
+    """Run built guests in the Go wazero host, and check objects against k8s.io. Needs Go."""
+    install(session)
+    session.run("pytest", "-m", "go and not upstream", *session.posargs)
+
+
+@nox.session
+def cluster(session: nox.Session) -> None:
+    """Test against etcd, kube-apiserver and kube-scheduler, which must be on PATH."""
+    install(session)
+    session.run("pytest", "-m", "cluster or upstream", *session.posargs)
+
+
+@nox.session
+def packaging(session: nox.Session) -> None:
+    """Install from the wheel and from git into clean environments, and follow the tutorial."""
+    install(session, EVERYTHING, "packaging")
+    session.run("pytest", "-m", "packaging", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time our guests against the floor, and against TinyGo: `-- --upstream PATH`. Needs Go."""
+    install(session)
+    script = str(ROOT / "benchmarks" / "speed.py")
+    with session.chdir(session.invoked_from):
+        session.run("python", script, *session.posargs, env={"PYTHONPATH": str(ROOT / "tests")})
+
+
+@nox.session(name="bench-host")
+def bench_host(session: nox.Session) -> None:
+    """Time the loading of manifests, and `kubesched serve`."""
+    install(session)
+    session.run("python", "benchmarks/loading.py")
+    session.run("python", "benchmarks/serving.py")
+
+
+@nox.session
+def generate(session: nox.Session) -> None:
+    """Write the generated files again: the scanner, the schema and the types. Needs Go."""
+    install(session, "", "scanner", "lint")
+    session.run("python", "sdk/scanner/compile.py")
+    session.run("python", "sdk/schema/generate.py")
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff, mypy and import-linter."""
+    install(session, EVERYTHING, "lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+    # Each of these is a program of its own, and several share a module name.
+    for program in ("noxfile.py", "sdk/scanner", "sdk/schema", "benchmarks"):
+        session.run("mypy", program)
+    for example in EXAMPLES:
+        session.run("mypy", str(example / "plugin.py"))
+
+
+@nox.session(name="lint-go", python=False)
+def lint_go(session: nox.Session) -> None:
+    """Run gofmt and go vet."""
+    for module in GO_MODULES:
+        with session.chdir(module):
+            if unformatted := session.run("gofmt", "-l", ".", silent=True):
+                session.error(f"run gofmt on {unformatted}")
+            session.run("go", "vet", "./...")
+
+
+if __name__ == "__main__":
+    nox.main()
