@@ -206,6 +206,9 @@ def _line(holder: list[Any], lines: _Lines, path: FieldPath) -> int:
 def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> TextError:
     mark, context = error.problem_mark, error.context_mark
     line = mark.line + 1 if mark else 1
+    if "nesting depth" in str(error.problem):
+        # Looking ahead, libyaml can reach its own limit before we see the first bracket.
+        return TextError(line, limits.TOO_DEEP)
     problem = f"not valid YAML: {error.problem}"
     if context and context.line + 1 != line:
         problem += f" ({error.context} that starts at line {context.line + 1})"

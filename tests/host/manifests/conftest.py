@@ -1,0 +1,31 @@
+import json
+
+import pytest
+
+from kubesched_build.errors import InputError
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    """Write text, bytes or JSON values to a file called "in", and return that name."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(content):
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content, indent=2)
+        (tmp_path / "in").write_bytes(content.encode() if isinstance(content, str) else content)
+        return "in"
+
+    return write
+
+
+@pytest.fixture
+def refusal(save):
+    """The message with which a loader refuses some content."""
+
+    def message(load, content):
+        with pytest.raises(InputError) as caught:
+            load(save(content))
+        return str(caught.value)
+
+    return message
