@@ -1,0 +1,73 @@
+"""PreScore, Score and NormalizeScore."""
+
+from collections.abc import Sequence
+
+from kubesched_host.cycle._state import Cycle, CycleFailed, phase
+from kubesched_host.plugin import Plugin
+from kubesched_host.records import SKIP, SUCCESS
+
+MAX_SCORE = 100
+
+
+@phase
+def score_nodes(cycle: Cycle, names: Sequence[str]) -> dict[str, int]:
+    """Fill `cycle.scores`, and return each node's weighted total. Run it after `filter_nodes`."""
+    skipped = _pre_score(cycle, names)
+    plugins = [plugin for plugin in cycle.profile.at("score") if plugin.name not in skipped]
+    scores = {plugin.name: _score(cycle, plugin, names) for plugin in plugins}
+    for plugin in plugins:
+        cycle.raw_scores.setdefault(plugin.name, scores[plugin.name])
+        if "normalizescore" in plugin.guest.exports:
+            scores[plugin.name] = _normalize(cycle, plugin, scores[plugin.name])
+    totals = dict.fromkeys(names, 0)
+    for plugin in plugins:
+        weight = cycle.profile.weights.get(plugin.name, 1)
+        for name, score in scores[plugin.name].items():
+            if not 0 <= score <= MAX_SCORE:
+                raise CycleFailed(
+                    plugin.name,
+                    f'plugin "{plugin.name}" returns an invalid score {score} for node "{name}", '
+                    f"it should be in the range of [0, {MAX_SCORE}] after normalizing",
+                )
+            totals[name] += score * weight
+    cycle.scores = scores
+    return totals
+
+
+def _pre_score(cycle: Cycle, names: Sequence[str]) -> set[str]:
+    skipped = set()
+    for plugin in cycle.profile.at("preScore"):
+        call = cycle.record(plugin.call("prescore", cycle.cluster, cycle.pod, nodes=names))
+        if call.code == SKIP:
+            skipped.add(plugin.name)
+        elif call.code != SUCCESS:
+            raise CycleFailed.during(call, f'running PreScore plugin "{plugin.name}"')
+        elif call.raw_scores is not None:
+            cycle.raw_scores[plugin.name] = call.raw_scores
+    return skipped
+
+
+def _score(cycle: Cycle, plugin: Plugin, names: Sequence[str]) -> dict[str, int]:
+    scores = {}
+    for name in names:
+        call = cycle.record(plugin.call("score", cycle.cluster, cycle.pod, name))
+        if call.code != SUCCESS:
+            context = f'running Score plugins: plugin "{plugin.name}" failed on node "{name}"'
+            raise CycleFailed.during(call, context)
+        scores[name] = call.value
+    return scores
+
+
+def _normalize(cycle: Cycle, plugin: Plugin, scores: dict[str, int]) -> dict[str, int]:
+    call = cycle.record(plugin.call("normalizescore", cycle.cluster, cycle.pod, values=scores))
+    context = f'running Normalize on Score plugins: plugin "{plugin.name}" failed'
+    if call.code != SUCCESS:
+        raise CycleFailed.during(call, context)
+    if call.normalized is None:
+        return scores
+    if call.normalized.keys() != scores.keys():
+        problem = f"it returned scores for other nodes than the {len(scores)} that it was given"
+        raise CycleFailed(plugin.name, f"{context}: {problem}")
+    if len(set(call.normalized.values())) > 1:
+        cycle.warn(call, "returns normalized scores, which the real host gives to the wrong nodes")
+    return {name: call.normalized[name] for name in scores}

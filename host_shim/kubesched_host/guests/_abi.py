@@ -1,0 +1,89 @@
+"""Why the real host would refuse to load a core module."""
+
+from collections.abc import Collection, Iterator
+
+from kubesched._hooks import HOOKS, POINTS, host_accepts, main_exports
+from kubesched_build import wasm
+from kubesched_host.guests import _preview1
+from kubesched_host.guests._imports import IMPORTS
+
+_OFFERED = {
+    **{key: wasm.FunctionType(*entry.signature) for key, entry in IMPORTS.items()},
+    **{
+        (_preview1.MODULE, name): wasm.FunctionType(*signature)
+        for name, signature in _preview1.SIGNATURES.items()
+    },
+}
+_END, _PASSIVE, _WITH_MEMORY_INDEX = 0x0B, 1, 2
+_FIXED_SIZE_OPERANDS = {0x43: 4, 0x44: 8, 0xFD: 17}
+"""f32.const, f64.const and v128.const. The other constant instructions take one integer."""
+
+
+def hooks_of(module: wasm.Module) -> tuple[str, ...]:
+    exported = module.exported_functions()
+    return tuple(name for name in HOOKS if name in exported)
+
+
+def mask_problems(hooks: Collection[str]) -> Iterator[str]:
+    if host_accepts(hooks):
+        return
+    if main := [name for name in POINTS if name in main_exports(hooks)]:
+        yield (
+            f"the host's mask refuses the set {', '.join(main)}; "
+            f"export all of {', '.join(POINTS)}, with do-nothing ones for the rest"
+        )
+    else:
+        yield f"it exports none of {', '.join(POINTS)}, so it is not a scheduler plugin"
+
+
+def problems(module: wasm.Module) -> Iterator[str]:
+    if not any(item.name == "memory" and item.kind is wasm.Kind.MEMORY for item in module.exports):
+        yield 'it exports no memory named "memory"'
+    for item in module.imports:
+        offered = _OFFERED.get((item.module, item.name))
+        name = f"{item.module} {item.name}"
+        if offered is None or item.type_index is None:
+            yield f"it imports the {item.kind.name.lower()} {name}, which the host does not have"
+        elif (wanted := module.types[item.type_index]) != offered:
+            yield f"it imports {name} as {wanted}, but the host's is {offered}"
+    expected = {name: (hook.result,) if hook.result else () for name, hook in HOOKS.items()}
+    for name, actual in module.exported_functions().items():
+        if name in expected and actual != (right := wasm.FunctionType((), expected[name])):
+            yield f"it exports {name} as {actual}, which should be {right}"
+    yield from mask_problems(hooks_of(module))
+    yield from _constant_problems(module)
+
+
+def _constant_problems(module: wasm.Module) -> Iterator[str]:
+    """wasmtime cannot be told to refuse extended constant expressions, as wazero does."""
+    extended = False
+
+    def expression(reader: wasm.Reader) -> None:
+        nonlocal extended
+        if size := _FIXED_SIZE_OPERANDS.get(reader.byte()):
+            reader.take(size)
+        else:
+            reader.unsigned()
+        if reader.byte() != _END:
+            extended = True
+            raise wasm.FormatError("it is an extended constant expression")
+
+    def global_(reader: wasm.Reader) -> None:
+        reader.take(2)  # Its type and mutability.
+        expression(reader)
+
+    def data(reader: wasm.Reader) -> None:
+        mode = reader.unsigned()
+        if mode == _WITH_MEMORY_INDEX:
+            reader.unsigned()
+        if mode != _PASSIVE:
+            expression(reader)
+        reader.sized()
+
+    try:
+        module.entries(wasm.Section.GLOBAL, global_)
+        module.entries(wasm.Section.DATA, data)
+    except wasm.FormatError as error:
+        if not extended:
+            raise
+        yield f"{error}, which is not part of WebAssembly 2.0"

@@ -1,0 +1,132 @@
+"""Turns a path, a class or some bytes into a guest."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import wasmtime
+from wasmtime.component import Component
+
+from kubesched._hooks import HOOKS, exports_for
+from kubesched_build import metadata, wasm
+from kubesched_build.errors import InputError, PluginError
+from kubesched_build.limits import MIB
+from kubesched_build.source import PluginSource, load_plugin
+from kubesched_host.guests import _abi, _component, _engine
+from kubesched_host.guests._base import Fault, Guest
+from kubesched_host.guests._compiler import compile_cached
+from kubesched_host.guests._core import CoreGuest
+from kubesched_host.guests._native import NativeGuest
+from kubesched_host.guests._watchdog import watched
+from kubesched_host.limits import Limits
+
+MAX_SIZE = 256 * MIB
+_DEFAULTS = Limits()
+_MAGIC = wasm.MODULE_HEADER[:4]
+
+
+def is_source(path: Path) -> bool:
+    return path.is_dir() or path.suffix == ".py"
+
+
+def open_guest(path: str | os.PathLike[str], limits: Limits = _DEFAULTS) -> Guest:
+    """Open a plugin's source to run natively, a component, or a core module of any SDK."""
+    path = Path(path)
+    if is_source(path):
+        source = PluginSource.find(path)
+        return native_guest(_import(source, limits), source.name, limits=limits)
+    binary = read_wasm(path)
+    with reading(str(path)):
+        built = metadata.read(binary)
+    name = built.name if built else name_from_path(path)
+    return wasm_guest(binary, name, limits=limits, origin=str(path))
+
+
+def native_guest(
+    plugin: type, name: str, exports: Sequence[str] | None = None, limits: Limits = _DEFAULTS
+) -> Guest:
+    """`exports` defaults to what a build of the class would export."""
+    hooks = exports_for(plugin) if exports is None else tuple(exports)
+    _refuse(name, _abi.mask_problems(hooks))
+    return NativeGuest(name, hooks, True, limits, plugin)
+
+
+def wasm_guest(
+    binary: bytes,
+    name: str,
+    exports: Sequence[str] | None = None,
+    limits: Limits = _DEFAULTS,
+    *,
+    origin: str | None = None,
+) -> Guest:
+    """`exports` defaults to the hooks that the file offers. `origin` names it in errors."""
+    origin = origin or name
+    with reading(origin):
+        built = metadata.read(binary)
+        if binary.startswith(wasm.COMPONENT_HEADER):
+            compiled = compile_cached(Component, binary, origin)
+            imports = _component.imports_of(compiled)
+            hooks = tuple(exports or (built.exports if built else HOOKS))
+            _refuse(origin, _component.interface_problems(compiled, imports))
+            _refuse(origin, _abi.mask_problems(hooks))
+            return _component.ComponentGuest(name, hooks, bool(built), limits, compiled, imports)
+        module = wasm.Module(binary)
+        _refuse(origin, _abi.problems(module))
+        offered = _abi.hooks_of(module)
+        hooks = tuple(hook for hook in offered if exports is None or hook in exports)
+        _refuse(origin, _abi.mask_problems(hooks))
+        code = compile_cached(wasmtime.Module, binary, origin)
+        return CoreGuest(name, hooks, bool(built), limits, code)
+
+
+def name_from_path(path: Path) -> str:
+    return (path.resolve().parent.name or path.stem) if path.name == "main.wasm" else path.stem
+
+
+def read_wasm(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            binary = file.read(MAX_SIZE + 1)
+    except OSError as error:
+        problem = "is a folder, not a wasm file" if path.is_dir() else error.strerror
+        raise InputError(f"{path}: {problem}") from error
+    if binary.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path}: is a Git LFS pointer; run `git lfs pull` to get the file")
+    if not binary.startswith(_MAGIC):
+        problem = "is not WebAssembly" if binary else "is empty"
+        raise InputError(f"{path}: {problem}; give a .wasm file, such as `kubesched build` writes")
+    if len(binary) > MAX_SIZE:
+        raise InputError(f"{path}: is larger than the limit of {MAX_SIZE // MIB} MiB")
+    return binary
+
+
+@contextmanager
+def reading(origin: str) -> Iterator[None]:
+    """Blame the file for what the reader or wasmtime cannot make sense of."""
+    try:
+        yield
+    except wasm.FormatError as error:
+        fix = "" if "build it again" in str(error) else "; copy or build it again"
+        raise InputError(f"{origin}: cannot be read as WebAssembly: {error}{fix}") from error
+    except wasmtime.WasmtimeError as error:
+        raise InputError(f"{origin}: is not valid WebAssembly: {_engine.cause(error)}") from error
+
+
+def _import(source: PluginSource, limits: Limits) -> type:
+    # Importing a large library may take more than a tight limit that was meant for hooks.
+    generous = replace(
+        limits,
+        timeout=limits.timeout and max(limits.timeout, _DEFAULTS.timeout),
+        memory=max(limits.memory, _DEFAULTS.memory),
+    )
+    try:
+        return watched(lambda: load_plugin(source), generous)
+    except Fault as fault:
+        raise PluginError(f"{source.file}: importing it: {fault}") from fault
+
+
+def _refuse(origin: str, problems: Iterable[str]) -> None:
+    if found := list(problems):
+        raise PluginError(f"{origin}: the host cannot load it: {'; '.join(found)}")

@@ -1,0 +1,110 @@
+"""What a wasm file is, and whether the real host would load it. Nothing is compiled or run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import wasmtime
+
+from kubesched_build import metadata, wasm
+from kubesched_host.guests import _abi, _engine
+from kubesched_host.guests._base import PARTNERS, points_of
+from kubesched_host.guests._files import name_from_path, read_wasm, reading
+
+_COMPONENT_IMPORTS = 10
+_NO_COMPONENTS = "it is a component; deploy the core module that `kubesched build` writes"
+_NEEDS = {
+    "postfilter": "filter",
+    "prescore": "score",
+    "normalizescore": "score",
+    "prebind": "bind",
+    "postbind": "bind",
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    kind: Literal["core", "component"]
+    size: int
+    ours: bool
+    exports: tuple[str, ...]
+    imports: dict[str, list[str]]
+    """By module. A component's interfaces are listed without their functions."""
+    versions: dict[str, str]
+    problems: list[str]
+    """Why the real host would refuse it."""
+
+    @property
+    def points(self) -> tuple[str, ...]:
+        return points_of(self.exports) if self.exports else ()
+
+    @property
+    def hazards(self) -> list[str]:
+        """What would go wrong in a cluster, because of the set of exports."""
+        return list(_hazards(self.exports))
+
+
+def inspect_file(path: Path) -> Report:
+    binary = read_wasm(path)
+    imports: dict[str, list[str]] = {}
+    kind: Literal["core", "component"]
+    with reading(str(path)):
+        built = metadata.read(binary)
+        if binary.startswith(wasm.COMPONENT_HEADER):
+            kind, exports, problems = "component", built.exports if built else (), [_NO_COMPONENTS]
+            imports = {interface: [] for interface in _interfaces(binary)}
+        else:
+            module = wasm.Module(binary)
+            kind, exports = "core", _abi.hooks_of(module)
+            problems = [*_abi.problems(module), *_invalid(binary)]
+            for item in module.imports:
+                imports.setdefault(item.module, []).append(item.name)
+        versions = built.versions if built else _producers(binary)
+    name = built.name if built else name_from_path(path)
+    return Report(name, kind, len(binary), bool(built), exports, imports, versions, problems)
+
+
+def _invalid(binary: bytes) -> Iterator[str]:
+    try:
+        wasmtime.Module.validate(_engine.engine("core"), binary)
+    except wasmtime.WasmtimeError as error:
+        yield f"it is not valid WebAssembly 2.0: {_engine.cause(error)}"
+
+
+def _interfaces(binary: bytes) -> Iterator[str]:
+    """Yield the first import of each import section. Encoders give each instance its own."""
+    for section, content in wasm.sections(binary):
+        reader = wasm.Reader(content)
+        if section == _COMPONENT_IMPORTS and reader.unsigned():
+            reader.byte()
+            yield reader.name()
+
+
+def _producers(binary: bytes) -> dict[str, str]:
+    """https://github.com/WebAssembly/tool-conventions/blob/main/ProducersSection.md"""
+    reader = wasm.Reader(wasm.custom_section(binary, "producers") or b"\0")
+    versions: dict[str, str] = {}
+    for _ in range(reader.unsigned()):
+        reader.name()
+        versions.update(reader.vector(lambda item: (item.name(), item.name())))
+    return {tool: version for tool, version in versions.items() if version}
+
+
+def _hazards(exports: tuple[str, ...]) -> Iterator[str]:
+    for name in exports:
+        if name in PARTNERS and PARTNERS[name] not in exports:
+            yield f"{name} without {PARTNERS[name]}: the scheduler panics when it needs that"
+        if name in _NEEDS and _NEEDS[name] not in exports:
+            yield f"{name} without {_NEEDS[name]}: it is never called"
+    if exports and "prefilter" not in exports:
+        yield "no prefilter: the guest cannot tell when a new cycle starts"
+    if "filter" in exports and "postfilter" not in exports:
+        yield "filter without postfilter: the host answers Success for it, which stops preemption"
+    if "normalizescore" in exports:
+        yield "normalizescore: the host gives any scores that it returns to the wrong nodes"
+    if "permit" in exports and not {"bind", "postbind"} <= set(exports):
+        yield "permit without bind and postbind: each bound pod keeps an instance for good"
+    if "bind" in exports and "permit" not in exports:
+        yield "bind without permit: binding takes the instance that is scheduling another pod"

@@ -1,0 +1,160 @@
+"""One guest as the scheduling framework sees it: behind the real host's mask and instance pool."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from kubesched._hooks import HOOKS
+from kubesched_build.errors import PluginError
+from kubesched_host import stack
+from kubesched_host.cluster import Cluster
+from kubesched_host.guests import PARTNERS, Fault, Guest, Instance
+from kubesched_host.host import Host
+from kubesched_host.manifests import ApiObject
+from kubesched_host.pool import Pool
+from kubesched_host.records import ERROR, INFO, Call
+
+_BINDING_EXPORTS = frozenset({"prebind", "bind", "postbind"})
+_NO_NODES = Cluster()
+_CLOSE_PATIENCE = 1.0
+
+
+class Plugin:
+    """Starts one instance at once, and raises PluginError if that fails.
+
+    Calls from several threads take turns. `raw_scores` asks a guest of our SDK to report its
+    scores before it normalizes them.
+    """
+
+    def __init__(
+        self,
+        guest: Guest,
+        *,
+        name: str | None = None,
+        config: str = "",
+        severity: int = INFO,
+        args: Sequence[str] = (),
+        raw_scores: bool = False,
+    ) -> None:
+        self.guest = guest
+        self.name = name or guest.name
+        self.points = guest.points
+        self.starts: list[Call] = []
+        """The start of each instance that is or was in the pool."""
+        self._exports = frozenset(guest.exports)
+        self._deep = guest.kind != "native"
+        self._args = args
+        self._host = Host(config, severity, raw_scores=raw_scores and guest.ours)
+        self._lock = threading.Lock()
+        self._closed = False
+        try:
+            self._pool = stack.run(lambda: Pool(self._start), deep=self._deep)
+        except Fault as fault:
+            raise PluginError(f'plugin "{self.name}" {fault}') from fault
+
+    @property
+    def instances(self) -> int:
+        return len(self._pool)
+
+    def call(
+        self,
+        export: str,
+        cluster: Cluster = _NO_NODES,
+        pod: ApiObject | None = None,
+        node: str = "",
+        *,
+        target: ApiObject | None = None,
+        nodes: Sequence[str] = (),
+        values: Mapping[str, int] | None = None,
+    ) -> Call:
+        """Call one hook. One that the guest does not export answers Success, as upstream's does.
+
+        Nothing that the guest does raises: a trap or a limit gives an Error with `fault` set.
+        Wrap many calls of a wasm guest in one `stack.run` to save a thread for each.
+        """
+        call = Call(self.name, export, pod, node, target, nodes, values)
+        if export in self._exports:
+            if self._deep and not stack.is_deep():
+                stack.run(lambda: self._run(call, cluster))
+            else:
+                self._run(call, cluster)
+        elif PARTNERS.get(export) in self._exports:
+            problem = f"the guest exports {PARTNERS[export]} without it"
+            _fail(call, f"{problem}, at which the real host panics")
+        elif export not in HOOKS:
+            raise KeyError(export)
+        return call
+
+    def close(self) -> None:
+        self._closed = True
+        # After Ctrl-C a call may still be running, and its store must outlive it.
+        if self._lock.acquire(timeout=_CLOSE_PATIENCE):
+            try:
+                self._pool.close()
+            finally:
+                self._lock.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _start(self) -> Instance:
+        call = self._host.call = Call(self.name, "start")
+        try:
+            instance = self.guest.instantiate(self._host, self._args)
+        except Fault as fault:
+            raise Fault(f"failed to start: {fault}") from fault
+        self.starts.append(call)
+        return instance
+
+    def _run(self, call: Call, cluster: Cluster) -> None:
+        export, pool, host = call.export, self._pool, self._host
+        uid = call.pod.uid if call.pod else ""
+        instance = None
+        with self._lock:
+            if self._closed:
+                raise PluginError(f'plugin "{self.name}" is closed')
+            host.cluster = cluster
+            try:
+                binding = export in _BINDING_EXPORTS
+                instance = pool.for_binding(uid) if binding else pool.for_scheduling()
+                host.call = call
+                call.result = instance.call(export)
+                if call.fault:
+                    raise Fault(call.fault)
+            except Fault as fault:
+                _fail(call, str(fault))
+                if instance is not None:
+                    pool.discard(instance)
+            else:
+                _decode(call)
+                if export == "permit":
+                    pool.for_binding(uid)
+                elif export == "enqueue":
+                    pool.end_scheduling()
+            if export in ("unreserve", "postbind"):
+                pool.end_binding(uid)
+
+
+def _fail(call: Call, fault: str) -> None:
+    call.fault = fault
+    call.code, call.reason = ERROR, f"{call.export}: {fault}"
+
+
+def _decode(call: Call) -> None:
+    result = call.result
+    if not result:
+        return
+    low, high = _int32(result), _int32(result >> 32)
+    if call.export == "permit":
+        call.code, call.value = high, result & 0xFFFFFFFF
+    elif HOOKS[call.export].result == "i64":
+        call.code, call.value = low, high
+    else:
+        call.code = low
+
+
+def _int32(bits: int) -> int:
+    return (bits & 0xFFFFFFFF ^ 0x80000000) - 0x80000000

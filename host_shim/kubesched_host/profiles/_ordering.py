@@ -1,0 +1,109 @@
+"""Which plugin runs where, in what order and with what weight, by kube-scheduler's rules.
+
+The rules are those of mergePluginSet, expandMultiPointPlugins and getScoreWeights in
+k8s.io/kubernetes/pkg/scheduler, and refusals start with the scheduler's words.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from kubesched_host.manifests.problems import quote
+from kubesched_host.profiles import _in_tree
+from kubesched_host.profiles._reading import Entry, ProfileText
+from kubesched_host.profiles._shape import POINTS, nearest
+
+Implemented = Mapping[str, Collection[str]]
+"""The extension points of each plugin, by name."""
+
+
+class Order(NamedTuple):
+    points: dict[str, list[str]]
+    weights: dict[str, int]
+
+
+def multi_point(text: ProfileText) -> list[Entry]:
+    """Return the default plugins that are not disabled, then the profile's own."""
+    own = text.entries("multiPoint")
+    disabled = {entry.name for entry in text.entries("multiPoint", "disabled")}
+    replacements = {entry.name: entry for entry in own}
+    defaults = [
+        replacements.get(name, Entry(name, weight, text.path))
+        for name, weight in _in_tree.DEFAULTS.items()
+        if disabled.isdisjoint({name, "*"})
+    ]
+    return defaults + [entry for entry in own if entry not in defaults]
+
+
+def order(text: ProfileText, guests: Implemented) -> Order:
+    """Raise InputError for a profile that the scheduler or the wasm host would refuse."""
+    known = {**_in_tree.POINTS, **guests}
+    everywhere = multi_point(text)
+    for entry in (*everywhere, *(entry for point in POINTS for entry in text.entries(point))):
+        if entry.name not in known:
+            raise text.document.error(entry.path, _unknown(text, entry, everywhere, known))
+    _refuse_repeats(text, [entry for entry in everywhere if entry.name in guests])
+    points = {point: _at(text, point, everywhere, known) for point in POINTS}
+    _check_whole(text, points, guests)
+    weights: dict[str, int] = {}
+    for entry in (*text.entries("score"), *everywhere):
+        weights.setdefault(entry.name, entry.weight or 1)
+    return Order(points, weights)
+
+
+def _unknown(text: ProfileText, entry: Entry, everywhere: list[Entry], known: Implemented) -> str:
+    problem = f"plugin {quote(entry.name)} does not exist"
+    if entry not in everywhere and entry.name in text.wasm:
+        return f"{problem}: the wasm host registers only the names under multiPoint.enabled"
+    return (
+        f"{problem}{nearest(entry.name, {*known, *text.wasm})}; a wasm plugin must be under "
+        "multiPoint.enabled, and have a pluginConfig entry with a guestURL"
+    )
+
+
+def _at(text: ProfileText, point: str, everywhere: list[Entry], known: Implemented) -> list[str]:
+    entries = text.entries(point)
+    for entry in entries:
+        if point not in known[entry.name]:
+            raise text.document.error(
+                entry.path,
+                f"plugin {quote(entry.name)} does not extend {point}; "
+                f"it can run at {', '.join(known[entry.name])}",
+            )
+    _refuse_repeats(text, entries)
+    own = [entry.name for entry in entries]
+    disabled = {entry.name for entry in text.entries(point, "disabled")}
+    if "*" in disabled:
+        return own
+    inherited = [e for e in everywhere if point in known[e.name] and e.name not in disabled]
+    _refuse_repeats(text, [entry for entry in inherited if entry.name not in own])
+    names = [entry.name for entry in inherited]
+    return [
+        *(name for name in own if name in names),
+        *(name for name in names if name not in own),
+        *(name for name in own if name not in names),
+    ]
+
+
+def _refuse_repeats(text: ProfileText, entries: list[Entry]) -> None:
+    seen = set()
+    for entry in entries:
+        if entry.name in seen:
+            problem = f"plugin {quote(entry.name)} already registered; list it once"
+            raise text.document.error(entry.path, problem)
+        seen.add(entry.name)
+
+
+def _check_whole(text: ProfileText, points: dict[str, list[str]], guests: Implemented) -> None:
+    error, path = text.document.error, (*text.path, "plugins")
+    if not points["queueSort"]:
+        raise error(path, "one queue sort plugin is required; enable PrioritySort")
+    if not points["bind"]:
+        raise error(path, f"at least one bind plugin is needed; enable {_in_tree.DEFAULT_BINDER}")
+    for name in guests:
+        active = [point for point in POINTS if name in points[point]]
+        if active and "preFilter" not in active:
+            raise error(
+                (*path, "preFilter", "disabled"),
+                f"plugin {quote(name)} is disabled at preFilter but runs at {active[0]}, so its "
+                "cycle state would never reset; enable it at preFilter",
+            )

@@ -1,0 +1,129 @@
+"""Reads a KubeSchedulerConfiguration into plain records that remember where they stand."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from kubesched_build.errors import InputError
+from kubesched_host.manifests import Document, load_documents
+from kubesched_host.manifests.problems import FieldPath, describe, quote
+from kubesched_host.profiles import _in_tree
+from kubesched_host.profiles._shape import API_VERSION, CONFIGURATION, KIND, WASM_ARGS, checked
+
+DEFAULT_SCHEDULER = "default-scheduler"
+
+Warn = Callable[[str], None]
+
+
+class Entry(NamedTuple):
+    """A plugin in an `enabled` or `disabled` list."""
+
+    name: str
+    weight: int
+    path: FieldPath
+
+
+class WasmArgs(NamedTuple):
+    path: FieldPath
+    url: str = ""
+    config: str = ""
+    severity: int = 0
+    args: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ProfileText:
+    document: Document
+    path: FieldPath
+    scheduler_name: str
+    plugins: dict[str, Any]
+    wasm: dict[str, WasmArgs]
+    """The `pluginConfig` entries that the wasm host would take for its own."""
+
+    def entries(self, point: str, which: str = "enabled") -> list[Entry]:
+        entries = []
+        for index, item in enumerate(self.plugins.get(point, {}).get(which, ())):
+            path = (*self.path, "plugins", point, which, index)
+            entries.append(Entry(_name(self.document, path, item), item.get("weight", 0), path))
+        return entries
+
+
+def read_profiles(path: str | os.PathLike[str], warn: Warn) -> list[ProfileText]:
+    document = _find(path)
+
+    def unknown(at: FieldPath, problem: str) -> None:
+        warn(str(document.error(at, f"{problem}; ignored here, but kube-scheduler refuses it")))
+
+    fields = checked(document, (), document.value, CONFIGURATION, unknown)
+    if fields.get("extenders"):
+        warn(str(document.error(("extenders",), "extenders are not called")))
+    if fields.get("podMaxBackoffSeconds", 10) < fields.get("podInitialBackoffSeconds", 1):
+        raise document.error(("podMaxBackoffSeconds",), "is less than podInitialBackoffSeconds")
+    items = fields.get("profiles") or [{}]
+    profiles: dict[str, ProfileText] = {}
+    for index, item in enumerate(items):
+        at = ("profiles", index)
+        name = item.get("schedulerName", DEFAULT_SCHEDULER if len(items) == 1 else "")
+        if not name:
+            raise document.error((*at, "schedulerName"), "missing: give each profile a name")
+        if name in profiles:
+            problem = f"duplicate profile with scheduler name {quote(name)}; rename one"
+            raise document.error((*at, "schedulerName"), problem)
+        wasm = _wasm_args(document, (*at, "pluginConfig"), item.get("pluginConfig", ()), warn)
+        profiles[name] = ProfileText(document, at, name, item.get("plugins", {}), wasm)
+    return list(profiles.values())
+
+
+def _find(path: str | os.PathLike[str]) -> Document:
+    documents = load_documents(path)
+    kinds = [d.value.get("kind") if isinstance(d.value, dict) else None for d in documents]
+    found = [document for document, kind in zip(documents, kinds, strict=True) if kind == KIND]
+    if not found:
+        fix = f"it must start with `apiVersion: {API_VERSION}` and `kind: {KIND}`"
+        if "ConfigMap" in kinds:
+            fix = "give the file that the ConfigMap holds"
+        place = documents[0].where() if documents else os.fspath(path)
+        raise InputError(f"{place}: no {KIND} here; {fix}")
+    if len(found) > 1:
+        raise found[1].error((), f"a second {KIND}; list all profiles in one")
+    if (version := found[0].value.get("apiVersion")) != API_VERSION:
+        raise found[0].error(("apiVersion",), f"expected {API_VERSION}, got {describe(version)}")
+    return found[0]
+
+
+def _name(document: Document, path: FieldPath, item: dict[str, Any]) -> str:
+    if not item.get("name"):
+        raise document.error((*path, "name"), "missing: give the plugin's name")
+    return str(item["name"])
+
+
+def _wasm_args(
+    document: Document, path: FieldPath, items: list[dict[str, Any]], warn: Warn
+) -> dict[str, WasmArgs]:
+    def unknown(at: FieldPath, problem: str) -> None:
+        warn(str(document.error(at, f"{problem}; ignored")))
+
+    spelling = {key.lower(): key for key in WASM_ARGS}
+    seen = set()
+    wasm = {}
+    for index, item in enumerate(items):
+        at = (*path, index)
+        name = _name(document, at, item)
+        if name in seen:
+            raise document.error(at, f"repeated config for plugin {quote(name)}; remove one")
+        seen.add(name)
+        # Go matches these keys without regard to case.
+        args = {spelling.get(key.lower(), key): arg for key, arg in item.get("args", {}).items()}
+        if name not in _in_tree.POINTS:
+            args = checked(document, (*at, "args"), args, WASM_ARGS, unknown)
+            wasm[name] = WasmArgs(
+                (*at, "args"),
+                args.get("guestURL", ""),
+                args.get("guestConfig", ""),
+                args.get("logSeverity", 0),
+                tuple(args.get("Args", ())),
+            )
+        elif "guestURL" in args:
+            raise document.error(at, f"an in-tree plugin is named {quote(name)}; rename this one")
+    return wasm

@@ -1,0 +1,130 @@
+"""Finds the guests that a configuration names, and starts them as its profiles."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+
+from kubesched_build.errors import InputError
+from kubesched_host.cycle import Profile
+from kubesched_host.guests import Guest, is_source, open_guest
+from kubesched_host.manifests.problems import quote
+from kubesched_host.plugin import Plugin
+from kubesched_host.profiles._in_tree import DEFAULT_BINDER, POINTS
+from kubesched_host.profiles._ordering import Order, multi_point, order
+from kubesched_host.profiles._reading import ProfileText, Warn, WasmArgs, read_profiles
+from kubesched_host.profiles._shape import nearest
+
+_FILE = "file://"
+
+
+@dataclass
+class Configuration:
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    """By scheduler name."""
+    plugins: list[Plugin] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    """The in-tree plugins that would also run."""
+
+
+@contextmanager
+def open_configuration(
+    path: str | os.PathLike[str],
+    *,
+    warn: Warn,
+    stand_ins: Mapping[str, Path] | None = None,
+    opener: Callable[[Path], Guest] = open_guest,
+    raw_scores: bool = False,
+) -> Iterator[Configuration]:
+    """Check every profile, then start its plugins. `stand_ins` gives a file for a plugin's name."""
+    texts = read_profiles(path, warn)
+    files = _files(texts, stand_ins or {}, warn)
+    opener = cache(opener)
+    guests = [{name: opener(file) for name, file in named.items()} for named in files]
+    orders = [
+        order(text, {name: guest.points for name, guest in named.items()})
+        for text, named in zip(texts, guests, strict=True)
+    ]
+    configuration = Configuration()
+    left_out: set[str] = set()
+    with ExitStack() as stack:
+        for text, named, ordered in zip(texts, guests, orders, strict=True):
+            plugins = {}
+            for name, guest in named.items():
+                given = text.wasm.get(name, WasmArgs(text.path))
+                plugin = Plugin(
+                    guest,
+                    name=name,
+                    config=given.config,
+                    severity=given.severity,
+                    args=given.args,
+                    raw_scores=raw_scores,
+                )
+                plugins[name] = stack.enter_context(plugin)
+            configuration.plugins += plugins.values()
+            configuration.profiles[text.scheduler_name] = _profile(ordered, plugins)
+            left_out |= {name for names in ordered.points.values() for name in names} - {*plugins}
+        configuration.left_out = [name for name in POINTS if name in left_out - {DEFAULT_BINDER}]
+        yield configuration
+
+
+def _profile(ordered: Order, plugins: dict[str, Plugin]) -> Profile:
+    # The default binder never answers Skip, so nothing after it runs.
+    binders = list(takewhile(lambda name: name != DEFAULT_BINDER, ordered.points["bind"]))
+    points = {
+        point: [plugins[name] for name in names if name in plugins]
+        for point, names in (ordered.points | {"bind": binders}).items()
+    }
+    return Profile(points, ordered.weights, DEFAULT_BINDER in ordered.points["bind"])
+
+
+def _files(
+    texts: list[ProfileText], stand_ins: Mapping[str, Path], warn: Warn
+) -> list[dict[str, Path]]:
+    """Return each profile's guests."""
+    enabled = [{entry.name: entry for entry in multi_point(text)} for text in texts]
+    names = {name for entries in enabled for name in entries}
+    for name in sorted(stand_ins.keys() - names):
+        raise InputError(
+            f"--plugin: no profile in {texts[0].document.file} has {quote(name)} under "
+            f"multiPoint.enabled{nearest(name, names)}"
+        )
+    files: list[dict[str, Path]] = []
+    for text, entries in zip(texts, enabled, strict=True):
+        found = {}
+        for name, entry in entries.items():
+            problem = None
+            if name in text.wasm:
+                found[name] = stand_ins.get(name) or _guest_file(text, name, warn)
+                if any(name in earlier for earlier in files):
+                    problem = "the real host refuses one name in two profiles; rename it in one"
+            elif name in stand_ins:
+                found[name] = stand_ins[name]
+                if name not in POINTS:
+                    problem = "the real host also needs a pluginConfig entry with a guestURL"
+            if problem:
+                warn(str(text.document.error(entry.path, f"plugin {quote(name)}: {problem}")))
+        files.append(found)
+    return files
+
+
+def _guest_file(text: ProfileText, name: str, warn: Warn) -> Path:
+    given = text.wasm[name]
+    url, at = given.url, (*given.path, "guestURL")
+    if url.startswith(_FILE):
+        # Like the host, take the rest as a path, with no unescaping.
+        path = Path(url.removeprefix(_FILE))
+        for candidate in (path, Path(text.document.file).parent / path):
+            if "\0" not in url and candidate.exists():
+                if is_source(candidate):
+                    warn(str(text.document.error(at, "the real host needs a built .wasm file")))
+                return candidate
+        problem = f"there is no file {quote(str(path))}"
+    elif url.startswith(("http://", "https://")):
+        problem = "kubesched does not download plugins"
+    else:
+        problem = f"must start with {_FILE}, http:// or https://" if url else "missing"
+    raise text.document.error(at, f"{problem}; to use a local copy, pass --plugin {name}=PATH")
