@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Self
 
 from kubesched._hooks import HOOKS
 from kubesched_build.errors import PluginError
 from kubesched_host import stack
 from kubesched_host.cluster import Cluster
-from kubesched_host.guests import PARTNERS, Fault, Guest, Instance
+from kubesched_host.guests import PARTNERS, Fault, Guest, Instance, open_guest
 from kubesched_host.host import Host
 from kubesched_host.manifests import ApiObject
 from kubesched_host.pool import Pool
@@ -136,6 +137,16 @@ class Plugin:
                     pool.end_scheduling()
             if export in ("unreserve", "postbind"):
                 pool.end_binding(uid)
+
+
+def start_problem(path: Path, config: str) -> str | None:
+    """Return why the plugin does not start with this configuration, if it does not."""
+    try:
+        with Plugin(open_guest(path), config=config) as plugin:
+            call = plugin.call("enqueue")
+    except PluginError as error:
+        return str(error)
+    return f'plugin "{plugin.name}" failed to start: {call.reason}' if call.fault else None
 
 
 def _fail(call: Call, fault: str) -> None:

@@ -47,6 +47,9 @@ class LogLine(NamedTuple):
     message: str
     pairs: tuple[tuple[str, str], ...] = ()
 
+    def __str__(self) -> str:
+        return " ".join([self.message.rstrip(), *(f"{key}={value}" for key, value in self.pairs)])
+
 
 class Reference(NamedTuple):
     kind: str = ""

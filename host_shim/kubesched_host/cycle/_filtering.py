@@ -91,8 +91,7 @@ def post_filter(cycle: Cycle) -> Verdict:
             nomination = call
     if nomination and nomination.value == MODE_OVERRIDE:
         cycle.nominated_node = nomination.nominated_node
-    verdicts = [*cycle.rejections.values(), *cycle.excluded.values()]
-    message = no_fit(verdicts, cycle.pre_filter_reason)
+    message = no_fit(list(cycle.refused.values()), cycle.pre_filter_reason)
     return Verdict(UNSCHEDULABLE, f"{message} {', '.join(filter(None, reasons))}".rstrip())
 
 

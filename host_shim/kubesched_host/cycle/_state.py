@@ -88,6 +88,11 @@ class Cycle:
     calls: list[Call] = field(default_factory=list)
     lines_logged: int = 0
 
+    @property
+    def refused(self) -> dict[str, Verdict]:
+        """Every node known not to fit. After an error, some are neither this nor feasible."""
+        return self.excluded | self.rejections
+
     def weighted(self, node: str) -> dict[str, int]:
         weights = self.profile.weights
         return {name: scores[node] * weights.get(name, 1) for name, scores in self.scores.items()}
@@ -110,8 +115,7 @@ class Cycle:
             self.failures.append(f'plugin "{call.plugin}": {call.reason}')
         for line in call.logs:
             if line.severity == LOG_ERROR:
-                text = " ".join([line.message, *(f"{key}={value}" for key, value in line.pairs)])
-                self.warn(call, f"logged an error in {call.export}: {text}")
+                self.warn(call, f"logged an error in {call.export}: {line}")
 
     def warn(self, call: Call, problem: str) -> None:
         self.warnings[f'plugin "{call.plugin}" {problem}'] = None

@@ -90,8 +90,7 @@ def read_wasm(path: Path) -> bytes:
         with path.open("rb") as file:
             binary = file.read(MAX_SIZE + 1)
     except OSError as error:
-        problem = "is a folder, not a wasm file" if path.is_dir() else error.strerror
-        raise InputError(f"{path}: {problem}") from error
+        raise InputError(f"{path}: {error.strerror}") from error
     if binary.startswith(b"version https://git-lfs"):
         raise InputError(f"{path}: is a Git LFS pointer; run `git lfs pull` to get the file")
     if not binary.startswith(_MAGIC):

@@ -8,9 +8,10 @@ from typing import Literal
 import wasmtime
 
 from kubesched_build import metadata, wasm
+from kubesched_build.errors import InputError
 from kubesched_host.guests import _abi, _engine
 from kubesched_host.guests._base import PARTNERS, points_of
-from kubesched_host.guests._files import name_from_path, read_wasm, reading
+from kubesched_host.guests._files import is_source, name_from_path, read_wasm, reading
 
 _COMPONENT_IMPORTS = 10
 _NO_COMPONENTS = "it is a component; deploy the core module that `kubesched build` writes"
@@ -47,6 +48,8 @@ class Report:
 
 
 def inspect_file(path: Path) -> Report:
+    if is_source(path) and path.exists():
+        raise InputError(f"{path}: is not a wasm file; give the one that `kubesched build` writes")
     binary = read_wasm(path)
     imports: dict[str, list[str]] = {}
     kind: Literal["core", "component"]

@@ -1,0 +1,80 @@
+"""Show what a wasm file is, and whether the scheduler's wasm host would load it.
+
+Exits with 0 if it would, 1 if not, and 2 for bad input.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kubesched_build.errors import PluginError
+from kubesched_cli import options
+from kubesched_cli.render.terminal import columns
+
+if TYPE_CHECKING:
+    from kubesched_host.guests import Report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=Path, help="a core module or a component")
+    parser.add_argument(
+        "--guest-config",
+        metavar="TEXT",
+        type=options.text,
+        help="also check that the plugin starts with this configuration",
+    )
+    options.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from kubesched_host.guests import inspect_file
+    from kubesched_host.plugin import start_problem
+
+    report = inspect_file(args.file)
+    # Our own guests take seconds to compile, and only their configuration can stop them.
+    worth_starting = not report.problems and (args.guest_config is not None or not report.ours)
+    if worth_starting and (problem := start_problem(args.file, args.guest_config or "")):
+        report.problems.append(problem)
+    if args.output == "json":
+        print(json.dumps(_json(report), indent=2))
+    else:
+        print("\n".join(columns(list(_rows(report)))))
+    return PluginError.exit_status if report.problems else 0
+
+
+def _json(report: "Report") -> dict[str, object]:
+    return {
+        "name": report.name,
+        "kind": report.kind,
+        "size": report.size,
+        "versions": report.versions,
+        "extensionPoints": report.points,
+        "exports": report.exports,
+        "imports": report.imports,
+        "loads": not report.problems,
+        "problems": report.problems,
+        "hazards": report.hazards,
+    }
+
+
+def _rows(report: "Report") -> Iterator[tuple[str, str]]:
+    imports = [
+        f"{module}: {', '.join(names)}" if names else module
+        for module, names in report.imports.items()
+    ]
+    sections = {
+        "Name": [report.name],
+        "Kind": ["core module" if report.kind == "core" else "component"],
+        "Size": [f"{report.size:,} bytes"],
+        "Built with": [", ".join(map(" ".join, report.versions.items())) or "unknown"],
+        "Extension points": [", ".join(report.points) or "none"],
+        "Exports": [", ".join(report.exports) or "none"],
+        "Imports": imports or ["none"],
+        "Host would load it": [f"no: {problem}" for problem in report.problems] or ["yes"],
+        "Hazards": report.hazards,
+    }
+    for title, lines in sections.items():
+        for index, line in enumerate(lines):
+            yield "" if index else title, line

@@ -1,0 +1,61 @@
+"""Schedule pods on nodes with a plugin, or with a whole scheduler configuration.
+
+Exits with 0 when every cycle ran, 1 when a plugin failed, and 2 for bad input.
+"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from kubesched_build.errors import InputError
+from kubesched_cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("plugin", metavar="PLUGIN", type=Path, nargs="?", help="source, component or core module")
+    add("--config", metavar="FILE", help="a KubeSchedulerConfiguration, in place of PLUGIN")
+    add("--nodes", metavar="FILE", required=True, help="YAML or JSON; - is standard input")
+    add("--pods", metavar="FILE", required=True, help="YAML or JSON; - is standard input")
+    add("--guest-config", metavar="TEXT", type=options.text, help="PLUGIN's configuration")
+    add(
+        "--plugin",
+        metavar="NAME=PATH",
+        dest="stand_ins",
+        type=_stand_in,
+        action="append",
+        default=[],
+        help="with --config, run this source or wasm file for that name; may be repeated",
+    )
+    add("--wasm", action="store_true", help="build source plugins, and run the built modules")
+    add("--reschedule", action="store_true", help="also schedule pods that already have a node")
+    add("--explain", action="store_true", help="show each call, its scores, log lines and events")
+    add("--all-nodes", action="store_true", help="never cut the table short")
+    options.add_limits(parser)
+    options.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if bool(args.plugin) == bool(args.config):
+        raise InputError("give either PLUGIN or --config FILE")
+    if args.config and args.guest_config is not None:
+        raise InputError("--guest-config goes with PLUGIN; with --config, set guestConfig there")
+    if args.plugin and args.stand_ins:
+        raise InputError("--plugin NAME=PATH goes with --config")
+    if [args.config, args.nodes, args.pods].count("-") > 1:
+        raise InputError("only one file can be standard input; one saved file can serve for both")
+    for name, times in Counter(name for name, _ in args.stand_ins).items():
+        if times > 1:
+            raise InputError(f"--plugin: {name!r} is given {times} times; keep one")
+
+    from kubesched_cli import running
+
+    return running.run(args)
+
+
+def _stand_in(value: str) -> tuple[str, Path]:
+    name, _, path = value.partition("=")
+    if not name or not path:
+        raise argparse.ArgumentTypeError(f"{value!r} is not NAME=PATH")
+    # A shell does not expand the ~ in NAME=~/plugin.
+    return name, Path(path).expanduser() if path[:2] in ("~/", "~\\") else Path(path)

@@ -1,0 +1,62 @@
+"""Flags and flag values that several commands share."""
+
+import argparse
+import math
+import re
+
+from kubesched_build.limits import DEFAULT_MEMORY, LARGEST_MEMORY, MIB
+from kubesched_host.limits import Limits
+
+_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+
+
+def memory_size(value: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,12})(?:([KMG])iB?)?", value)
+    size = int(match[1]) * _UNITS[match[2] or ""] if match else 0
+    if not MIB <= size <= LARGEST_MEMORY:
+        raise argparse.ArgumentTypeError(
+            f"{value!r} is not a size such as 256Mi, up to {LARGEST_MEMORY >> 30}Gi"
+        )
+    return size
+
+
+def seconds(value: str) -> float:
+    try:
+        number = float(value.removesuffix("s"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 1e9:
+        raise argparse.ArgumentTypeError(f"{value!r} is not a number of seconds, such as 2.5")
+    return number
+
+
+def text(value: str) -> str:
+    """Refuse an argument whose bytes were not valid in the system's encoding."""
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise argparse.ArgumentTypeError(f"{value!r} is not valid UTF-8") from None
+    return value
+
+
+def add_limits(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=seconds,
+        default=Limits.timeout,
+        help="the longest that one call of a hook may take; 0 for no limit (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--memory-limit",
+        metavar="SIZE",
+        type=memory_size,
+        default=Limits.memory,
+        help=f"the most memory for one instance of a plugin (default: {DEFAULT_MEMORY // MIB}Mi)",
+    )
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", choices=("table", "json"), default="table", help="(default: table)"
+    )

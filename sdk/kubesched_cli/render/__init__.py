@@ -1,0 +1,1 @@
+"""Turns results into text: JSON for programs, and tables for people."""

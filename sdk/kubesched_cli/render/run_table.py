@@ -1,0 +1,131 @@
+"""The table of `kubesched run`: a block for each pod, cut short in a large cluster."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from kubesched_cli.render.terminal import columns, count, plain
+from kubesched_host import golang
+from kubesched_host.cycle import Cycle
+from kubesched_host.records import ERROR, INFO, SKIP, SUCCESS, WAIT, Call, LogLine, Verdict
+
+MAX_ROWS = 10
+"""Of feasible nodes, and again of refused ones."""
+MAX_REASON = 500
+
+
+def lines(
+    cycles: Iterable[Cycle],
+    left_out: Sequence[str],
+    start_up: Sequence[Call],
+    *,
+    explain: bool,
+    all_nodes: bool,
+) -> Iterator[str]:
+    if left_out:
+        yield f"In-tree plugins left out: {', '.join(left_out)}\n\n"
+    if explain:
+        yield _block(["Start-up", *(line for call in start_up for line in _call(call, None))])
+    outcomes: Counter[str] = Counter()
+    logged = sum(len(call.logs) for call in start_up)
+    for cycle in cycles:
+        outcomes[_outcome(cycle)] += 1
+        logged += cycle.lines_logged
+        yield _block(_pod(cycle, explain, all_nodes))
+    parts = ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.items())
+    yield f"{count(outcomes.total(), 'pod')}{': ' if parts else ''}{parts}\n"
+    if logged and not explain:
+        yield f"Plugins logged {count(logged, 'line')}; --explain shows the log.\n"
+
+
+def _block(block: Iterable[str]) -> str:
+    return "\n".join(map(plain, block)) + "\n\n"
+
+
+def _outcome(cycle: Cycle) -> str:
+    outcomes = {SUCCESS: "placed", ERROR: "failed", SKIP: "not scheduled"}
+    return outcomes.get(cycle.status.code, "unschedulable")
+
+
+def _pod(cycle: Cycle, explain: bool, all_nodes: bool) -> Iterator[str]:
+    name, status = f"{cycle.pod.namespace}/{cycle.pod.name}", cycle.status
+    if status.code == SUCCESS:
+        yield f"{name} -> {cycle.node}"
+    elif status.code == SKIP:
+        yield f"{name}: not scheduled: {status.reason}{' (see --reschedule)' if cycle.node else ''}"
+    else:
+        yield f"{name}: {status.name}: {status.reason if all_nodes else _short(status.reason)}"
+    if cycle.nominated_node:
+        yield f"  nominated to {cycle.nominated_node}"
+    if cycle.feasible or cycle.refused:
+        yield from _nodes(cycle, all_nodes)
+    for call in cycle.calls if explain else ():
+        yield from _call(call, cycle)
+
+
+def _nodes(cycle: Cycle, all_nodes: bool) -> Iterator[str]:
+    limit = None if all_nodes else MAX_ROWS
+    scored = [*cycle.scores, "TOTAL"] if cycle.scores else []
+    refused = _refused(cycle, limit)
+    rows = [["NODE", "VERDICT", *scored, "REASON" if refused else ""]]
+    ranked = sorted(cycle.feasible, key=cycle.total, reverse=True)
+    for name in ranked[:limit]:
+        scores = [*cycle.weighted(name).values(), cycle.total(name)] if scored else []
+        rows.append([name, "chosen" if name == cycle.node else "feasible", *map(str, scores), ""])
+    for names, verdict in refused[:limit]:
+        label = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more"
+        reason = verdict.reason if all_nodes else _short(verdict.reason)
+        because = f"{verdict.plugin}: {reason}" if reason else verdict.plugin
+        rows.append([label, verdict.name, *[""] * len(scored), because])
+    yield from columns(rows, "  ")
+    if limit:
+        hidden = len(ranked[limit:]), sum(len(names) for names, _ in refused[limit:])
+        if any(hidden):
+            yield "  and {:,} more feasible, {:,} more refused (see --all-nodes)".format(*hidden)
+
+
+def _refused(cycle: Cycle, limit: int | None) -> list[tuple[list[str], Verdict]]:
+    """Return a row for each node, or if they are too many, for each distinct verdict."""
+    refused = cycle.refused
+    if limit is None or len(refused) <= limit:
+        return [([name], refused[name]) for name in cycle.cluster.nodes if name in refused]
+    groups: dict[Verdict, list[str]] = {}
+    for name, verdict in refused.items():
+        groups.setdefault(verdict, []).append(name)
+    return sorted(((names, v) for v, names in groups.items()), key=lambda row: -len(row[0]))
+
+
+def _short(reason: str) -> str:
+    return reason if len(reason) <= MAX_REASON else f"{reason[:MAX_REASON]}..."
+
+
+def _call(call: Call, cycle: Cycle | None) -> Iterator[str]:
+    details = [call.verdict.name + (f" ({call.reason})" if call.reason else "")]
+    if cycle and call.export == "score" and call.code == SUCCESS:
+        details.append(f"raw {cycle.raw_scores.get(call.plugin, {}).get(call.node, call.value)}")
+        if call.plugin in cycle.scores:
+            details.append(f"normalized {cycle.scores[call.plugin][call.node]}")
+    if call.export == "permit" and call.code == WAIT:
+        details.append(f"for {golang.duration(call.value)}")
+    if call.node_names:
+        details.append(f"only {_short(' '.join(call.node_names))}")
+    if call.nominated_node:
+        details.append(f"nominates {call.nominated_node}")
+    target = call.target.name if call.target else ""
+    subject = " ".join(filter(None, (call.export, target, call.node)))
+    yield f"  {call.plugin} {subject}: {', '.join(details)}"
+    for line in call.logs:
+        yield from _log_line(line)
+    for label, events in (("event", call.events), ("dropped event", call.dropped_events)):
+        for event in events:
+            yield f"      {label}: {event.type}, {event.reason}, {event.action}: {event.note}"
+
+
+def _log_line(line: LogLine) -> Iterator[str]:
+    """Like klog, put a value of several lines, such as a traceback, below the rest."""
+    pairs = [f'{key}="{value}"' for key, value in line.pairs if "\n" not in value]
+    level = "info" if line.severity == INFO else "error"
+    yield f"      {level}: {' '.join([line.message.rstrip(), *pairs])}"
+    for key, value in line.pairs:
+        if "\n" in value:
+            yield f"        {key}:"
+            yield from (f"          {part}" for part in value.splitlines())
