@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ USUAL, LARGE = 500, 5000
 # Ten times the nodes may cost this many times the time, and the memory.
 MAX_GROWTH = 13.0
 # Loading also checks, defaults and encodes. It may take this many times the library's parsing.
-MAX_OVERHEAD = {"yaml": 1.0, "json": 20.0}
+MAX_OVERHEAD = {"yaml": 1.0, "json": 15.0}
 
 
 def node(index: int) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def node(index: int) -> dict[str, Any]:
         "kind": "Node",
         "metadata": {
             "name": name,
-            "uid": f"{index:032x}",
+            "uid": str(uuid.UUID(int=index)),
             "creationTimestamp": moment,
             "labels": labels | {"kubernetes.io/hostname": name},
         },

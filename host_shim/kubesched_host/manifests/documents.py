@@ -13,7 +13,7 @@ from kubesched_host.manifests.text import read_text, source_name
 from kubesched_host.manifests.yaml_reader import read_yaml
 
 _OPENS_LIKE_JSON = re.compile(r"\s*[\[{]")
-_READS_LIKE_JSON = re.compile(r'[\s\[{]*"')
+_READS_LIKE_JSON = re.compile(r'[\s\[{]*["/]')
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Finding the objects in documents: alone, in lists, and as the pod templates of workloads."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,7 +21,25 @@ TEMPLATE_PATHS: dict[str, tuple[str, ...]] = {
     "ReplicationController": ("spec", "template"),
     "StatefulSet": ("spec", "template"),
 }
-_KNOWN_KINDS = {kind.lower(): kind for kind in ("Node", "Pod", "List", *TEMPLATE_PATHS)}
+_READ_KINDS = {"Node", "Pod", "List", *TEMPLATE_PATHS}
+# The rest of apiVersion v1, which gains no new kinds.
+_OTHER_CORE_KINDS = {
+    "Binding",
+    "ComponentStatus",
+    "Config",
+    "ConfigMap",
+    "Endpoints",
+    "Event",
+    "LimitRange",
+    "Namespace",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "ResourceQuota",
+    "Secret",
+    "Service",
+    "ServiceAccount",
+    "Status",
+}
 
 _Address = tuple[str, str, str]
 
@@ -71,7 +90,7 @@ def _kind(document: Document, path: FieldPath, value: dict[str, Any], implied: s
     group = version.rpartition("/")[0] if isinstance(version, str) else ""
     if "." in group:
         return f"{kind}.{group}"
-    if meant := _misspelling_of(kind[:100]):
+    if meant := _misspelling_of(kind[:100], version == "v1"):
         raise document.error(
             (*path, "kind"), f"unknown kind {quote(kind)}: did you mean {quote(meant)}?"
         )
@@ -79,12 +98,15 @@ def _kind(document: Document, path: FieldPath, value: dict[str, Any], implied: s
 
 
 @lru_cache(maxsize=256)
-def _misspelling_of(kind: str) -> str | None:
+def _misspelling_of(kind: str, is_core: bool) -> str | None:
     """Skipping `kind: pod` along with the Services around it would lose an object silently."""
-    if kind.endswith("List"):
+    known = _READ_KINDS | _OTHER_CORE_KINDS
+    if kind in known or kind.endswith("List"):
         return None
-    close = difflib.get_close_matches(kind.lower(), _KNOWN_KINDS, n=1, cutoff=0.8)
-    return _KNOWN_KINDS[close[0]] if close and _KNOWN_KINDS[close[0]] != kind else None
+    candidates = {name.lower(): name for name in (known if is_core else _READ_KINDS)}
+    plain = unicodedata.normalize("NFKC", kind).lower()
+    close = difflib.get_close_matches(plain, candidates, n=1, cutoff=0 if is_core else 0.8)
+    return candidates[close[0]] if close else None
 
 
 def pod_entries(entries: list[Entry]) -> list[Entry]:

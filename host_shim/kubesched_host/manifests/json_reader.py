@@ -46,6 +46,8 @@ def read_json(text: str) -> Iterator[tuple[Any, "partial[int]"]]:
             value, end = _decode(text, start)
         except json.JSONDecodeError as error:
             problem = error.msg.removesuffix(" at").removesuffix(" starting")
+            if text.startswith(("//", "/*"), error.pos):
+                problem = "remove the comment"
             raise JsonSyntaxError(
                 error.lineno,
                 f"not valid JSON at column {error.colno}: {problem[0].lower()}{problem[1:]}",

@@ -105,11 +105,12 @@ def _template_pod(checker: Checker, workload: Entry) -> dict[str, Any]:
     if not template:
         raise FieldError(path, f"missing: a {workload.kind} needs a pod template")
     pod = check_object(checker, template, "Pod", path)
-    for key in ("name", "generateName", "namespace"):
-        pod["metadata"][key] = owner.get(key, "")
-    pod["metadata"] = {key: value for key, value in pod["metadata"].items() if value != ""}
-    pod["metadata"].setdefault("namespace", "default")
-    pod["metadata"].pop("uid", None)
+    pod["metadata"] |= {
+        "name": owner.get("name", ""),
+        "generateName": owner.get("generateName", ""),
+        "namespace": owner.get("namespace") or "default",
+        "uid": "",
+    }
     return pod
 
 

@@ -13,7 +13,8 @@ from kubesched._quantity import Quantity, round_up_to_milli
 from kubesched_host.manifests.problems import FieldError, FieldPath, wrong_type
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
+# RFC 3339, and as PyYAML and strftime write it: a space for the T, no colon in the zone.
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)", re.ASCII)
 
 
 def text(value: object, path: FieldPath) -> str:
@@ -77,9 +78,8 @@ def _quantity_text(spelling: str, to_milli: bool) -> str:
 
 def _time(value: object, path: FieldPath) -> str:
     try:
-        if isinstance(value, str) and _RFC_3339.fullmatch(value):
-            moment = datetime.fromisoformat(value)
-            return value if len(value) == len("2024-01-01T00:00:00Z") else _utc(moment)
+        if isinstance(value, str) and _TIME.fullmatch(value):
+            return _utc(datetime.fromisoformat(value))
         if isinstance(value, datetime) and value.tzinfo:
             return _utc(value)
     except (ValueError, OverflowError):

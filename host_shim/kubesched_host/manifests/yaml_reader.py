@@ -71,7 +71,7 @@ class _Reader:
         container: Any = holder
         entry_lines = lines[id(container)] = array("I")
         slot: Any = _ITEM
-        merged: set[str] | None = None
+        merged: dict[str, int] | None = None
         height = key_line = 0
         while True:
             event = next_event()
@@ -120,14 +120,14 @@ class _Reader:
                 container.append(value)
                 entry_lines.append(event.start_mark.line + 1)
             elif slot is _MERGE:
-                merged = (merged or set()) | _merge(container, entry_lines, value, key_line)
+                merged = merged or {}
+                merged |= _merge(container, entry_lines, value, key_line)
                 slot = _KEY
             else:
                 if slot not in container:
                     entry_lines.append(key_line)
                 elif merged and slot in merged:
-                    merged.remove(slot)
-                    entry_lines[list(container).index(slot)] = key_line
+                    entry_lines[merged.pop(slot)] = key_line
                 else:
                     raise duplicate_key(key_line, slot, entry_lines[list(container).index(slot)])
                 container[slot] = value
@@ -176,16 +176,19 @@ def _key(value: object, line: int) -> str:
     )
 
 
-def _merge(mapping: dict[str, Any], entry_lines: "array[int]", value: Any, line: int) -> set[str]:
-    """Apply `<<` and return the keys it added. As in kubectl, it replaces keys set above it."""
-    added = set()
+def _merge(
+    mapping: dict[str, Any], entry_lines: "array[int]", value: Any, line: int
+) -> dict[str, int]:
+    """Apply `<<`, which as in kubectl replaces keys above it. Return the new keys' positions."""
+    added = {}
     for source in reversed(value) if isinstance(value, list) else (value,):
         if not isinstance(source, dict):
             raise TextError(line, "<< merges a mapping or a list of mappings, as in <<: *base")
-        new = source.keys() - mapping.keys()
-        entry_lines.extend([line] * len(new))
-        mapping.update(source)
-        added |= new
+        for key, item in source.items():
+            if key not in mapping:
+                added[key] = len(mapping)
+                entry_lines.append(line)
+            mapping[key] = item
     return added
 
 
@@ -212,9 +215,11 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> TextError:
     problem = f"not valid YAML: {error.problem}"
     if context and context.line + 1 != line:
         problem += f" ({error.context} that starts at line {context.line + 1})"
-    source = "".join(text.split("\n", line)[line - 1 : line])
+    *above, source = text.split("\n", line)[:line]
+    if source.startswith("```"):
+        return TextError(line, f"{problem}: remove the Markdown fence")
     if "\t" in source[: len(source) - len(source.lstrip())]:
         return TextError(line, f"{problem}: indent with spaces, not tabs")
-    if "\xa0" in source:
+    if any("\xa0" in near for near in (source, *above[-1:])):
         return TextError(line, f"{problem}: replace the no-break spaces with plain ones")
     return TextError(line, f"{problem}: check the indentation and quotes")
