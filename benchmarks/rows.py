@@ -1,0 +1,102 @@
+"""What the speed benchmark compares, and each target."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+GUEST = ROOT / "benchmarks" / "guest"
+NODENUMBER = ROOT / "examples" / "nodenumber"
+IMAGELOCALITY = ROOT / "examples" / "imagelocality"
+
+NODES, MANY_NODES = 500, 5000
+MOST_GROWTH = 1.2
+"""The cost per node with MANY_NODES, over that with NODES."""
+MOST_MEMORY = 64 * 10**6
+MEMORY_CYCLES = 100
+
+
+@dataclass(frozen=True)
+class Peer:
+    """One of upstream's TinyGo guests."""
+
+    folder: str
+    variant: str = ""
+    hooks: tuple[str, ...] = ()
+    """The hooks that it is timed on and must answer as ours does, if not all."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    plugin: Path
+    config: str
+    floor: dict[str, tuple[str, ...]]
+    """The hooks of one cycle, and the host calls that each makes."""
+    peer: Peer | None = None
+    least_speedup: float | None = None
+    most_over_floor: float | None = None
+    nodes: int = NODES
+    compare: bool = field(default=True, kw_only=True)
+    """Whether the peer does the same job, and so gives the same answers."""
+
+
+_FILTER = Peer("guest/testdata/filter", "filter")
+_NODENUMBER = {"prefilter": (), "prescore": ("pod", "log", "event"), "score": ("log", "name")}
+
+READ_NODE = Row(
+    "Filter that reads the node",
+    GUEST,
+    "SameName",
+    {"prefilter": ("pod",), "filter": ("name", "node", "reason")},
+    _FILTER,
+    least_speedup=15,
+)
+WALK = Row(
+    "Filter that walks taints, labels and resources",
+    GUEST,
+    "Walk",
+    {"prefilter": (), "filter": ("name", "node")},
+    _FILTER,
+    least_speedup=5,
+    compare=False,
+)
+IMAGES = Row(
+    "ImageLocality",
+    IMAGELOCALITY,
+    "",
+    {"prefilter": (), "prescore": ("pod", "nodes"), "score": ("name", "images")},
+    most_over_floor=5,
+)
+ROWS = (
+    READ_NODE,
+    WALK,
+    Row("NodeNumber", NODENUMBER, "", _NODENUMBER, Peer("examples/nodenumber"), least_speedup=2),
+    Row(
+        "NodeNumber, against the tuned one", NODENUMBER, "", _NODENUMBER, Peer("examples/advanced")
+    ),
+    IMAGES,
+    # No TinyGo guest both filters and scores, so TinyGo is charged nothing for Score.
+    Row(
+        "One pod and one node",
+        GUEST,
+        "SameName",
+        {"prefilter": ("pod",), "filter": ("name", "node"), "score": ("name",)},
+        Peer("guest/testdata/filter", "filter", ("prefilter", "filter")),
+        least_speedup=3,
+        nodes=1,
+    ),
+)
+
+MATRIX = {
+    "prefilter": "filter",
+    "filter": "filter",
+    "postfilter": "filter",
+    "prescore": "score",
+    "score": "score",
+    "reserve": "reserve",
+    "permit": "permit",
+    "bind": "bind",
+}
+"""Each hook, and the test guest of upstream's that reads its parameters."""
+EMPTY_PEER = Peer("examples/nodenumber")
+"""It exports every hook, and leaves all but prescore and score empty."""
