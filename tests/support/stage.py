@@ -8,13 +8,14 @@ RERUN = "example.com/rerun"
 
 
 def node(name, pods=110):
-    return {"metadata": {"name": name}, "status": {"allocatable": {"pods": str(pods)}}}
+    status = {"allocatable": {"pods": str(pods)}}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": status}
 
 
 def pod(name, annotations=None, **spec):
-    containers = [{"name": "app", "image": "app"}]
+    spec["containers"] = [{"name": "app", "image": "app"}]
     metadata = {"name": name, "annotations": annotations or {}}
-    return {"metadata": metadata, "spec": {"containers": containers, **spec}}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
 def profile(guests, name="default-scheduler", **points):
