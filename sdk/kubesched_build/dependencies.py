@@ -25,8 +25,7 @@ class PurePythonOnly:
         if _HOST_ONLY.match(name):
             raise UnbundledError(
                 f"{name} is for tests and tools, and cannot go into a plugin\n"
-                "Move that import to the plugin's tests.",
-                name=name,
+                "Move that import to the plugin's tests."
             )
         if name.partition(".")[0] in sys.stdlib_module_names:
             return None
@@ -42,8 +41,7 @@ class PurePythonOnly:
             return spec_from_file_location(name, source)
         raise UnbundledError(
             f"{name.partition('.')[0]} has native code ({file.name}), which cannot run in wasm\n"
-            "Use a pure-Python package in its place.",
-            name=name,
+            "Use a pure-Python package in its place."
         )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,7 +56,7 @@ def build(
         report("Lowering to a core module")
         return lower(component.read_bytes(), hooks, memory_limit=memory_limit)
 
-    staged = chain.from_iterable(files.items())
+    staged = [cache.key(name, content) for name, content in files.items()]
     component_key = cache.key(str(metadata.FORMAT), *versions.values(), *needs.exports, *staged)
     component, had_component = cache.fetch(f"{component_key}.component.wasm", make_component)
     core_key = cache.key(component_key, str(memory_limit), *hooks, *_lowering_sources())

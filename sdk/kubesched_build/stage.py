@@ -28,6 +28,7 @@ def collect(source: PluginSource, needs: Needs) -> dict[str, bytes]:
     sdk = dependencies.tree("kubesched", Path(kubesched.__file__).parent)
     library |= {name: path for name, path in sdk if not name.startswith("kubesched/testing")}
     library |= dependencies.tree("kubesched_build/guest", _PACKAGE / "guest")
+    library["sitecustomize.py"] = library.pop("kubesched_build/guest/sitecustomize.py")
     library[_SCANNER] = _PACKAGE / _SCANNER
     paths = {f"{LIBRARY}/{name}": path for name, path in library.items()}
     paths |= {f"{PLUGIN}/{name}": source.root / name for name in needs.own_files}

@@ -103,11 +103,13 @@ class _Surveyor:
         return needs
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and self._watching and not isinstance(arguments[0], int):
-            self._opened.add(Path(os.path.abspath(os.fsdecode(arguments[0]))))  # noqa: PTH100
+        if event == "open" and self._watching:
+            file, _, flags = arguments
+            if not isinstance(file, int) and not flags & os.O_WRONLY:
+                self._opened.add(Path(os.path.abspath(os.fsdecode(file))))  # noqa: PTH100
 
     def _add_opened(self, path: Path) -> None:
-        """Bundle an own module or data file, or the metadata of a package that reads its version."""
+        """Bundle an own module or data file, or the metadata that a package's version is in."""
         root = self._source.root
         if not path.is_file() or "__pycache__" in path.parts:
             return

@@ -7,7 +7,10 @@ from kubesched_build.guest.loader import OwnModules
 
 
 class UnbundledError(ModuleNotFoundError):
-    """The module exists here, but cannot go into the guest. The message says why."""
+    """The module exists here, but cannot go into the guest. The message says why.
+
+    Leave `name` unset, or `from package import module` replaces this error with its own.
+    """
 
 
 def place_of(error: BaseException, own: OwnModules, main_file: str) -> tuple[str, int | None]:

@@ -17,8 +17,9 @@ _IS_FUNCTION = 0x01  # CO_OPTIMIZED
 _IMPORTED_BY_C = {
     "builtins": ("_pylong", "copyreg", "unicodedata", "warnings"),
     "time": ("_strptime",),
+    "encodings.idna": ("encodings.punycode",),
 }
-"""What C code imports late: for huge integers, copying, named characters and parsing times."""
+"""What C code imports late: for huge integers, copying, named characters, times and codecs."""
 
 _CODECS = (
     *("ascii", "latin-1", "utf-8-sig", "unicode-escape", "raw-unicode-escape"),
@@ -33,11 +34,15 @@ _NOT_FOLLOWED = {
     *("asyncio", "multiprocessing", "subprocess", "platform", "sysconfig", "socket", "ssl"),
     *("http", "ftplib", "smtplib", "netrc", "shutil", "tarfile", "tempfile", "zipfile"),
     *("plistlib", "py_compile", "importlib.metadata", "importlib.readers", "importlib.resources"),
+    *("urllib.request", "urllib.error"),
 }
 """Standard modules that serve nothing a plugin can do, and are large."""
 
-_NOT_SCANNED = {"site", "_sitebuiltins", "zipimport", "encodings", "linecache"}
+_NOT_SCANNED = {"site", "zipimport", "_frozen_importlib_external", "importlib._bootstrap_external"}
 """Their late imports serve only start-up, or reading files."""
+
+_SKIPPED_FUNCTIONS = ("main", "_main", "_test", "_warn_unawaited_coroutine")
+"""Prefixes of those that run a module as a script, and one that would bring in `traceback`."""
 
 
 def import_from(module: str, names: Sequence[str]) -> None:
@@ -86,8 +91,11 @@ def _imports(code: CodeType) -> Iterator[tuple[str, Sequence[str], int]]:
     This reads Python 3.14's bytecode, where two constants come before each IMPORT_NAME. `dis`
     would take seconds.
     """
+    if code.co_name.startswith(_SKIPPED_FUNCTIONS):
+        return
     if code.co_flags & _IS_FUNCTION and _IMPORT_NAME in code.co_code[::2]:
-        arguments, argument = [], 0
+        arguments: list[int] = []
+        argument = 0
         for operation, byte in zip(code.co_code[::2], code.co_code[1::2], strict=True):
             argument = argument << 8 | byte
             if operation == _IMPORT_NAME:

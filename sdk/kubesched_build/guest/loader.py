@@ -33,7 +33,9 @@ class OwnModules:
         """Run the plugin's main file, forgetting any earlier load of this folder."""
         for name in self.loaded():
             del sys.modules[name]
-        importlib.invalidate_caches()
+        # importlib.invalidate_caches() would pull importlib.metadata and email into the snapshot.
+        for folder in [path for path in sys.path_importer_cache if path.startswith(self.root)]:
+            del sys.path_importer_cache[folder]
         _plugins[self.package] = self
         if _finder not in sys.meta_path:
             sys.meta_path.insert(0, _finder)

@@ -31,7 +31,7 @@ def zero_free_chunks(memory: bytearray, heap_base: int, heap_end: int) -> None:
 def _free_chunks(memory: bytearray, heap_base: int) -> list[tuple[int, int]]:
     # It is the payload, after the header, that is aligned.
     address = heap_base + -(heap_base + _CHUNK_HEADER.size) % _ALIGNMENT
-    free = []
+    free: list[tuple[int, int]] = []
     previous_free_size = 0
     while address + _TOP_FOOTER_SIZE <= len(memory):
         previous_size, head = _CHUNK_HEADER.unpack_from(memory, address)

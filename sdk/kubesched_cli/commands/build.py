@@ -4,14 +4,12 @@ An unchanged plugin is not built again.
 """
 
 import argparse
-import re
 import sys
 from pathlib import Path
 
 from kubesched_build import limits
 from kubesched_build.errors import InputError
-
-_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+from kubesched_cli.options import memory_size
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory-limit",
         metavar="SIZE",
-        type=_size,
+        type=memory_size,
         default=limits.DEFAULT_MEMORY,
         help=f"the most memory for one instance (default: {limits.DEFAULT_MEMORY // limits.MIB}Mi)",
     )
@@ -55,15 +53,6 @@ def run(args: argparse.Namespace) -> int:
     if args.component:
         print(f"{args.component}: component, {_copy(built.component, args.component)}")
     return 0
-
-
-def _size(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,12})(?:([KMG])iB?)?", text)
-    size = int(match[1]) * _UNITS[match[2] or ""] if match else 0
-    if not limits.MIB <= size <= limits.LARGEST_MEMORY:
-        largest = limits.LARGEST_MEMORY >> 30
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 256Mi, up to {largest}Gi")
-    return size
 
 
 def _show(stage: str) -> None:
