@@ -188,7 +188,7 @@ def _parse(text: str) -> Quantity:
     sign, whole, fraction, notation, power = _split(text)
     digits = whole + fraction
     # Kubernetes reads a bare suffix as zero, but only where it would use int64 arithmetic.
-    if not digits and not -9 <= power <= (40 if notation == _BINARY else MAX_DIGITS):
+    if not digits and (power < -9 or (notation == _BINARY and power > 40)):
         raise _malformed(text)
     nanos = int(digits or "0")
     scale = 9 - len(fraction)

@@ -33,6 +33,7 @@ near_misses = st.text("0123456789.+-eEinumkKMGP B_\u0663", max_size=5)
 @example("Pi")
 @example("e-9")
 @example("e-10")
+@example("E1001")
 def test_parsing_printing_and_rounding(reference, text):
     expected = reference("quantity", text=text)
     if expected is None:
