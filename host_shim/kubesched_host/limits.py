@@ -14,6 +14,8 @@ class Limits:
     """Bytes: a wasm instance's whole memory, or what the process may grow by in a native call."""
     on_stuck: Callable[[str], None] | None = None
     """Called from another thread, with a message, when a native call cannot be interrupted."""
+    memory_built_in: bool = False
+    """Whether `memory` is the maximum that the module itself declares."""
 
     @property
     def over_time(self) -> str:
@@ -22,4 +24,5 @@ class Limits:
     @property
     def over_memory(self) -> str:
         size = f"{self.memory / MIB:g} MiB"
-        return f"needs more than {size} of memory; use less, or raise --memory-limit"
+        when = ", also when you build it" if self.memory_built_in else ""
+        return f"needs more than {size} of memory; use less, or raise --memory-limit{when}"

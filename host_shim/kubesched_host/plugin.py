@@ -43,13 +43,13 @@ class Plugin:
         self.starts: list[Call] = []
         """The start of each instance that is or was in the pool."""
         self._exports = frozenset(guest.exports)
-        self._deep = guest.kind != "native"
+        self._is_wasm = guest.kind != "native"
         self._args = args
         self._host = Host(config, severity, raw_scores=raw_scores and guest.ours)
         self._lock = threading.Lock()
         self._closed = False
         try:
-            self._pool = stack.run(lambda: Pool(self._start), deep=self._deep)
+            self._pool = stack.run(lambda: Pool(self._start), deep=self._is_wasm)
         except Fault as fault:
             raise PluginError(f'plugin "{self.name}" {fault}') from fault
 
@@ -75,7 +75,7 @@ class Plugin:
         """
         call = Call(self.name, export, pod, node, target, nodes, values)
         if export in self._exports:
-            if self._deep and not stack.is_deep():
+            if self._is_wasm and not stack.is_deep():
                 stack.run(lambda: self._run(call, cluster))
             else:
                 self._run(call, cluster)
@@ -84,6 +84,13 @@ class Plugin:
             _fail(call, f"{problem}, at which the real host panics")
         elif export not in HOOKS:
             raise KeyError(export)
+        return call
+
+    def register(self) -> Call:
+        """Ask for the cluster events, as the scheduler does once, and stops if that traps."""
+        call = self.call("enqueue")
+        if call.fault:
+            raise PluginError(f'plugin "{self.name}" failed to start: {call.reason}')
         return call
 
     def close(self) -> None:
@@ -131,6 +138,8 @@ class Plugin:
                     pool.discard(instance)
             else:
                 _decode(call)
+                if self._is_wasm and call.code == ERROR and call.reason.startswith("MemoryError"):
+                    call.advice = self.guest.limits.over_memory
                 if export == "permit":
                     pool.for_binding(uid)
                 elif export == "enqueue":
@@ -143,10 +152,10 @@ def start_problem(path: Path, config: str) -> str | None:
     """Return why the plugin does not start with this configuration, if it does not."""
     try:
         with Plugin(open_guest(path), config=config) as plugin:
-            call = plugin.call("enqueue")
+            plugin.register()
     except PluginError as error:
         return str(error)
-    return f'plugin "{plugin.name}" failed to start: {call.reason}' if call.fault else None
+    return None
 
 
 def _fail(call: Call, fault: str) -> None:

@@ -24,6 +24,8 @@ INFO, WARNING, LOG_ERROR, FATAL = range(4)
 MODE_NOOP, MODE_OVERRIDE = range(2)
 """PostFilter's nominating modes."""
 
+_SDK_FAILURE = "plugin failed"
+
 
 class Verdict(NamedTuple):
     """The scheduling framework's Status."""
@@ -46,9 +48,6 @@ class LogLine(NamedTuple):
     severity: int
     message: str
     pairs: tuple[tuple[str, str], ...] = ()
-
-    def __str__(self) -> str:
-        return " ".join([self.message.rstrip(), *(f"{key}={value}" for key, value in self.pairs)])
 
 
 class Reference(NamedTuple):
@@ -94,6 +93,8 @@ class Call:
     """The other half of an i64 result: a score, a nominating mode or a timeout in ms."""
     fault: str | None = None
     """Why the call did not finish: a trap or a limit. The code is then Error."""
+    advice: str | None = None
+    """What the shim can add to the guest's own reason."""
 
     node_names: list[str] | None = None
     nominated_node: str = ""
@@ -113,3 +114,14 @@ class Call:
     @property
     def verdict(self) -> Verdict:
         return Verdict(self.code, self.reason, self.plugin)
+
+    @property
+    def unheard_failure(self) -> str | None:
+        """Why a hook with no result failed. Our SDK can only log the exception."""
+        if self.fault:
+            return f'plugin "{self.plugin}" failed in {self.reason}'
+        for line in self.logs:
+            if line.severity == LOG_ERROR and line.message == _SDK_FAILURE:
+                error = dict(line.pairs).get("error")
+                return f'plugin "{self.plugin}" failed in {self.export}: {error}'
+        return None

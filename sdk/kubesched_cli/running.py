@@ -18,10 +18,11 @@ from kubesched_host.cluster import Cluster
 from kubesched_host.cycle import Cycle, Profile, schedule
 from kubesched_host.guests import Guest, is_source, open_guest
 from kubesched_host.limits import Limits
-from kubesched_host.manifests import load_nodes, load_pods
+from kubesched_host.manifests import ApiObject, load_nodes, load_pods
+from kubesched_host.manifests.problems import quote
 from kubesched_host.plugin import Plugin
 from kubesched_host.profiles import Configuration, open_configuration
-from kubesched_host.records import LOG_ERROR, Call
+from kubesched_host.records import Call
 
 PROGRESS_SECONDS = 2.0
 MAX_MESSAGES = 20
@@ -34,7 +35,12 @@ def run(args: argparse.Namespace) -> int:
     pods = load_pods(args.pods, warn=_warn)
     monitor = _Monitor(len(pods), statuses_shown=args.output == "table")
     with _configuration(args) as configuration:
+        if args.config:
+            _check_scheduler_names(configuration, pods)
         start_up = [call for plugin in configuration.plugins for call in _start_up(plugin)]
+        failures = [failure for call in start_up if (failure := call.unheard_failure)]
+        for failure in failures:
+            say("error", failure)
         cycles = schedule(
             configuration.profiles if args.config else Profile.of(*configuration.plugins),
             cluster,
@@ -49,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         for text in render(watched, configuration.left_out, start_up, explain=args.explain):
             print(text, end="", flush=True)
     monitor.report()
-    return PluginError.exit_status if monitor.failed else 0
+    return PluginError.exit_status if monitor.failed or failures else 0
 
 
 @contextmanager
@@ -78,17 +84,18 @@ def _open(path: Path, limits: Limits, as_wasm: bool) -> Guest:
     return open_guest(path, limits)
 
 
+def _check_scheduler_names(configuration: Configuration, pods: list[ApiObject]) -> None:
+    asked = {pod.view.spec.scheduler_name for pod in pods}
+    if asked and asked.isdisjoint(configuration.profiles):
+        names = ", ".join(map(quote, configuration.profiles))
+        _warn(
+            f"no pod's spec.schedulerName is one of the profiles' ({names}), so none is scheduled"
+        )
+
+
 def _start_up(plugin: Plugin) -> list[Call]:
-    """Ask for the plugin's cluster events, as the scheduler does before its first cycle."""
-    if "enqueue" not in plugin.guest.exports:
-        return plugin.starts[:]
-    call = plugin.call("enqueue")
-    if call.fault:
-        raise PluginError(f'plugin "{plugin.name}" failed to start: {call.reason}')
-    for line in call.logs:
-        if line.severity == LOG_ERROR:
-            _warn(f'plugin "{plugin.name}" logged an error in enqueue: {line}')
-    return [*plugin.starts, call]
+    asked = [plugin.register()] if "enqueue" in plugin.guest.exports else []
+    return [*plugin.starts, *asked]
 
 
 def _abort(problem: str) -> None:

@@ -9,7 +9,7 @@ from kubesched_host import stack
 from kubesched_host.cluster import Cluster
 from kubesched_host.manifests import ApiObject
 from kubesched_host.plugin import Plugin
-from kubesched_host.records import ERROR, LOG_ERROR, Call, Verdict
+from kubesched_host.records import ERROR, Call, Verdict
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -104,18 +104,16 @@ class Cycle:
         if self.trace:
             self.calls.append(call)
         self.lines_logged += len(call.logs)
+        if call.advice:
+            self.warn(call, call.advice)
         for event in call.dropped_events:
             self.warn(call, f'sends events of type "{event.type}", which the scheduler drops')
         return call
 
     def record_unheard(self, call: Call) -> None:
         """Record a call of a hook that has no result, whose failure only shows in the log."""
-        self.record(call)
-        if call.fault:
-            self.failures.append(f'plugin "{call.plugin}": {call.reason}')
-        for line in call.logs:
-            if line.severity == LOG_ERROR:
-                self.warn(call, f"logged an error in {call.export}: {line}")
+        if failure := self.record(call).unheard_failure:
+            self.failures.append(failure)
 
     def warn(self, call: Call, problem: str) -> None:
         self.warnings[f'plugin "{call.plugin}" {problem}'] = None

@@ -138,7 +138,9 @@ class _CoreInstance:
 
     def _fault(self, error: Exception) -> Fault:
         raised, self._raised = self._raised, None
-        if isinstance(raised, HostPanic | _preview1.Exit):
+        if isinstance(raised, _preview1.Exit) and not raised.status:
+            problem = f"{raised}, which closes it; build it as a WASI reactor, not a command"
+        elif isinstance(raised, HostPanic | _preview1.Exit):
             problem = str(raised)
         elif raised:
             raise raised

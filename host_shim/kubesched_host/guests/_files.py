@@ -78,6 +78,9 @@ def wasm_guest(
         hooks = tuple(hook for hook in offered if exports is None or hook in exports)
         _refuse(origin, _abi.mask_problems(hooks))
         code = compile_cached(wasmtime.Module, binary, origin)
+        pages = module.memories[0].maximum
+        if pages is not None and pages * wasm.PAGE_SIZE <= limits.memory:
+            limits = replace(limits, memory=pages * wasm.PAGE_SIZE, memory_built_in=True)
         return CoreGuest(name, hooks, bool(built), limits, code)
 
 

@@ -13,7 +13,7 @@ class Memory:
 
     def __init__(self, store: wasmtime.Store) -> None:
         self._store = store
-        self._view = memoryview(b"")
+        self._view = memoryview(bytearray())
         self.exported: wasmtime.Memory | None = None
 
     @property

@@ -61,7 +61,7 @@ def functions(system: System) -> dict[str, Callable[..., Any]]:
         "io/poll#[method]pollable.block": lambda _: None,
         "io/poll#poll": lambda pollables: list(range(len(pollables))),
         "io/streams#[method]input-stream.subscribe": _handle,
-        "io/streams#[method]input-stream.read": lambda *_: Variant("closed"),
+        "io/streams#[method]input-stream.read": lambda *_: None,  # The error `closed`.
         "io/streams#[method]output-stream.subscribe": _handle,
         "io/streams#[method]output-stream.check-write": lambda _: _WRITE_ALLOWANCE,
         "io/streams#[method]output-stream.write": partial(_write, system),

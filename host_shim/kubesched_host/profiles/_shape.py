@@ -1,6 +1,6 @@
 """The fields of a KubeSchedulerConfiguration, and a check of a document against them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -61,7 +61,7 @@ WASM_ARGS = {"guestURL": str, "guestConfig": str, "logSeverity": _INT32, "Args":
 _NAMES = {str: "text", bool: "true or false", dict: "a mapping", list: "a list"}
 
 
-def nearest(name: str, known: Any) -> str:
+def nearest(name: str, known: Iterable[str]) -> str:
     """Return a hint such as ` (did you mean "score"?)`, or nothing."""
     by_lower = {candidate.lower(): candidate for candidate in known}
     close = get_close_matches(name.lower(), by_lower, n=1)
@@ -80,8 +80,9 @@ def checked(
         if type(value) is float and value.is_integer():
             value = int(value)
         if type(value) is not int or value not in shape:
-            bounds = "" if shape is _INT32 else f" from {shape[0]} to {shape[-1]}"
-            raise document.error(path, f"expected a 32-bit integer{bounds}, got {describe(value)}")
+            wanted = "a 32-bit integer" if shape is _INT32 else f"{shape[0]} to {shape[-1]}"
+            fix = "; remove the quotes" if isinstance(value, str) and value.isdecimal() else ""
+            raise document.error(path, f"expected {wanted}, got {describe(value)}{fix}")
         return value
     kind: Any = shape if isinstance(shape, type) else type(shape)
     if not isinstance(value, kind):

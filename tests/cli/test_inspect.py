@@ -1,0 +1,75 @@
+import pytest
+
+from support.command import kubesched
+from support.shim import answers, module
+
+SEVERITY = '(import "k8s.io/klog" "severity" (func (result i32)))'
+PRODUCERS = '(@producers (processed-by "TinyGo" "0.39.0"))'
+
+
+@pytest.fixture
+def inspect(tmp_path):
+    def run(*fields, output="json"):
+        (tmp_path / "guest.wasm").write_bytes(module(*fields))
+        return kubesched("inspect", tmp_path / "guest.wasm", "-o", output)
+
+    return run
+
+
+def test_json(inspect):
+    fields = SEVERITY, answers(prefilter=0, score=0), PRODUCERS
+    done = inspect(*fields)
+    assert done.status == 0
+    assert done.json == {
+        "name": "guest",
+        "kind": "core",
+        "size": len(module(*fields)),
+        "versions": {"TinyGo": "0.39.0"},
+        "extensionPoints": ["preFilter", "preScore", "score"],
+        "exports": ["prefilter", "score"],
+        "imports": {"k8s.io/klog": ["severity"]},
+        "loads": True,
+        "problems": [],
+        "hazards": [],
+    }
+
+
+def test_the_table_gives_every_problem_as_text(inspect):
+    done = inspect(r'(import "env\1b[2J" "f" (func))', answers(reserve=0, permit=0), output="table")
+    assert done.status == 1
+    assert r"Host would load it  no: it imports the function env\x1b[2J f" in done.out
+    assert "no: the host's mask refuses the set reserve, permit" in done.out
+
+
+@pytest.mark.parametrize(
+    ("field", "problem"),
+    [
+        ('(func (export "_start") unreachable)', "failed to start"),
+        ('(func (export "enqueue") unreachable)', "failed to start: enqueue"),
+        ("(func return_call 0)", "not valid WebAssembly 2.0"),
+    ],
+)
+def test_why_it_would_not_load(inspect, field, problem):
+    [found] = inspect(answers(filter=0), field).json["problems"]
+    assert problem in found
+
+
+@pytest.mark.parametrize(
+    ("exports", "hazard"),
+    [
+        ("filter", "stops preemption"),
+        ("reserve", "reserve without unreserve"),
+        ("score postbind", "postbind without bind"),
+        ("score normalizescore", "wrong nodes"),
+        ("permit", "keeps an instance"),
+        ("bind", "bind without permit"),
+    ],
+)
+def test_hazards(inspect, exports, hazard):
+    [found] = inspect(answers(prefilter=0, **dict.fromkeys(exports.split(), 0))).json["hazards"]
+    assert hazard in found
+
+
+def test_source_and_missing_files_are_bad_input(tmp_path):
+    assert "kubesched build" in kubesched("inspect", tmp_path).err
+    assert kubesched("inspect", tmp_path / "gone.wasm").status == 2

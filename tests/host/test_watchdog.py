@@ -1,0 +1,90 @@
+import bdb
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from kubesched_host.guests import Fault
+from kubesched_host.guests._watchdog import watched
+from kubesched_host.limits import Limits
+
+BRIEF = Limits(timeout=0.05)
+
+
+def spin():
+    while True:
+        pass
+
+
+def outlast_the_limit():
+    end = time.monotonic() + 0.4
+    while time.monotonic() < end:
+        pass
+    return "finished"
+
+
+def test_the_error_names_the_line():
+    with pytest.raises(Fault, match=r"raise --timeout \(at test_watchdog.py:\d+\)"):
+        watched(spin, BRIEF)
+
+
+def test_only_the_thread_at_fault_is_stopped():
+    with ThreadPoolExecutor() as pool:
+        looping = pool.submit(watched, spin, BRIEF)
+        unlimited = pool.submit(watched, outlast_the_limit, Limits(timeout=0))
+        assert isinstance(looping.exception(), Fault)
+        assert unlimited.result() == "finished"
+
+
+def test_catching_the_interruption_does_not_help():
+    def stubborn():
+        for _ in range(3):
+            with suppress(BaseException):
+                spin()
+        return "finished"
+
+    with pytest.raises(Fault):
+        watched(stubborn, BRIEF)
+    assert outlast_the_limit() == "finished"
+
+
+def test_a_call_blocked_in_c_is_reported(monkeypatch):
+    monkeypatch.setattr("kubesched_host.guests._watchdog._STUCK_AFTER", 0.05)
+    messages, released = [], threading.Event()
+
+    def on_stuck(message):
+        messages.append(message)
+        released.set()
+
+    with pytest.raises(Fault):
+        watched(lambda: released.wait(60), Limits(timeout=0.05, on_stuck=on_stuck))
+    [message] = messages
+    assert message.startswith("still running after 0.05 s")
+
+
+def test_no_limit_applies_under_a_debugger():
+    class Stepping(bdb.Bdb):
+        def user_line(self, frame):
+            self.set_step()
+
+    tracer = sys.gettrace()
+    try:
+        assert Stepping().runcall(watched, outlast_the_limit, BRIEF) == "finished"
+    finally:
+        sys.settrace(tracer)
+
+
+def test_a_tracer_such_as_coverage_is_no_debugger():
+    def trace(*_):
+        return trace
+
+    tracer = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        with pytest.raises(Fault):
+            watched(spin, BRIEF)
+    finally:
+        sys.settrace(tracer)
