@@ -5,11 +5,11 @@ import zlib
 from functools import cache, partial
 
 import pytest
-from support import guests
 
 from kubesched_host import stack
 from kubesched_host.guests import Fault, wasm_guest
 from kubesched_host.limits import Limits
+from support import guests
 
 ERROR, UNSCHEDULABLE = 1, 2
 BUFFER = 65536
@@ -137,6 +137,11 @@ def test_a_mistake_is_an_error_and_the_next_call_works(guest, probe, exception):
         assert reason.startswith(exception)
         assert "(probes.py:" in reason
     assert guest.result("most_common") == "[('b', 2)]"
+
+
+def test_recursion_in_c_functions_that_use_no_stack_is_still_bounded(core):
+    assert core.run("free_long_chains") == (0, "")
+    assert core.run("compare_long_chains")[1].startswith("RecursionError")
 
 
 def test_output_reaches_the_log(guest):

@@ -3,7 +3,6 @@ import struct
 
 import pytest
 import wasmtime
-from support import guests
 
 from kubesched._hooks import HOOKS
 from kubesched._host import Host
@@ -13,6 +12,7 @@ from kubesched_build.lower import adapters, heap, lower, prune
 from kubesched_build.lower.component import replay
 from kubesched_build.lower.emit import emit
 from kubesched_build.lower.program import Function
+from support import guests
 
 # The shape of componentize-py's output: a main module, and a position-independent library.
 LINKED = """(component
@@ -56,6 +56,21 @@ def test_merged_modules_compute_the_same():
     store = wasmtime.Store()
     instance = wasmtime.Instance(store, wasmtime.Module(store.engine, merge()), [])
     assert [instance.exports(store)["run"](store) for _ in range(2)] == [85, 86]
+
+
+@pytest.mark.parametrize("leave", ["return", "br 0", ""])
+def test_a_function_that_only_measures_the_stack_is_given_a_frame(leave):
+    text = f"""(component (core module
+      (memory 1)
+      (global $pointer (export "__stack_pointer") (mut i32) (i32.const 1024))
+      (func $leaf (result i32) (global.get $pointer))
+      (func (export "run") (result i32) (drop (global.get $pointer)) (call $leaf) {leave}))
+      (core instance (instantiate 0)))"""
+    program = replay(bytes(wasmtime.wat2wasm(text)))
+    store = wasmtime.Store()
+    module = wasmtime.Module(store.engine, emit(program, {"run": program.symbol("run")}, 1))
+    run = wasmtime.Instance(store, module, []).exports(store)["run"]
+    assert [run(store), run(store)] == [960, 960]
 
 
 def test_unreachable_functions_and_fixed_globals_are_gone():

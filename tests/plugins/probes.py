@@ -121,6 +121,24 @@ def recursion_through_c():
         sys.setrecursionlimit(limit)
 
 
+def _chain(link):
+    chain = None
+    for _ in range(10**6):
+        chain = link(chain)
+    return chain
+
+
+@probe
+def free_long_chains():
+    for link in (lambda x: (x,), lambda x: [x], lambda x: {0: x}, lambda x: lambda: x):
+        _chain(link)
+
+
+@probe
+def compare_long_chains():
+    return _chain(lambda x: (x,)) == _chain(lambda x: (x,))
+
+
 @probe
 def recursion_in_json():
     return json.loads("[" * 10**6)

@@ -4,6 +4,7 @@ https://webassembly.github.io/spec/core/binary/instructions.html
 """
 
 import re
+from itertools import chain
 from typing import Protocol
 
 from kubesched_build import wasm
@@ -12,14 +13,18 @@ from kubesched_build.wasm import FormatError, FunctionType, Reader
 
 _BLOCKS = (0x02, 0x03, 0x04)
 _BR_TABLE, _CALL, _CALL_INDIRECT, _GLOBAL_GET, _GLOBAL_SET = 0x0E, 0x10, 0x11, 0x23, 0x24
+_RETURN = 0x0F
+_BLOCK, END, _I32_ADD = b"\x02", b"\x0b", b"\x6a"
+_FRAME_SIZE = 64
 _CONST = {"i32": b"\x41", "i64": b"\x42"}
 
 _INTEGER = rb"[\x80-\xff]*+[\x00-\x7f]"
+_SUBTRACTION = re.compile(rb"\x41" + _INTEGER + rb"\x6b")
 _UNCHANGED_FORMS = (
     # Locals, branches, memory.size, memory.grow and integer constants.
     rb"[\x0c\x0d\x20-\x22\x3f-\x42]" + _INTEGER,
     # Control and arithmetic with no immediate.
-    rb"[\x00\x01\x05\x0b\x0f\x1a\x1b\x45-\xc4]",
+    rb"[\x00\x01\x05\x0b\x1a\x1b\x45-\xc4]",
     # Loads and stores.
     rb"[\x28-\x3e]" + _INTEGER * 2,
     # Blocks with no result or one.
@@ -43,24 +48,55 @@ def constant(type_: str, value: int) -> bytes:
     return _CONST[type_] + wasm.signed(value)
 
 
-def rewrite(function: Function, instance: Instance, numbering: Numbering) -> bytes:
+def rewrite(
+    function: Function, instance: Instance, numbering: Numbering, stack_pointer: Global | None
+) -> bytes:
     """Return the body of `function`, which `instance` defines, in the new numbering."""
     body = function.body
     reader = Reader(body)
-    pieces = []
+    runs, instructions = [], []
     try:
         reader.vector(lambda r: (r.unsigned(), r.value_type()), "local")
-        copied = 0
+        locals_ = body[: reader.position]
         while (run := _UNCHANGED.match(body, reader.position)) and run.end() < len(body):
             reader.position = run.end()
-            pieces += [body[copied : run.end()], _instruction(reader, instance, numbering)]
-            copied = reader.position
+            runs.append(run[0])
+            instructions.append(_instruction(reader, instance, numbering))
     except FormatError as error:
         index = instance.functions.index(function)
         raise FormatError(
             f"{instance.name}: code section, function {index} ({function.name}): {error}"
         ) from None
-    return b"".join([*pieces, body[copied:]])
+    prologue = epilogue = b""
+    pointer = numbering.global_(stack_pointer) if stack_pointer else None
+    if pointer is not None and _needs_frame(instructions, runs, pointer):
+        release = _move_stack(pointer, _FRAME_SIZE)
+        instructions = [release + each if each[0] == _RETURN else each for each in instructions]
+        # The body's own `end` now closes this block, and so do branches out of the function.
+        block = _BLOCK + wasm.signed(numbering.type(FunctionType((), function.type.results)))
+        prologue, epilogue = _move_stack(pointer, -_FRAME_SIZE) + block, release + END
+    middle = chain.from_iterable(zip(runs, instructions, strict=True))
+    return b"".join([locals_, prologue, *middle, body[reader.position :], epilogue])
+
+
+def _needs_frame(instructions: list[bytes], runs: list[bytes], stack_pointer: int) -> bool:
+    """Return whether a function measures the stack and makes calls, but takes none of it.
+
+    CPython detects deep recursion by the stack pointer in linear memory, which a function with no
+    arrays never moves. Freeing a long chain of objects would then overflow the host's stack.
+    """
+    read = bytes([_GLOBAL_GET]) + wasm.unsigned(stack_pointer)
+    return (
+        read in instructions
+        and any(each[0] in (_CALL, _CALL_INDIRECT) for each in instructions)
+        and not _SUBTRACTION.match(b"".join(runs[instructions.index(read) + 1 :][:1]))
+    )
+
+
+def _move_stack(stack_pointer: int, distance: int) -> bytes:
+    index = wasm.unsigned(stack_pointer)
+    moved = bytes([_GLOBAL_GET]) + index + constant("i32", distance) + _I32_ADD
+    return moved + bytes([_GLOBAL_SET]) + index
 
 
 def _instruction(reader: Reader, instance: Instance, numbering: Numbering) -> bytes:
@@ -74,6 +110,8 @@ def _instruction(reader: Reader, instance: Instance, numbering: Numbering) -> by
         if opcode == _GLOBAL_SET:
             raise FormatError(f"sets a global that was taken to be fixed, at byte {start}")
         return constant(global_.type, global_.value)
+    if opcode == _RETURN:
+        return prefix
     if opcode == _CALL:
         return prefix + wasm.unsigned(numbering.function(instance.functions[reader.unsigned()]))
     if opcode == _CALL_INDIRECT:

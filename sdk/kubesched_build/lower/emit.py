@@ -9,7 +9,6 @@ from kubesched_build.lower import code
 from kubesched_build.lower.program import Function, Global, Program
 from kubesched_build.wasm import FunctionType, Kind, Section, section, unsigned, vector
 
-_END = b"\x0b"
 _FUNCREF = b"\x70"
 _FUNCTION_NAMES = 1
 _MUTABLE_GLOBAL = {"i32": b"\x7f\x01", "i64": b"\x7e\x01"}
@@ -29,7 +28,8 @@ def emit(program: Program, exports: Mapping[str, Function], maximum_pages: int) 
     bodies, defined_types = [], []
     for function in numbering.order:  # The list grows as calls are found.
         if function.instance:
-            bodies.append(wasm.sized(code.rewrite(function, function.instance, numbering)))
+            body = code.rewrite(function, function.instance, numbering, program.stack_pointer)
+            bodies.append(wasm.sized(body))
             defined_types.append(unsigned(numbering.type(function.type)))
     imports = [_import(function, numbering) for function in program.unresolved]
     pages = len(program.memory) // wasm.PAGE_SIZE
@@ -87,11 +87,11 @@ def _limits(minimum: int, maximum: int) -> bytes:
 
 
 def _global(global_: Global) -> bytes:
-    return _MUTABLE_GLOBAL[global_.type] + code.constant(global_.type, global_.value) + _END
+    return _MUTABLE_GLOBAL[global_.type] + code.constant(global_.type, global_.value) + code.END
 
 
 def _active_segment(offset: int) -> bytes:
-    return b"\0" + code.constant("i32", offset) + _END
+    return b"\0" + code.constant("i32", offset) + code.END
 
 
 def _elements(table: list[Function | None], numbering: _Numbering) -> Iterator[bytes]:

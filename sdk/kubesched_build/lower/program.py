@@ -54,6 +54,12 @@ class Program:
         self.memory = bytearray()
         self.table: list[Function | None] = []
 
+    @property
+    def stack_pointer(self) -> Global | None:
+        """The global that C code keeps its stack in linear memory with."""
+        item = self.instances[0].exports.get("__stack_pointer")
+        return item if isinstance(item, Global) else None
+
     def symbol(self, name: str) -> Function | Global:
         """Return the first export of that name."""
         for instance in self.instances:
