@@ -21,8 +21,6 @@ class Peer:
 
     folder: str
     variant: str = ""
-    hooks: tuple[str, ...] = ()
-    """The hooks that it is timed on and must answer as ours does, if not all."""
 
 
 @dataclass(frozen=True)
@@ -75,13 +73,22 @@ ROWS = (
         "NodeNumber, against the tuned one", NODENUMBER, "", _NODENUMBER, Peer("examples/advanced")
     ),
     IMAGES,
-    # No TinyGo guest both filters and scores, so TinyGo is charged nothing for Score.
+    # This peer fails unless PreScore runs too.
     Row(
-        "One pod and one node",
+        "One pod and one node: PreFilter, Filter, Score",
+        GUEST,
+        "PassState",
+        {"prefilter": ("pod",), "filter": (), "prescore": (), "score": ()},
+        Peer("guest/testdata/cyclestate"),
+        least_speedup=3,
+        nodes=1,
+    ),
+    Row(
+        "One pod and one node: a filter that reads both",
         GUEST,
         "SameName",
-        {"prefilter": ("pod",), "filter": ("name", "node"), "score": ("name",)},
-        Peer("guest/testdata/filter", "filter", ("prefilter", "filter")),
+        {"prefilter": (), "filter": ("pod", "name", "node")},
+        _FILTER,
         least_speedup=3,
         nodes=1,
     ),

@@ -29,7 +29,9 @@ from support.wazero import GoHost
 Result = dict[str, Any]
 """What the Go host reports for one guest."""
 
-ROUNDS = 21
+ROUNDS = 11
+NODES_PER_ROUND = 10_000
+"""Enough that every round pays its share of garbage collection, which is most of TinyGo's time."""
 SECTIONS = ("rows", "scale", "matrix", "startup")
 
 
@@ -91,7 +93,7 @@ class Bench:
         path = self.scratch / f"floor-{rows.ROWS.index(row)}.wasm"
         path.write_bytes(floor.module(row.floor))
         guests = [self.ours(row.plugin, row.config), {"path": path}, *self.theirs(row.peer)]
-        cycles = rows.NODES // row.nodes
+        cycles = NODES_PER_ROUND // row.nodes
         python, bare, *peers = self.run(row, guests, row.nodes, rounds=ROUNDS, cycles=cycles)
         check_floor(row, python, bare)
         ours, least = Timing.of(python, row.floor, row.nodes), Timing.of(bare, row.floor, row.nodes)
@@ -102,10 +104,9 @@ class Bench:
             met = over_floor <= row.most_over_floor
             cells[6] = self.verdict(row.name, f"at most {row.most_over_floor:g} over floor", met)
         if row.peer and peers:
-            hooks = row.peer.hooks or tuple(row.floor)
             if row.compare:
-                check_answers(row.name, python, peers[0], hooks)
-            theirs = Timing.of(peers[0], hooks, row.nodes)
+                check_answers(row.name, python, peers[0])
+            theirs = Timing.of(peers[0], row.floor, row.nodes)
             speedup = theirs.median / ours.median
             cells[2], cells[4] = str(theirs), f"{speedup:.1f}"
             self.bars[row.name]["TinyGo"] = theirs.median
@@ -179,8 +180,8 @@ def check_floor(row: Row, python: Result, bare: Result) -> None:
         sys.exit(f"{row.name}: the floor makes the calls {theirs}, but the plugin makes {ours}")
 
 
-def check_answers(name: str, python: Result, peer: Result, hooks: Sequence[str]) -> None:
-    for hook in hooks:
+def check_answers(name: str, python: Result, peer: Result) -> None:
+    for hook in python["answers"]:
         for ours, theirs in zip(python["answers"][hook], peer["answers"][hook], strict=True):
             if ours != theirs:
                 sys.exit(f"{name}: {hook} answers {ours} in Python, but {theirs} in TinyGo")

@@ -30,11 +30,8 @@ WANTED_LABELS = {
 NEEDED = {"cpu": Quantity("500m"), "memory": Quantity("1Gi"), "pods": Quantity(1)}
 
 
-class SameName(PreFilterPlugin, FilterPlugin, ScorePlugin):
-    """Does what the `filter` and `score` variants of upstream's test guests do."""
-
-    def pre_filter(self, state: CycleState, pod: Pod) -> None:
-        state["wanted"] = pod.spec.node_name
+class SameName(FilterPlugin):
+    """Does what upstream's `filter` test guest does."""
 
     def filter(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> Status | None:
         wanted = pod.spec.node_name
@@ -43,8 +40,22 @@ class SameName(PreFilterPlugin, FilterPlugin, ScorePlugin):
         name = node_info.node.metadata.name
         return None if name == wanted else Status.unschedulable(f"{wanted} != {name}")
 
+
+class PassState(PreFilterPlugin, FilterPlugin, PreScorePlugin, ScorePlugin):
+    """Reads the pod and passes state from hook to hook, as upstream's `cyclestate` guest does."""
+
+    def pre_filter(self, state: CycleState, pod: Pod) -> None:
+        state["filtering"] = {"spec": pod.spec}
+
+    def filter(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> None:
+        state["filtering"]["filter"] = pod.spec
+
+    def pre_score(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> None:
+        state["scoring"] = {"spec": pod.spec}
+
     def score(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> int:
-        return 100 if node_info.name == state["wanted"] else 0
+        state["scoring"]["score"] = pod.spec
+        return 0
 
 
 class Walk(FilterPlugin):
@@ -123,4 +134,6 @@ class Working(Empty):
 
 class Plugin(Empty):
     def __new__(cls, config: str, handle: Handle) -> Any:
-        return {each.__name__: each for each in (SameName, Walk, Empty, Working)}[config]()
+        return {each.__name__: each for each in (SameName, PassState, Walk, Empty, Working)}[
+            config
+        ]()

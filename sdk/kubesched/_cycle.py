@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 from weakref import ref
 
+from kubesched._accelerate import accelerated
 from kubesched._host import Host
-from kubesched._message import BYTES, Message, repeated
+from kubesched._message import BYTES, Message, message, repeated
 from kubesched._state import CycleState
 from kubesched._types import Node, Pod
 
@@ -17,6 +18,7 @@ NODE_CACHE_BYTES = 24 * 2**20
 """Room for 5,000 typical nodes. Past it, a node is fetched each time that a hook reads it."""
 
 
+@message
 class _NodeList(Message):
     items: tuple[bytes, ...] = repeated(2, BYTES)
 
@@ -33,9 +35,11 @@ class Lazy(Protocol):
 L = TypeVar("L", bound=Lazy)
 
 
+@accelerated
 class Cycle:
     def __init__(self, host: Host) -> None:
         self.host = host
+        self.get_node_name, self._get_node = host.current_node_name, host.node
         self.state = CycleState()
         self.pod = Pod._deferred(self._fetch_pod)
         self.live = True
@@ -81,7 +85,7 @@ class Cycle:
             raise self._unreadable()
         data = self._nodes.get(name)
         if data is None:
-            data = self.host.node(name)
+            data = self._get_node(name)
             if self._room > 0:
                 self._room -= len(data) + len(name)
                 self._nodes[name] = data

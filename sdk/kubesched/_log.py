@@ -5,9 +5,10 @@ but with no pairs it falls back to `log`, which drops a line above it. It skips 
 value, which shifts the pairs after it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 
+from kubesched._accelerate import extension
 from kubesched._host import Host, encodable
 from kubesched._nodes import NodeInfo
 from kubesched._types import Node, Pod
@@ -21,6 +22,8 @@ _LONGEST_LINE = 2**16
 
 class Log:
     def __init__(self, host: Host) -> None:
+        self.send_info: Callable[[int, str, str], None] | None = None
+        """For the C twin of `klog.info`: the host's `logs`, once info is known to be wanted."""
         self._host = host
         self._threshold: int | None = None
         self._explain = False
@@ -30,6 +33,8 @@ class Log:
         severity = self._host.severity()
         self._explain = severity < 0
         self._threshold = ~severity if self._explain else severity
+        if self._threshold == INFO:
+            self.send_info = self._host.logs
         return self._threshold
 
     def raw_scores(self, scores: Mapping[str, int]) -> None:
@@ -71,6 +76,9 @@ class Log:
 
 current: ContextVar[Log | None] = ContextVar("kubesched.log", default=None)
 """The log of the plugin whose hook is running."""
+
+if extension is not None:
+    extension.link(Pod, Node, current)
 
 
 def _pack(pairs: Mapping[str, object]) -> str:

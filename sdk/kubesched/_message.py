@@ -1,16 +1,11 @@
 """Read-only views of protobuf bytes, and the field constructors that generated types use."""
 
-import sys
-from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar, cast
 
 from kubesched import _scanner
+from kubesched._accelerate import accelerated, complete, extension
 from kubesched._scanner import BOOL, BYTES, INT, MESSAGE, STRING
-
-if TYPE_CHECKING or sys.platform != "wasi":
-    from kubesched._scanner import Field, Map
-else:
-    from _kubesched_scanner import Field, Map
 
 __all__ = [
     "BOOL",
@@ -20,11 +15,15 @@ __all__ = [
     "STRING",
     "Message",
     "mapping",
+    "message",
     "one",
     "optional",
     "pointer",
     "repeated",
 ]
+
+Field = (extension or _scanner).Field
+accelerated(_scanner.Map)
 
 Path = int | tuple[int, ...]
 Convert = Callable[[bytes], object] | None
@@ -42,12 +41,15 @@ class _DeferredData:
         return data
 
 
+@accelerated
 class Message:
     """A Kubernetes object, or a part of one. Each field is decoded when it is first read.
 
     A message is falsy when it is unset. One that Go holds by pointer, such as `emptyDir: {}`, is
     set when it is there at all; any other, when one of its fields is.
     """
+
+    __slots__ = ("__dict__",)
 
     _present = False
     if TYPE_CHECKING:
@@ -61,9 +63,9 @@ class Message:
     @classmethod
     def _deferred(cls, fetch: Callable[[], bytes]) -> Self:
         """Return a message that calls `fetch` when its first field is read."""
-        message = cls.__new__(cls)
-        object.__setattr__(message, "_fetch", fetch)
-        return message
+        deferred = cls.__new__(cls)
+        object.__setattr__(deferred, "_fetch", fetch)
+        return deferred
 
     def _set_fields(self) -> Iterator[tuple[str, object]]:
         blank = type(self)()
@@ -90,7 +92,10 @@ class Message:
         return f"{type(self).__name__}({fields})"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._data,), {"_present": self._present}
+        return type(self), (self._data,), (self._present,)
+
+    def __setstate__(self, state: tuple[bool]) -> None:
+        object.__setattr__(self, "_present", state[0])
 
     def _refuse(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"{type(self).__name__}.{name} is read-only")
@@ -99,37 +104,23 @@ class Message:
         __setattr__ = __delattr__ = _refuse
 
 
-class FieldMap(Map, Mapping[str, Any]):
-    """A map field. A lookup scans the bytes; anything else decodes every entry, once."""
+M = TypeVar("M", bound=type[Message])
 
-    __slots__ = ()
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._decoded())
-
-    def __len__(self) -> int:
-        return len(self._decoded())
-
-    def keys(self) -> KeysView[str]:
-        return self._decoded().keys()
-
-    def values(self) -> ValuesView[Any]:
-        return self._decoded().values()
-
-    def items(self) -> ItemsView[str, Any]:
-        return self._decoded().items()
-
-    def __repr__(self) -> str:
-        return repr(self._decoded())
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return dict, (self._decoded(),)
+def message(declared: M) -> M:
+    """Finish a message class. Its instances hold their fields and nothing else."""
+    if extension is None:
+        members = {**vars(declared), "__slots__": ()}
+        members.pop("__weakref__", None)
+        return cast(M, type(declared.__name__, (Message,), members))
+    fields = tuple(each for each in vars(declared).values() if isinstance(each, Field))
+    return cast(M, complete(extension.message_class(fields), declared))
 
 
 def _field(path: Path, shape: int, kind: int, convert: Convert) -> Any:
     if isinstance(convert, type) and issubclass(convert, Message):
         kind = _scanner.PROXY
-    return Field(path if isinstance(path, tuple) else (path,), shape, kind, convert, FieldMap)
+    return Field(path if isinstance(path, tuple) else (path,), shape, kind, convert)
 
 
 def one(path: Path, kind: int, convert: Convert = None) -> Any:

@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import overload
 
+from kubesched._accelerate import accelerated
 from kubesched._cycle import Cycle
 from kubesched._images import ImageState, ImageStates
 from kubesched._status import known_code
 from kubesched._types import Node
 
 
+@accelerated
 class NodeInfo:
     """A node as the scheduler sees it. Each property is fetched when it is first read."""
 
@@ -22,7 +24,7 @@ class NodeInfo:
         self._images: ImageStates | None = None
 
     def _fetch(self) -> str:
-        name = self._cycle.host.current_node_name().decode("utf-8", "replace")
+        name = self._cycle.get_node_name().decode("utf-8", "replace")
         self._fetched = name
         return name
 

@@ -22,6 +22,15 @@ _POWERS_OF_TEN = {
 }
 _DECIMAL_SUFFIXES = {power: suffix for suffix, power in _POWERS_OF_TEN.items()}
 _BINARY_SUFFIXES = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
+_LETTERS = "".join(_POWERS_OF_TEN) + "Ki"
+_SCALES = {
+    **{suffix: (10 ** (9 + power), _DECIMAL) for suffix, power in _POWERS_OF_TEN.items()},
+    **{
+        suffix: (_UNIT << 10 * step, _BINARY)
+        for step, suffix in enumerate(_BINARY_SUFFIXES)
+        if step
+    },
+}
 _GRAMMAR = re.compile(r"([+-]?)([0-9]*)\.?([0-9]*)([KMGTPE]i|[eE][+-]?[0-9]+|[numkMGTPE]?)")
 
 
@@ -39,7 +48,7 @@ class Quantity:
 
     def __new__(cls, amount: str | int | Quantity = 0) -> Quantity:
         if isinstance(amount, str):
-            return _parse(amount)
+            return parse(amount)
         if isinstance(amount, Quantity):
             return amount
         if isinstance(amount, int) and not isinstance(amount, bool):
@@ -85,19 +94,19 @@ class Quantity:
         return NotImplemented if nanos is None else self._nanos == nanos
 
     def __lt__(self, other: Quantity | int) -> bool:
-        nanos = _nanos_of(other)
+        nanos = other._nanos if type(other) is Quantity else _nanos_of(other)
         return NotImplemented if nanos is None else self._nanos < nanos
 
     def __le__(self, other: Quantity | int) -> bool:
-        nanos = _nanos_of(other)
+        nanos = other._nanos if type(other) is Quantity else _nanos_of(other)
         return NotImplemented if nanos is None else self._nanos <= nanos
 
     def __gt__(self, other: Quantity | int) -> bool:
-        nanos = _nanos_of(other)
+        nanos = other._nanos if type(other) is Quantity else _nanos_of(other)
         return NotImplemented if nanos is None else self._nanos > nanos
 
     def __ge__(self, other: Quantity | int) -> bool:
-        nanos = _nanos_of(other)
+        nanos = other._nanos if type(other) is Quantity else _nanos_of(other)
         return NotImplemented if nanos is None else self._nanos >= nanos
 
     def __add__(self, other: Quantity | int) -> Quantity:
@@ -184,7 +193,18 @@ def _malformed(text: str) -> ValueError:
     )
 
 
-def _parse(text: str) -> Quantity:
+def parse(text: str) -> Quantity:
+    """Nearly every amount in a cluster is a few digits and a suffix, which needs no rounding."""
+    digits = text.rstrip(_LETTERS)
+    scale = _SCALES.get(text[len(digits) :])
+    if scale and digits.isdigit() and digits.isascii() and len(digits) < 19:
+        nanos = int(digits) * scale[0]
+        if nanos <= _MAX_BINARY:
+            return _make(nanos, scale[1], text)
+    return _parse_any(text)
+
+
+def _parse_any(text: str) -> Quantity:
     sign, whole, fraction, notation, power = _split(text)
     digits = whole + fraction
     # Kubernetes reads a bare suffix as zero, but only where it would use int64 arithmetic.

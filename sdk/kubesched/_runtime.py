@@ -9,13 +9,14 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from kubesched import _config, _failure, _hooks, _log, _results, _scoring
 from kubesched._cycle import Cycle
 from kubesched._handle import Handle
 from kubesched._host import Host, encodable
+from kubesched._node_export import NodeExport
 from kubesched._nodes import FeasibleNodes, NodeCodes, NodeInfo
 from kubesched._results import AnyHook, pack
 from kubesched._state import CycleState, ReadOnlyState
@@ -38,6 +39,7 @@ class Runtime:
         self._host = host
         self._folder = _failure.folder_of(plugin_class)
         self._hooks: dict[str, AnyHook] = {}
+        self._node_exports: list[NodeExport] = []
         self._skip_filter = self._normalize_early = False
         self._spare: bytes | None = None
         self._cycle = Cycle(host)
@@ -64,6 +66,11 @@ class Runtime:
         padded = "filter" in _hooks.exports_for(type(plugin)) and "filter" not in own
         self._skip_filter = padded and "addpod" not in own
         self._normalize_early = "normalizescore" in own and not _hooks.host_normalizes(type(plugin))
+        for name in own & ({"filter"} if self._normalize_early else {"filter", "score"}):
+            fail = partial(self._fail, export=name)
+            export = NodeExport(self._hooks[name], self._cycle, fail, scores=name == "score")
+            self._node_exports.append(export)
+            setattr(self, name, export.run)
 
     def _signing(self, hook: AnyHook) -> AnyHook:
         """Wrap a hook so that state, once written, is known to be a certain pod's."""
@@ -105,14 +112,7 @@ class Runtime:
         return self._try_pod("removepod")
 
     def filter(self) -> int:
-        try:
-            hook = self._hooks.get("filter")
-            if hook is None:
-                return 0
-            result = self._cycle.lend(hook, NodeInfo)
-            return 0 if result is None else _results.status(self._host, hook, result)
-        except BaseException as error:
-            return self._fail(error, "filter")
+        return 0  # `_adopt` replaces this if the plugin filters.
 
     def postfilter(self) -> int:
         try:
@@ -138,16 +138,8 @@ class Runtime:
             return self._fail(error, "prescore")
 
     def score(self) -> int:
-        try:
-            hook = self._hooks.get("score")
-            if hook is None:
-                return 0
-            if self._normalize_early:
-                return self._normalized_score() << 32
-            result = self._cycle.lend(hook, NodeInfo)
-            if type(result) is int and 0 <= result <= 100:
-                return result << 32
-            return _results.score(self._host, hook, result)
+        try:  # `_adopt` replaces this if the plugin scores without normalizing.
+            return self._normalized_score() << 32 if self._normalize_early else 0
         except BaseException as error:
             return self._fail(error, "score")
 
@@ -197,6 +189,8 @@ class Runtime:
 
     def _new_cycle(self) -> Cycle:
         ended, self._cycle = self._cycle, Cycle(self._host)
+        for export in self._node_exports:
+            export.cycle = self._cycle
         ended.close()
         if self._spare is None:
             self._spare = bytes(_SPARE_BYTES)

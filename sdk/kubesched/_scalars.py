@@ -4,20 +4,23 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Final
 
-from kubesched._message import INT, STRING, Message, one
-from kubesched._quantity import Quantity
+from kubesched._message import INT, STRING, Message, message, one
+from kubesched._quantity import Quantity, parse
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+@message
 class _Text(Message):
     text: Final[str] = one(1, STRING)
 
 
+@message
 class _Timestamp(Message):
     seconds: Final[int] = one(1, INT)
 
 
+@message
 class _IntOrString(Message):
     is_text: Final[int] = one(1, INT)
     number: Final[int] = one(2, INT)
@@ -27,7 +30,7 @@ class _IntOrString(Message):
 # Lives as long as the instance. A cluster repeats few amounts, and parsing is interpreted.
 @lru_cache(maxsize=4096)
 def quantity(data: bytes) -> Quantity:
-    return Quantity(_Text(data).text or 0)
+    return parse(_Text(data).text or "0")
 
 
 def timestamp(data: bytes) -> datetime | None:

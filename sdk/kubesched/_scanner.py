@@ -1,11 +1,11 @@
 """Reads one field of a protobuf message, and skips the rest.
 
-This is the twin of the C scanner in sdk/scanner, for native runs; a property test holds the two
+This is the twin of sdk/scanner/message.c, for native runs; a property test holds the two
 equal. Both stop at the first match, where protobuf would let the last one win, because Go writes
 each singular field and each map key once. https://protobuf.dev/programming-guides/encoding/
 """
 
-from collections.abc import Iterator
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
 STRING, BYTES, BOOL, INT, MESSAGE, PROXY = range(6)
@@ -62,11 +62,9 @@ class Field:
     `path` holds the numbers of any inlined messages, then the field's own.
     """
 
-    def __init__(
-        self, path: tuple[int, ...], shape: int, kind: int, convert: Any, map_class: "type[Map]"
-    ) -> None:
+    def __init__(self, path: tuple[int, ...], shape: int, kind: int, convert: Any) -> None:
         *self._outer, self._number = path
-        self._shape, self._kind, self._convert, self._map_class = shape, kind, convert, map_class
+        self._shape, self._kind, self._convert = shape, kind, convert
         self._wire_type = _VARINT if kind in (BOOL, INT) else _DELIMITED
         self._zero = 0 if kind in (BOOL, INT) else b""
 
@@ -83,7 +81,7 @@ class Field:
         for number in self._outer:
             data = next(_values(data, number, _DELIMITED), b"")
         if self._shape == MAPPING:
-            return self._map_class(self, data)
+            return Map(self, data)
         values = _values(data, self._number, self._wire_type)
         if self._shape == REPEATED:
             return tuple([self._decode(value) for value in values])
@@ -105,8 +103,8 @@ class Field:
         return value if self._kind == BYTES else self._convert(value)
 
 
-class Map:
-    """Looks a key up in the bytes of a map field, without decoding the other entries."""
+class Map(Mapping[str, Any]):
+    """A map field. A lookup scans the bytes; anything else decodes every entry, once."""
 
     __slots__ = ("_data", "_dict", "_field")
 
@@ -126,6 +124,27 @@ class Map:
 
     def __contains__(self, key: object) -> bool:
         return self._find(key) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._decoded())
+
+    def __len__(self) -> int:
+        return len(self._decoded())
+
+    def keys(self) -> KeysView[str]:
+        return self._decoded().keys()
+
+    def values(self) -> ValuesView[Any]:
+        return self._decoded().values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._decoded().items()
+
+    def __repr__(self) -> str:
+        return repr(self._decoded())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return dict, (self._decoded(),)
 
     def _decoded(self) -> dict[str, Any]:
         if self._dict is None:

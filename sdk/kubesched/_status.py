@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
 
+from kubesched._accelerate import accelerated
+
 INT32 = range(-(2**31), 2**31)
 
 MIN_NODE_SCORE = 0
@@ -35,6 +37,7 @@ def known_code(code: int) -> int:
     return _CODES.get(code, code)
 
 
+@accelerated
 class Status:
     """A hook's verdict. `None` means the same as `Status.success()`."""
 

@@ -12,6 +12,7 @@ from kubesched._message import (
     STRING,
     Message,
     mapping,
+    message,
     one,
     optional,
     pointer,
@@ -21,6 +22,7 @@ from kubesched._quantity import Quantity
 from kubesched._scalars import int_or_string, json_text, quantity, timestamp
 
 
+@message
 class AWSElasticBlockStoreVolumeSource(Message):
     volume_id: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
@@ -28,16 +30,19 @@ class AWSElasticBlockStoreVolumeSource(Message):
     read_only: Final[bool] = one(4, BOOL)
 
 
+@message
 class AppArmorProfile(Message):
     type: Final[str] = one(1, STRING)
     localhost_profile: Final[str | None] = optional(2, STRING)
 
 
+@message
 class AttachedVolume(Message):
     name: Final[str] = one(1, STRING)
     device_path: Final[str] = one(2, STRING)
 
 
+@message
 class AzureDiskVolumeSource(Message):
     disk_name: Final[str] = one(1, STRING)
     disk_uri: Final[str] = one(2, STRING)
@@ -47,32 +52,38 @@ class AzureDiskVolumeSource(Message):
     kind: Final[str | None] = optional(6, STRING)
 
 
+@message
 class AzureFileVolumeSource(Message):
     secret_name: Final[str] = one(1, STRING)
     share_name: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
 
 
+@message
 class LocalObjectReference(Message):
     name: Final[str] = one(1, STRING)
 
 
+@message
 class Capabilities(Message):
     add: Final[tuple[str, ...]] = repeated(1, STRING)
     drop: Final[tuple[str, ...]] = repeated(2, STRING)
 
 
+@message
 class ConfigMapEnvSource(Message):
     name: Final[str] = one((1, 1), STRING)
     optional: Final[bool | None] = optional(2, BOOL)
 
 
+@message
 class ConfigMapKeySelector(Message):
     name: Final[str] = one((1, 1), STRING)
     key: Final[str] = one(2, STRING)
     optional: Final[bool | None] = optional(3, BOOL)
 
 
+@message
 class ConfigMapNodeConfigSource(Message):
     namespace: Final[str] = one(1, STRING)
     name: Final[str] = one(2, STRING)
@@ -81,12 +92,14 @@ class ConfigMapNodeConfigSource(Message):
     kubelet_config_key: Final[str] = one(5, STRING)
 
 
+@message
 class KeyToPath(Message):
     key: Final[str] = one(1, STRING)
     path: Final[str] = one(2, STRING)
     mode: Final[int | None] = optional(3, INT)
 
 
+@message
 class ContainerPort(Message):
     name: Final[str] = one(1, STRING)
     host_port: Final[int] = one(2, INT)
@@ -95,6 +108,7 @@ class ContainerPort(Message):
     host_ip: Final[str] = one(5, STRING)
 
 
+@message
 class VolumeMount(Message):
     name: Final[str] = one(1, STRING)
     read_only: Final[bool] = one(2, BOOL)
@@ -105,41 +119,49 @@ class VolumeMount(Message):
     recursive_read_only: Final[str | None] = optional(7, STRING)
 
 
+@message
 class VolumeDevice(Message):
     name: Final[str] = one(1, STRING)
     device_path: Final[str] = one(2, STRING)
 
 
+@message
 class ContainerResizePolicy(Message):
     resource_name: Final[str] = one(1, STRING)
     restart_policy: Final[str] = one(2, STRING)
 
 
+@message
 class ContainerExtendedResourceRequest(Message):
     container_name: Final[str] = one(1, STRING)
     resource_name: Final[str] = one(2, STRING)
     request_name: Final[str] = one(3, STRING)
 
 
+@message
 class ContainerImage(Message):
     names: Final[tuple[str, ...]] = repeated(1, STRING)
     size_bytes: Final[int] = one(2, INT)
 
 
+@message
 class ContainerRestartRuleOnExitCodes(Message):
     operator: Final[str] = one(1, STRING)
     values: Final[tuple[int, ...]] = repeated(2, INT)
 
 
+@message
 class ContainerStateWaiting(Message):
     reason: Final[str] = one(1, STRING)
     message: Final[str] = one(2, STRING)
 
 
+@message
 class ContainerStateRunning(Message):
     started_at: Final[datetime | None] = one(1, MESSAGE, timestamp)
 
 
+@message
 class ContainerStateTerminated(Message):
     exit_code: Final[int] = one(1, INT)
     signal: Final[int] = one(2, INT)
@@ -150,43 +172,51 @@ class ContainerStateTerminated(Message):
     container_id: Final[str] = one(7, STRING)
 
 
+@message
 class LinuxContainerUser(Message):
     uid: Final[int] = one(1, INT)
     gid: Final[int] = one(2, INT)
     supplemental_groups: Final[tuple[int, ...]] = repeated(3, INT)
 
 
+@message
 class DaemonEndpoint(Message):
     port: Final[int] = one(1, INT)
 
 
+@message
 class ObjectFieldSelector(Message):
     api_version: Final[str] = one(1, STRING)
     field_path: Final[str] = one(2, STRING)
 
 
+@message
 class ResourceFieldSelector(Message):
     container_name: Final[str] = one(1, STRING)
     resource: Final[str] = one(2, STRING)
     divisor: Final[Quantity] = one(3, MESSAGE, quantity)
 
 
+@message
 class EmptyDirVolumeSource(Message):
     medium: Final[str] = one(1, STRING)
     size_limit: Final[Quantity | None] = optional(2, MESSAGE, quantity)
 
 
+@message
 class SecretEnvSource(Message):
     name: Final[str] = one((1, 1), STRING)
     optional: Final[bool | None] = optional(2, BOOL)
 
 
+@message
 class SecretKeySelector(Message):
     name: Final[str] = one((1, 1), STRING)
     key: Final[str] = one(2, STRING)
     optional: Final[bool | None] = optional(3, BOOL)
 
 
+@message
 class FileKeySelector(Message):
     volume_name: Final[str] = one(1, STRING)
     path: Final[str] = one(2, STRING)
@@ -194,10 +224,12 @@ class FileKeySelector(Message):
     optional: Final[bool | None] = optional(4, BOOL)
 
 
+@message
 class ExecAction(Message):
     command: Final[tuple[str, ...]] = repeated(1, STRING)
 
 
+@message
 class FCVolumeSource(Message):
     target_wwns: Final[tuple[str, ...]] = repeated(1, STRING)
     lun: Final[int | None] = optional(2, INT)
@@ -206,11 +238,13 @@ class FCVolumeSource(Message):
     wwids: Final[tuple[str, ...]] = repeated(5, STRING)
 
 
+@message
 class FlockerVolumeSource(Message):
     dataset_name: Final[str] = one(1, STRING)
     dataset_uuid: Final[str] = one(2, STRING)
 
 
+@message
 class GCEPersistentDiskVolumeSource(Message):
     pd_name: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
@@ -218,66 +252,79 @@ class GCEPersistentDiskVolumeSource(Message):
     read_only: Final[bool] = one(4, BOOL)
 
 
+@message
 class GRPCAction(Message):
     port: Final[int] = one(1, INT)
     service: Final[str | None] = optional(2, STRING)
 
 
+@message
 class GitRepoVolumeSource(Message):
     repository: Final[str] = one(1, STRING)
     revision: Final[str] = one(2, STRING)
     directory: Final[str] = one(3, STRING)
 
 
+@message
 class GlusterfsVolumeSource(Message):
     endpoints: Final[str] = one(1, STRING)
     path: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
 
 
+@message
 class HTTPHeader(Message):
     name: Final[str] = one(1, STRING)
     value: Final[str] = one(2, STRING)
 
 
+@message
 class HostAlias(Message):
     ip: Final[str] = one(1, STRING)
     hostnames: Final[tuple[str, ...]] = repeated(2, STRING)
 
 
+@message
 class HostIP(Message):
     ip: Final[str] = one(1, STRING)
 
 
+@message
 class HostPathVolumeSource(Message):
     path: Final[str] = one(1, STRING)
     type: Final[str | None] = optional(2, STRING)
 
 
+@message
 class ImageVolumeSource(Message):
     reference: Final[str] = one(1, STRING)
     pull_policy: Final[str] = one(2, STRING)
 
 
+@message
 class ImageVolumeStatus(Message):
     image_ref: Final[str] = one(1, STRING)
 
 
+@message
 class LabelSelectorRequirement(Message):
     key: Final[str] = one(1, STRING)
     operator: Final[str] = one(2, STRING)
     values: Final[tuple[str, ...]] = repeated(3, STRING)
 
 
+@message
 class TCPSocketAction(Message):
     port: Final[int | str] = one(1, MESSAGE, int_or_string)
     host: Final[str] = one(2, STRING)
 
 
+@message
 class SleepAction(Message):
     seconds: Final[int] = one(1, INT)
 
 
+@message
 class ManagedFieldsEntry(Message):
     manager: Final[str] = one(1, STRING)
     operation: Final[str] = one(2, STRING)
@@ -288,23 +335,27 @@ class ManagedFieldsEntry(Message):
     subresource: Final[str] = one(8, STRING)
 
 
+@message
 class NFSVolumeSource(Message):
     server: Final[str] = one(1, STRING)
     path: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
 
 
+@message
 class NodeAddress(Message):
     type: Final[str] = one(1, STRING)
     address: Final[str] = one(2, STRING)
 
 
+@message
 class NodeAllocatableResourceClaimStatus(Message):
     resource_claim_name: Final[str] = one(1, STRING)
     containers: Final[tuple[str, ...]] = repeated(2, STRING)
     resources: Final[Mapping[str, Quantity]] = mapping(3, MESSAGE, quantity)
 
 
+@message
 class NodeCondition(Message):
     type: Final[str] = one(1, STRING)
     status: Final[str] = one(2, STRING)
@@ -314,21 +365,25 @@ class NodeCondition(Message):
     message: Final[str] = one(6, STRING)
 
 
+@message
 class NodeFeatures(Message):
     supplemental_groups_policy: Final[bool | None] = optional(1, BOOL)
 
 
+@message
 class NodeRuntimeHandlerFeatures(Message):
     recursive_read_only_mounts: Final[bool | None] = optional(1, BOOL)
     user_namespaces: Final[bool | None] = optional(2, BOOL)
 
 
+@message
 class NodeSelectorRequirement(Message):
     key: Final[str] = one(1, STRING)
     operator: Final[str] = one(2, STRING)
     values: Final[tuple[str, ...]] = repeated(3, STRING)
 
 
+@message
 class Taint(Message):
     key: Final[str] = one(1, STRING)
     value: Final[str] = one(2, STRING)
@@ -336,10 +391,12 @@ class Taint(Message):
     time_added: Final[datetime | None] = one(4, MESSAGE, timestamp)
 
 
+@message
 class NodeSwapStatus(Message):
     capacity: Final[int | None] = optional(1, INT)
 
 
+@message
 class OwnerReference(Message):
     kind: Final[str] = one(1, STRING)
     name: Final[str] = one(3, STRING)
@@ -349,17 +406,20 @@ class OwnerReference(Message):
     block_owner_deletion: Final[bool | None] = optional(7, BOOL)
 
 
+@message
 class VolumeResourceRequirements(Message):
     limits: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
     requests: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
 
 
+@message
 class TypedLocalObjectReference(Message):
     api_group: Final[str | None] = optional(1, STRING)
     kind: Final[str] = one(2, STRING)
     name: Final[str] = one(3, STRING)
 
 
+@message
 class TypedObjectReference(Message):
     api_group: Final[str | None] = optional(1, STRING)
     kind: Final[str] = one(2, STRING)
@@ -367,16 +427,19 @@ class TypedObjectReference(Message):
     namespace: Final[str | None] = optional(4, STRING)
 
 
+@message
 class PersistentVolumeClaimVolumeSource(Message):
     claim_name: Final[str] = one(1, STRING)
     read_only: Final[bool] = one(2, BOOL)
 
 
+@message
 class PhotonPersistentDiskVolumeSource(Message):
     pd_id: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
 
 
+@message
 class PodCertificateProjection(Message):
     signer_name: Final[str] = one(1, STRING)
     key_type: Final[str] = one(2, STRING)
@@ -387,6 +450,7 @@ class PodCertificateProjection(Message):
     user_annotations: Final[Mapping[str, str]] = mapping(7, STRING)
 
 
+@message
 class PodCondition(Message):
     type: Final[str] = one(1, STRING)
     status: Final[str] = one(2, STRING)
@@ -397,42 +461,51 @@ class PodCondition(Message):
     observed_generation: Final[int] = one(7, INT)
 
 
+@message
 class PodDNSConfigOption(Message):
     name: Final[str] = one(1, STRING)
     value: Final[str | None] = optional(2, STRING)
 
 
+@message
 class PodIP(Message):
     ip: Final[str] = one(1, STRING)
 
 
+@message
 class PodOS(Message):
     name: Final[str] = one(1, STRING)
 
 
+@message
 class PodReadinessGate(Message):
     condition_type: Final[str] = one(1, STRING)
 
 
+@message
 class PodResourceClaim(Message):
     name: Final[str] = one(1, STRING)
     resource_claim_name: Final[str | None] = optional(3, STRING)
     resource_claim_template_name: Final[str | None] = optional(4, STRING)
 
 
+@message
 class PodResourceClaimStatus(Message):
     name: Final[str] = one(1, STRING)
     resource_claim_name: Final[str | None] = optional(2, STRING)
 
 
+@message
 class PodSchedulingGate(Message):
     name: Final[str] = one(1, STRING)
 
 
+@message
 class PodSchedulingGroup(Message):
     pod_group_name: Final[str | None] = optional(1, STRING)
 
 
+@message
 class SELinuxOptions(Message):
     user: Final[str] = one(1, STRING)
     role: Final[str] = one(2, STRING)
@@ -440,11 +513,13 @@ class SELinuxOptions(Message):
     level: Final[str] = one(4, STRING)
 
 
+@message
 class Sysctl(Message):
     name: Final[str] = one(1, STRING)
     value: Final[str] = one(2, STRING)
 
 
+@message
 class WindowsSecurityContextOptions(Message):
     gmsa_credential_spec_name: Final[str | None] = optional(1, STRING)
     gmsa_credential_spec: Final[str | None] = optional(2, STRING)
@@ -452,11 +527,13 @@ class WindowsSecurityContextOptions(Message):
     host_process: Final[bool | None] = optional(4, BOOL)
 
 
+@message
 class SeccompProfile(Message):
     type: Final[str] = one(1, STRING)
     localhost_profile: Final[str | None] = optional(2, STRING)
 
 
+@message
 class Toleration(Message):
     key: Final[str] = one(1, STRING)
     operator: Final[str] = one(2, STRING)
@@ -465,12 +542,14 @@ class Toleration(Message):
     toleration_seconds: Final[int | None] = optional(5, INT)
 
 
+@message
 class PortworxVolumeSource(Message):
     volume_id: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
 
 
+@message
 class QuobyteVolumeSource(Message):
     registry: Final[str] = one(1, STRING)
     volume: Final[str] = one(2, STRING)
@@ -480,23 +559,27 @@ class QuobyteVolumeSource(Message):
     tenant: Final[str] = one(6, STRING)
 
 
+@message
 class ResourceClaim(Message):
     name: Final[str] = one(1, STRING)
     request: Final[str] = one(2, STRING)
 
 
+@message
 class ResourceHealth(Message):
     resource_id: Final[str] = one(1, STRING)
     health: Final[str] = one(2, STRING)
     message: Final[str | None] = optional(6, STRING)
 
 
+@message
 class ServiceAccountTokenProjection(Message):
     audience: Final[str] = one(1, STRING)
     expiration_seconds: Final[int | None] = optional(2, INT)
     path: Final[str] = one(3, STRING)
 
 
+@message
 class VsphereVirtualDiskVolumeSource(Message):
     volume_path: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
@@ -504,6 +587,7 @@ class VsphereVirtualDiskVolumeSource(Message):
     storage_policy_id: Final[str] = one(4, STRING)
 
 
+@message
 class CSIVolumeSource(Message):
     driver: Final[str] = one(1, STRING)
     read_only: Final[bool | None] = optional(2, BOOL)
@@ -512,6 +596,7 @@ class CSIVolumeSource(Message):
     node_publish_secret_ref: Final[LocalObjectReference] = pointer(5, MESSAGE, LocalObjectReference)
 
 
+@message
 class CephFSVolumeSource(Message):
     monitors: Final[tuple[str, ...]] = repeated(1, STRING)
     path: Final[str] = one(2, STRING)
@@ -521,6 +606,7 @@ class CephFSVolumeSource(Message):
     read_only: Final[bool] = one(6, BOOL)
 
 
+@message
 class CinderVolumeSource(Message):
     volume_id: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
@@ -528,6 +614,7 @@ class CinderVolumeSource(Message):
     secret_ref: Final[LocalObjectReference] = pointer(4, MESSAGE, LocalObjectReference)
 
 
+@message
 class FlexVolumeSource(Message):
     driver: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
@@ -536,6 +623,7 @@ class FlexVolumeSource(Message):
     options: Final[Mapping[str, str]] = mapping(5, STRING)
 
 
+@message
 class ISCSIVolumeSource(Message):
     target_portal: Final[str] = one(1, STRING)
     iqn: Final[str] = one(2, STRING)
@@ -550,6 +638,7 @@ class ISCSIVolumeSource(Message):
     initiator_name: Final[str | None] = optional(12, STRING)
 
 
+@message
 class RBDVolumeSource(Message):
     monitors: Final[tuple[str, ...]] = repeated(1, STRING)
     image: Final[str] = one(2, STRING)
@@ -561,6 +650,7 @@ class RBDVolumeSource(Message):
     read_only: Final[bool] = one(8, BOOL)
 
 
+@message
 class ScaleIOVolumeSource(Message):
     gateway: Final[str] = one(1, STRING)
     system: Final[str] = one(2, STRING)
@@ -574,6 +664,7 @@ class ScaleIOVolumeSource(Message):
     read_only: Final[bool] = one(10, BOOL)
 
 
+@message
 class StorageOSVolumeSource(Message):
     volume_name: Final[str] = one(1, STRING)
     volume_namespace: Final[str] = one(2, STRING)
@@ -582,16 +673,19 @@ class StorageOSVolumeSource(Message):
     secret_ref: Final[LocalObjectReference] = pointer(5, MESSAGE, LocalObjectReference)
 
 
+@message
 class NodeConfigSource(Message):
     config_map: Final[ConfigMapNodeConfigSource] = pointer(2, MESSAGE, ConfigMapNodeConfigSource)
 
 
+@message
 class ConfigMapProjection(Message):
     name: Final[str] = one((1, 1), STRING)
     items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
     optional: Final[bool | None] = optional(4, BOOL)
 
 
+@message
 class ConfigMapVolumeSource(Message):
     name: Final[str] = one((1, 1), STRING)
     items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
@@ -599,12 +693,14 @@ class ConfigMapVolumeSource(Message):
     optional: Final[bool | None] = optional(4, BOOL)
 
 
+@message
 class SecretProjection(Message):
     name: Final[str] = one((1, 1), STRING)
     items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
     optional: Final[bool | None] = optional(4, BOOL)
 
 
+@message
 class SecretVolumeSource(Message):
     secret_name: Final[str] = one(1, STRING)
     items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
@@ -612,6 +708,7 @@ class SecretVolumeSource(Message):
     optional: Final[bool | None] = optional(4, BOOL)
 
 
+@message
 class PodExtendedResourceClaimStatus(Message):
     request_mappings: Final[tuple[ContainerExtendedResourceRequest, ...]] = repeated(
         1, MESSAGE, ContainerExtendedResourceRequest
@@ -619,6 +716,7 @@ class PodExtendedResourceClaimStatus(Message):
     resource_claim_name: Final[str] = one(2, STRING)
 
 
+@message
 class ContainerRestartRule(Message):
     action: Final[str] = one(1, STRING)
     exit_codes: Final[ContainerRestartRuleOnExitCodes] = pointer(
@@ -626,20 +724,24 @@ class ContainerRestartRule(Message):
     )
 
 
+@message
 class ContainerState(Message):
     waiting: Final[ContainerStateWaiting] = pointer(1, MESSAGE, ContainerStateWaiting)
     running: Final[ContainerStateRunning] = pointer(2, MESSAGE, ContainerStateRunning)
     terminated: Final[ContainerStateTerminated] = pointer(3, MESSAGE, ContainerStateTerminated)
 
 
+@message
 class ContainerUser(Message):
     linux: Final[LinuxContainerUser] = pointer(1, MESSAGE, LinuxContainerUser)
 
 
+@message
 class NodeDaemonEndpoints(Message):
     kubelet_endpoint: Final[DaemonEndpoint] = one(1, MESSAGE, DaemonEndpoint)
 
 
+@message
 class DownwardAPIVolumeFile(Message):
     path: Final[str] = one(1, STRING)
     field_ref: Final[ObjectFieldSelector] = pointer(2, MESSAGE, ObjectFieldSelector)
@@ -647,12 +749,14 @@ class DownwardAPIVolumeFile(Message):
     mode: Final[int | None] = optional(4, INT)
 
 
+@message
 class EnvFromSource(Message):
     prefix: Final[str] = one(1, STRING)
     config_map_ref: Final[ConfigMapEnvSource] = pointer(2, MESSAGE, ConfigMapEnvSource)
     secret_ref: Final[SecretEnvSource] = pointer(3, MESSAGE, SecretEnvSource)
 
 
+@message
 class EnvVarSource(Message):
     field_ref: Final[ObjectFieldSelector] = pointer(1, MESSAGE, ObjectFieldSelector)
     resource_field_ref: Final[ResourceFieldSelector] = pointer(2, MESSAGE, ResourceFieldSelector)
@@ -661,6 +765,7 @@ class EnvVarSource(Message):
     file_key_ref: Final[FileKeySelector] = pointer(5, MESSAGE, FileKeySelector)
 
 
+@message
 class HTTPGetAction(Message):
     path: Final[str] = one(1, STRING)
     port: Final[int | str] = one(2, MESSAGE, int_or_string)
@@ -669,10 +774,12 @@ class HTTPGetAction(Message):
     http_headers: Final[tuple[HTTPHeader, ...]] = repeated(5, MESSAGE, HTTPHeader)
 
 
+@message
 class VolumeStatus(Message):
     image: Final[ImageVolumeStatus] = pointer(1, MESSAGE, ImageVolumeStatus)
 
 
+@message
 class LabelSelector(Message):
     match_labels: Final[Mapping[str, str]] = mapping(1, STRING)
     match_expressions: Final[tuple[LabelSelectorRequirement, ...]] = repeated(
@@ -680,11 +787,13 @@ class LabelSelector(Message):
     )
 
 
+@message
 class NodeRuntimeHandler(Message):
     name: Final[str] = one(1, STRING)
     features: Final[NodeRuntimeHandlerFeatures] = pointer(2, MESSAGE, NodeRuntimeHandlerFeatures)
 
 
+@message
 class NodeSelectorTerm(Message):
     match_expressions: Final[tuple[NodeSelectorRequirement, ...]] = repeated(
         1, MESSAGE, NodeSelectorRequirement
@@ -694,6 +803,7 @@ class NodeSelectorTerm(Message):
     )
 
 
+@message
 class NodeSystemInfo(Message):
     machine_id: Final[str] = one(1, STRING)
     system_uuid: Final[str] = one(2, STRING)
@@ -708,6 +818,7 @@ class NodeSystemInfo(Message):
     swap: Final[NodeSwapStatus] = pointer(11, MESSAGE, NodeSwapStatus)
 
 
+@message
 class ObjectMeta(Message):
     name: Final[str] = one(1, STRING)
     generate_name: Final[str] = one(2, STRING)
@@ -728,12 +839,14 @@ class ObjectMeta(Message):
     )
 
 
+@message
 class PodDNSConfig(Message):
     nameservers: Final[tuple[str, ...]] = repeated(1, STRING)
     searches: Final[tuple[str, ...]] = repeated(2, STRING)
     options: Final[tuple[PodDNSConfigOption, ...]] = repeated(3, MESSAGE, PodDNSConfigOption)
 
 
+@message
 class PodSecurityContext(Message):
     se_linux_options: Final[SELinuxOptions] = pointer(1, MESSAGE, SELinuxOptions)
     run_as_user: Final[int | None] = optional(2, INT)
@@ -752,6 +865,7 @@ class PodSecurityContext(Message):
     se_linux_change_policy: Final[str | None] = optional(13, STRING)
 
 
+@message
 class SecurityContext(Message):
     capabilities: Final[Capabilities] = pointer(1, MESSAGE, Capabilities)
     privileged: Final[bool | None] = optional(2, BOOL)
@@ -769,17 +883,20 @@ class SecurityContext(Message):
     app_armor_profile: Final[AppArmorProfile] = pointer(12, MESSAGE, AppArmorProfile)
 
 
+@message
 class ResourceRequirements(Message):
     limits: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
     requests: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
     claims: Final[tuple[ResourceClaim, ...]] = repeated(3, MESSAGE, ResourceClaim)
 
 
+@message
 class ResourceStatus(Message):
     name: Final[str] = one(1, STRING)
     resources: Final[tuple[ResourceHealth, ...]] = repeated(2, MESSAGE, ResourceHealth)
 
 
+@message
 class NodeConfigStatus(Message):
     assigned: Final[NodeConfigSource] = pointer(1, MESSAGE, NodeConfigSource)
     active: Final[NodeConfigSource] = pointer(2, MESSAGE, NodeConfigSource)
@@ -787,6 +904,7 @@ class NodeConfigStatus(Message):
     error: Final[str] = one(4, STRING)
 
 
+@message
 class NodeSpec(Message):
     pod_cidr: Final[str] = one(1, STRING)
     external_id: Final[str] = one(2, STRING)
@@ -797,21 +915,25 @@ class NodeSpec(Message):
     pod_cidrs: Final[tuple[str, ...]] = repeated(7, STRING)
 
 
+@message
 class DownwardAPIProjection(Message):
     items: Final[tuple[DownwardAPIVolumeFile, ...]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
 
 
+@message
 class DownwardAPIVolumeSource(Message):
     items: Final[tuple[DownwardAPIVolumeFile, ...]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
     default_mode: Final[int | None] = optional(2, INT)
 
 
+@message
 class EnvVar(Message):
     name: Final[str] = one(1, STRING)
     value: Final[str] = one(2, STRING)
     value_from: Final[EnvVarSource] = pointer(3, MESSAGE, EnvVarSource)
 
 
+@message
 class LifecycleHandler(Message):
     exec: Final[ExecAction] = pointer(1, MESSAGE, ExecAction)
     http_get: Final[HTTPGetAction] = pointer(2, MESSAGE, HTTPGetAction)
@@ -819,6 +941,7 @@ class LifecycleHandler(Message):
     sleep: Final[SleepAction] = pointer(4, MESSAGE, SleepAction)
 
 
+@message
 class Probe(Message):
     exec: Final[ExecAction] = pointer((1, 1), MESSAGE, ExecAction)
     http_get: Final[HTTPGetAction] = pointer((1, 2), MESSAGE, HTTPGetAction)
@@ -832,6 +955,7 @@ class Probe(Message):
     termination_grace_period_seconds: Final[int | None] = optional(7, INT)
 
 
+@message
 class VolumeMountStatus(Message):
     name: Final[str] = one(1, STRING)
     mount_path: Final[str] = one(2, STRING)
@@ -840,6 +964,7 @@ class VolumeMountStatus(Message):
     volume_status: Final[VolumeStatus] = pointer(5, MESSAGE, VolumeStatus)
 
 
+@message
 class ClusterTrustBundleProjection(Message):
     name: Final[str | None] = optional(1, STRING)
     signer_name: Final[str | None] = optional(2, STRING)
@@ -848,6 +973,7 @@ class ClusterTrustBundleProjection(Message):
     optional: Final[bool | None] = optional(5, BOOL)
 
 
+@message
 class PersistentVolumeClaimSpec(Message):
     access_modes: Final[tuple[str, ...]] = repeated(1, STRING)
     resources: Final[VolumeResourceRequirements] = one(2, MESSAGE, VolumeResourceRequirements)
@@ -860,6 +986,7 @@ class PersistentVolumeClaimSpec(Message):
     volume_attributes_class_name: Final[str | None] = optional(9, STRING)
 
 
+@message
 class PodAffinityTerm(Message):
     label_selector: Final[LabelSelector] = pointer(1, MESSAGE, LabelSelector)
     namespaces: Final[tuple[str, ...]] = repeated(2, STRING)
@@ -869,6 +996,7 @@ class PodAffinityTerm(Message):
     mismatch_label_keys: Final[tuple[str, ...]] = repeated(6, STRING)
 
 
+@message
 class TopologySpreadConstraint(Message):
     max_skew: Final[int] = one(1, INT)
     topology_key: Final[str] = one(2, STRING)
@@ -880,17 +1008,20 @@ class TopologySpreadConstraint(Message):
     match_label_keys: Final[tuple[str, ...]] = repeated(8, STRING)
 
 
+@message
 class NodeSelector(Message):
     node_selector_terms: Final[tuple[NodeSelectorTerm, ...]] = repeated(
         1, MESSAGE, NodeSelectorTerm
     )
 
 
+@message
 class PreferredSchedulingTerm(Message):
     weight: Final[int] = one(1, INT)
     preference: Final[NodeSelectorTerm] = one(2, MESSAGE, NodeSelectorTerm)
 
 
+@message
 class NodeStatus(Message):
     capacity: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
     allocatable: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
@@ -910,12 +1041,14 @@ class NodeStatus(Message):
     declared_features: Final[tuple[str, ...]] = repeated(14, STRING)
 
 
+@message
 class Lifecycle(Message):
     post_start: Final[LifecycleHandler] = pointer(1, MESSAGE, LifecycleHandler)
     pre_stop: Final[LifecycleHandler] = pointer(2, MESSAGE, LifecycleHandler)
     stop_signal: Final[str | None] = optional(3, STRING)
 
 
+@message
 class ContainerStatus(Message):
     name: Final[str] = one(1, STRING)
     state: Final[ContainerState] = one(2, MESSAGE, ContainerState)
@@ -936,6 +1069,7 @@ class ContainerStatus(Message):
     stop_signal: Final[str | None] = optional(15, STRING)
 
 
+@message
 class VolumeProjection(Message):
     secret: Final[SecretProjection] = pointer(1, MESSAGE, SecretProjection)
     downward_api: Final[DownwardAPIProjection] = pointer(2, MESSAGE, DownwardAPIProjection)
@@ -949,16 +1083,19 @@ class VolumeProjection(Message):
     pod_certificate: Final[PodCertificateProjection] = pointer(6, MESSAGE, PodCertificateProjection)
 
 
+@message
 class PersistentVolumeClaimTemplate(Message):
     metadata: Final[ObjectMeta] = one(1, MESSAGE, ObjectMeta)
     spec: Final[PersistentVolumeClaimSpec] = one(2, MESSAGE, PersistentVolumeClaimSpec)
 
 
+@message
 class WeightedPodAffinityTerm(Message):
     weight: Final[int] = one(1, INT)
     pod_affinity_term: Final[PodAffinityTerm] = one(2, MESSAGE, PodAffinityTerm)
 
 
+@message
 class NodeAffinity(Message):
     required_during_scheduling_ignored_during_execution: Final[NodeSelector] = pointer(
         1, MESSAGE, NodeSelector
@@ -968,12 +1105,14 @@ class NodeAffinity(Message):
     ] = repeated(2, MESSAGE, PreferredSchedulingTerm)
 
 
+@message
 class Node(Message):
     metadata: Final[ObjectMeta] = one(1, MESSAGE, ObjectMeta)
     spec: Final[NodeSpec] = one(2, MESSAGE, NodeSpec)
     status: Final[NodeStatus] = one(3, MESSAGE, NodeStatus)
 
 
+@message
 class Container(Message):
     name: Final[str] = one(1, STRING)
     image: Final[str] = one(2, STRING)
@@ -1006,6 +1145,7 @@ class Container(Message):
     )
 
 
+@message
 class EphemeralContainer(Message):
     name: Final[str] = one((1, 1), STRING)
     image: Final[str] = one((1, 2), STRING)
@@ -1039,6 +1179,7 @@ class EphemeralContainer(Message):
     target_container_name: Final[str] = one(2, STRING)
 
 
+@message
 class PodStatus(Message):
     phase: Final[str] = one(1, STRING)
     conditions: Final[tuple[PodCondition, ...]] = repeated(2, MESSAGE, PodCondition)
@@ -1073,17 +1214,20 @@ class PodStatus(Message):
     ] = repeated(21, MESSAGE, NodeAllocatableResourceClaimStatus)
 
 
+@message
 class ProjectedVolumeSource(Message):
     sources: Final[tuple[VolumeProjection, ...]] = repeated(1, MESSAGE, VolumeProjection)
     default_mode: Final[int | None] = optional(2, INT)
 
 
+@message
 class EphemeralVolumeSource(Message):
     volume_claim_template: Final[PersistentVolumeClaimTemplate] = pointer(
         1, MESSAGE, PersistentVolumeClaimTemplate
     )
 
 
+@message
 class PodAffinity(Message):
     required_during_scheduling_ignored_during_execution: Final[tuple[PodAffinityTerm, ...]] = (
         repeated(1, MESSAGE, PodAffinityTerm)
@@ -1093,6 +1237,7 @@ class PodAffinity(Message):
     ] = repeated(2, MESSAGE, WeightedPodAffinityTerm)
 
 
+@message
 class PodAntiAffinity(Message):
     required_during_scheduling_ignored_during_execution: Final[tuple[PodAffinityTerm, ...]] = (
         repeated(1, MESSAGE, PodAffinityTerm)
@@ -1102,6 +1247,7 @@ class PodAntiAffinity(Message):
     ] = repeated(2, MESSAGE, WeightedPodAffinityTerm)
 
 
+@message
 class Volume(Message):
     name: Final[str] = one(1, STRING)
     host_path: Final[HostPathVolumeSource] = pointer((2, 1), MESSAGE, HostPathVolumeSource)
@@ -1148,12 +1294,14 @@ class Volume(Message):
     image: Final[ImageVolumeSource] = pointer((2, 30), MESSAGE, ImageVolumeSource)
 
 
+@message
 class Affinity(Message):
     node_affinity: Final[NodeAffinity] = pointer(1, MESSAGE, NodeAffinity)
     pod_affinity: Final[PodAffinity] = pointer(2, MESSAGE, PodAffinity)
     pod_anti_affinity: Final[PodAntiAffinity] = pointer(3, MESSAGE, PodAntiAffinity)
 
 
+@message
 class PodSpec(Message):
     volumes: Final[tuple[Volume, ...]] = repeated(1, MESSAGE, Volume)
     containers: Final[tuple[Container, ...]] = repeated(2, MESSAGE, Container)
@@ -1207,6 +1355,7 @@ class PodSpec(Message):
     scheduling_group: Final[PodSchedulingGroup] = pointer(43, MESSAGE, PodSchedulingGroup)
 
 
+@message
 class Pod(Message):
     metadata: Final[ObjectMeta] = one(1, MESSAGE, ObjectMeta)
     spec: Final[PodSpec] = one(2, MESSAGE, PodSpec)

@@ -11,10 +11,12 @@ import sys
 from collections.abc import Mapping
 
 from kubesched import _log
+from kubesched._accelerate import accelerated
 
 __all__ = ["error", "info", "warning"]
 
 
+@accelerated
 def info(message: str, /, **pairs: object) -> None:
     (log.write if (log := _log.current.get()) else _print)(_log.INFO, message, pairs)
 

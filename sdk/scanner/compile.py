@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-SOURCE = Path(__file__).with_name("scanner.c")
+SOURCE = Path(__file__).with_name("module.c")
 COMMITTED = SOURCE.parents[1] / "kubesched_build" / "_kubesched_scanner.cpython-314-wasm32-wasi.so"
 
 _COMPILE = (

@@ -1,7 +1,7 @@
-/* The part of CPython's stable ABI that the scanner uses.
+/* The part of CPython 3.14's C API that this module uses, for wasm32.
  *
- * Declared here so that the scanner builds with no CPython headers and no WASI sysroot, and so
- * that one source serves the guest's CPython and whichever one runs the native tests.
+ * Declared here so that the module builds with no CPython headers and no WASI sysroot. Apart from
+ * PyContextVar_Get and the head of a type object, all of it is in the stable ABI.
  * https://docs.python.org/3/c-api/stable.html
  */
 #include <stddef.h>
@@ -12,8 +12,11 @@ typedef struct PyObject {
     Py_ssize_t ob_refcnt;
     struct PyObject *ob_type;
 } PyObject;
+typedef struct { PyObject base; Py_ssize_t size; const char *name; Py_ssize_t basicsize; } PyTypeHead;
 
 typedef struct { const char *name; void *function; int flags; const char *doc; } PyMethodDef;
+typedef struct { const char *name; void *get, *set; const char *doc; void *closure; } PyGetSetDef;
+typedef struct { const char *name; int type; Py_ssize_t offset; int flags; const char *doc; } PyMemberDef;
 typedef struct { int slot; void *value; } PyType_Slot;
 typedef struct {
     const char *name;
@@ -32,32 +35,48 @@ typedef struct {
 } PyModuleDef;
 
 enum { PYTHON_ABI_VERSION = 3, Py_TPFLAGS_BASETYPE = 1 << 10 };
-enum { METH_VARARGS = 0x1, METH_NOARGS = 0x4, METH_FASTCALL = 0x80 };
+enum {
+    METH_VARARGS = 0x1,
+    METH_KEYWORDS = 0x2,
+    METH_NOARGS = 0x4,
+    METH_O = 0x8,
+    METH_CLASS = 0x10,
+    METH_STATIC = 0x20,
+    METH_FASTCALL = 0x80,
+};
+enum { Py_T_INT = 1, Py_T_BOOL = 14, Py_T_OBJECT_EX = 16, Py_T_PYSSIZET = 19, Py_READONLY = 1 };
 enum {
     Py_mp_subscript = 5,
     Py_sq_contains = 41,
     Py_tp_dealloc = 52,
     Py_tp_descr_get = 54,
+    Py_tp_init = 60,
     Py_tp_methods = 64,
     Py_tp_new = 65,
+    Py_tp_members = 72,
+    Py_tp_getset = 73,
     Py_tp_free = 74,
 };
+#define PY_VECTORCALL_ARGUMENTS_OFFSET ((size_t)1 << 31)
 
-extern PyObject _Py_NoneStruct, _Py_TrueStruct;
+extern PyObject _Py_NoneStruct, PyLong_Type, PyUnicode_Type;
 extern PyObject *PyExc_KeyError, *PyExc_TypeError, *PyExc_ValueError;
 #define Py_None (&_Py_NoneStruct)
-#define Py_True (&_Py_TrueStruct)
 
-void Py_DecRef(PyObject *);
-PyObject *Py_NewRef(PyObject *);
+void _Py_Dealloc(PyObject *);
 int PyArg_ParseTuple(PyObject *, const char *, ...);
 PyObject *PyBool_FromLong(long);
 int PyBytes_AsStringAndSize(PyObject *, const uint8_t **, Py_ssize_t *);
 PyObject *PyBytes_FromStringAndSize(const uint8_t *, Py_ssize_t);
+PyObject *PyCMethod_New(PyMethodDef *, PyObject *, PyObject *, PyObject *);
+int PyContextVar_Get(PyObject *, PyObject *, PyObject **);
 int PyDict_Contains(PyObject *, PyObject *);
+int PyDict_GetItemRef(PyObject *, PyObject *, PyObject **);
 PyObject *PyDict_New(void);
 int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
 void PyErr_Clear(void);
+PyObject *PyErr_GetRaisedException(void);
+PyObject *PyErr_NoMemory(void);
 PyObject *PyErr_Occurred(void);
 void PyErr_SetObject(PyObject *, PyObject *);
 void PyErr_SetString(PyObject *, const char *);
@@ -65,18 +84,23 @@ int PyList_Append(PyObject *, PyObject *);
 PyObject *PyList_AsTuple(PyObject *);
 PyObject *PyList_New(Py_ssize_t);
 long PyLong_AsLong(PyObject *);
+long PyLong_AsLongAndOverflow(PyObject *, int *);
+PyObject *PyLong_FromLong(long);
 PyObject *PyLong_FromLongLong(long long);
-int PyModule_AddObjectRef(PyObject *, const char *, PyObject *);
+int PyModule_AddType(PyObject *, PyObject *);
 PyObject *PyModule_Create2(PyModuleDef *, int);
-PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
-int PyObject_GenericSetAttr(PyObject *, PyObject *, PyObject *);
+void *PyObject_Calloc(size_t, size_t);
+PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
+void PyObject_ClearWeakRefs(PyObject *);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
+PyObject *PyObject_Str(PyObject *);
+PyObject *PyObject_Vectorcall(PyObject *, PyObject *const *, size_t, PyObject *);
 PyObject *PyTuple_GetItem(PyObject *, Py_ssize_t);
 PyObject *PyTuple_Pack(Py_ssize_t, ...);
 Py_ssize_t PyTuple_Size(PyObject *);
-PyObject *PyType_FromSpec(PyType_Spec *);
-PyObject *PyType_GenericAlloc(PyObject *, Py_ssize_t);
+PyObject *PyType_FromSpecWithBases(PyType_Spec *, PyObject *);
 void *PyType_GetSlot(PyObject *, int);
 const uint8_t *PyUnicode_AsUTF8AndSize(PyObject *, Py_ssize_t *);
 PyObject *PyUnicode_DecodeUTF8(const uint8_t *, Py_ssize_t, const char *);
+Py_ssize_t PyUnicode_GetLength(PyObject *);
 PyObject *PyUnicode_InternFromString(const char *);

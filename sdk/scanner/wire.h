@@ -10,6 +10,7 @@ typedef struct { const uint8_t *at, *end; } Span;
 typedef struct { Span bytes; uint64_t varint; } Value;
 
 static inline int read_varint(Span *span, uint64_t *out) {
+    if (span->at < span->end && *span->at < 0x80) return *out = *span->at++, FOUND;
     uint64_t value = 0;
     for (int shift = 0; shift < 70 && span->at < span->end; shift += 7) {
         uint8_t byte = *span->at++;
@@ -23,7 +24,8 @@ static inline int read_varint(Span *span, uint64_t *out) {
 }
 
 /* Advances `span` past the next field with this number, which must have this wire type. */
-static int next_field(Span *span, uint32_t number, int wire_type, Value *out) {
+static inline __attribute__((always_inline)) int
+next_field(Span *span, uint32_t number, int wire_type, Value *out) {
     Span rest = *span;
     while (rest.at < rest.end) {
         uint64_t tag, varint = 0, length = 0;
@@ -57,9 +59,9 @@ static inline int first_field(Span span, uint32_t number, int wire_type, Value *
 }
 
 /* Compares from the end, where Kubernetes keys differ: they share their prefixes. */
-static inline int span_equals(Span span, const uint8_t *bytes, intptr_t length) {
-    if (span.end - span.at != length) return 0;
-    while (length--)
-        if (span.at[length] != bytes[length]) return 0;
+static inline int spans_equal(Span one, Span other) {
+    if (one.end - one.at != other.end - other.at) return 0;
+    while (one.end > one.at)
+        if (*--one.end != *--other.end) return 0;
     return 1;
 }

@@ -44,7 +44,7 @@ from datetime import datetime
 from typing import Final
 
 from kubesched._message import BOOL, INT, MESSAGE, STRING, Message
-from kubesched._message import mapping, one, optional, pointer, repeated
+from kubesched._message import mapping, message, one, optional, pointer, repeated
 from kubesched._quantity import Quantity
 from kubesched._scalars import int_or_string, json_text, quantity, timestamp
 '''
@@ -98,7 +98,7 @@ def reachable(messages: Messages) -> list[str]:
 def types_module(messages: Messages) -> str:
     lines = [TYPES_HEADER]
     for name in reachable(messages):
-        lines.append(f"class {name}(Message):")
+        lines.append(f"@message\nclass {name}(Message):")
         lines += [declaration(*entry) for entry in flatten(messages, name)] or ["    pass"]
     return "\n".join(lines)
 

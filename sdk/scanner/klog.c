@@ -1,0 +1,82 @@
+/* klog.info, for a short line whose pairs need no escaping. Any other goes to its twin, in
+ * kubesched/klog.py.
+ */
+enum { METADATA = 1, NAME = 1, NAMESPACE = 3, LINE_BYTES = 1024 };
+
+typedef struct { uint8_t bytes[LINE_BYTES]; int length; } Line;
+
+/* These return whether they could. */
+
+static int append(Line *line, Span text, uint8_t ending) {
+    Py_ssize_t length = text.end - text.at;
+    if (length == 0 || length >= LINE_BYTES - line->length) return 0;
+    uint8_t *to = line->bytes + line->length;
+    while (text.at < text.end)
+        if (!(*to++ = *text.at++)) return 0;
+    *to = ending;
+    line->length += length + 1;
+    return 1;
+}
+
+static int append_text(Line *line, PyObject *text) {
+    Span span;
+    return text && utf8_of(text, &span) && append(line, span, 0);
+}
+
+static int append_object(Line *line, Message *object) {
+    Value metadata, name, namespace;
+    return load(object) == 0 && first_field(object->span, METADATA, DELIMITED, &metadata) == FOUND &&
+           first_field(metadata.bytes, NAME, DELIMITED, &name) == FOUND &&
+           first_field(metadata.bytes, NAMESPACE, DELIMITED, &namespace) == FOUND &&
+           (namespace.bytes.at == namespace.bytes.end || append(line, namespace.bytes, '/')) &&
+           append(line, name.bytes, 0);
+}
+
+static int append_value(Line *line, PyObject *value) {
+    PyObject *type = value->ob_type;
+    if (type == &PyUnicode_Type) return append_text(line, value);
+    if (type == pod_type || type == node_type) return append_object(line, (Message *)value);
+    PyObject *text = type == node_info_type ? node_info_name((NodeInfo *)value, NULL)
+                     : type == &PyLong_Type ? PyObject_Str(value)
+                                            : NULL;
+    int done = append_text(line, text);
+    drop(text);
+    return done;
+}
+
+/* Returns the host's `logs` if a plugin is running and its info lines are known to be wanted. */
+static PyObject *info_sender(void) {
+    PyObject *log = NULL;
+    if (PyContextVar_Get(current_log, NULL, &log) < 0 || log == Py_None) return NULL;
+    PyObject *send = PyObject_GetAttr(log, send_info_name);
+    drop(log);
+    return send == Py_None ? NULL : send;
+}
+
+static PyObject *info_line(PyObject *twin, PyObject **args, Py_ssize_t count, PyObject *names) {
+    Span message;
+    int simple = count == 1 && names && args[0]->ob_type == &PyUnicode_Type && utf8_of(args[0], &message);
+    PyObject *send = simple ? info_sender() : NULL;
+    Line line;
+    line.length = 0;
+    Py_ssize_t pairs = send ? PyTuple_Size(names) : 0, done = 0;
+    while (done < pairs && append_text(&line, PyTuple_GetItem(names, done)) &&
+           append_value(&line, args[1 + done]))
+        done++;
+    if (!pairs || done < pairs) {
+        drop(send);
+        PyErr_Clear(); /* The twin meets the same error, and raises it. */
+        return PyObject_Vectorcall(twin, args, count, names);
+    }
+    PyObject *arguments[] = {PyLong_FromLong(0), args[0], text_of((Span){line.bytes, line.bytes + line.length})};
+    PyObject *result = arguments[2] ? PyObject_Vectorcall(send, arguments, 3, NULL) : NULL;
+    drop(arguments[2]);
+    drop(send);
+    return result;
+}
+
+/* Returns the function that stands in for `twin`. */
+static PyObject *info(PyObject *module, PyObject *twin) {
+    static PyMethodDef definition = {"info", info_line, METH_FASTCALL | METH_KEYWORDS};
+    return PyCMethod_New(&definition, twin, NULL, NULL);
+}

@@ -1,0 +1,300 @@
+/* Message, Field and Map. Twins: kubesched/_message.py and kubesched/_scanner.py.
+ *
+ * A message is a span of its root's bytes, so reading into it copies nothing.
+ */
+enum Kind { STRING, BYTES, BOOL, INT, MESSAGE, PROXY };
+enum Shape { ONE, OPTIONAL, POINTER, REPEATED, MAPPING };
+enum { MAX_PATH = 4, ENTRY_KEY = 1, ENTRY_VALUE = 2 };
+
+typedef struct {
+    PyObject base;
+    Span span;
+    char _present;
+    PyObject *fetch; /* Gives a deferred message its bytes. */
+    PyObject *owner; /* Keeps `span` alive. */
+    PyObject *values[]; /* One for each field, once it is read. */
+} Message;
+
+typedef struct {
+    PyObject base;
+    uint32_t path[MAX_PATH];
+    int depth, shape, kind;
+    int index; /* Into `values`. */
+    PyObject *convert, *message_class;
+} Field;
+
+typedef struct {
+    PyObject base;
+    Span span;
+    Field *field;
+    PyObject *owner, *dict;
+} Map;
+
+static PyObject *corrupt(void) { return fail(PyExc_ValueError, "corrupt protobuf message"); }
+
+/* Message */
+
+static inline PyObject *new_message(PyObject *type, PyObject *owner, Span span) {
+    Message *message = allocate(type);
+    if (message) message->span = span, message->owner = hold(owner);
+    return AS_OBJECT(message);
+}
+
+static int adopt(Message *self, PyObject *data) {
+    Span span;
+    if (span_of(data, &span) < 0) return -1;
+    if (self->owner) return fail(PyExc_TypeError, "a message is read-only"), -1;
+    self->span = span, self->owner = hold(data);
+    return 0;
+}
+
+/* Makes sure that the message has its bytes. */
+static int load(Message *self) {
+    if (self->owner) return 0;
+    PyObject *data = self->fetch ? PyObject_Vectorcall(self->fetch, NULL, 0, NULL)
+                                 : PyBytes_FromStringAndSize(NULL, 0);
+    int result = data ? adopt(self, data) : -1;
+    drop(data);
+    if (result == 0) replace(&self->fetch, NULL);
+    return result;
+}
+
+static int message_init(Message *self, PyObject *args, PyObject *keywords) {
+    PyObject *data = NULL;
+    return !PyArg_ParseTuple(args, "|S", &data) ? -1 : data ? adopt(self, data) : 0;
+}
+
+static PyObject *message_deferred(PyObject *type, PyObject *fetch) {
+    Message *message = allocate(type);
+    if (message) message->fetch = hold(fetch);
+    return AS_OBJECT(message);
+}
+
+static PyObject *message_data(Message *self, void *unused) {
+    Span whole;
+    if (load(self) < 0 || span_of(self->owner, &whole) < 0) return NULL;
+    if (whole.at == self->span.at && whole.end == self->span.end) return hold(self->owner);
+    return PyBytes_FromStringAndSize(self->span.at, self->span.end - self->span.at);
+}
+
+static void message_dealloc(Message *self) {
+    drop_all(&self->fetch, (char *)self + size_of(self->base.ob_type));
+    release(self);
+}
+
+static PyType_Slot message_slots[] = {
+    {Py_tp_init, message_init},
+    {Py_tp_dealloc, message_dealloc},
+    {Py_tp_methods, (PyMethodDef[]){{"_deferred", message_deferred, METH_O | METH_CLASS}, {0}}},
+    {Py_tp_getset, (PyGetSetDef[]){{"_data", message_data}, {0}}},
+    {Py_tp_members, (PyMemberDef[]){{"_present", Py_T_BOOL, offsetof(Message, _present)}, {0}}},
+    {0},
+};
+
+/* Returns a new subclass of Message with room for this tuple of fields, and binds them to it. */
+static PyObject *message_class(PyObject *module, PyObject *fields) {
+    Py_ssize_t count = PyTuple_Size(fields);
+    if (count < 0) return NULL;
+    PyType_Slot slots[] = {{Py_tp_dealloc, message_dealloc}, {0}};
+    PyType_Spec spec = {"kubesched.View", sizeof(Message) + count * sizeof(PyObject *), 0, 0, slots};
+    PyObject *type = PyType_FromSpecWithBases(&spec, message_type);
+    for (int index = 0; type && index < count; index++) {
+        Field *field = (Field *)PyTuple_GetItem(fields, index);
+        if (field->base.ob_type != field_type) return drop(type), fail(PyExc_TypeError, "not a field");
+        field->index = index;
+        replace(&field->message_class, hold(type));
+    }
+    return type;
+}
+
+/* Values */
+
+static inline uint32_t number_of(Field *field) { return field->path[field->depth - 1]; }
+
+static inline int wire_type_of(Field *field) {
+    return field->kind == BOOL || field->kind == INT ? VARINT : DELIMITED;
+}
+
+static inline PyObject *decode(Field *field, PyObject *owner, Value value) {
+    if (field->kind == PROXY) return new_message(field->convert, owner, value.bytes);
+    if (field->kind == STRING) return text_of(value.bytes);
+    if (field->kind == BOOL) return PyBool_FromLong(value.varint != 0);
+    if (field->kind == INT) return PyLong_FromLongLong((long long)value.varint);
+    PyObject *data = PyBytes_FromStringAndSize(value.bytes.at, value.bytes.end - value.bytes.at);
+    if (!data || field->kind == BYTES) return data;
+    PyObject *result = call_one(field->convert, data);
+    drop(data);
+    return result;
+}
+
+/* Map */
+
+static inline int next_entry(Field *field, Span *span, Value *entry, Value *key) {
+    int found = next_field(span, number_of(field), DELIMITED, entry);
+    if (found != FOUND) return found;
+    return first_field(entry->bytes, ENTRY_KEY, DELIMITED, key) == CORRUPT ? CORRUPT : FOUND;
+}
+
+static PyObject *entry_value(Map *self, Value entry) {
+    Value value;
+    int found = first_field(entry.bytes, ENTRY_VALUE, wire_type_of(self->field), &value);
+    return found == CORRUPT ? corrupt() : decode(self->field, self->owner, value);
+}
+
+static int map_find(Map *self, PyObject *name, Value *entry) {
+    Span wanted, span = self->span;
+    if (!utf8_of(name, &wanted)) return ABSENT; /* Not text, so not a key. */
+    Value key;
+    int found;
+    while ((found = next_entry(self->field, &span, entry, &key)) == FOUND)
+        if (spans_equal(key.bytes, wanted)) return FOUND;
+    if (found == CORRUPT) corrupt();
+    return found;
+}
+
+static PyObject *map_get(Map *self, PyObject **args, Py_ssize_t count) {
+    if (count < 1 || count > 2)
+        return fail(PyExc_TypeError, "get() takes a key and an optional default");
+    Value entry;
+    int found = map_find(self, args[0], &entry);
+    if (found == ABSENT) return hold(count == 2 ? args[1] : Py_None);
+    return found == FOUND ? entry_value(self, entry) : NULL;
+}
+
+static PyObject *map_subscript(Map *self, PyObject *key) {
+    Value entry;
+    int found = map_find(self, key, &entry);
+    if (found == FOUND) return entry_value(self, entry);
+    PyObject *args = found == ABSENT ? PyTuple_Pack(1, key) : NULL;
+    if (args) PyErr_SetObject(PyExc_KeyError, args);
+    drop(args);
+    return NULL;
+}
+
+static int map_contains(Map *self, PyObject *key) {
+    Value entry;
+    return map_find(self, key, &entry);
+}
+
+static int add_entry(Map *self, PyObject *dict, Value entry, Value key) {
+    PyObject *name = text_of(key.bytes);
+    PyObject *value = name ? entry_value(self, entry) : NULL;
+    int result = value ? PyDict_Contains(dict, name) : -1;
+    if (result == 0) result = PyDict_SetItem(dict, name, value);
+    drop(name);
+    drop(value);
+    return result;
+}
+
+static PyObject *map_decoded(Map *self, PyObject *unused) {
+    if (self->dict) return hold(self->dict);
+    PyObject *dict = PyDict_New();
+    if (!dict) return NULL;
+    Span span = self->span;
+    Value entry, key;
+    int found;
+    while ((found = next_entry(self->field, &span, &entry, &key)) == FOUND)
+        if (add_entry(self, dict, entry, key) < 0) break;
+    if (found == ABSENT) return replace(&self->dict, dict), hold(dict);
+    drop(dict);
+    return found == CORRUPT ? corrupt() : NULL;
+}
+
+static PyObject *map_new(PyObject *type, PyObject *args, PyObject *keywords) {
+    return fail(PyExc_TypeError, "only a field makes a map");
+}
+
+static void map_dealloc(Map *self) {
+    drop_all((PyObject **)&self->field, self + 1);
+    release(self);
+}
+
+static PyType_Slot map_slots[] = {
+    {Py_tp_new, map_new},
+    {Py_tp_dealloc, map_dealloc},
+    {Py_mp_subscript, map_subscript},
+    {Py_sq_contains, map_contains},
+    {Py_tp_methods,
+     (PyMethodDef[]){{"get", map_get, METH_FASTCALL}, {"_decoded", map_decoded, METH_NOARGS}, {0}}},
+    {0},
+};
+
+/* Field */
+
+static PyObject *read_mapping(Field *field, PyObject *owner, Span span) {
+    Map *map = allocate(map_type);
+    if (map) map->span = span, map->field = (Field *)hold(field), map->owner = hold(owner);
+    return AS_OBJECT(map);
+}
+
+static PyObject *read_repeated(Field *field, PyObject *owner, Span span) {
+    PyObject *list = PyList_New(0);
+    if (!list) return NULL;
+    int found = ABSENT, failed = 0;
+    Value value;
+    while (!failed &&
+           (found = next_field(&span, number_of(field), wire_type_of(field), &value)) == FOUND) {
+        PyObject *item = decode(field, owner, value);
+        failed = !item || PyList_Append(list, item) < 0;
+        drop(item);
+    }
+    PyObject *result = failed ? NULL : found == CORRUPT ? corrupt() : PyList_AsTuple(list);
+    drop(list);
+    return result;
+}
+
+static PyObject *read_field(Field *field, PyObject *owner, Span span) {
+    Value value;
+    for (int level = 0; level < field->depth - 1; level++) {
+        if (first_field(span, field->path[level], DELIMITED, &value) == CORRUPT) return corrupt();
+        span = value.bytes;
+    }
+    if (field->shape == MAPPING) return read_mapping(field, owner, span);
+    if (field->shape == REPEATED) return read_repeated(field, owner, span);
+    int found = first_field(span, number_of(field), wire_type_of(field), &value);
+    if (found == CORRUPT) return corrupt();
+    if (found == ABSENT && field->shape == OPTIONAL) return Py_None;
+    PyObject *result = decode(field, owner, value);
+    if (result && field->shape == POINTER && field->kind == PROXY)
+        ((Message *)result)->_present = found == FOUND;
+    return result;
+}
+
+static PyObject *field_get(Field *self, Message *message, PyObject *type) {
+    if (!message) return hold(self);
+    if (message->base.ob_type != self->message_class)
+        return fail(PyExc_TypeError, "the field belongs to another class");
+    PyObject **value = &message->values[self->index];
+    if (!*value) {
+        if (!message->owner && load(message) < 0) return NULL;
+        PyObject *read = read_field(self, message->owner, message->span);
+        if (!read) return NULL;
+        replace(value, read);
+    }
+    return hold(*value);
+}
+
+static int field_init(Field *self, PyObject *args, PyObject *keywords) {
+    PyObject *path, *convert;
+    if (!PyArg_ParseTuple(args, "OiiO", &path, &self->shape, &self->kind, &convert)) return -1;
+    Py_ssize_t depth = PyTuple_Size(path);
+    if (depth < 1 || depth > MAX_PATH)
+        return fail(PyExc_ValueError, "a field's path is a tuple of 1 to 4 numbers"), -1;
+    self->depth = depth;
+    for (int level = 0; level < depth; level++)
+        self->path[level] = PyLong_AsLong(PyTuple_GetItem(path, level));
+    replace(&self->convert, hold(convert));
+    return PyErr_Occurred() ? -1 : 0;
+}
+
+static void field_dealloc(Field *self) {
+    drop_all(&self->convert, self + 1);
+    release(self);
+}
+
+static PyType_Slot field_slots[] = {
+    {Py_tp_init, field_init},
+    {Py_tp_dealloc, field_dealloc},
+    {Py_tp_descr_get, field_get},
+    {0},
+};

@@ -1,0 +1,75 @@
+/* Runs `filter` or `score`, and answers the host itself when the result is a usual one.
+ * Twin: kubesched/_node_export.py.
+ */
+enum { MAX_NODE_SCORE = 100 };
+
+typedef struct {
+    PyObject base;
+    char _scores;
+    PyObject *cycle, *_hook, *_set_reason, *_encode, *_fail;
+} NodeExport;
+
+static PyObject *encode(NodeExport *self, PyObject *result) {
+    if (result == Py_None && !self->_scores) return PyLong_FromLong(0);
+    if (result->ob_type == &PyLong_Type && self->_scores) {
+        int overflow;
+        long score = PyLong_AsLongAndOverflow(result, &overflow);
+        if (0 <= score && score <= MAX_NODE_SCORE) return PyLong_FromLongLong((long long)score << 32);
+    }
+    if (result->ob_type == status_type) {
+        Status *status = (Status *)result;
+        Span reason;
+        if (status->_code > 0 && status->_reason && status->_reason->ob_type == &PyUnicode_Type &&
+            utf8_of(status->_reason, &reason) && reason.at != reason.end) {
+            PyObject *sent = call_one(self->_set_reason, status->_reason);
+            drop(sent);
+            return sent ? PyLong_FromLong(status->_code) : NULL;
+        }
+    }
+    return call_one(self->_encode, result);
+}
+
+static PyObject *node_export_run(NodeExport *self, PyObject *unused) {
+    Cycle *cycle = (Cycle *)self->cycle;
+    NodeInfo *info = (NodeInfo *)new_node_info(cycle);
+    PyObject *answer = NULL;
+    if (info) {
+        PyObject *arguments[] = {NULL, cycle->state, cycle->pod, AS_OBJECT(info)};
+        PyObject *result =
+            PyObject_Vectorcall(self->_hook, arguments + 1, 3 | PY_VECTORCALL_ARGUMENTS_OFFSET, NULL);
+        if (result) answer = encode(self, result);
+        drop(result);
+    }
+    PyObject *error = answer ? NULL : PyErr_GetRaisedException();
+    if (info && info->base.ob_refcnt > 1 && info->_fetched == Py_None) {
+        /* The hook kept it unread. After this call the host would name another node. */
+        PyObject *name = node_info_name(info, NULL);
+        if (!name) PyErr_Clear();
+        drop(name);
+    }
+    drop(info);
+    if (error) answer = call_one(self->_fail, error);
+    drop(error);
+    return answer;
+}
+
+static void node_export_dealloc(NodeExport *self) {
+    drop_all(&self->cycle, self + 1);
+    release(self);
+}
+
+static PyType_Slot node_export_slots[] = {
+    {Py_tp_dealloc, node_export_dealloc},
+    {Py_tp_methods, (PyMethodDef[]){{"run", node_export_run, METH_NOARGS}, {0}}},
+    {Py_tp_members,
+     (PyMemberDef[]){
+         {"_scores", Py_T_BOOL, offsetof(NodeExport, _scores)},
+         OBJECT_MEMBER(NodeExport, cycle),
+         OBJECT_MEMBER(NodeExport, _hook),
+         OBJECT_MEMBER(NodeExport, _set_reason),
+         OBJECT_MEMBER(NodeExport, _encode),
+         OBJECT_MEMBER(NodeExport, _fail),
+         {0},
+     }},
+    {0},
+};
