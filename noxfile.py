@@ -93,7 +93,8 @@ def conformance(session: nox.Session) -> None:
     if args.upstream:
         session.env["KUBESCHED_UPSTREAM"] = given(session, args.upstream)
     if args.record:
-        session.run("python", "-m", "conformance.record", env={"PYTHONPATH": "tests"})
+        checkout = session.env["KUBESCHED_UPSTREAM"]
+        session.run("python", "-m", "support.conformance", checkout, env={"PYTHONPATH": "tests"})
     marks = "" if args.upstream else "not upstream"
     session.run("pytest", "tests/conformance", "-m", marks, *rest)
 
@@ -101,7 +102,7 @@ def conformance(session: nox.Session) -> None:
 @nox.session
 def wazero(session: nox.Session) -> None:
     """Run built guests in the Go wazero host, and check objects against k8s.io. Needs Go."""
-    install(session)
+    install(session, EVERYTHING, "lint")  # The schema's generator formats with ruff.
     session.run("pytest", "-m", "go and not upstream", *session.posargs)
 
 

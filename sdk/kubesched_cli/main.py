@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 from kubesched_build.errors import InputError, KubeschedError
 from kubesched_cli import commands
+from kubesched_cli.render.terminal import say
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
@@ -41,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args.run(args))
     except KubeschedError as error:
-        print(f"error: {error}", file=sys.stderr)
+        say("error", str(error))
         return error.exit_status
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -51,5 +52,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _BROKEN_PIPE
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"error: {place}{error.strerror or error}", file=sys.stderr)
+        say("error", f"{place}{error.strerror or error}")
         return InputError.exit_status
