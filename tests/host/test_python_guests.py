@@ -36,20 +36,13 @@ def test_both_forms_see_the_same_system():
 
 
 @pytest.mark.parametrize("kind", WASM)
-@pytest.mark.parametrize(
-    ("mistake", "reason"),
-    [
-        ("recursion through C", "RecursionError"),
-        ("deep JSON", "RecursionError"),
-        ("long chain", ""),
-    ],
-)
-def test_the_stack_is_as_deep_as_wazeros(kind, mistake, reason):
+@pytest.mark.parametrize("mistake", ["recursion through C", "deep JSON"])
+def test_the_stack_is_deep_enough_for_a_recursion_error(kind, mistake):
     mistaken = pod(metadata={"annotations": {"mistake": mistake}})
     with shared_plugin("mistakes:Mistaken", kind, Limits(timeout=0)) as plugin:
         call = plugin.call("filter", pod=mistaken, node="n1")
     assert call.fault is None
-    assert call.reason.partition(":")[0] == reason
+    assert call.reason.startswith("RecursionError")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -78,9 +78,12 @@ def _nodes(cycle: Cycle, all_nodes: bool) -> Iterator[str]:
         rows.append([label, verdict.name, *[""] * len(scored), because])
     yield from columns(rows, "  ")
     if limit:
-        hidden = len(ranked[limit:]), sum(len(names) for names, _ in refused[limit:])
-        if any(hidden):
-            yield "  and {:,} more feasible, {:,} more refused (see --all-nodes)".format(*hidden)
+        hidden = {
+            "feasible": len(ranked[limit:]),
+            "refused": sum(len(names) for names, _ in refused[limit:]),
+        }
+        if parts := [f"{number:,} more {kind}" for kind, number in hidden.items() if number]:
+            yield f"  and {', '.join(parts)} (see --all-nodes)"
 
 
 def _refused(cycle: Cycle, limit: int | None) -> list[tuple[list[str], Verdict]]:
