@@ -37,6 +37,15 @@ L = TypeVar("L", bound=Lazy)
 
 @accelerated
 class Cycle:
+    scores: dict[str, int] | None = None
+    """Normalized scores, worked out in `prescore`."""
+    filtered = False
+    """Whether filtering is over."""
+    permitted = False
+    """Whether the host has set this instance aside for the pod."""
+    _list: tuple[bytes, ...] | None = None
+    _names: list[str] | None = None
+
     def __init__(self, host: Host) -> None:
         self.host = host
         self.get_node_name, self._get_node = host.current_node_name, host.node
@@ -45,26 +54,19 @@ class Cycle:
         self.live = True
         """Whether the host's current pod is this cycle's."""
         self.nodes_readable = True
-        self.scores: dict[str, int] | None = None
-        """Normalized scores, worked out in `prescore`."""
-        self.filtered = False
-        """Whether filtering is over."""
-        self.permitted = False
-        """Whether the host has set this instance aside for the pod."""
         self._nodes: dict[str, bytes] = {}
         self._room = NODE_CACHE_BYTES
-        self._list: tuple[bytes, ...] | None = None
-        self._names: list[str] | None = None
 
     def close(self) -> None:
         self.live = False
-        self.forget_nodes()
-        # Both refer back to the cycle, and would wait for the garbage collector.
+        # The state and the pod refer back to the cycle, which the garbage collector cannot see.
         del self.state, self.pod
+        self.forget_nodes()
 
     def forget_nodes(self) -> None:
-        self._nodes = {}
-        self._list = self._names = None
+        self._nodes.clear()
+        if self._list is not None:
+            self._list = self._names = None
 
     def lend(
         self, hook: Callable[[CycleState, Pod, L], object], make: "Callable[[Cycle], L]"

@@ -101,7 +101,8 @@ class Runtime:
             hook = self._hooks.get("prefilter")
             if hook is None:
                 return _SKIP if self._skip_filter else 0
-            return _results.pre_filter(self._host, hook, hook(cycle.state, cycle.pod))
+            result = hook(cycle.state, cycle.pod)
+            return 0 if result is None else _results.pre_filter(self._host, hook, result)
         except BaseException as error:
             return self._fail(error, "prefilter")
 
@@ -130,10 +131,14 @@ class Runtime:
 
     def prescore(self) -> int:
         try:
-            self._cycle.filtered = True
-            if not self._hooks.keys() & {"prescore", "score"}:
-                return _SKIP
-            return int(self._cycle.lend(self._pre_score, FeasibleNodes))
+            cycle, hook = self._cycle, self._hooks.get("prescore")
+            cycle.filtered = True
+            if self._normalize_early:
+                return int(cycle.lend(self._score_all, FeasibleNodes))
+            if hook is None:
+                return 0 if "score" in self._hooks else _SKIP
+            result = cycle.lend(hook, FeasibleNodes)
+            return 0 if result is None else _results.status(self._host, hook, result)
         except BaseException as error:
             return self._fail(error, "prescore")
 
@@ -202,12 +207,12 @@ class Runtime:
             cycle.pod.metadata.uid == Pod(self._host.current_pod()).metadata.uid
         )
 
-    def _pre_score(self, state: CycleState, pod: Pod, nodes: FeasibleNodes) -> int:
+    def _score_all(self, state: CycleState, pod: Pod, nodes: FeasibleNodes) -> int:
         hooks, cycle = self._hooks, self._cycle
         cycle.scores = None
         hook = hooks.get("prescore")
         code = _results.status(self._host, hook, hook(state, pod, nodes)) if hook else 0
-        if code == 0 and self._normalize_early:
+        if code == 0:
             score, normalize = hooks["score"], hooks["normalizescore"]
             cycle.scores = _scoring.score_all(cycle, nodes, score, normalize, self.log)
         return code

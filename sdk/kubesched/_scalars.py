@@ -1,13 +1,14 @@
 """Converters for the API types that are messages on the wire and plain values in Python."""
 
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import Final
 
 from kubesched._message import INT, STRING, Message, message, one
 from kubesched._quantity import Quantity, parse
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MOST_QUANTITIES = 2**14
+"""A few for each node of the largest cluster, in about 3 MB."""
 
 
 @message
@@ -27,10 +28,18 @@ class _IntOrString(Message):
     text: Final[str] = one(3, STRING)
 
 
-# Lives as long as the instance. A cluster repeats few amounts, and parsing is interpreted.
-@lru_cache(maxsize=4096)
-def quantity(data: bytes) -> Quantity:
-    return parse(_Text(data).text or "0")
+class _Quantities(dict[bytes, Quantity]):
+    """Lives as long as the instance. A cluster repeats few amounts, and parsing is interpreted."""
+
+    def __missing__(self, data: bytes) -> Quantity:
+        if len(self) >= _MOST_QUANTITIES:
+            self.clear()
+        amount = self[data] = parse(_Text(data).text or "0")
+        return amount
+
+
+# Half the cost of functools.lru_cache.
+quantity = _Quantities().__getitem__
 
 
 def timestamp(data: bytes) -> datetime | None:

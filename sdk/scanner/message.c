@@ -129,7 +129,8 @@ static inline PyObject *decode(Field *field, PyObject *owner, Value value) {
 
 /* Map */
 
-static inline int next_entry(Field *field, Span *span, Value *entry, Value *key) {
+static inline __attribute__((always_inline)) int
+next_entry(Field *field, Span *span, Value *entry, Value *key) {
     int found = next_field(span, number_of(field), DELIMITED, entry);
     if (found != FOUND) return found;
     return first_field(entry->bytes, ENTRY_KEY, DELIMITED, key) == CORRUPT ? CORRUPT : FOUND;

@@ -5,7 +5,7 @@ typedef struct {
     PyObject base;
     char live, nodes_readable;
     int _room;
-    PyObject *state, *pod, *_nodes, *get_node_name, *_get_node;
+    PyObject *state, *pod, *host, *_nodes, *get_node_name, *_get_node;
     PyObject *dict; /* Holds the attributes that only Python reads. */
 } Cycle;
 
@@ -30,6 +30,7 @@ static PyType_Slot cycle_slots[] = {
          {"_room", Py_T_INT, offsetof(Cycle, _room)},
          OBJECT_MEMBER(Cycle, state),
          OBJECT_MEMBER(Cycle, pod),
+         OBJECT_MEMBER(Cycle, host),
          OBJECT_MEMBER(Cycle, _nodes),
          OBJECT_MEMBER(Cycle, get_node_name),
          OBJECT_MEMBER(Cycle, _get_node),

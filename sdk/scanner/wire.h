@@ -28,6 +28,18 @@ static inline __attribute__((always_inline)) int
 next_field(Span *span, uint32_t number, int wire_type, Value *out) {
     Span rest = *span;
     while (rest.at < rest.end) {
+        /* Most fields have a one-byte tag and a one-byte length. */
+        if (rest.end - rest.at >= 2) {
+            uint32_t head = rest.at[0] | rest.at[1] << 8, size = head >> 8;
+            if ((head & 0x8087) == DELIMITED && size <= (uint32_t)(rest.end - rest.at - 2)) {
+                rest.at += 2 + size;
+                if ((head & 0xff) >> 3 != number) continue;
+                if (wire_type != DELIMITED) return CORRUPT;
+                *out = (Value){{rest.at - size, rest.at}, 0};
+                *span = rest;
+                return FOUND;
+            }
+        }
         uint64_t tag, varint = 0, length = 0;
         if (read_varint(&rest, &tag) == CORRUPT) return CORRUPT;
         int type = tag & 7;
@@ -53,7 +65,8 @@ next_field(Span *span, uint32_t number, int wire_type, Value *out) {
 }
 
 /* Finds the first such field. One that is absent reads as zero, or as no bytes. */
-static inline int first_field(Span span, uint32_t number, int wire_type, Value *out) {
+static inline __attribute__((always_inline)) int
+first_field(Span span, uint32_t number, int wire_type, Value *out) {
     *out = (Value){{span.end, span.end}, 0};
     return next_field(&span, number, wire_type, out);
 }
