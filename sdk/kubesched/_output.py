@@ -90,18 +90,27 @@ def install(runtime: "Runtime") -> None:
 
 _lock = allocate_lock()
 _undo: list[Callable[[], None]] = []
-"""One entry for each open `captured` block; only the first has anything to undo."""
+"""One entry for each open `diverted` block; only the first has anything to undo."""
+
+
+@contextmanager
+def diverted() -> Iterator[None]:
+    """Keep the diversion in place, which makes each `captured` inside the block cheaper."""
+    with _lock:
+        _undo.append((lambda: None) if _undo else _divert())
+    try:
+        yield
+    finally:
+        with _lock:
+            _undo.pop()()
 
 
 @contextmanager
 def captured(runtime: "Runtime") -> Iterator[None]:
-    """Divert the output of this thread, for a native call."""
-    with _lock:
-        _undo.append((lambda: None) if _undo else _divert())
+    """Send the output of this thread to the runtime's log, for a native call."""
     token = _log.current.set(runtime.log)
     try:
-        yield
+        with diverted():
+            yield
     finally:
         _log.current.reset(token)
-        with _lock:
-            _undo.pop()()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
+from kubesched._output import diverted
 from kubesched_host import stack
 from kubesched_host.cluster import Cluster
 from kubesched_host.manifests import ApiObject
@@ -120,10 +121,11 @@ class Cycle:
 
 
 def phase(run: Callable[Concatenate[Cycle, P], T]) -> Callable[Concatenate[Cycle, P], T]:
-    """Move to the deep stack once for the whole phase, and not once for each call."""
+    """Move to the deep stack and divert output once for the phase, not once for each call."""
 
     @wraps(run)
     def wrapper(cycle: Cycle, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return stack.run(lambda: run(cycle, *args, **kwargs), deep=cycle.profile.has_wasm)
+        with diverted():
+            return stack.run(lambda: run(cycle, *args, **kwargs), deep=cycle.profile.has_wasm)
 
     return wrapper
