@@ -4,7 +4,7 @@ import json
 
 from fakes import Started, api_object
 
-from kubesched import Code, EventType, FilterPlugin, klog
+from kubesched import Code, EventType, FilterPlugin, Pod, _log, klog
 
 
 def doing(act, **settings):
@@ -52,6 +52,22 @@ def test_pairs_stay_aligned():
         *("pod", "default/web-1", "node", "n1", "name", "n1"),
         *("empty", '""', "nul", r"a\x00b", '""', "None", ""),
     ]
+
+
+def test_a_line_is_the_same_the_second_time():
+    """In wasm the first line of an instance is written by Python, and later ones by C."""
+    values = ["text", "é", "", "a\0b", "\ud800", "x" * 1019, "x" * 5000, -7, 2**70, True, 1.5, None]
+
+    def act(handle, pod, info):
+        for value in (pod, info, info.node, Pod(b""), *values):
+            _log.current.get().__init__(handle._host)
+            klog.info("m", key=value, last=1)
+            klog.info("m", key=value, last=1)
+
+    code, host = doing(act)
+    lines = host.got("logs")
+    assert (code, len(lines)) == (0, 32)
+    assert lines[::2] == lines[1::2]
 
 
 def test_a_line_break_cannot_forge_a_line():

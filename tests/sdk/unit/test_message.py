@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from fakes import api_object, entries, field, raises
 
 from kubesched import Node, Pod, Quantity
+from kubesched.v1 import ObjectMeta
 
 
 def test_fields_are_typed():
@@ -69,6 +70,19 @@ def test_maps_are_mappings():
     assert {**labels} == dict(labels) == labels
     with raises(KeyError, "'c'"):
         labels["c"]
+
+
+def test_objects_and_maps_work_in_patterns():
+    match Pod(api_object("p", labels={"tier": "web"})).metadata:
+        case ObjectMeta(name="p", labels={"tier": tier}):
+            assert tier == "web"
+        case other:
+            raise AssertionError(other)
+
+
+def test_a_misspelt_field_is_reported_in_the_same_words_everywhere():
+    with raises(AttributeError, "'PodSpec' object has no attribute 'nodeName'"):
+        _ = Pod(b"").spec.nodeName
 
 
 def test_objects_are_read_only():

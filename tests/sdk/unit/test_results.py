@@ -1,5 +1,6 @@
 """What hooks return, and what the host is told."""
 
+import copy
 import sys
 from datetime import timedelta
 
@@ -49,6 +50,28 @@ def test_a_status_checks_its_parts():
         Status.wait(timedelta(seconds=-1))
     assert repr(Status.unschedulable("no")) == "Status(Code.UNSCHEDULABLE, 'no')"
     assert Status.skip() == Status(Code.SKIP) != Status.success()
+
+
+def test_a_status_can_be_made_in_any_way_that_its_signature_allows():
+    class Own(Status):
+        pass
+
+    expected = Status(Code.UNSCHEDULABLE, "no")
+    assert Status.unschedulable(reason="no") == copy.deepcopy(expected) == Own(2, "no") == expected
+    assert Status.unschedulable_and_unresolvable() == Status(3)
+    assert len({Status.unschedulable("no"), expected}) == 1
+    result, plugin = answering("filter", lambda: Own(2, "no"))
+    assert (result, plugin.reason) == (2, "no")
+    with raises(TypeError):
+        Status.unschedulable("one", "two")
+    with raises(AttributeError):
+        expected.reason = "yes"
+
+
+def test_negative_and_unknown_codes_pass_through():
+    for code in (-(2**31), -1, 6, 2**31 - 1):
+        assert answering("filter", lambda code=code: Status(code, "odd"))[0] == code
+        assert answering("score", lambda code=code: Status(code, "odd"))[0] == code % 2**32
 
 
 def test_an_exception_is_an_error_with_file_and_line():
