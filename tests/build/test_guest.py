@@ -39,6 +39,13 @@ def compiled(kind):
     return shared, wasm_guest(shared.path.read_bytes(), "probes", shared.exports, limits)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _release_compiled():
+    """wasmtime cannot free them any more once the interpreter is shutting down."""
+    yield
+    compiled.cache_clear()
+
+
 class Probes:
     def __init__(self, kind, config="", args=()):
         shared, guest = compiled(kind)
