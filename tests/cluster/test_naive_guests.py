@@ -34,8 +34,9 @@ def test_normalized_scores_land_on_the_wrong_nodes(cluster, run):
 def test_a_trap_in_normalizescore_ends_the_scheduler(cluster, run):
     cluster.create_nodes([node("n1"), node("n2")])
     with run(naive.last_digit_scorer("unreachable")) as scheduler:
+        cluster.create_pods([pod("web")])
         with pytest.raises(Exited):
-            scheduler.schedule([pod("web")])
+            scheduler.wait_for(lambda: False, "the panic")
         assert "size mismatch" in scheduler.output()
 
 
@@ -79,6 +80,25 @@ def test_unreserve_after_permit_runs_on_another_instance(cluster, run):
     with run(naive.remembers_reservation(wait_ms=100)) as scheduler:
         assert "timeout" in failure_of(scheduler.schedule([pod("web")])["web"])
         assert scheduler.entries("forgotten")
+
+
+def test_postfilter_runs_without_prefilter(cluster, run):
+    names = [{"key": "metadata.name", "operator": "In", "values": [name]} for name in ("n1", "n2")]
+    conflict = {"nodeSelectorTerms": [{"matchFields": names}]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": conflict}}
+    cluster.create_nodes([node("n1")])
+    with run(naive.notes_filtering()) as scheduler:
+        scheduler.schedule([pod("web", affinity=affinity)])
+        assert scheduler.entries("in postfilter")
+        assert not scheduler.entries("in prefilter")
+
+
+def test_preemption_shares_state_between_nodes(cluster, run):
+    cluster.create_nodes([node("n1", pods=1), node("n2", pods=1)])
+    with run(naive.notes_filtering()) as scheduler:
+        scheduler.schedule([pod("other")])
+        assert stage.preempts(cluster, scheduler)
+        assert scheduler.entries("found a write")
 
 
 def test_no_node_names_means_every_node(cluster, run):

@@ -5,14 +5,12 @@ import json
 import wasmtime
 
 _IMPORTS = """
-(import "k8s.io/api" "node" (func $node (param i32 i32 i32 i32) (result i32)))
 (import "k8s.io/scheduler" "currentNodeName" (func $node_name (param i32 i32) (result i32)))
 (import "k8s.io/scheduler" "nodeScoreList" (func $scores (param i32 i32) (result i32)))
 (import "k8s.io/scheduler" "result.normalized_score_list" (func $set_scores (param i32 i32)))
 (import "k8s.io/scheduler" "result.node_names" (func $set_names (param i32 i32)))
 (import "k8s.io/scheduler" "result.cluster_events" (func $set_events (param i32 i32)))
 (import "k8s.io/scheduler" "handle.eventrecorder.eventf" (func $eventf (param i32 i32)))
-(import "k8s.io/scheduler" "handle.get_waiting_pod" (func $waiting (param i32 i32 i32 i32)))
 (import "k8s.io/klog" "log" (func $log (param i32 i32 i32)))
 (import "k8s.io/klog" "logs" (func $logs (param i32 i32 i32 i32 i32)))
 """
@@ -90,6 +88,19 @@ def remembers_reservation(wait_ms):
         permit=f"(i64.const {4 << 32 | wait_ms})",
         unreserve=f"(if (global.get $seen) {recall})",
         bind="(i32.const 5)",
+    )
+
+
+def notes_filtering():
+    """Log `prefilter` and `postfilter`, and a `removepod` that finds what another one wrote."""
+    guest = Guest()
+    found = f"(if (global.get $seen) (then {guest.log('found a write')}))"
+    return guest.assemble(
+        "filter",
+        "addpod",
+        prefilter=f"{guest.log('in prefilter')} (global.set $seen (i32.const 0)) (i32.const 0)",
+        removepod=f"{found} (global.set $seen (i32.const 1)) (i32.const 0)",
+        postfilter=f"{guest.log('in postfilter')} (i64.const 2)",
     )
 
 

@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from support import naive, stage
@@ -26,6 +28,11 @@ def test_it_reports_each_guests_answers_calls_and_rounds(go, tmp_path):
     }
     assert idle["memory"] == 65536
     assert "compile_ns" in idle
+
+
+def test_it_writes_a_cpu_profile(go, tmp_path):
+    bench(go, tmp_path, [naive.exporting("filter")], ["filter"], profile=tmp_path / "cpu.pprof")
+    assert gzip.decompress((tmp_path / "cpu.pprof").read_bytes())
 
 
 def test_it_refuses_to_time_a_trap(go, tmp_path):
