@@ -1,5 +1,6 @@
 """The suite notices a broken SDK, and allows no difference that it does not need."""
 
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -26,33 +27,42 @@ def first_mismatch(name):
     return next(twins.against_recording(BY_NAME[name], "native"), "")
 
 
-def halves(packed):
-    return packed >> 32 & 0xFFFFFFFF, packed & 0xFFFFFFFF
+@pytest.fixture
+def mutate(monkeypatch):
+    """Replace an export of each new instance with `wrong(right)`, given the right one."""
+
+    def mutate(export, wrong):
+        start = Runtime.start
+
+        def start_and_break(self):
+            failure = start(self)
+            setattr(self, export, partial(wrong, getattr(self, export)))
+            return failure
+
+        monkeypatch.setattr(Runtime, "start", start_and_break)
+
+    return mutate
 
 
 @pytest.mark.parametrize(
     ("export", "pair"),
     [("score", "score score"), ("permit", "permit"), ("postfilter", "filter postFilter")],
 )
-def test_swapped_halves_are_caught(monkeypatch, export, pair):
-    right = getattr(Runtime, export)
+def test_swapped_halves_are_caught(mutate, export, pair):
+    def swapped(right):
+        packed = right()
+        return (packed & 0xFFFFFFFF) << 32 | packed >> 32 & 0xFFFFFFFF
 
-    def swapped(self):
-        high, low = halves(right(self))
-        return low << 32 | high
-
-    monkeypatch.setattr(Runtime, export, swapped)
+    mutate(export, swapped)
     assert f"{export}: expected" in first_mismatch(pair)
 
 
-def test_a_negative_code_that_spills_into_the_score_is_caught(monkeypatch):
-    right = Runtime.score
-
-    def sign_extended(self):
-        packed = right(self)
+def test_a_negative_code_that_spills_into_the_score_is_caught(mutate):
+    def sign_extended(right):
+        packed = right()
         return packed | -(2**32) if packed & 2**31 else packed
 
-    monkeypatch.setattr(Runtime, "score", sign_extended)
+    mutate("score", sign_extended)
     assert "score: expected {'result': 4294967295}" in first_mismatch("constants score")
 
 
@@ -76,14 +86,8 @@ def test_a_dropped_call_is_caught(monkeypatch, call, pair, missing):
     assert f"'{missing}'" not in got
 
 
-def test_a_cycle_that_is_not_reset_is_caught(monkeypatch):
-    right, started = Runtime.prefilter, []
-
-    def only_once(self):
-        started.append(self)
-        return right(self) if started.count(self) == 1 else 0
-
-    monkeypatch.setattr(Runtime, "prefilter", only_once)
+def test_a_cycle_that_is_not_reset_is_caught(mutate):
+    mutate("prefilter", cache(lambda right: right()))
     assert "filter: expected" in first_mismatch("filter filter")
 
 
