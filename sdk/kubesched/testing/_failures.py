@@ -1,0 +1,75 @@
+"""Turns what the SDK and the scheduler make of a plugin's bug back into an exception."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kubesched._host import Host
+from kubesched._runtime import Runtime
+from kubesched_host import records
+from kubesched_host.cycle import Cycle
+from kubesched_host.guests import Instance
+from kubesched_host.guests._native import NativeGuest, _NativeInstance
+
+_RETURNED_ERROR = re.compile(r"\w+ returned Status\(Code\.ERROR\b")
+"""How the SDK reports `Status.error` from a hook that it runs inside `prescore`."""
+
+
+class PluginFailure(AssertionError):
+    """The plugin did not load or start, raised an exception, or answered what it may not."""
+
+    __module__ = "kubesched.testing"
+
+
+@dataclass(frozen=True)
+class KeepingGuest(NativeGuest):
+    """A native guest that keeps the exceptions which the SDK turns into statuses."""
+
+    raised: dict[str, BaseException] = field(default_factory=dict)
+    """By the reason that the SDK gave."""
+
+    def instantiate(self, host: Host, args: Sequence[str] = ()) -> Instance:
+        runtime = _KeepingRuntime(self.plugin, host)
+        runtime.raised = self.raised
+        return _NativeInstance(runtime, self.limits)
+
+
+class _KeepingRuntime(Runtime):
+    raised: dict[str, BaseException]
+
+    def _reason(self, error: BaseException) -> str:
+        reason = super()._reason(error)
+        self.raised[reason] = error
+        return reason
+
+
+def failure(message: str, guest: object, traceback: str = "") -> PluginFailure:
+    """Return the failure. Natively it ends in the plugin's own frames, for pytest and pdb."""
+    raised = guest.raised if isinstance(guest, KeepingGuest) else {}
+    error = next((error for reason, error in raised.items() if message.endswith(reason)), None)
+    if error is None:
+        return PluginFailure(f"{message}\n{traceback}".rstrip())
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__package__") == "kubesched":
+        frames = frames.tb_next
+    found = PluginFailure(message).with_traceback(frames)
+    found.__cause__ = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return found
+
+
+def check_call(call: records.Call, guest: object) -> None:
+    """Raise if the hook did not return. `Status.error` is an answer like any other."""
+    __tracebackhide__ = True
+    if message := call.unheard_failure:
+        pairs = dict(call.logs[-1].pairs) if call.logs else {}
+        if not _RETURNED_ERROR.match(pairs.get("error", "")):
+            raise failure(message, guest, pairs.get("traceback", ""))
+
+
+def check_cycle(cycle: Cycle, guest: object) -> None:
+    """Also raise for what the scheduler refuses: a code or a score that is illegal there."""
+    __tracebackhide__ = True
+    for call in cycle.calls:
+        check_call(call, guest)
+    if cycle.failures and all(call.code != records.ERROR for call in cycle.calls):
+        raise PluginFailure(cycle.failures[0])

@@ -1,0 +1,123 @@
+"""A plugin under test: its source, its configuration, and whether it runs in wasm."""
+
+import copy
+import json
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from kubesched import Node, Pod
+from kubesched._hooks import exports_for, implemented
+from kubesched.testing._failures import (
+    KeepingGuest,
+    PluginFailure,
+    check_call,
+    check_cycle,
+    failure,
+)
+from kubesched.testing._hooks import Hooks, Request
+from kubesched.testing._objects import api_objects
+from kubesched.testing._results import Call, Outcome, outcome_of
+from kubesched.testing._session import Session
+from kubesched_build.errors import KubeschedError, PluginError
+from kubesched_build.pipeline import build
+from kubesched_build.source import PluginSource, load_plugin
+from kubesched_host.cluster import Cluster
+from kubesched_host.cycle import Profile, schedule
+from kubesched_host.guests import Guest, open_guest
+from kubesched_host.limits import Limits
+from kubesched_host.plugin import Plugin
+
+__tracebackhide__ = True
+
+
+class _Program:
+    """What a harness shares with its copies, so that a plugin is imported and built once."""
+
+    def __init__(self, path: Path) -> None:
+        self.source = PluginSource.find(path)
+        self.plugin_class = load_plugin(self.source)
+
+    def native(self) -> Guest:
+        exports = exports_for(self.plugin_class)
+        return KeepingGuest(self.source.name, exports, True, Limits(), self.plugin_class)
+
+    @cached_property
+    def wasm(self) -> Guest:
+        return open_guest(build(self.source).core)
+
+
+class Harness(Hooks):
+    """Runs the plugin at `path`, a `.py` file or a folder with `plugin.py`.
+
+    Each call starts the plugin afresh, so one harness can serve many tests and examples.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, wasm: bool = False) -> None:
+        self._config = ""
+        self._wasm = wasm
+        try:
+            self._program = _Program(Path(path))
+            self._guest()
+        except KubeschedError as error:
+            raise PluginFailure(str(error)) from error.__cause__
+
+    @property
+    def wasm(self) -> bool:
+        """Whether the plugin runs as the built module, and not natively."""
+        return self._wasm
+
+    def with_config(self, config: str | Mapping[str, Any]) -> Self:
+        """Return a harness whose plugin gets this `guestConfig`. A mapping is sent as JSON."""
+        if not isinstance(config, str | Mapping):
+            raise TypeError(f"a configuration is text or a dict, not {type(config).__name__}")
+        other = copy.copy(self)
+        other._config = config if isinstance(config, str) else json.dumps(dict(config))
+        return other
+
+    def schedule(self, pod: Pod, nodes: Iterable[Node]) -> Outcome:
+        """Take a pod through its scheduling and binding cycles, as `kubesched run` does."""
+        return self.schedule_all([pod], nodes)[0]
+
+    def schedule_all(self, pods: Iterable[Pod], nodes: Iterable[Node]) -> list[Outcome]:
+        """Schedule pods in turn with one start of the plugin, even pods that have a node."""
+        cluster, queue = Cluster(api_objects(nodes, "Node")), api_objects(pods, "Pod")
+        with self._start() as plugin:
+            check_call(plugin.call("enqueue"), plugin.guest)
+            cycles = list(schedule(Profile.of(plugin), cluster, queue, reschedule=True, trace=True))
+        for cycle in cycles:
+            check_cycle(cycle, plugin.guest)
+        return [outcome_of(cycle) for cycle in cycles]
+
+    def start(self, nodes: Iterable[Node] = ()) -> Session:
+        """Start the plugin for several calls, in a `with` block. `nodes` are for `handle.nodes`."""
+        cluster = api_objects(nodes, "Node")
+        return Session(self._start(), implemented(self._program.plugin_class), cluster)
+
+    def __repr__(self) -> str:
+        text = f"Harness({str(self._program.source.file)!r}, wasm={self._wasm})"
+        return f"{text}.with_config({self._config!r})" if self._config else text
+
+    def _call(self, request: Request) -> Call:
+        with self.start() as session:
+            return session._call(request)
+
+    def _twin(self) -> Self:
+        """Return the wasm harness for a native one, and the reverse."""
+        other = copy.copy(self)
+        other._wasm = not self._wasm
+        other._guest()
+        return other
+
+    def _guest(self) -> Guest:
+        return self._program.wasm if self._wasm else self._program.native()
+
+    def _start(self) -> Plugin:
+        guest = self._guest()
+        try:
+            return Plugin(guest, config=self._config, raw_scores=True)
+        except PluginError as error:
+            message = str(error)
+        raise failure(message, guest)

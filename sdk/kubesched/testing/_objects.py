@@ -1,0 +1,193 @@
+"""Pods and nodes for tests: the SDK's own types, which remember the manifest they came from."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn, Self
+
+from kubesched import Node, Pod, Quantity
+from kubesched._message import Message
+from kubesched_build.errors import InputError
+from kubesched_host import manifests
+from kubesched_host.manifests import ApiObject
+from kubesched_host.manifests.objects import derived_uid
+
+Manifest = dict[str, Any]
+Amount = str | int | float | Quantity
+
+_API_VERSIONS = {"Job": "batch/v1", "Node": "v1", "ReplicationController": "v1"}
+_TAINT = re.compile(r"([^=:]+)(?:=([^=:]*))?:(NoSchedule|PreferNoSchedule|NoExecute)")
+
+
+class Made(Message):
+    _present = True
+    _object: ApiObject
+    _written: Manifest
+    """The shortest manifest known for the object: the builder's, before any defaults."""
+
+    @classmethod
+    def _of(cls, made: ApiObject, written: Manifest) -> Self:
+        view = cls(made.data)
+        vars(view).update(_object=made, _written=written)
+        return view
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self._of, (self._object, self._written)
+
+    def __repr__(self) -> str:
+        parts = {key: self._written.get(key) for key in ("metadata", "spec", "status")}
+        arguments = ", ".join(f"{key}={part!r}" for key, part in parts.items() if part)
+        return f"make_{self._object.kind.lower()}({arguments})"
+
+
+class MadePod(Made, Pod):
+    pass
+
+
+class MadeNode(Made, Node):
+    pass
+
+
+def make_pod(
+    name: str = "pod",
+    *,
+    namespace: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    annotations: Mapping[str, str] | None = None,
+    owner: str | None = None,
+    image: str = "app",
+    requests: Mapping[str, Amount] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    spec: Mapping[str, Any] | None = None,
+    status: Mapping[str, Any] | None = None,
+) -> Pod:
+    """Return a pod with one container, and with the defaults that the API server fills in.
+
+    `owner` is the kind of its controller, such as "Job". `metadata`, `spec` and `status` take any
+    other fields, as a manifest spells them.
+    """
+    owners = [_controller(owner, name)] if owner else None
+    own = present(name=name, namespace=namespace, labels=labels, annotations=annotations)
+    pod = _manifest(
+        "Pod",
+        metadata={**own, **present(ownerReferences=owners), **(metadata or {})},
+        spec={"containers": [container("app", image, requests or {})], **(spec or {})},
+        status=status,
+    )
+    return MadePod._of(_checked(pod), pod)
+
+
+def make_node(
+    name: str = "node",
+    *,
+    labels: Mapping[str, str] | None = None,
+    annotations: Mapping[str, str] | None = None,
+    allocatable: Mapping[str, Amount] | None = None,
+    taints: Iterable[str] = (),
+    images: Mapping[str, int] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    spec: Mapping[str, Any] | None = None,
+    status: Mapping[str, Any] | None = None,
+) -> Node:
+    """Return a node. A taint is "key=value:Effect", and `images` has each one's size in bytes.
+
+    `metadata`, `spec` and `status` take any other fields, as a manifest spells them.
+    """
+    if isinstance(taints, str):
+        raise TypeError(f"taints is a list, such as [{taints!r}]")
+    held = [{"names": [image], "sizeBytes": size} for image, size in (images or {}).items()]
+    node = _manifest(
+        "Node",
+        metadata={**present(name=name, labels=labels, annotations=annotations), **(metadata or {})},
+        spec={**present(taints=[_taint(text) for text in taints]), **(spec or {})},
+        # The API server makes the capacity the allocatable amount too.
+        status={**present(capacity=allocatable, images=held), **(status or {})},
+    )
+    return MadeNode._of(_checked(node), node)
+
+
+def load_pods(path: str | os.PathLike[str]) -> list[Pod]:
+    """Return the pods of a YAML or JSON file, as `kubesched run --pods` reads them."""
+    return [MadePod._of(pod, pod.manifest) for pod in manifests.load_pods(path)]
+
+
+def load_nodes(path: str | os.PathLike[str]) -> list[Node]:
+    """Return the nodes of a YAML or JSON file, as `kubesched run --nodes` reads them."""
+    return [MadeNode._of(node, node.manifest) for node in manifests.load_nodes(path)]
+
+
+def made(view: Pod | Node, kind: str) -> Made:
+    if not isinstance(view, Made) or view._object.kind != kind:
+        makers = f"make_{kind.lower()} or load_{kind.lower()}s"
+        raise TypeError(f"expected a {kind} from {makers}, got {view!r:.100}")
+    return view
+
+
+def api_objects(views: Iterable[Pod | Node], kind: str) -> list[ApiObject]:
+    """Return what the shim takes. A cluster cannot hold two objects of one name."""
+    if isinstance(views, Message):
+        raise TypeError(f"expected a list of {kind.lower()}s; put this one in brackets")
+    objects = [made(view, kind)._object for view in views]
+    for (_, name), count in Counter((each.namespace, each.name) for each in objects).items():
+        if count > 1:
+            raise ValueError(f"{count} {kind.lower()}s are named {name!r}; give each its own name")
+    return objects
+
+
+def container(name: str, image: str, requests: Mapping[str, Amount]) -> Manifest:
+    # The API server refuses a request for a device or for huge pages without an equal limit.
+    limits = {key: amount for key, amount in requests.items() if "/" in key or "hugepages" in key}
+    return present(name=name, image=image, resources=present(requests=requests, limits=limits))
+
+
+def present(**fields: object) -> Manifest:
+    return {key: value for key, value in fields.items() if value}
+
+
+def _controller(kind: str, name: str) -> Manifest:
+    return {
+        "apiVersion": _API_VERSIONS.get(kind, "apps/v1"),
+        "kind": kind,
+        "name": name,
+        "uid": derived_uid({"kind": kind, "metadata": {"name": name}}),
+        "controller": True,
+    }
+
+
+def _taint(text: str) -> Manifest:
+    match = _TAINT.fullmatch(text)
+    if not match:
+        raise ValueError(
+            f'{text!r} is not a taint; write "key=value:Effect" or "key:Effect", where the effect'
+            " is NoSchedule, PreferNoSchedule or NoExecute"
+        )
+    return present(key=match[1], value=match[2], effect=match[3])
+
+
+def _manifest(kind: str, **parts: object) -> Manifest:
+    """Return plain JSON values that share nothing with the caller's."""
+    whole = {"apiVersion": "v1", "kind": kind, **present(**parts)}
+    manifest: Manifest = json.loads(json.dumps(whole, default=_plain))
+    return manifest
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Quantity):
+        return str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a manifest cannot hold {value!r:.100}; write the value as YAML would")
+
+
+def _checked(manifest: Manifest) -> ApiObject:
+    try:
+        return manifests.from_manifest(manifest, manifest["kind"], warn=_refuse)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+def _refuse(warning: str) -> NoReturn:
+    """A misspelt field in a test would make it test something else."""
+    raise ValueError(warning)

@@ -1,0 +1,68 @@
+"""Writes a failing case as a manifest, with the commands that run it again."""
+
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from kubesched import Node, Pod
+from kubesched.testing._harness import Harness
+from kubesched.testing._objects import made
+
+_WORD = re.compile(r"[A-Za-z][A-Za-z0-9./-]+")
+
+
+class Run(NamedTuple):
+    plugin: Harness
+    nodes: Sequence[Node]
+    pods: Sequence[Pod]
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # PyYAML leaves y and 1e3 bare, which Kubernetes reads as a boolean and a number.
+        style = None if _WORD.fullmatch(text) else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def manifest(nodes: Iterable[Node], pods: Iterable[Pod]) -> str:
+    objects = [*(made(node, "Node") for node in nodes), *(made(pod, "Pod") for pod in pods)]
+    return yaml.dump_all([each._written for each in objects], Dumper=_Dumper, sort_keys=False)
+
+
+def report(runs: Sequence[Run]) -> str:
+    """Save the runs' clusters in a new temporary folder. Return the first, and the commands."""
+    folder = Path(tempfile.mkdtemp(prefix="kubesched-contract-"))
+    files: dict[str, Path] = {}
+    commands = []
+    for run in runs:
+        text = manifest(run.nodes, run.pods)
+        file = files.setdefault(text, folder / ("reordered.yaml" if files else "cluster.yaml"))
+        file.write_text(text, encoding="utf-8")
+        commands.append(f"    {_command(run, file)}")
+    return "\n".join(["The smallest case found:\n", next(iter(files)), "Replay it:\n", *commands])
+
+
+def _command(run: Run, file: Path) -> str:
+    plugin = run.plugin
+    words = ["kubesched", "run", str(plugin._program.source.file)]
+    words += ["--nodes", str(file), "--pods", str(file), "--explain"]
+    if plugin._config:
+        words.append(f"--guest-config={plugin._config}")
+    if any(pod.spec.node_name for pod in run.pods):
+        words.append("--reschedule")
+    if plugin.wasm:
+        words.append("--wasm")
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -1,0 +1,138 @@
+"""What a test sees of a call or a cycle, in the SDK's own types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from kubesched import ActionType, ClusterEvent, Code, Resource, Status
+from kubesched._hooks import HOOKS
+from kubesched_host import golang, records
+from kubesched_host.cycle import Cycle
+
+_NOTE_SUFFIX = golang.sprintf_nil("")
+
+
+@dataclass(frozen=True)
+class LogLine:
+    level: str
+    """One of "info", "warning", "error" and "fatal"."""
+    message: str
+    pairs: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str
+    reason: str
+    action: str
+    note: str
+    """As the plugin wrote it, without what the host appends."""
+    regarding: str
+    """The name of the pod or node."""
+    related: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """One call of one hook."""
+
+    hook: str
+    """The method's name, or "__init__"."""
+    node: str | None
+    status: Status
+    score: int | None
+    """From `score`, before any `normalize_score`."""
+    node_names: list[str] | None
+    """From `pre_filter`, if it narrowed the nodes."""
+    nominated_node: str | None
+    """From `post_filter`."""
+    cluster_events: list[ClusterEvent]
+    """From `events_to_register`."""
+    events: list[Event]
+    logs: list[LogLine] = field(repr=False)
+    host_calls: list[str] = field(repr=False)
+    """The functions of the host that it called, such as "node" and "current_pod"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """One pod's scheduling and binding cycles."""
+
+    node: str | None
+    """Where the pod is. Of nodes with equal scores, the first wins."""
+    status: Status
+    feasible: list[str]
+    rejected: dict[str, Status]
+    scores: dict[str, int]
+    """The final scores. Empty if the plugin skipped scoring, or under two nodes were feasible."""
+    raw_scores: dict[str, int]
+    """The scores before `normalize_score`."""
+    nominated_node: str | None
+    calls: list[Call] = field(repr=False)
+
+    @property
+    def events(self) -> list[Event]:
+        return [event for call in self.calls for event in call.events]
+
+    @property
+    def logs(self) -> list[LogLine]:
+        return [line for call in self.calls for line in call.logs]
+
+    @property
+    def host_calls(self) -> list[str]:
+        return [name for call in self.calls for name in call.host_calls]
+
+
+def hook_name(export: str) -> str:
+    return HOOKS[export].method if export in HOOKS else "__init__"
+
+
+def call_of(call: records.Call, raw_scores: Mapping[str, int]) -> Call:
+    status = Status(call.code, call.reason)
+    if call.export == "permit" and call.code == Code.WAIT:
+        status = Status.wait(timedelta(milliseconds=call.value), call.reason)
+    scored = call.export == "score" and call.code == Code.SUCCESS
+    return Call(
+        hook=hook_name(call.export),
+        node=call.node or None,
+        status=status,
+        score=raw_scores.get(call.node, call.value) if scored else None,
+        node_names=call.node_names,
+        nominated_node=call.nominated_node or None,
+        cluster_events=[
+            ClusterEvent(Resource(resource), ActionType(action))
+            for resource, action in call.cluster_events or ()
+        ],
+        events=[_event(event) for event in call.events],
+        logs=[_log_line(line) for line in call.logs],
+        host_calls=[str(entry[0]) for entry in call.host_calls],
+    )
+
+
+def outcome_of(cycle: Cycle) -> Outcome:
+    """The cycle's profile has one plugin."""
+    raw_scores = next(iter(cycle.raw_scores.values()), {})
+    return Outcome(
+        node=cycle.node,
+        status=Status(cycle.status.code, cycle.status.reason),
+        feasible=cycle.feasible,
+        rejected={name: Status(each.code, each.reason) for name, each in cycle.refused.items()},
+        scores=next(iter(cycle.scores.values()), {}),
+        raw_scores=raw_scores,
+        nominated_node=cycle.nominated_node or None,
+        calls=[call_of(call, raw_scores) for call in cycle.calls],
+    )
+
+
+def _event(event: records.Event) -> Event:
+    note, related = event.note.removesuffix(_NOTE_SUFFIX), event.related.name or None
+    return Event(event.type, event.reason, event.action, note, event.regarding.name, related)
+
+
+def _log_line(line: records.LogLine) -> LogLine:
+    pairs = dict(line.pairs)
+    level = "info" if line.severity == records.INFO else "error"
+    # The host prints only those two levels, so the SDK sends the others as a pair.
+    if pairs.get("level") in ("warning", "fatal"):
+        level = pairs.pop("level")
+    return LogLine(level, line.message, pairs)

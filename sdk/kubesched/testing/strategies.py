@@ -1,0 +1,235 @@
+"""hypothesis strategies for pods, nodes and clusters that the API server would accept.
+
+Pods and nodes draw their labels, taints and images from the same few, so that they often match.
+To steer one, map each key that the plugin reads to a list of values or to a strategy. The key is
+then usually present, and sometimes missing.
+"""
+
+from collections.abc import Mapping, Sequence
+from string import ascii_letters, digits
+from typing import Any, NamedTuple, TypeVar
+
+try:
+    from hypothesis import strategies as st
+    from hypothesis.strategies import SearchStrategy
+except ModuleNotFoundError as error:
+    error.add_note("kubesched's property tests need it: pip install hypothesis")
+    raise
+
+from kubesched import Node, Pod
+from kubesched.testing._objects import Amount, Manifest, container, made, make_node, make_pod
+from kubesched.testing._objects import present as _present
+
+__all__ = ["Cluster", "clusters", "label_values", "nodes", "pods", "quantities"]
+
+_T = TypeVar("_T")
+_Steering = Mapping[str, Sequence[_T] | SearchStrategy[_T]]
+
+_NODE_NAMES = (*(f"node-{number}" for number in range(10)), "worker", "ip-10-0-0-1.internal")
+_POD_NAMES = (*(f"pod-{number}" for number in range(10)), "web", "job-x7k2p")
+_NODE_LABELS = {
+    "topology.kubernetes.io/zone": ("a", "b", "c"),
+    "kubernetes.io/arch": ("amd64", "arm64"),
+}
+# One size each: if nodes disagree, the scheduler itself believes the first that it sees.
+_IMAGE_SIZES = {
+    "app:latest": 5 * 10**6,
+    "nginx:1.27": 200 * 10**6,
+    "example.com:5000/team/trainer:2": 4 * 10**9,
+}
+_IMAGES = ("app", *_IMAGE_SIZES)
+_TAINT_KEYS = ("dedicated", "example.com/spot")
+_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+_OWNERS = (None, "ReplicaSet", "StatefulSet", "Job", "DaemonSet")
+_PRIORITY_CLASSES = ("system-cluster-critical", "system-node-critical")
+_AWKWARD = ("0", "", "1", "101", "true", "1.5", "1e9", "nan", "inf", "99999999999999999999", "8Gi")
+
+
+class Cluster(NamedTuple):
+    nodes: list[Node]
+    pods: list[Pod]
+
+
+def label_values() -> SearchStrategy[str]:
+    """Any valid value of a label, with many that are numbers or nearly so."""
+    text = st.text(f"{digits}{ascii_letters}-_.", max_size=63).map(lambda text: text.strip("-_."))
+    return st.sampled_from(_AWKWARD) | st.integers(0, 10**6).map(str) | text
+
+
+def quantities() -> SearchStrategy[str]:
+    """Amounts such as "0", "250m" and "16Gi"."""
+    suffixes = st.sampled_from(("", "m", "k", "M", "G", "Ki", "Mi", "Gi", "Ti"))
+    return st.builds("{}{}".format, st.integers(0, 1024), suffixes)
+
+
+def nodes(
+    *,
+    name: Sequence[str] | SearchStrategy[str] | None = None,
+    labels: _Steering[str] | None = None,
+    annotations: _Steering[str] | None = None,
+    allocatable: _Steering[Amount] | None = None,
+    spec: _Steering[Any] | None = None,
+    status: _Steering[Any] | None = None,
+) -> SearchStrategy[Node]:
+    """Nodes with labels, resources, taints and images. `spec` and `status` steer whole fields."""
+    taint = st.tuples(st.sampled_from(_TAINT_KEYS), st.sampled_from(_EFFECTS))
+    taints = st.dictionaries(taint, st.sampled_from(("", "=a")), max_size=3).map(
+        lambda found: [f"{key}{value}:{effect}" for (key, effect), value in found.items()]
+    )
+    return st.builds(
+        make_node,
+        _names(_NODE_NAMES) if name is None else _one_of("name", name),
+        labels=_fields(labels, usual=_NODE_LABELS),
+        annotations=_fields(annotations),
+        allocatable=_fields(allocatable, usual=_resources(cores=128, mebibytes=2**19)),
+        taints=_seldom(taints, ()),
+        images=st.lists(st.sampled_from([*_IMAGE_SIZES.items()]), max_size=3).map(dict),
+        spec=_fields(spec, rare={"unschedulable": [True]}),
+        status=_fields(status),
+    )
+
+
+def pods(
+    *,
+    name: Sequence[str] | SearchStrategy[str] | None = None,
+    namespace: Sequence[str] | SearchStrategy[str] = ("default", "kube-system"),
+    labels: _Steering[str] | None = None,
+    annotations: _Steering[str] | None = None,
+    requests: _Steering[Amount] | None = None,
+    spec: _Steering[Any] | None = None,
+) -> SearchStrategy[Pod]:
+    """Pods with owners, requests, tolerations and node affinity. `spec` steers whole fields."""
+    resources = _resources(cores=16, mebibytes=2**15)
+
+    def containers(name: str, steering: _Steering[Amount] | None) -> SearchStrategy[list[Manifest]]:
+        amounts = _fields(steering, usual=resources)
+        one = st.builds(container, st.just(name), st.sampled_from(_IMAGES), amounts)
+        return one.map(lambda only: [only])
+
+    helpers: SearchStrategy[list[Manifest]] = _seldom(containers("helper", None), [])
+    main = st.builds(list.__add__, containers("app", requests), helpers)
+    rare: _Steering[Any] = {
+        "initContainers": containers("init", None),
+        "priorityClassName": _PRIORITY_CLASSES,
+        "nodeSelector": _fields(_NODE_LABELS),
+        "tolerations": st.lists(_tolerations(), min_size=1, max_size=2),
+        "affinity": _affinities(),
+    }
+    return st.builds(
+        make_pod,
+        _names(_POD_NAMES) if name is None else _one_of("name", name),
+        namespace=_one_of("namespace", namespace),
+        labels=_fields(labels, rare={"app": ("web", "db")}),
+        annotations=_fields(annotations),
+        owner=st.sampled_from(_OWNERS),
+        spec=st.builds(
+            lambda own, rest: {"containers": own} | rest, main, _fields(spec, rare=rare)
+        ),
+    )
+
+
+_ANY_NODE, _ANY_POD = st.deferred(nodes), st.deferred(pods)
+
+
+def clusters(
+    *,
+    nodes: SearchStrategy[Node] = _ANY_NODE,
+    pods: SearchStrategy[Pod] = _ANY_POD,
+    min_nodes: int = 1,
+    max_nodes: int = 5,
+    max_pods: int = 2,
+) -> SearchStrategy[Cluster]:
+    """Nodes, and at least one pod to schedule. The second pod is sometimes nominated to a node."""
+    return st.builds(
+        _cluster,
+        st.lists(nodes, min_size=min_nodes, max_size=max(min_nodes, max_nodes), unique_by=_name),
+        st.lists(pods, min_size=1, max_size=max_pods, unique_by=_name),
+        _seldom(st.just(True), False),
+    )
+
+
+def _cluster(nodes: list[Node], pods: list[Pod], nominate: bool) -> Cluster:
+    if nominate and nodes and len(pods) > 1:  # The scheduler then calls add_pod for the first.
+        written = made(pods[1], "Pod")._written
+        status = written.get("status", {}) | {"nominatedNodeName": _name(nodes[0])}
+        second = make_pod(metadata=written["metadata"], spec=written.get("spec"), status=status)
+        pods = [pods[0], second, *pods[2:]]
+    return Cluster(nodes, pods)
+
+
+def _name(view: Pod | Node) -> str:
+    return view.metadata.name
+
+
+def _names(usual: Sequence[str]) -> SearchStrategy[str]:
+    return st.sampled_from(usual) | st.integers(0, 10**6).map(f"{usual[0]}{{}}".format)
+
+
+def _one_of(key: str, values: Sequence[_T] | SearchStrategy[_T]) -> SearchStrategy[_T]:
+    if isinstance(values, SearchStrategy):
+        return values
+    if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+        raise TypeError(f"{key}: expected a list of values or a strategy, got {values!r}")
+    return st.sampled_from(values)
+
+
+def _seldom(values: SearchStrategy[_T], otherwise: _T) -> SearchStrategy[_T]:
+    return _sometimes(values, otherwise, 1)
+
+
+def _sometimes(values: SearchStrategy[_T], otherwise: _T, thirds: int) -> SearchStrategy[_T]:
+    """Shrinks to `otherwise`."""
+    absent = st.just(otherwise)
+    return st.integers(1, 3).flatmap(lambda roll: values if roll > 3 - thirds else absent)
+
+
+def _fields(
+    steered: _Steering[Any] | None,
+    *,
+    usual: _Steering[Any] | None = None,
+    rare: _Steering[Any] | None = None,
+) -> SearchStrategy[Manifest]:
+    if not isinstance(steered, Mapping | None):
+        raise TypeError(f"expected a dict from each key to its values, got {steered!r}")
+    fields = {
+        key: _sometimes(_one_of(key, values), None, thirds)
+        for group, thirds in ((rare, 1), (usual, 2), (steered, 2))
+        for key, values in (group or {}).items()
+    }
+    return st.fixed_dictionaries(fields).map(
+        lambda drawn: {key: drawn[key] for key in fields if drawn[key] is not None}
+    )
+
+
+def _resources(cores: int, mebibytes: int) -> _Steering[Amount]:
+    return {
+        "cpu": st.integers(0, cores).map(str) | st.integers(0, 4000).map("{}m".format),
+        "memory": st.integers(0, mebibytes).map("{}Mi".format),
+    }
+
+
+def _tolerations() -> SearchStrategy[Manifest]:
+    keys, effects = st.sampled_from(_TAINT_KEYS), st.sampled_from(("", *_EFFECTS))
+    exists = st.builds(_present, key=st.just("") | keys, operator=st.just("Exists"), effect=effects)
+    return exists | st.builds(_present, key=keys, value=st.sampled_from(("", "a")), effect=effects)
+
+
+def _affinities() -> SearchStrategy[Manifest]:
+    operators = {"In": True, "NotIn": True, "Exists": False, "DoesNotExist": False}
+    by_label = [
+        {"matchExpressions": [_present(key=key, operator=operator, values=listed and [values[0]])]}
+        for key, values in _NODE_LABELS.items()
+        for operator, listed in operators.items()
+    ]
+    by_name = [
+        {"matchFields": [{"key": "metadata.name", "operator": operator, "values": [name]}]}
+        for name in _NODE_NAMES[:2]
+        for operator in ("In", "NotIn")
+    ]
+    term = st.sampled_from(by_label + by_name)
+    preference = st.fixed_dictionaries({"weight": st.integers(1, 100), "preference": term})
+    required = st.fixed_dictionaries({"nodeSelectorTerms": st.lists(term, min_size=1, max_size=2)})
+    return _fields(
+        {"preferredDuringSchedulingIgnoredDuringExecution": st.lists(preference, max_size=3)},
+        rare={"requiredDuringSchedulingIgnoredDuringExecution": required},
+    ).map(lambda affinity: {"nodeAffinity": affinity})

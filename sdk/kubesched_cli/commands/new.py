@@ -1,0 +1,97 @@
+"""Start a project: a plugin, a sample cluster, tests and nox sessions.
+
+It never overwrites a file.
+"""
+
+import argparse
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from string import Template
+
+from kubesched_build.errors import InputError
+from kubesched_cli.origin import own_url
+from kubesched_cli.render.terminal import plain, say
+
+_TEMPLATE = Path(__file__).parents[1] / "template"
+_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_-]{0,61}[A-Za-z0-9])?")
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com[0-9]|lpt[0-9]")
+_DEPENDENCIES = ("kubesched", "pytest", "hypothesis", "nox", "mypy", "ruff")
+_PLACEHOLDER = "file:///path/to/kubesched"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "name", metavar="NAME", help="a new or empty folder, whose name the plugin takes"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.name:
+        raise InputError("give the plugin a name, such as my-plugin")
+    folder = Path(args.name)
+    name = folder.resolve().name
+    _check_name(name)
+    url = own_url()
+    requirement = json.dumps(f"kubesched[testing] @ {url or _PLACEHOLDER}")
+    files = _render(name=name, requirement=requirement)
+    _check_folder(folder, files)
+    _write(folder, files)
+    if url is None:
+        say(
+            "warning",
+            f"cannot tell where kubesched was installed from; in {folder / 'pyproject.toml'},"
+            f" replace {_PLACEHOLDER} with the URL of its wheel or checkout",
+        )
+    print(f"Wrote {', '.join(files)}\nNext, in {plain(str(folder))}:\n")
+    print("  pytest\n  kubesched run . --nodes nodes.yaml --pods pods.yaml\n  kubesched build .")
+    return 0
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot name a plugin; use up to 63 letters, digits, - and _, with a letter"
+            " or digit at each end, such as my-plugin"
+        )
+    if name.lower() in _DEPENDENCIES:
+        raise InputError(f"the project will depend on {name.lower()}; choose another name")
+    if _WINDOWS_DEVICE.fullmatch(name.lower()):
+        raise InputError(f"{name!r} cannot name a folder on Windows; choose another name")
+
+
+def _render(**values: str) -> dict[str, str]:
+    """The suffix keeps tools from taking a template for the real thing."""
+    return {
+        path.stem.replace("dot-", "."): Template(path.read_text("utf-8")).substitute(values)
+        for path in sorted(_TEMPLATE.glob("*.tmpl"))
+    }
+
+
+def _check_folder(folder: Path, files: dict[str, str]) -> None:
+    if not os.path.lexists(folder):
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder}: exists and is not a folder; choose another name")
+    for path in sorted(folder.iterdir()):
+        # A fresh folder may have a .git or a .venv.
+        if path.name in files or not path.name.startswith("."):
+            raise InputError(f"{folder}: already has {path.name}; choose a new or empty folder")
+
+
+def _write(folder: Path, files: dict[str, str]) -> None:
+    """Write every file or none, so that the command can be run again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    written = []
+    try:
+        for name, text in files.items():
+            with (folder / name).open("x", encoding="utf-8", newline="\n") as file:
+                written.append(folder / name)
+                file.write(text)
+    except BaseException:
+        for path in written:
+            with suppress(OSError):
+                path.unlink()
+        raise

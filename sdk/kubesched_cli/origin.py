@@ -1,0 +1,36 @@
+"""Where this kubesched came from, so that a new project can install the same one.
+
+kubesched is not on PyPI, so a requirement by name alone could install a stranger's package.
+Installers record the source: https://packaging.python.org/specifications/direct-url/
+"""
+
+import json
+import re
+from importlib.metadata import distribution
+from urllib.parse import quote
+
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/@$]*:[^/@$]*@")
+
+
+def own_url() -> str | None:
+    return url_of(distribution("kubesched").read_text("direct_url.json"))
+
+
+def url_of(record: str | None) -> str | None:
+    """Return what follows `name @` in a requirement, given a `direct_url.json`."""
+    try:
+        origin = json.loads(record or "")
+        url = _USER_AND_PASSWORD.sub("", origin["url"])
+        fragment = []
+        if vcs := origin.get("vcs_info"):
+            url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+        # A local wheel may be built again, but a download must not change.
+        elif not url.startswith("file:"):
+            hashes = origin.get("archive_info", {}).get("hashes", {})
+            fragment += [f"sha256={hashes['sha256']}"] if "sha256" in hashes else []
+        if "subdirectory" in origin:
+            fragment.append(f"subdirectory={origin['subdirectory']}")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    # A space would end the URL. `${NAME}` is pip's way to take a password from the environment.
+    return quote(f"{url}#{'&'.join(fragment)}" if fragment else url, safe="%/:@+#&=?[]${}")
