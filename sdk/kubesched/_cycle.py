@@ -46,7 +46,7 @@ class Cycle:
     _list: tuple[bytes, ...] | None = None
     _names: list[str] | None = None
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, room: int = NODE_CACHE_BYTES) -> None:
         self.host = host
         self.get_node_name, self._get_node = host.current_node_name, host.node
         self.state = CycleState()
@@ -55,18 +55,18 @@ class Cycle:
         """Whether the host's current pod is this cycle's."""
         self.nodes_readable = True
         self._nodes: dict[str, bytes] = {}
-        self._room = NODE_CACHE_BYTES
+        self._room = room
 
     def close(self) -> None:
         self.live = False
         # The state and the pod refer back to the cycle, which the garbage collector cannot see.
         del self.state, self.pod
-        self.forget_nodes()
+        if self._nodes or self._list:
+            self.forget_nodes()
 
     def forget_nodes(self) -> None:
         self._nodes.clear()
-        if self._list is not None:
-            self._list = self._names = None
+        self._list = self._names = None
 
     def lend(
         self, hook: Callable[[CycleState, Pod, L], object], make: "Callable[[Cycle], L]"

@@ -57,6 +57,8 @@ class NodeInfo:
 class FeasibleNodes(Sequence[NodeInfo]):
     """The nodes that passed filtering. Only names are held, so a long list stays small."""
 
+    __slots__ = ("__weakref__", "_cycle", "_fetched")
+
     def __init__(self, cycle: Cycle) -> None:
         self._cycle = cycle
         self._fetched: list[str] | None = None
@@ -91,6 +93,8 @@ class FeasibleNodes(Sequence[NodeInfo]):
 
 class NodeCodes(Mapping[str, int]):
     """The status code that filtering gave each node."""
+
+    __slots__ = ("__weakref__", "_cycle", "_fetched")
 
     def __init__(self, cycle: Cycle) -> None:
         self._cycle = cycle

@@ -13,7 +13,7 @@ from functools import partial, wraps
 from typing import Any
 
 from kubesched import _config, _failure, _hooks, _log, _results, _scoring
-from kubesched._cycle import Cycle
+from kubesched._cycle import NODE_CACHE_BYTES, Cycle
 from kubesched._handle import Handle
 from kubesched._host import Host, encodable
 from kubesched._node_export import NodeExport
@@ -27,6 +27,9 @@ _ERROR, _UNSCHEDULABLE, _SKIP = int(Code.ERROR), int(Code.UNSCHEDULABLE), int(Co
 
 _OUT_OF_TURN = {"postfilter", "unreserve", "prebind", "bind", "postbind"}
 """The hooks that the host may call for a pod whose cycle this instance did not start."""
+
+_FILTER_ONLY = {"enqueue", "prefilter", "filter"}
+"""With no other hook, a plugin meets each node once, and caching nodes would only slow it."""
 
 _SPARE_BYTES = 2**18
 """Memory held back to report a MemoryError with."""
@@ -42,6 +45,7 @@ class Runtime:
         self._node_exports: list[NodeExport] = []
         self._skip_filter = self._normalize_early = False
         self._spare: bytes | None = None
+        self._room = NODE_CACHE_BYTES
         self._cycle = Cycle(host)
 
     def start(self) -> str | None:
@@ -63,6 +67,8 @@ class Runtime:
         self._hooks = {name: getattr(plugin, _hooks.HOOKS[name].method) for name in own}
         if own & _OUT_OF_TURN:
             self._hooks = {name: self._signing(hook) for name, hook in self._hooks.items()}
+        if own <= _FILTER_ONLY:
+            self._room = 0
         padded = "filter" in _hooks.exports_for(type(plugin)) and "filter" not in own
         self._skip_filter = padded and "addpod" not in own
         self._normalize_early = "normalizescore" in own and not _hooks.host_normalizes(type(plugin))
@@ -193,7 +199,7 @@ class Runtime:
     # Calling hooks
 
     def _new_cycle(self) -> Cycle:
-        ended, self._cycle = self._cycle, Cycle(self._host)
+        ended, self._cycle = self._cycle, Cycle(self._host, self._room)
         for export in self._node_exports:
             export.cycle = self._cycle
         ended.close()

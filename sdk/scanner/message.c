@@ -79,7 +79,7 @@ static PyObject *message_data(Message *self, void *unused) {
 
 static void message_dealloc(Message *self) {
     drop_all(&self->fetch, (char *)self + size_of(self->base.ob_type));
-    release(self);
+    release(self, message_dealloc);
 }
 
 static PyType_Slot message_slots[] = {
@@ -207,7 +207,7 @@ static PyObject *map_new(PyObject *type, PyObject *args, PyObject *keywords) {
 
 static void map_dealloc(Map *self) {
     drop_all((PyObject **)&self->field, self + 1);
-    release(self);
+    release(self, map_dealloc);
 }
 
 static PyType_Slot map_slots[] = {
@@ -290,7 +290,7 @@ static int field_init(Field *self, PyObject *args, PyObject *keywords) {
 
 static void field_dealloc(Field *self) {
     drop_all(&self->convert, self + 1);
-    release(self);
+    release(self, field_dealloc);
 }
 
 static PyType_Slot field_slots[] = {

@@ -55,7 +55,7 @@ static PyObject *node_export_run(NodeExport *self, PyObject *unused) {
 
 static void node_export_dealloc(NodeExport *self) {
     drop_all(&self->cycle, self + 1);
-    release(self);
+    release(self, node_export_dealloc);
 }
 
 static PyType_Slot node_export_slots[] = {

@@ -3,7 +3,7 @@
  */
 typedef struct {
     PyObject base;
-    char live, nodes_readable;
+    char live, nodes_readable, filtered;
     int _room;
     PyObject *state, *pod, *host, *_nodes, *get_node_name, *_get_node;
     PyObject *dict; /* Holds the attributes that only Python reads. */
@@ -18,7 +18,7 @@ typedef struct {
 
 static void cycle_dealloc(Cycle *self) {
     drop_all(&self->state, self + 1);
-    release(self);
+    release(self, cycle_dealloc);
 }
 
 static PyType_Slot cycle_slots[] = {
@@ -27,6 +27,7 @@ static PyType_Slot cycle_slots[] = {
      (PyMemberDef[]){
          {"live", Py_T_BOOL, offsetof(Cycle, live)},
          {"nodes_readable", Py_T_BOOL, offsetof(Cycle, nodes_readable)},
+         {"filtered", Py_T_BOOL, offsetof(Cycle, filtered)},
          {"_room", Py_T_INT, offsetof(Cycle, _room)},
          OBJECT_MEMBER(Cycle, state),
          OBJECT_MEMBER(Cycle, pod),
@@ -44,7 +45,7 @@ static PyObject *cycle_node(Cycle *self, PyObject *name) {
     if (!self->live || !self->nodes_readable) /* Python has the words for it. */
         return PyObject_CallMethod(AS_OBJECT(self), "node", "O", name);
     PyObject *data;
-    if (PyDict_GetItemRef(self->_nodes, name, &data)) return data;
+    if (PyDict_Size(self->_nodes) && PyDict_GetItemRef(self->_nodes, name, &data)) return data;
     Span span;
     if (!(data = call_one(self->_get_node, name)) || self->_room <= 0) return data;
     if (span_of(data, &span) < 0 || PyDict_SetItem(self->_nodes, name, data) < 0)
@@ -98,7 +99,7 @@ static PyObject *node_info_node(NodeInfo *self, void *unused) {
 static void node_info_dealloc(NodeInfo *self) {
     if (self->weak_references) PyObject_ClearWeakRefs(AS_OBJECT(self));
     drop_all((PyObject **)&self->_cycle, self + 1);
-    release(self);
+    release(self, node_info_dealloc);
 }
 
 static PyType_Slot node_info_slots[] = {

@@ -28,17 +28,35 @@ static inline void replace(PyObject **slot, PyObject *value) {
 
 static inline Py_ssize_t size_of(PyObject *type) { return ((PyTypeHead *)type)->basicsize; }
 
+/* The guest's CPython has no small-object allocator, so a few dead objects of each size are kept.
+ * A spare's `ob_type` is the next one, and its `ob_refcnt` is the length of the list. */
+enum { LARGEST_SPARE = 256, MOST_SPARES = 16 };
+static PyObject *spares[LARGEST_SPARE / sizeof(void *) + 1];
+
+static inline PyObject **spares_for(Py_ssize_t size) {
+    return size <= LARGEST_SPARE ? &spares[size / sizeof(void *)] : NULL;
+}
+
 /* Returns a zeroed instance of one of this module's types, but not of a Python subclass. */
 static inline void *allocate(PyObject *type) {
-    PyObject *object = PyObject_Calloc(1, size_of(type));
-    if (!object) return PyErr_NoMemory();
+    PyObject **list = spares_for(size_of(type)), *object = list ? *list : NULL;
+    if (object) *list = object->ob_type;
+    else if (!(object = PyObject_Malloc(size_of(type)))) return PyErr_NoMemory();
+    __builtin_memset(object, 0, size_of(type));
     *object = (PyObject){1, hold(type)};
     return object;
 }
 
-static inline void release(void *pointer) {
-    PyObject *type = AS_OBJECT(pointer)->ob_type;
-    ((void (*)(void *))PyType_GetSlot(type, Py_tp_free))(pointer);
+/* Frees an object, from the `dealloc` of its C type. A Python subclass has another `dealloc`. */
+static inline void release(void *pointer, void *dealloc) {
+    PyObject *object = pointer, *type = object->ob_type, **list = spares_for(size_of(type));
+    Py_ssize_t length = list && *list ? (*list)->ob_refcnt : 0;
+    if (list && length < MOST_SPARES && ((PyTypeHead *)type)->dealloc == dealloc) {
+        *object = (PyObject){length + 1, *list};
+        *list = object;
+    } else {
+        ((void (*)(void *))PyType_GetSlot(type, Py_tp_free))(pointer);
+    }
     drop(type);
 }
 

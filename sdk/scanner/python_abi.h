@@ -12,7 +12,13 @@ typedef struct PyObject {
     Py_ssize_t ob_refcnt;
     struct PyObject *ob_type;
 } PyObject;
-typedef struct { PyObject base; Py_ssize_t size; const char *name; Py_ssize_t basicsize; } PyTypeHead;
+typedef struct {
+    PyObject base;
+    Py_ssize_t size;
+    const char *name;
+    Py_ssize_t basicsize, itemsize;
+    void *dealloc;
+} PyTypeHead;
 
 typedef struct { const char *name; void *function; int flags; const char *doc; } PyMethodDef;
 typedef struct { const char *name; void *get, *set; const char *doc; void *closure; } PyGetSetDef;
@@ -74,6 +80,7 @@ int PyDict_Contains(PyObject *, PyObject *);
 int PyDict_GetItemRef(PyObject *, PyObject *, PyObject **);
 PyObject *PyDict_New(void);
 int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
+Py_ssize_t PyDict_Size(PyObject *);
 void PyErr_Clear(void);
 PyObject *PyErr_GetRaisedException(void);
 PyObject *PyErr_NoMemory(void);
@@ -89,10 +96,10 @@ PyObject *PyLong_FromLong(long);
 PyObject *PyLong_FromLongLong(long long);
 int PyModule_AddType(PyObject *, PyObject *);
 PyObject *PyModule_Create2(PyModuleDef *, int);
-void *PyObject_Calloc(size_t, size_t);
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
 void PyObject_ClearWeakRefs(PyObject *);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
+void *PyObject_Malloc(size_t);
 PyObject *PyObject_Str(PyObject *);
 PyObject *PyObject_Vectorcall(PyObject *, PyObject *const *, size_t, PyObject *);
 PyObject *PyTuple_GetItem(PyObject *, Py_ssize_t);

@@ -30,7 +30,7 @@ static PyObject *unresolvable(void *unused, PyObject **args, Py_ssize_t count, P
 
 static void status_dealloc(Status *self) {
     drop_all(&self->_reason, self + 1);
-    release(self);
+    release(self, status_dealloc);
 }
 
 enum { CONSTRUCTOR = METH_STATIC | METH_FASTCALL | METH_KEYWORDS };

@@ -64,6 +64,16 @@ def test_pod_and_node_are_fetched_once_a_cycle_and_seen_changed_in_the_next():
     assert seen == [("web-1", "n1"), ("web-1", "n1"), ("web-2", "changed")]
 
 
+def test_a_plugin_that_only_filters_keeps_no_nodes():
+    class Plugin(FilterPlugin):
+        def filter(self, state, pod, node_info):
+            assert node_info.node is node_info.node
+
+    plugin = Started(Plugin)
+    assert [plugin.prefilter(), plugin.filter(), plugin.filter()] == [0, 0, 0]
+    assert plugin.host.fetched["node"] == 2
+
+
 def test_the_node_list_needs_no_nodes():
     plugin, seen = reading(
         lambda _, pod, nodes: ([n.name for n in nodes], nodes[-1].name, len(nodes))
