@@ -47,6 +47,7 @@ def build(
             tuple(needs.exports),
             {**versions, "python": snapshot.python},
             snapshot.modules,
+            tuple(needs.implemented),
         )
         return snapshot.component + described.section()
 

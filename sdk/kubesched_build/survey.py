@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kubesched._hooks import exports_for
+from kubesched._hooks import exports_for, implemented
 from kubesched_build import dependencies, imports, limits
 from kubesched_build.errors import PluginError
 from kubesched_build.guest import blame, late
@@ -29,6 +29,7 @@ _SDK = {"kubesched", "kubesched_build"}
 @dataclass
 class Needs:
     exports: list[str] = field(default_factory=list)
+    implemented: list[str] = field(default_factory=list)
     own_files: list[str] = field(default_factory=list)
     """Modules and data, relative to the plugin's folder."""
     library_files: dict[str, str] = field(default_factory=dict)
@@ -92,7 +93,8 @@ class _Surveyor:
         sys.meta_path.insert(0, dependencies.PurePythonOnly())
         sys.addaudithook(self._audit)
         needs = self._needs
-        needs.exports = list(exports_for(load_plugin(self._source, self._own)))
+        plugin = load_plugin(self._source, self._own)
+        needs.exports, needs.implemented = list(exports_for(plugin)), sorted(implemented(plugin))
         with self._own.aliased():
             while pending := self._new_modules():
                 for name, module in pending.items():

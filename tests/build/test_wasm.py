@@ -56,7 +56,7 @@ def test_an_error_names_the_section_and_the_entry():
 
 
 def test_metadata_round_trips():
-    described = metadata.Metadata("né", ("prefilter",), {"python": "3.14.0"}, ("sys",))
+    described = metadata.Metadata("né", ("prefilter",), {"python": "3.14.0"}, ("sys",), ("filter",))
     assert metadata.read(MODULE + described.section()) == described
     assert metadata.read(MODULE) is None
 
