@@ -39,13 +39,17 @@ def text(value: str) -> str:
     return value
 
 
-def add_limits(parser: argparse.ArgumentParser) -> None:
+def add_limits(
+    parser: argparse.ArgumentParser,
+    timed: str = "one call of a hook",
+    timeout: float = Limits.timeout,
+) -> None:
     parser.add_argument(
         "--timeout",
         metavar="SECONDS",
         type=seconds,
-        default=Limits.timeout,
-        help="the longest that one call of a hook may take; 0 for no limit (default: %(default)g)",
+        default=timeout,
+        help=f"the longest that {timed} may take; 0 for no limit (default: %(default)g)",
     )
     parser.add_argument(
         "--memory-limit",

@@ -1,0 +1,150 @@
+"""How a request to `kubesched serve` compares with only handling its JSON, and whether it leaks."""
+
+import argparse
+import http.client
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from objects import Manifest, real_node, real_pod
+
+from kubesched_build.limits import MIB
+from kubesched_build.pipeline import build
+from kubesched_build.source import PluginSource
+
+# It reads every node's taints and the pod's tolerations in both requests, and normalizes.
+EXAMPLE = Path(__file__).parents[1] / "examples" / "taint_toleration"
+VERBS = ("filter", "prioritize")
+
+NODES, ROUNDS = 500, 15
+MAX_RATIO = 3.0
+
+REQUESTS, NODES_EACH, MOST_SECONDS = 10_000, 10, 300
+MAX_GROWTH = 1.05
+
+
+class Server(NamedTuple):
+    connection: http.client.HTTPConnection
+    process: psutil.Process
+
+    def post(self, verb: str, body: bytes) -> bytes:
+        self.connection.request("POST", f"/{verb}", body, {"Content-Type": "application/json"})
+        return self.connection.getresponse().read()
+
+    def memory(self) -> int:
+        family = self.process, *self.process.children()
+        return sum(member.memory_info().rss for member in family)
+
+
+@contextmanager
+def serving(plugin: Path) -> Iterator[Server]:
+    command = [sys.executable, "-m", "kubesched_cli", "serve", str(plugin), "--port=0"]
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        with log.open("wb") as output, subprocess.Popen(command, stderr=output) as process:
+            try:
+                while not (found := re.search(rb"url=\S+:(\d+)\s", log.read_bytes())):
+                    if process.poll() is not None:
+                        sys.exit(log.read_text(errors="replace"))
+                    time.sleep(0.1)
+                with closing(http.client.HTTPConnection("127.0.0.1", int(found[1]))) as connection:
+                    yield Server(connection, psutil.Process(process.pid))
+            finally:
+                process.terminate()
+
+
+def request(number: int, nodes: list[Manifest]) -> bytes:
+    """Each request has a pod of its own, which passes on every node: the largest answer."""
+    pod = real_pod()
+    pod["metadata"] |= {"name": f"web-{number}", "uid": f"uid-{number}"}
+    pod["spec"]["tolerations"].append({"key": "cloud.example.com/spot", "operator": "Exists"})
+    args = {"Pod": pod, "Nodes": {"metadata": {}, "items": nodes}, "NodeNames": None}
+    return json.dumps(args, separators=(",", ":")).encode()
+
+
+def check(verb: str, answer: bytes, nodes: int) -> None:
+    result = json.loads(answer)
+    entries = result.get("Nodes", {}).get("items") if isinstance(result, dict) else result
+    if len(entries or ()) != nodes:
+        sys.exit(f"/{verb} did not answer for every node: {answer[:500]!r}")
+
+
+def speed(server: Server) -> dict[str, float]:
+    """Return each verb's median ratio to the JSON alone, which is timed beside every request."""
+    nodes = [real_node(index) for index in range(NODES)]
+    times: dict[str, list[float]] = {name: [] for name in ("json", *VERBS)}
+    for number in range(ROUNDS + 1):
+        body = request(number, nodes)
+        start = time.perf_counter()
+        json.dumps(json.loads(body)).encode()
+        times["json"].append(time.perf_counter() - start)
+        for verb in VERBS:
+            start = time.perf_counter()
+            answer = server.post(verb, body)
+            times[verb].append(time.perf_counter() - start)
+            check(verb, answer, NODES)
+    warm = {name: statistics.median(taken[1:]) for name, taken in times.items()}
+    shown = ", ".join(f"{name} {seconds * 1000:.0f} ms" for name, seconds in warm.items())
+    print(f"  {len(body) / 1e6:.1f} MB: {shown}; first filter {times['filter'][0] * 1000:.0f} ms")
+    return {verb: warm[verb] / warm["json"] for verb in VERBS}
+
+
+def growth(server: Server) -> tuple[int, float]:
+    """Return the requests made, and memory after them over memory after the first tenth."""
+    nodes = [real_node(index) for index in range(NODES_EACH)]
+    deadline = time.monotonic() + MOST_SECONDS
+    done, settled = 0, server.memory()
+    while done < REQUESTS and time.monotonic() < deadline:
+        # A heartbeat: one node has a new version in each cycle.
+        nodes[done // len(VERBS) % NODES_EACH]["metadata"]["resourceVersion"] = str(done)
+        body = request(done, nodes)
+        for verb in VERBS:
+            check(verb, server.post(verb, body), NODES_EACH)
+        done += len(VERBS)
+        if done == REQUESTS // 10:
+            settled = server.memory()
+    last = server.memory()
+    print(f"  {NODES_EACH} nodes each: {settled / MIB:.1f} MiB, then {last / MIB:.1f} MiB")
+    return done, last / settled
+
+
+def report(what: str, ratio: float, target: float | None, *, complete: bool = True) -> bool:
+    met = target is None or (complete and ratio <= target)
+    verdict = f"  (at most {target:g})  {'ok' if met else 'MISSED'}" if target else ""
+    print(f"  {what:34}{ratio:6.2f}{verdict}", flush=True)
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="exit 1 if a target is missed")
+    parser.add_argument("--source-only", action="store_true", help="do not build the plugin")
+    args = parser.parse_args()
+    met = []
+    for form in ("source",) if args.source_only else ("source", "wasm"):
+        print(f"{EXAMPLE.name} from {form}, {NODES} nodes", flush=True)
+        plugin = EXAMPLE if form == "source" else build(PluginSource.find(EXAMPLE)).core
+        with serving(plugin) as server:
+            for verb, ratio in speed(server).items():
+                met.append(
+                    report(f"/{verb} / JSON", ratio, MAX_RATIO if form == "source" else None)
+                )
+        # Afresh, so that a leak cannot hide in the room that the large requests left.
+        with serving(plugin) as server:
+            done, ratio = growth(server)
+            what = f"memory, request {done} / {REQUESTS // 10}"
+            met.append(report(what, ratio, MAX_GROWTH, complete=done == REQUESTS))
+    return int(args.check and not all(met))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,133 @@
+"""Spreads a pod's scheduling cycle over its two requests.
+
+A guest holds the state of one cycle, and starts afresh at each PreFilter. So /prioritize goes on
+with the guest's cycle only if the request just before it filtered the same pod. At any other time
+it first replays PreFilter and Filter: over the nodes of that pod's /filter if those are still
+remembered, since Filter may have written state for the nodes that it rejected.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kubesched_build.limits import MIB
+from kubesched_host.cluster import Cluster
+from kubesched_host.cycle import Cycle, CycleFailed, Profile, filter_nodes, score_nodes
+from kubesched_host.extender import log, protocol
+from kubesched_host.extender.objects import Reader, Request
+from kubesched_host.extender.protocol import Answer, Outcome, RequestFailed, Verb
+from kubesched_host.extender.recent import Recent
+from kubesched_host.manifests import ApiObject
+from kubesched_host.plugin import Plugin
+from kubesched_host.records import Call
+
+REMEMBERED_PODS = 64
+REMEMBERED_BYTES = 256 * MIB
+"""Counts a node once for each pod, although they share it."""
+
+
+@dataclass
+class _ServedCycle(Cycle):
+    timeout: float = 0.0
+    deadline: float = math.inf
+
+    def record(self, call: Call) -> Call:
+        if call.logs or call.events:
+            log.relay(call)
+        if time.monotonic() > self.deadline:
+            problem = call.reason if call.fault else over_time(self.timeout)
+            raise RequestFailed(Outcome.TIMEOUT, f'plugin "{call.plugin}" timed out: {problem}')
+        return super().record(call)
+
+
+class _Turn(NamedTuple):
+    request: Request
+    deadline: float
+
+
+class Extender:
+    """Answers one request at a time."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        self._plugin = plugin
+        self._profile = Profile.of(plugin)
+        self._timeout = plugin.guest.limits.timeout
+        self._reader = Reader()
+        self._filtered: Recent[bytes, dict[str, ApiObject]] = Recent(
+            REMEMBERED_PODS, REMEMBERED_BYTES
+        )
+        self._unscored: _ServedCycle | None = None
+        """The guest's cycle, if it has been filtered and no more."""
+
+    def answer(
+        self, verb: Verb, body: bytes, starting: Callable[[str], None] = lambda _: None
+    ) -> Answer:
+        """`starting` is given the pod's name once the request is read, when its time starts."""
+        pod = ""
+        try:
+            request = self._reader.read(protocol.parse_args(body))
+            pod = "/".join(filter(None, (request.pod.namespace, request.pod.name)))
+            starting(pod)
+            turn = _Turn(request, time.monotonic() + (self._timeout or math.inf))
+            answer = self._filter(turn) if verb == "filter" else self._prioritize(turn)
+        except RequestFailed as failure:
+            return Answer.failure(failure.outcome, str(failure), pod)
+        except CycleFailed as failure:
+            return Answer.failure(Outcome.PLUGIN_ERROR, str(failure), pod)
+        encoded = len(request.nodes) - request.cached
+        return answer._replace(pod=pod, nodes_cached=request.cached, nodes_encoded=encoded)
+
+    def _filter(self, turn: _Turn) -> Answer:
+        pod, nodes, raw_nodes, _ = turn.request
+        self._filtered.forget(pod.data)
+        cycle = self._unscored = self._start_cycle(turn, nodes)
+        size = len(pod.data) + sum(len(node.data) for node in nodes.values())
+        self._filtered.put(pod.data, nodes, size)
+        return Answer(
+            protocol.filter_result(map(raw_nodes.__getitem__, cycle.feasible), cycle.refused)
+        )
+
+    def _prioritize(self, turn: _Turn) -> Answer:
+        pod, nodes, _, _ = turn.request
+        scores = dict.fromkeys(nodes, 0)
+        if not nodes or "score" not in self._plugin.points:
+            return Answer(protocol.priority_list(scores))
+        cycle, self._unscored = self._unscored, None
+        replayed = False
+        if not (cycle and cycle.pod == pod and nodes.items() <= cycle.cluster.nodes.items()):
+            earlier = self._filtered.get(pod.data) or {}
+            cycle = self._start_cycle(
+                turn, earlier | nodes if nodes.keys() <= earlier.keys() else nodes
+            )
+            replayed = True
+        cycle.deadline = turn.deadline
+        # A PreFilter that turned the pod down may have left out state that Score relies on.
+        if len(cycle.excluded) < len(cycle.cluster.nodes):
+            try:
+                scores = score_nodes(cycle, list(nodes))
+            finally:
+                _report_warnings(cycle)
+        return Answer(protocol.priority_list(scores), replayed=replayed)
+
+    def _start_cycle(self, turn: _Turn, nodes: dict[str, ApiObject]) -> _ServedCycle:
+        self._unscored = None
+        cluster = Cluster(nodes.values())
+        cycle = _ServedCycle(
+            self._profile, cluster, turn.request.pod, timeout=self._timeout, deadline=turn.deadline
+        )
+        try:
+            filter_nodes(cycle)
+        finally:
+            _report_warnings(cycle)
+        return cycle
+
+
+def over_time(timeout: float) -> str:
+    return f"the request's hooks took more than {timeout:g} s; speed them up, or raise --timeout"
+
+
+def _report_warnings(cycle: Cycle) -> None:
+    for warning in cycle.warnings:
+        log.warn_once(warning)

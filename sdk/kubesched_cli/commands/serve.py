@@ -1,0 +1,90 @@
+"""Serve a plugin to a stock kube-scheduler, as a scheduler extender.
+
+`kubesched config --extender URL` prints the scheduler's side. SIGTERM or Ctrl-C stops the server
+once the requests in flight are answered.
+"""
+
+import argparse
+from importlib.util import find_spec
+from pathlib import Path
+
+from kubesched_build.errors import InputError
+from kubesched_build.limits import MIB
+from kubesched_cli import options
+from kubesched_host.extender.settings import PluginSettings, ServerSettings
+
+_EXTRA = ("aiohttp", "msgspec", "prometheus_client")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("plugin", metavar="PLUGIN", type=Path, help="source, component or core module")
+    add("--guest-config", metavar="TEXT", type=options.text, default="", help="its configuration")
+    add(
+        "--log-severity",
+        type=int,
+        choices=range(4),
+        default=PluginSettings.severity,
+        help="the least of its lines to log: 0 info, 1 warning, 2 error, 3 fatal (default: 0)",
+    )
+    options.add_limits(parser, "all hooks of one request", PluginSettings.timeout)
+
+    add = parser.add_argument_group("the server").add_argument
+    add(
+        "--host",
+        metavar="ADDRESS",
+        type=_host,
+        default=ServerSettings.host,
+        help="where to listen (default: %(default)s)",
+    )
+    add(
+        "--port",
+        metavar="N",
+        type=_port,
+        default=ServerSettings.port,
+        help="0 picks a free one (default: %(default)s)",
+    )
+    add(
+        "--body-limit",
+        metavar="SIZE",
+        type=options.memory_size,
+        default=ServerSettings.body_limit,
+        help=f"the largest request (default: {ServerSettings.body_limit // MIB}Mi)",
+    )
+    add("--cert-file", metavar="FILE", type=Path, help="serve TLS with this certificate")
+    add("--key-file", metavar="FILE", type=Path, help="that certificate's key")
+    add("--client-ca-file", metavar="FILE", type=Path, help="admit only clients that it signed")
+
+
+def run(args: argparse.Namespace) -> int:
+    if bool(args.cert_file) != bool(args.key_file):
+        raise InputError("--cert-file and --key-file go together")
+    if args.client_ca_file and not args.cert_file:
+        raise InputError("--client-ca-file goes with --cert-file and --key-file")
+    if missing := [name for name in _EXTRA if find_spec(name) is None]:
+        raise InputError(
+            f"kubesched serve needs {', '.join(missing)}; install kubesched again with its serve "
+            "extra, as in: pip install 'kubesched[serve]'"
+        )
+
+    from kubesched_host.extender.server import serve
+
+    plugin = PluginSettings(
+        args.plugin, args.guest_config, args.log_severity, args.timeout, args.memory_limit
+    )
+    tls_files = args.cert_file, args.key_file, args.client_ca_file
+    serve(plugin, ServerSettings(args.host, args.port, args.body_limit, *tls_files))
+    return 0
+
+
+def _host(value: str) -> str:
+    # An unset shell variable must not open the server to every network.
+    if not value.strip():
+        raise argparse.ArgumentTypeError("is empty; to listen on every address, pass 0.0.0.0")
+    return value
+
+
+def _port(value: str) -> int:
+    if not (value.isdecimal() and len(value) <= 5 and int(value) < 2**16):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a port from 0 to {2**16 - 1}")
+    return int(value)

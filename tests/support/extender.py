@@ -1,0 +1,103 @@
+"""The scheduler's side of the extender protocol, and `kubesched serve` as a child process."""
+
+import contextlib
+import http.client
+import json
+import re
+import subprocess
+import sys
+import time
+
+import pytest
+
+from support.cluster import LOOPBACK, PATIENCE
+
+prometheus = pytest.importorskip("prometheus_client.parser", reason="needs the serve extra")
+
+
+def new_authority():
+    return pytest.importorskip("trustme", reason="needs trustme, of the tests group").CA()
+
+
+def node(name, version="1", **labels):
+    metadata = {"name": name, "uid": f"uid-{name}", "resourceVersion": version, "labels": labels}
+    return {"metadata": metadata}
+
+
+def pod(name="web", **annotations):
+    metadata = {"name": name, "namespace": "shop", "uid": f"uid-{name}", "annotations": annotations}
+    return {"metadata": metadata}
+
+
+def args(the_pod, nodes):
+    """Return a request's body. A node may be just its name."""
+    items = [node(each) if isinstance(each, str) else each for each in nodes]
+    body = {"Pod": the_pod, "Nodes": {"metadata": {}, "items": items}, "NodeNames": None}
+    return json.dumps(body).encode()
+
+
+def passed(result):
+    assert result["Error"] == ""
+    return [item["metadata"]["name"] for item in result["Nodes"]["items"]]
+
+
+def scores(result):
+    return {entry["Host"]: entry["Score"] for entry in result}
+
+
+class Server:
+    """Listens on a free loopback port until its `with` block ends."""
+
+    def __init__(self, log, plugin, *flags):
+        self._log = log
+        command = [sys.executable, "-m", "kubesched_cli", "serve", plugin, "--port=0", *flags]
+        with log.open("wb") as output:
+            self.process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
+
+    def __enter__(self):
+        try:
+            self.url, port = self.wait_for(r"url=(\S+:(\d+))\n").groups()
+        except BaseException:
+            self.__exit__()
+            raise
+        self.port = int(port)
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def log(self):
+        return self._log.read_text(encoding="utf-8", errors="replace")
+
+    def wait_for(self, pattern):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            running = self.process.poll() is None
+            if found := re.search(pattern, self.log()):
+                return found
+            assert running, self.log()
+            assert time.monotonic() < deadline, self.log()
+            time.sleep(0.05)
+
+    def connect(self, tls=None):
+        if tls:
+            return http.client.HTTPSConnection(LOOPBACK, self.port, timeout=PATIENCE, context=tls)
+        return http.client.HTTPConnection(LOOPBACK, self.port, timeout=PATIENCE)
+
+    def send(self, method, path, body=None, tls=None):
+        with contextlib.closing(self.connect(tls)) as connection:
+            connection.request(method, path, body)
+            response = connection.getresponse()
+            return response.status, response.read()
+
+    def post(self, verb, body, tls=None):
+        status, content = self.send("POST", f"/{verb}", body, tls)
+        return status, json.loads(content)
+
+    def metric(self, name, **labels):
+        text = self.send("GET", "/metrics")[1].decode()
+        families = prometheus.text_string_to_metric_families(text)
+        samples = [sample for family in families for sample in family.samples]
+        (value,) = (s.value for s in samples if (s.name, s.labels) == (name, labels))
+        return value
