@@ -1,0 +1,28 @@
+apiVersion: v1
+kind: Node
+metadata:
+  name: cpu-only
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: a100
+  labels: {nvidia.com/gpu.product: NVIDIA-A100-SXM4-80GB, nvidia.com/gpu.memory: "81920"}
+status:
+  capacity: {nvidia.com/gpu: 1}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: l4
+  labels: {nvidia.com/gpu.product: NVIDIA-L4, nvidia.com/gpu.memory: "23034"}
+status:
+  capacity: {nvidia.com/gpu: 1}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: t4
+  labels: {nvidia.com/gpu.product: Tesla-T4, nvidia.com/gpu.memory: "15360"}
+status:
+  capacity: {nvidia.com/gpu: 1}
