@@ -16,6 +16,7 @@ from kubesched_host.manifests.objects import (
     Kind,
     Warn,
     check_object,
+    controller_reference,
     derived_uid,
     encoded,
     identify,
@@ -25,6 +26,9 @@ from kubesched_host.manifests.problems import FieldError, quote
 from kubesched_host.manifests.text import source_name
 
 MAX_WARNINGS = 100
+
+# A workload -> the kind that controls its pods, where that is not the workload itself.
+_CONTROLLERS = {"CronJob": "Job", "Deployment": "ReplicaSet", "PodTemplate": None}
 
 
 def load_nodes(path: str | os.PathLike[str], *, warn: Warn = print_warning) -> list[ApiObject]:
@@ -111,6 +115,10 @@ def _template_pod(checker: Checker, workload: Entry) -> dict[str, Any]:
         "namespace": owner.get("namespace") or "default",
         "uid": "",
     }
+    if kind := _CONTROLLERS.get(workload.kind, workload.kind):
+        metadata = pod["metadata"]
+        name = metadata["name"] or metadata["generateName"]
+        metadata["ownerReferences"] = [controller_reference(kind, name, metadata["namespace"])]
     return pod
 
 

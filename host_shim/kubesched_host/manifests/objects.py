@@ -16,6 +16,8 @@ from kubesched_host.manifests.problems import FieldError, FieldPath, format_path
 Kind = Literal["Pod", "Node"]
 Warn = Callable[[str], None]
 
+_API_VERSIONS = {"Job": "batch/v1", "Node": "v1", "ReplicationController": "v1"}
+
 
 @dataclass(frozen=True)
 class ApiObject:
@@ -88,6 +90,17 @@ def derived_uid(manifest: dict[str, Any]) -> str:
     metadata = manifest["metadata"]
     address = f"{manifest['kind']}/{metadata.get('namespace', '')}/{metadata['name']}"
     return str(uuid.uuid5(uuid.NAMESPACE_URL, address))
+
+
+def controller_reference(kind: str, name: str, namespace: str) -> dict[str, Any]:
+    """The entry of `ownerReferences` that a controller gives its pods."""
+    return {
+        "apiVersion": _API_VERSIONS.get(kind, "apps/v1"),
+        "kind": kind,
+        "name": name,
+        "uid": derived_uid({"kind": kind, "metadata": {"name": name, "namespace": namespace}}),
+        "controller": True,
+    }
 
 
 def encoded(manifest: dict[str, Any]) -> ApiObject:

@@ -12,12 +12,11 @@ from kubesched._message import Message
 from kubesched_build.errors import InputError
 from kubesched_host import manifests
 from kubesched_host.manifests import ApiObject
-from kubesched_host.manifests.objects import derived_uid
+from kubesched_host.manifests.objects import controller_reference
 
 Manifest = dict[str, Any]
 Amount = str | int | float | Quantity
 
-_API_VERSIONS = {"Job": "batch/v1", "Node": "v1", "ReplicationController": "v1"}
 _TAINT = re.compile(r"([^=:]+)(?:=([^=:]*))?:(NoSchedule|PreferNoSchedule|NoExecute)")
 
 
@@ -68,7 +67,7 @@ def make_pod(
     `owner` is the kind of its controller, such as "Job". `metadata`, `spec` and `status` take any
     other fields, as a manifest spells them.
     """
-    owners = [_controller(owner, name)] if owner else None
+    owners = [controller_reference(owner, name, namespace or "default")] if owner else None
     own = present(name=name, namespace=namespace, labels=labels, annotations=annotations)
     pod = _manifest(
         "Pod",
@@ -144,16 +143,6 @@ def container(name: str, image: str, requests: Mapping[str, Amount]) -> Manifest
 
 def present(**fields: object) -> Manifest:
     return {key: value for key, value in fields.items() if value}
-
-
-def _controller(kind: str, name: str) -> Manifest:
-    return {
-        "apiVersion": _API_VERSIONS.get(kind, "apps/v1"),
-        "kind": kind,
-        "name": name,
-        "uid": derived_uid({"kind": kind, "metadata": {"name": name}}),
-        "controller": True,
-    }
 
 
 def _taint(text: str) -> Manifest:

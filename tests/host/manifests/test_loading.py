@@ -75,6 +75,9 @@ def test_a_workload_gives_one_pod(save, workload):
     assert (pod.kind, pod.name, pod.namespace) == ("Pod", "web", "shop")
     assert pod.view.metadata.labels == {"app": "web"}
     assert pod.view.spec.containers[0].name == "app"
+    (owner,) = pod.view.metadata.owner_references
+    kind = {"Deployment": "ReplicaSet", "CronJob": "Job"}.get(workload["kind"], workload["kind"])
+    assert (owner.kind, owner.name, owner.controller) == (kind, "web", True)
 
 
 def test_a_workload_and_what_it_owns_count_once(save):
