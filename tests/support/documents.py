@@ -1,0 +1,19 @@
+"""The code blocks of the pages under docs/, for the tests that run them."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+FOLDER = Path(__file__).parents[2] / "docs"
+_BLOCK = re.compile(r"^```(\w+)(?: title=\"(.+?)\")?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+class Block(NamedTuple):
+    language: str
+    title: str
+    """The file that the block is the whole of, if any."""
+    text: str
+
+
+def blocks(page):
+    return [Block(*found) for found in _BLOCK.findall((FOLDER / page).read_text(encoding="utf-8"))]

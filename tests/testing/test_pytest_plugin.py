@@ -1,0 +1,115 @@
+"""The fixture and the flag, in projects of their own."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from kubesched import testing
+from support import documents, examples
+
+PLUGIN = (examples.FOLDER / "zone" / "plugin.py").read_text(encoding="utf-8")
+TEST = """
+from kubesched.testing import make_node, make_pod
+
+def test_it(plugin):
+    pod = make_pod(annotations={"example.com/zone": "a"})
+    assert plugin.filter(pod, make_node()).status.reason == "not in zone a"
+"""
+
+
+def run_pytest(folder, *args):
+    return subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *args],
+        cwd=folder,
+        env={**os.environ, "PYTHONIOENCODING": "utf-8"},
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )
+
+
+@pytest.fixture
+def project(tmp_path):
+    def run(files, *args):
+        for name, text in {"pyproject.toml": "", **files}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text, encoding="utf-8")
+        return run_pytest(tmp_path, *args).stdout
+
+    return run
+
+
+def test_the_nearest_plugin_is_found_or_its_absence_explained(project):
+    override = (
+        TEST + "import pytest\n@pytest.fixture(scope='module')\ndef plugin_path(): return 'a'"
+    )
+    out = project(
+        {
+            "a/plugin.py": PLUGIN,
+            "a/test_beside.py": TEST,
+            "a/tests/unit/test_below.py": TEST,
+            "a/broken/plugin.py": "",
+            "a/broken/test_broken.py": TEST,
+            "test_chosen.py": override,
+            "test_lost.py": TEST,
+        }
+    )
+    assert "3 passed, 2 errors" in out
+    assert "set kubesched_plugin" in out
+    assert "Traceback" not in out
+
+
+def test_a_configured_plugin_needs_no_hypothesis(project):
+    contract = (
+        "\ndef test_contract(plugin):\n    __import__('kubesched').testing.check_contract(plugin)"
+    )
+    files = {
+        "pyproject.toml": "[tool.pytest.ini_options]\nkubesched_plugin = 'src/zone.py'",
+        "conftest.py": "import sys; sys.modules['hypothesis'] = None",
+        "src/zone.py": PLUGIN,
+        "test_it.py": TEST + contract,
+    }
+    out = project(files, "-p", "no:hypothesispytest")
+    assert "1 failed, 1 passed" in out
+    assert "pip install hypothesis" in out
+
+
+def test_another_project_keeps_its_flag_and_fixture_and_loads_nothing_heavy(project):
+    conftest = """
+import pytest
+def pytest_addoption(parser): parser.addoption("--wasm")
+@pytest.fixture
+def plugin(request): return request.config.getoption("--wasm")
+"""
+    test = """
+import sys
+def test_it(plugin):
+    assert plugin == "theirs"
+    assert "kubesched.testing._pytest_plugin" in sys.modules
+    assert not {"wasmtime", "yaml", "kubesched_host", "kubesched_build"} & sys.modules.keys()
+"""
+    assert "1 passed" in project({"conftest.py": conftest, "test_it.py": test}, "--wasm=theirs")
+
+
+def test_the_manuals_snippets_pass(project):
+    snippets = [block for block in documents.blocks("testing.md") if block.language == "python"]
+    tests = "\n".join(block.text for block in snippets)
+    spot = (examples.FOLDER / "spot" / "plugin.py").read_text(encoding="utf-8")
+    out = project({"plugin.py": spot, "test_it.py": tests})
+    assert f"\n{tests.count('def test_')} passed" in out, out
+
+
+def test_an_examples_cases_pass_in_wasm(tmp_path):
+    folder = examples.FOLDER / "nodenumber"
+    tests = (folder / "test_plugin.py").read_text(encoding="utf-8")
+    tests += "\ndef test_it_is_wasm(plugin):\n    assert plugin.wasm\n"
+    (tmp_path / "test_plugin.py").write_text(tests, encoding="utf-8")
+    done = run_pytest(tmp_path, "--wasm", "-o", f"kubesched_plugin={folder}", "--hypothesis-seed=0")
+    assert done.returncode == 0, done.stdout
+
+
+def test_every_public_name_is_there():
+    assert [getattr(testing, name).__name__ for name in dir(testing)] == sorted(testing.__all__)
+    assert not hasattr(testing, "made")
