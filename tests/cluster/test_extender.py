@@ -41,6 +41,8 @@ def test_pods_are_bound_and_scored_as_run_predicts(cluster, tmp_path):
         logged, totals = scheduler.scores(), scheduler.totals()
         assert server.metric("kubesched_node_cache_lookups_total", result="miss") == len(nodes)
         assert server.metric("kubesched_replays_total") == 0
+    # The module also exports a do-nothing postfilter, which is not the author's.
+    assert 'never run: events_to_register"' in server.log()
 
     for name, items in (("nodes", nodes), ("pods", pods)):
         (tmp_path / name).write_text(json.dumps({"kind": "List", "items": items}), encoding="utf-8")
