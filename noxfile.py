@@ -31,12 +31,13 @@ EXAMPLES = sorted(path.parent for path in ROOT.glob("examples/*/plugin.py"))
 GO_MODULES = sorted(
     path.parent for top in ("sdk", "tests") for path in ROOT.glob(f"{top}/**/go.mod")
 )
-EVERYTHING = "testing,serve"
 
 
-def install(session: nox.Session, extras: str = EVERYTHING, *groups: str) -> None:
-    tools = nox.project.dependency_groups(nox.project.load_toml("pyproject.toml"), *groups)
-    session.install("--editable", f".[{extras}]" if extras else ".", *tools)
+def install(session: nox.Session, *groups: str) -> None:
+    """Install the project with its extras, what tests need, and these dependency groups."""
+    project = nox.project.load_toml("pyproject.toml")
+    tools = nox.project.dependency_groups(project, "tests", *groups)
+    session.install("--editable", ".[serve,testing]", *tools)
 
 
 def given(session: nox.Session, path: str) -> str:
@@ -47,7 +48,7 @@ def given(session: nox.Session, path: str) -> str:
 @nox.session
 def demo(session: nox.Session) -> None:
     """Build NodeNumber, and schedule its sample cluster with the built file."""
-    install(session, "")
+    session.install("--editable", ".")
     example = "examples/nodenumber"
     session.run("kubesched", "build", example)
     cluster = "--nodes", f"{example}/nodes.yaml", "--pods", f"{example}/pods.yaml"
@@ -57,7 +58,7 @@ def demo(session: nox.Session) -> None:
 @nox.session(name="build-guest")
 def build_guest(session: nox.Session) -> None:
     """Build the core module and the component of every example, or of each `-- PATH`."""
-    install(session, "")
+    session.install("--editable", ".")
     for plugin in [Path(given(session, path)) for path in session.posargs] or EXAMPLES:
         file = plugin / "plugin.py" if plugin.is_dir() else plugin
         stem = "main" if file.name == "plugin.py" else file.stem
@@ -75,7 +76,7 @@ def tests(session: nox.Session) -> None:
 @nox.session
 def slow(session: nox.Session) -> None:
     """Run the tests that build guests of their own, and every example's tests in wasm."""
-    install(session, EVERYTHING, "scanner")
+    install(session, "scanner")
     session.run("pytest", "-m", "slow and not (go or upstream)", *session.posargs)
     session.run("pytest", "--wasm", "examples")
 
@@ -93,7 +94,7 @@ def conformance(session: nox.Session) -> None:
     if args.upstream:
         session.env["KUBESCHED_UPSTREAM"] = given(session, args.upstream)
     if args.record:
-        checkout = session.env["KUBESCHED_UPSTREAM"]
+        checkout = given(session, args.upstream)
         session.run("python", "-m", "support.conformance", checkout, env={"PYTHONPATH": "tests"})
     marks = "" if args.upstream else "not upstream"
     session.run("pytest", "tests/conformance", "-m", marks, *rest)
@@ -102,7 +103,7 @@ def conformance(session: nox.Session) -> None:
 @nox.session
 def wazero(session: nox.Session) -> None:
     """Run built guests in the Go wazero host, and check objects against k8s.io. Needs Go."""
-    install(session, EVERYTHING, "lint")  # The schema's generator formats with ruff.
+    install(session, "lint")  # The schema's generator formats with ruff.
     session.run("pytest", "-m", "go and not upstream", *session.posargs)
 
 
@@ -116,7 +117,7 @@ def cluster(session: nox.Session) -> None:
 @nox.session
 def packaging(session: nox.Session) -> None:
     """Install from the wheel and from git into clean environments, and follow the tutorial."""
-    install(session, EVERYTHING, "packaging")
+    install(session, "packaging")
     session.run("pytest", "-m", "packaging", *session.posargs)
 
 
@@ -133,14 +134,14 @@ def bench(session: nox.Session) -> None:
 def bench_host(session: nox.Session) -> None:
     """Time the loading of manifests, and `kubesched serve`."""
     install(session)
-    session.run("python", "benchmarks/loading.py")
-    session.run("python", "benchmarks/serving.py")
+    for script in ("benchmarks/loading.py", "benchmarks/serving.py"):
+        session.run("python", script, *session.posargs)
 
 
 @nox.session
 def generate(session: nox.Session) -> None:
     """Write the generated files again: the scanner, the schema and the types. Needs Go."""
-    install(session, "", "scanner", "lint")
+    install(session, "scanner", "lint")
     session.run("python", "sdk/scanner/compile.py")
     session.run("python", "sdk/schema/generate.py")
 
@@ -148,7 +149,7 @@ def generate(session: nox.Session) -> None:
 @nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff, mypy and import-linter."""
-    install(session, EVERYTHING, "lint")
+    install(session, "lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")

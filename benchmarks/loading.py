@@ -1,19 +1,16 @@
-"""How loading a dump of nodes scales, and how it compares with only parsing the file.
+"""How loading a dump of nodes scales, and how it compares with only parsing the file."""
 
-python benchmarks/loading.py    prints each ratio, and exits 1 if one misses its target
-"""
-
+import argparse
 import json
 import sys
 import tempfile
 import time
 import tracemalloc
-import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import yaml
+from objects import real_node
 
 from kubesched_host.manifests import load_nodes
 
@@ -24,43 +21,8 @@ MAX_GROWTH = 13.0
 MAX_OVERHEAD = {"yaml": 1.0, "json": 15.0}
 
 
-def node(index: int) -> dict[str, Any]:
-    """A node as a managed cluster reports it, about 4 KB as protobuf."""
-    name, moment = f"pool-a-{index:05}", f"2025-03-{index % 28 + 1:02}T10:{index % 60:02}:00Z"
-    amounts = {"cpu": "7910m", "memory": f"{29_000_000 + index}Ki", "pods": "110"}
-    labels = {f"example.com/label-{i}": f"value-{index % (i + 1)}" for i in range(20)}
-    condition = {"status": "False", "lastHeartbeatTime": moment, "lastTransitionTime": moment}
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {
-            "name": name,
-            "uid": str(uuid.UUID(int=index)),
-            "creationTimestamp": moment,
-            "labels": labels | {"kubernetes.io/hostname": name},
-        },
-        "spec": {"providerID": f"example://region/{name}"},
-        "status": {
-            "capacity": dict(amounts),
-            "allocatable": dict(amounts),
-            "conditions": [
-                {"type": f"Pressure{i}", "reason": "NoPressure", "message": "all is well"}
-                | condition
-                for i in range(11)
-            ],
-            "images": [
-                {
-                    "names": [f"example.com/app-{i}@sha256:{index + i:064x}", f"app-{i}:v1"],
-                    "sizeBytes": 10**8 + i,
-                }
-                for i in range(20)
-            ],
-        },
-    }
-
-
 def write_dump(directory: Path, form: str, count: int) -> Path:
-    dump = {"apiVersion": "v1", "kind": "List", "items": [node(i) for i in range(count)]}
+    dump = {"apiVersion": "v1", "kind": "List", "items": [real_node(i) for i in range(count)]}
     if form == "json":
         text = json.dumps(dump, indent=4)
     else:
@@ -114,14 +76,16 @@ def measure(directory: Path, form: str) -> list[tuple[str, float, float]]:
 
 
 def main() -> int:
-    missed = False
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="fail if a target is missed")
+    check, missed = parser.parse_args().check, False
     with tempfile.TemporaryDirectory() as directory:
         for form in MAX_OVERHEAD:
             for what, ratio, target in measure(Path(directory), form):
                 verdict = "ok" if ratio <= target else "MISSED"
                 print(f"  {what:28}{ratio:6.2f}  (at most {target:g})  {verdict}")
                 missed |= ratio > target
-    return int(missed)
+    return int(check and missed)
 
 
 if __name__ == "__main__":

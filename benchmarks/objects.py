@@ -83,7 +83,7 @@ def real_node(index: int) -> Manifest:
             {"type": "Hostname", "address": name},
         ],
         "allocatable": resources,
-        "capacity": resources,
+        "capacity": dict(resources),
         "conditions": [
             {
                 "type": kind,
