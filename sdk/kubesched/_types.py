@@ -19,6 +19,7 @@ from kubesched._message import (
     repeated,
 )
 from kubesched._quantity import Quantity
+from kubesched._repeated import Repeated
 from kubesched._scalars import int_or_string, json_text, quantity, timestamp
 
 
@@ -66,8 +67,8 @@ class LocalObjectReference(Message):
 
 @message
 class Capabilities(Message):
-    add: Final[tuple[str, ...]] = repeated(1, STRING)
-    drop: Final[tuple[str, ...]] = repeated(2, STRING)
+    add: Final[Repeated[str]] = repeated(1, STRING)
+    drop: Final[Repeated[str]] = repeated(2, STRING)
 
 
 @message
@@ -140,14 +141,14 @@ class ContainerExtendedResourceRequest(Message):
 
 @message
 class ContainerImage(Message):
-    names: Final[tuple[str, ...]] = repeated(1, STRING)
+    names: Final[Repeated[str]] = repeated(1, STRING)
     size_bytes: Final[int] = one(2, INT)
 
 
 @message
 class ContainerRestartRuleOnExitCodes(Message):
     operator: Final[str] = one(1, STRING)
-    values: Final[tuple[int, ...]] = repeated(2, INT)
+    values: Final[Repeated[int]] = repeated(2, INT)
 
 
 @message
@@ -176,7 +177,7 @@ class ContainerStateTerminated(Message):
 class LinuxContainerUser(Message):
     uid: Final[int] = one(1, INT)
     gid: Final[int] = one(2, INT)
-    supplemental_groups: Final[tuple[int, ...]] = repeated(3, INT)
+    supplemental_groups: Final[Repeated[int]] = repeated(3, INT)
 
 
 @message
@@ -226,16 +227,16 @@ class FileKeySelector(Message):
 
 @message
 class ExecAction(Message):
-    command: Final[tuple[str, ...]] = repeated(1, STRING)
+    command: Final[Repeated[str]] = repeated(1, STRING)
 
 
 @message
 class FCVolumeSource(Message):
-    target_wwns: Final[tuple[str, ...]] = repeated(1, STRING)
+    target_wwns: Final[Repeated[str]] = repeated(1, STRING)
     lun: Final[int | None] = optional(2, INT)
     fs_type: Final[str] = one(3, STRING)
     read_only: Final[bool] = one(4, BOOL)
-    wwids: Final[tuple[str, ...]] = repeated(5, STRING)
+    wwids: Final[Repeated[str]] = repeated(5, STRING)
 
 
 @message
@@ -281,7 +282,7 @@ class HTTPHeader(Message):
 @message
 class HostAlias(Message):
     ip: Final[str] = one(1, STRING)
-    hostnames: Final[tuple[str, ...]] = repeated(2, STRING)
+    hostnames: Final[Repeated[str]] = repeated(2, STRING)
 
 
 @message
@@ -310,7 +311,7 @@ class ImageVolumeStatus(Message):
 class LabelSelectorRequirement(Message):
     key: Final[str] = one(1, STRING)
     operator: Final[str] = one(2, STRING)
-    values: Final[tuple[str, ...]] = repeated(3, STRING)
+    values: Final[Repeated[str]] = repeated(3, STRING)
 
 
 @message
@@ -351,7 +352,7 @@ class NodeAddress(Message):
 @message
 class NodeAllocatableResourceClaimStatus(Message):
     resource_claim_name: Final[str] = one(1, STRING)
-    containers: Final[tuple[str, ...]] = repeated(2, STRING)
+    containers: Final[Repeated[str]] = repeated(2, STRING)
     resources: Final[Mapping[str, Quantity]] = mapping(3, MESSAGE, quantity)
 
 
@@ -380,7 +381,7 @@ class NodeRuntimeHandlerFeatures(Message):
 class NodeSelectorRequirement(Message):
     key: Final[str] = one(1, STRING)
     operator: Final[str] = one(2, STRING)
-    values: Final[tuple[str, ...]] = repeated(3, STRING)
+    values: Final[Repeated[str]] = repeated(3, STRING)
 
 
 @message
@@ -598,7 +599,7 @@ class CSIVolumeSource(Message):
 
 @message
 class CephFSVolumeSource(Message):
-    monitors: Final[tuple[str, ...]] = repeated(1, STRING)
+    monitors: Final[Repeated[str]] = repeated(1, STRING)
     path: Final[str] = one(2, STRING)
     user: Final[str] = one(3, STRING)
     secret_file: Final[str] = one(4, STRING)
@@ -631,7 +632,7 @@ class ISCSIVolumeSource(Message):
     iscsi_interface: Final[str] = one(4, STRING)
     fs_type: Final[str] = one(5, STRING)
     read_only: Final[bool] = one(6, BOOL)
-    portals: Final[tuple[str, ...]] = repeated(7, STRING)
+    portals: Final[Repeated[str]] = repeated(7, STRING)
     chap_auth_discovery: Final[bool] = one(8, BOOL)
     secret_ref: Final[LocalObjectReference] = pointer(10, MESSAGE, LocalObjectReference)
     chap_auth_session: Final[bool] = one(11, BOOL)
@@ -640,7 +641,7 @@ class ISCSIVolumeSource(Message):
 
 @message
 class RBDVolumeSource(Message):
-    monitors: Final[tuple[str, ...]] = repeated(1, STRING)
+    monitors: Final[Repeated[str]] = repeated(1, STRING)
     image: Final[str] = one(2, STRING)
     fs_type: Final[str] = one(3, STRING)
     pool: Final[str] = one(4, STRING)
@@ -681,14 +682,14 @@ class NodeConfigSource(Message):
 @message
 class ConfigMapProjection(Message):
     name: Final[str] = one((1, 1), STRING)
-    items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
+    items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     optional: Final[bool | None] = optional(4, BOOL)
 
 
 @message
 class ConfigMapVolumeSource(Message):
     name: Final[str] = one((1, 1), STRING)
-    items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
+    items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     default_mode: Final[int | None] = optional(3, INT)
     optional: Final[bool | None] = optional(4, BOOL)
 
@@ -696,21 +697,21 @@ class ConfigMapVolumeSource(Message):
 @message
 class SecretProjection(Message):
     name: Final[str] = one((1, 1), STRING)
-    items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
+    items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     optional: Final[bool | None] = optional(4, BOOL)
 
 
 @message
 class SecretVolumeSource(Message):
     secret_name: Final[str] = one(1, STRING)
-    items: Final[tuple[KeyToPath, ...]] = repeated(2, MESSAGE, KeyToPath)
+    items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     default_mode: Final[int | None] = optional(3, INT)
     optional: Final[bool | None] = optional(4, BOOL)
 
 
 @message
 class PodExtendedResourceClaimStatus(Message):
-    request_mappings: Final[tuple[ContainerExtendedResourceRequest, ...]] = repeated(
+    request_mappings: Final[Repeated[ContainerExtendedResourceRequest]] = repeated(
         1, MESSAGE, ContainerExtendedResourceRequest
     )
     resource_claim_name: Final[str] = one(2, STRING)
@@ -771,7 +772,7 @@ class HTTPGetAction(Message):
     port: Final[int | str] = one(2, MESSAGE, int_or_string)
     host: Final[str] = one(3, STRING)
     scheme: Final[str] = one(4, STRING)
-    http_headers: Final[tuple[HTTPHeader, ...]] = repeated(5, MESSAGE, HTTPHeader)
+    http_headers: Final[Repeated[HTTPHeader]] = repeated(5, MESSAGE, HTTPHeader)
 
 
 @message
@@ -782,7 +783,7 @@ class VolumeStatus(Message):
 @message
 class LabelSelector(Message):
     match_labels: Final[Mapping[str, str]] = mapping(1, STRING)
-    match_expressions: Final[tuple[LabelSelectorRequirement, ...]] = repeated(
+    match_expressions: Final[Repeated[LabelSelectorRequirement]] = repeated(
         2, MESSAGE, LabelSelectorRequirement
     )
 
@@ -795,10 +796,10 @@ class NodeRuntimeHandler(Message):
 
 @message
 class NodeSelectorTerm(Message):
-    match_expressions: Final[tuple[NodeSelectorRequirement, ...]] = repeated(
+    match_expressions: Final[Repeated[NodeSelectorRequirement]] = repeated(
         1, MESSAGE, NodeSelectorRequirement
     )
-    match_fields: Final[tuple[NodeSelectorRequirement, ...]] = repeated(
+    match_fields: Final[Repeated[NodeSelectorRequirement]] = repeated(
         2, MESSAGE, NodeSelectorRequirement
     )
 
@@ -832,18 +833,16 @@ class ObjectMeta(Message):
     deletion_grace_period_seconds: Final[int | None] = optional(10, INT)
     labels: Final[Mapping[str, str]] = mapping(11, STRING)
     annotations: Final[Mapping[str, str]] = mapping(12, STRING)
-    owner_references: Final[tuple[OwnerReference, ...]] = repeated(13, MESSAGE, OwnerReference)
-    finalizers: Final[tuple[str, ...]] = repeated(14, STRING)
-    managed_fields: Final[tuple[ManagedFieldsEntry, ...]] = repeated(
-        17, MESSAGE, ManagedFieldsEntry
-    )
+    owner_references: Final[Repeated[OwnerReference]] = repeated(13, MESSAGE, OwnerReference)
+    finalizers: Final[Repeated[str]] = repeated(14, STRING)
+    managed_fields: Final[Repeated[ManagedFieldsEntry]] = repeated(17, MESSAGE, ManagedFieldsEntry)
 
 
 @message
 class PodDNSConfig(Message):
-    nameservers: Final[tuple[str, ...]] = repeated(1, STRING)
-    searches: Final[tuple[str, ...]] = repeated(2, STRING)
-    options: Final[tuple[PodDNSConfigOption, ...]] = repeated(3, MESSAGE, PodDNSConfigOption)
+    nameservers: Final[Repeated[str]] = repeated(1, STRING)
+    searches: Final[Repeated[str]] = repeated(2, STRING)
+    options: Final[Repeated[PodDNSConfigOption]] = repeated(3, MESSAGE, PodDNSConfigOption)
 
 
 @message
@@ -851,10 +850,10 @@ class PodSecurityContext(Message):
     se_linux_options: Final[SELinuxOptions] = pointer(1, MESSAGE, SELinuxOptions)
     run_as_user: Final[int | None] = optional(2, INT)
     run_as_non_root: Final[bool | None] = optional(3, BOOL)
-    supplemental_groups: Final[tuple[int, ...]] = repeated(4, INT)
+    supplemental_groups: Final[Repeated[int]] = repeated(4, INT)
     fs_group: Final[int | None] = optional(5, INT)
     run_as_group: Final[int | None] = optional(6, INT)
-    sysctls: Final[tuple[Sysctl, ...]] = repeated(7, MESSAGE, Sysctl)
+    sysctls: Final[Repeated[Sysctl]] = repeated(7, MESSAGE, Sysctl)
     windows_options: Final[WindowsSecurityContextOptions] = pointer(
         8, MESSAGE, WindowsSecurityContextOptions
     )
@@ -887,13 +886,13 @@ class SecurityContext(Message):
 class ResourceRequirements(Message):
     limits: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
     requests: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
-    claims: Final[tuple[ResourceClaim, ...]] = repeated(3, MESSAGE, ResourceClaim)
+    claims: Final[Repeated[ResourceClaim]] = repeated(3, MESSAGE, ResourceClaim)
 
 
 @message
 class ResourceStatus(Message):
     name: Final[str] = one(1, STRING)
-    resources: Final[tuple[ResourceHealth, ...]] = repeated(2, MESSAGE, ResourceHealth)
+    resources: Final[Repeated[ResourceHealth]] = repeated(2, MESSAGE, ResourceHealth)
 
 
 @message
@@ -910,19 +909,19 @@ class NodeSpec(Message):
     external_id: Final[str] = one(2, STRING)
     provider_id: Final[str] = one(3, STRING)
     unschedulable: Final[bool] = one(4, BOOL)
-    taints: Final[tuple[Taint, ...]] = repeated(5, MESSAGE, Taint)
+    taints: Final[Repeated[Taint]] = repeated(5, MESSAGE, Taint)
     config_source: Final[NodeConfigSource] = pointer(6, MESSAGE, NodeConfigSource)
-    pod_cidrs: Final[tuple[str, ...]] = repeated(7, STRING)
+    pod_cidrs: Final[Repeated[str]] = repeated(7, STRING)
 
 
 @message
 class DownwardAPIProjection(Message):
-    items: Final[tuple[DownwardAPIVolumeFile, ...]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
+    items: Final[Repeated[DownwardAPIVolumeFile]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
 
 
 @message
 class DownwardAPIVolumeSource(Message):
-    items: Final[tuple[DownwardAPIVolumeFile, ...]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
+    items: Final[Repeated[DownwardAPIVolumeFile]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
     default_mode: Final[int | None] = optional(2, INT)
 
 
@@ -975,7 +974,7 @@ class ClusterTrustBundleProjection(Message):
 
 @message
 class PersistentVolumeClaimSpec(Message):
-    access_modes: Final[tuple[str, ...]] = repeated(1, STRING)
+    access_modes: Final[Repeated[str]] = repeated(1, STRING)
     resources: Final[VolumeResourceRequirements] = one(2, MESSAGE, VolumeResourceRequirements)
     volume_name: Final[str] = one(3, STRING)
     selector: Final[LabelSelector] = pointer(4, MESSAGE, LabelSelector)
@@ -989,11 +988,11 @@ class PersistentVolumeClaimSpec(Message):
 @message
 class PodAffinityTerm(Message):
     label_selector: Final[LabelSelector] = pointer(1, MESSAGE, LabelSelector)
-    namespaces: Final[tuple[str, ...]] = repeated(2, STRING)
+    namespaces: Final[Repeated[str]] = repeated(2, STRING)
     topology_key: Final[str] = one(3, STRING)
     namespace_selector: Final[LabelSelector] = pointer(4, MESSAGE, LabelSelector)
-    match_label_keys: Final[tuple[str, ...]] = repeated(5, STRING)
-    mismatch_label_keys: Final[tuple[str, ...]] = repeated(6, STRING)
+    match_label_keys: Final[Repeated[str]] = repeated(5, STRING)
+    mismatch_label_keys: Final[Repeated[str]] = repeated(6, STRING)
 
 
 @message
@@ -1005,14 +1004,12 @@ class TopologySpreadConstraint(Message):
     min_domains: Final[int | None] = optional(5, INT)
     node_affinity_policy: Final[str | None] = optional(6, STRING)
     node_taints_policy: Final[str | None] = optional(7, STRING)
-    match_label_keys: Final[tuple[str, ...]] = repeated(8, STRING)
+    match_label_keys: Final[Repeated[str]] = repeated(8, STRING)
 
 
 @message
 class NodeSelector(Message):
-    node_selector_terms: Final[tuple[NodeSelectorTerm, ...]] = repeated(
-        1, MESSAGE, NodeSelectorTerm
-    )
+    node_selector_terms: Final[Repeated[NodeSelectorTerm]] = repeated(1, MESSAGE, NodeSelectorTerm)
 
 
 @message
@@ -1026,19 +1023,19 @@ class NodeStatus(Message):
     capacity: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
     allocatable: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
     phase: Final[str] = one(3, STRING)
-    conditions: Final[tuple[NodeCondition, ...]] = repeated(4, MESSAGE, NodeCondition)
-    addresses: Final[tuple[NodeAddress, ...]] = repeated(5, MESSAGE, NodeAddress)
+    conditions: Final[Repeated[NodeCondition]] = repeated(4, MESSAGE, NodeCondition)
+    addresses: Final[Repeated[NodeAddress]] = repeated(5, MESSAGE, NodeAddress)
     daemon_endpoints: Final[NodeDaemonEndpoints] = one(6, MESSAGE, NodeDaemonEndpoints)
     node_info: Final[NodeSystemInfo] = one(7, MESSAGE, NodeSystemInfo)
-    images: Final[tuple[ContainerImage, ...]] = repeated(8, MESSAGE, ContainerImage)
-    volumes_in_use: Final[tuple[str, ...]] = repeated(9, STRING)
-    volumes_attached: Final[tuple[AttachedVolume, ...]] = repeated(10, MESSAGE, AttachedVolume)
+    images: Final[Repeated[ContainerImage]] = repeated(8, MESSAGE, ContainerImage)
+    volumes_in_use: Final[Repeated[str]] = repeated(9, STRING)
+    volumes_attached: Final[Repeated[AttachedVolume]] = repeated(10, MESSAGE, AttachedVolume)
     config: Final[NodeConfigStatus] = pointer(11, MESSAGE, NodeConfigStatus)
-    runtime_handlers: Final[tuple[NodeRuntimeHandler, ...]] = repeated(
+    runtime_handlers: Final[Repeated[NodeRuntimeHandler]] = repeated(
         12, MESSAGE, NodeRuntimeHandler
     )
     features: Final[NodeFeatures] = pointer(13, MESSAGE, NodeFeatures)
-    declared_features: Final[tuple[str, ...]] = repeated(14, STRING)
+    declared_features: Final[Repeated[str]] = repeated(14, STRING)
 
 
 @message
@@ -1061,9 +1058,9 @@ class ContainerStatus(Message):
     started: Final[bool | None] = optional(9, BOOL)
     allocated_resources: Final[Mapping[str, Quantity]] = mapping(10, MESSAGE, quantity)
     resources: Final[ResourceRequirements] = pointer(11, MESSAGE, ResourceRequirements)
-    volume_mounts: Final[tuple[VolumeMountStatus, ...]] = repeated(12, MESSAGE, VolumeMountStatus)
+    volume_mounts: Final[Repeated[VolumeMountStatus]] = repeated(12, MESSAGE, VolumeMountStatus)
     user: Final[ContainerUser] = pointer(13, MESSAGE, ContainerUser)
-    allocated_resources_status: Final[tuple[ResourceStatus, ...]] = repeated(
+    allocated_resources_status: Final[Repeated[ResourceStatus]] = repeated(
         14, MESSAGE, ResourceStatus
     )
     stop_signal: Final[str | None] = optional(15, STRING)
@@ -1101,7 +1098,7 @@ class NodeAffinity(Message):
         1, MESSAGE, NodeSelector
     )
     preferred_during_scheduling_ignored_during_execution: Final[
-        tuple[PreferredSchedulingTerm, ...]
+        Repeated[PreferredSchedulingTerm]
     ] = repeated(2, MESSAGE, PreferredSchedulingTerm)
 
 
@@ -1116,13 +1113,13 @@ class Node(Message):
 class Container(Message):
     name: Final[str] = one(1, STRING)
     image: Final[str] = one(2, STRING)
-    command: Final[tuple[str, ...]] = repeated(3, STRING)
-    args: Final[tuple[str, ...]] = repeated(4, STRING)
+    command: Final[Repeated[str]] = repeated(3, STRING)
+    args: Final[Repeated[str]] = repeated(4, STRING)
     working_dir: Final[str] = one(5, STRING)
-    ports: Final[tuple[ContainerPort, ...]] = repeated(6, MESSAGE, ContainerPort)
-    env: Final[tuple[EnvVar, ...]] = repeated(7, MESSAGE, EnvVar)
+    ports: Final[Repeated[ContainerPort]] = repeated(6, MESSAGE, ContainerPort)
+    env: Final[Repeated[EnvVar]] = repeated(7, MESSAGE, EnvVar)
     resources: Final[ResourceRequirements] = one(8, MESSAGE, ResourceRequirements)
-    volume_mounts: Final[tuple[VolumeMount, ...]] = repeated(9, MESSAGE, VolumeMount)
+    volume_mounts: Final[Repeated[VolumeMount]] = repeated(9, MESSAGE, VolumeMount)
     liveness_probe: Final[Probe] = pointer(10, MESSAGE, Probe)
     readiness_probe: Final[Probe] = pointer(11, MESSAGE, Probe)
     lifecycle: Final[Lifecycle] = pointer(12, MESSAGE, Lifecycle)
@@ -1132,15 +1129,15 @@ class Container(Message):
     stdin: Final[bool] = one(16, BOOL)
     stdin_once: Final[bool] = one(17, BOOL)
     tty: Final[bool] = one(18, BOOL)
-    env_from: Final[tuple[EnvFromSource, ...]] = repeated(19, MESSAGE, EnvFromSource)
+    env_from: Final[Repeated[EnvFromSource]] = repeated(19, MESSAGE, EnvFromSource)
     termination_message_policy: Final[str] = one(20, STRING)
-    volume_devices: Final[tuple[VolumeDevice, ...]] = repeated(21, MESSAGE, VolumeDevice)
+    volume_devices: Final[Repeated[VolumeDevice]] = repeated(21, MESSAGE, VolumeDevice)
     startup_probe: Final[Probe] = pointer(22, MESSAGE, Probe)
-    resize_policy: Final[tuple[ContainerResizePolicy, ...]] = repeated(
+    resize_policy: Final[Repeated[ContainerResizePolicy]] = repeated(
         23, MESSAGE, ContainerResizePolicy
     )
     restart_policy: Final[str | None] = optional(24, STRING)
-    restart_policy_rules: Final[tuple[ContainerRestartRule, ...]] = repeated(
+    restart_policy_rules: Final[Repeated[ContainerRestartRule]] = repeated(
         25, MESSAGE, ContainerRestartRule
     )
 
@@ -1149,13 +1146,13 @@ class Container(Message):
 class EphemeralContainer(Message):
     name: Final[str] = one((1, 1), STRING)
     image: Final[str] = one((1, 2), STRING)
-    command: Final[tuple[str, ...]] = repeated((1, 3), STRING)
-    args: Final[tuple[str, ...]] = repeated((1, 4), STRING)
+    command: Final[Repeated[str]] = repeated((1, 3), STRING)
+    args: Final[Repeated[str]] = repeated((1, 4), STRING)
     working_dir: Final[str] = one((1, 5), STRING)
-    ports: Final[tuple[ContainerPort, ...]] = repeated((1, 6), MESSAGE, ContainerPort)
-    env: Final[tuple[EnvVar, ...]] = repeated((1, 7), MESSAGE, EnvVar)
+    ports: Final[Repeated[ContainerPort]] = repeated((1, 6), MESSAGE, ContainerPort)
+    env: Final[Repeated[EnvVar]] = repeated((1, 7), MESSAGE, EnvVar)
     resources: Final[ResourceRequirements] = one((1, 8), MESSAGE, ResourceRequirements)
-    volume_mounts: Final[tuple[VolumeMount, ...]] = repeated((1, 9), MESSAGE, VolumeMount)
+    volume_mounts: Final[Repeated[VolumeMount]] = repeated((1, 9), MESSAGE, VolumeMount)
     liveness_probe: Final[Probe] = pointer((1, 10), MESSAGE, Probe)
     readiness_probe: Final[Probe] = pointer((1, 11), MESSAGE, Probe)
     lifecycle: Final[Lifecycle] = pointer((1, 12), MESSAGE, Lifecycle)
@@ -1165,15 +1162,15 @@ class EphemeralContainer(Message):
     stdin: Final[bool] = one((1, 16), BOOL)
     stdin_once: Final[bool] = one((1, 17), BOOL)
     tty: Final[bool] = one((1, 18), BOOL)
-    env_from: Final[tuple[EnvFromSource, ...]] = repeated((1, 19), MESSAGE, EnvFromSource)
+    env_from: Final[Repeated[EnvFromSource]] = repeated((1, 19), MESSAGE, EnvFromSource)
     termination_message_policy: Final[str] = one((1, 20), STRING)
-    volume_devices: Final[tuple[VolumeDevice, ...]] = repeated((1, 21), MESSAGE, VolumeDevice)
+    volume_devices: Final[Repeated[VolumeDevice]] = repeated((1, 21), MESSAGE, VolumeDevice)
     startup_probe: Final[Probe] = pointer((1, 22), MESSAGE, Probe)
-    resize_policy: Final[tuple[ContainerResizePolicy, ...]] = repeated(
+    resize_policy: Final[Repeated[ContainerResizePolicy]] = repeated(
         (1, 23), MESSAGE, ContainerResizePolicy
     )
     restart_policy: Final[str | None] = optional((1, 24), STRING)
-    restart_policy_rules: Final[tuple[ContainerRestartRule, ...]] = repeated(
+    restart_policy_rules: Final[Repeated[ContainerRestartRule]] = repeated(
         (1, 25), MESSAGE, ContainerRestartRule
     )
     target_container_name: Final[str] = one(2, STRING)
@@ -1182,27 +1179,27 @@ class EphemeralContainer(Message):
 @message
 class PodStatus(Message):
     phase: Final[str] = one(1, STRING)
-    conditions: Final[tuple[PodCondition, ...]] = repeated(2, MESSAGE, PodCondition)
+    conditions: Final[Repeated[PodCondition]] = repeated(2, MESSAGE, PodCondition)
     message: Final[str] = one(3, STRING)
     reason: Final[str] = one(4, STRING)
     host_ip: Final[str] = one(5, STRING)
     pod_ip: Final[str] = one(6, STRING)
     start_time: Final[datetime | None] = one(7, MESSAGE, timestamp)
-    container_statuses: Final[tuple[ContainerStatus, ...]] = repeated(8, MESSAGE, ContainerStatus)
+    container_statuses: Final[Repeated[ContainerStatus]] = repeated(8, MESSAGE, ContainerStatus)
     qos_class: Final[str] = one(9, STRING)
-    init_container_statuses: Final[tuple[ContainerStatus, ...]] = repeated(
+    init_container_statuses: Final[Repeated[ContainerStatus]] = repeated(
         10, MESSAGE, ContainerStatus
     )
     nominated_node_name: Final[str] = one(11, STRING)
-    pod_ips: Final[tuple[PodIP, ...]] = repeated(12, MESSAGE, PodIP)
-    ephemeral_container_statuses: Final[tuple[ContainerStatus, ...]] = repeated(
+    pod_ips: Final[Repeated[PodIP]] = repeated(12, MESSAGE, PodIP)
+    ephemeral_container_statuses: Final[Repeated[ContainerStatus]] = repeated(
         13, MESSAGE, ContainerStatus
     )
     resize: Final[str] = one(14, STRING)
-    resource_claim_statuses: Final[tuple[PodResourceClaimStatus, ...]] = repeated(
+    resource_claim_statuses: Final[Repeated[PodResourceClaimStatus]] = repeated(
         15, MESSAGE, PodResourceClaimStatus
     )
-    host_ips: Final[tuple[HostIP, ...]] = repeated(16, MESSAGE, HostIP)
+    host_ips: Final[Repeated[HostIP]] = repeated(16, MESSAGE, HostIP)
     observed_generation: Final[int] = one(17, INT)
     extended_resource_claim_status: Final[PodExtendedResourceClaimStatus] = pointer(
         18, MESSAGE, PodExtendedResourceClaimStatus
@@ -1210,13 +1207,13 @@ class PodStatus(Message):
     allocated_resources: Final[Mapping[str, Quantity]] = mapping(19, MESSAGE, quantity)
     resources: Final[ResourceRequirements] = pointer(20, MESSAGE, ResourceRequirements)
     node_allocatable_resource_claim_statuses: Final[
-        tuple[NodeAllocatableResourceClaimStatus, ...]
+        Repeated[NodeAllocatableResourceClaimStatus]
     ] = repeated(21, MESSAGE, NodeAllocatableResourceClaimStatus)
 
 
 @message
 class ProjectedVolumeSource(Message):
-    sources: Final[tuple[VolumeProjection, ...]] = repeated(1, MESSAGE, VolumeProjection)
+    sources: Final[Repeated[VolumeProjection]] = repeated(1, MESSAGE, VolumeProjection)
     default_mode: Final[int | None] = optional(2, INT)
 
 
@@ -1229,21 +1226,21 @@ class EphemeralVolumeSource(Message):
 
 @message
 class PodAffinity(Message):
-    required_during_scheduling_ignored_during_execution: Final[tuple[PodAffinityTerm, ...]] = (
+    required_during_scheduling_ignored_during_execution: Final[Repeated[PodAffinityTerm]] = (
         repeated(1, MESSAGE, PodAffinityTerm)
     )
     preferred_during_scheduling_ignored_during_execution: Final[
-        tuple[WeightedPodAffinityTerm, ...]
+        Repeated[WeightedPodAffinityTerm]
     ] = repeated(2, MESSAGE, WeightedPodAffinityTerm)
 
 
 @message
 class PodAntiAffinity(Message):
-    required_during_scheduling_ignored_during_execution: Final[tuple[PodAffinityTerm, ...]] = (
+    required_during_scheduling_ignored_during_execution: Final[Repeated[PodAffinityTerm]] = (
         repeated(1, MESSAGE, PodAffinityTerm)
     )
     preferred_during_scheduling_ignored_during_execution: Final[
-        tuple[WeightedPodAffinityTerm, ...]
+        Repeated[WeightedPodAffinityTerm]
     ] = repeated(2, MESSAGE, WeightedPodAffinityTerm)
 
 
@@ -1303,8 +1300,8 @@ class Affinity(Message):
 
 @message
 class PodSpec(Message):
-    volumes: Final[tuple[Volume, ...]] = repeated(1, MESSAGE, Volume)
-    containers: Final[tuple[Container, ...]] = repeated(2, MESSAGE, Container)
+    volumes: Final[Repeated[Volume]] = repeated(1, MESSAGE, Volume)
+    containers: Final[Repeated[Container]] = repeated(2, MESSAGE, Container)
     restart_policy: Final[str] = one(3, STRING)
     termination_grace_period_seconds: Final[int | None] = optional(4, INT)
     active_deadline_seconds: Final[int | None] = optional(5, INT)
@@ -1317,39 +1314,37 @@ class PodSpec(Message):
     host_pid: Final[bool] = one(12, BOOL)
     host_ipc: Final[bool] = one(13, BOOL)
     security_context: Final[PodSecurityContext] = pointer(14, MESSAGE, PodSecurityContext)
-    image_pull_secrets: Final[tuple[LocalObjectReference, ...]] = repeated(
+    image_pull_secrets: Final[Repeated[LocalObjectReference]] = repeated(
         15, MESSAGE, LocalObjectReference
     )
     hostname: Final[str] = one(16, STRING)
     subdomain: Final[str] = one(17, STRING)
     affinity: Final[Affinity] = pointer(18, MESSAGE, Affinity)
     scheduler_name: Final[str] = one(19, STRING)
-    init_containers: Final[tuple[Container, ...]] = repeated(20, MESSAGE, Container)
+    init_containers: Final[Repeated[Container]] = repeated(20, MESSAGE, Container)
     automount_service_account_token: Final[bool | None] = optional(21, BOOL)
-    tolerations: Final[tuple[Toleration, ...]] = repeated(22, MESSAGE, Toleration)
-    host_aliases: Final[tuple[HostAlias, ...]] = repeated(23, MESSAGE, HostAlias)
+    tolerations: Final[Repeated[Toleration]] = repeated(22, MESSAGE, Toleration)
+    host_aliases: Final[Repeated[HostAlias]] = repeated(23, MESSAGE, HostAlias)
     priority_class_name: Final[str] = one(24, STRING)
     priority: Final[int | None] = optional(25, INT)
     dns_config: Final[PodDNSConfig] = pointer(26, MESSAGE, PodDNSConfig)
     share_process_namespace: Final[bool | None] = optional(27, BOOL)
-    readiness_gates: Final[tuple[PodReadinessGate, ...]] = repeated(28, MESSAGE, PodReadinessGate)
+    readiness_gates: Final[Repeated[PodReadinessGate]] = repeated(28, MESSAGE, PodReadinessGate)
     runtime_class_name: Final[str | None] = optional(29, STRING)
     enable_service_links: Final[bool | None] = optional(30, BOOL)
     preemption_policy: Final[str | None] = optional(31, STRING)
     overhead: Final[Mapping[str, Quantity]] = mapping(32, MESSAGE, quantity)
-    topology_spread_constraints: Final[tuple[TopologySpreadConstraint, ...]] = repeated(
+    topology_spread_constraints: Final[Repeated[TopologySpreadConstraint]] = repeated(
         33, MESSAGE, TopologySpreadConstraint
     )
-    ephemeral_containers: Final[tuple[EphemeralContainer, ...]] = repeated(
+    ephemeral_containers: Final[Repeated[EphemeralContainer]] = repeated(
         34, MESSAGE, EphemeralContainer
     )
     set_hostname_as_fqdn: Final[bool | None] = optional(35, BOOL)
     os: Final[PodOS] = pointer(36, MESSAGE, PodOS)
     host_users: Final[bool | None] = optional(37, BOOL)
-    scheduling_gates: Final[tuple[PodSchedulingGate, ...]] = repeated(
-        38, MESSAGE, PodSchedulingGate
-    )
-    resource_claims: Final[tuple[PodResourceClaim, ...]] = repeated(39, MESSAGE, PodResourceClaim)
+    scheduling_gates: Final[Repeated[PodSchedulingGate]] = repeated(38, MESSAGE, PodSchedulingGate)
+    resource_claims: Final[Repeated[PodResourceClaim]] = repeated(39, MESSAGE, PodResourceClaim)
     resources: Final[ResourceRequirements] = pointer(40, MESSAGE, ResourceRequirements)
     hostname_override: Final[str | None] = optional(41, STRING)
     scheduling_group: Final[PodSchedulingGroup] = pointer(43, MESSAGE, PodSchedulingGroup)

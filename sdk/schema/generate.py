@@ -46,6 +46,7 @@ from typing import Final
 from kubesched._message import BOOL, INT, MESSAGE, STRING, Message
 from kubesched._message import mapping, message, one, optional, pointer, repeated
 from kubesched._quantity import Quantity
+from kubesched._repeated import Repeated
 from kubesched._scalars import int_or_string, json_text, quantity, timestamp
 '''
 
@@ -72,7 +73,7 @@ def declaration(path: tuple[int, ...], field: Field) -> str:
     annotation, decoding = LEAVES.get(kind, (kind, f"MESSAGE, {kind}"))
     constructor = "one"
     if shape == "list":
-        constructor, annotation = "repeated", f"tuple[{annotation}, ...]"
+        constructor, annotation = "repeated", f"Repeated[{annotation}]"
     elif shape == "map":
         constructor, annotation = "mapping", f"Mapping[str, {annotation}]"
     elif shape == "pointer" and kind not in LEAVES:
