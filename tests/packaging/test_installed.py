@@ -14,7 +14,7 @@ CLUSTER = "--nodes", "nodes.yaml", "--pods", "pods.yaml"
 
 def test_from_the_wheel(from_wheel, wheel):
     terminal = copy.copy(from_wheel)
-    terminal.run("kubesched", "new", "mine")
+    assert 'pip install -e ".[dev]"' in terminal.run("kubesched", "new", "mine")
     terminal.cd("mine")
     assert wheel.as_uri() in (terminal.folder / "pyproject.toml").read_text(encoding="utf-8")
 

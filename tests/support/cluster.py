@@ -148,6 +148,9 @@ class Cluster:
 
     def ready(self):
         with contextlib.suppress(OSError, ApiError):
+            # The server creates these some time after it starts to answer.
+            for name in ("system-node-critical", "system-cluster-critical"):
+                self.request("GET", f"/apis/scheduling.k8s.io/v1/priorityclasses/{name}")
             return self.request("GET", "/api/v1/namespaces/default")
         return None
 

@@ -29,7 +29,7 @@ def scorer(expression):
 def breach(plugin, clusters=CLUSTERS, **options):
     """Return the message, the result of each command in it, and the first one's objects."""
     with pytest.raises(PluginFailure) as caught:
-        check_contract(plugin, clusters, **options)
+        check_contract(plugin, clusters, max_examples=1000, **options)
     message = str(caught.value)
     lines = message.partition("Replay it:")[2].strip().splitlines()
     commands = [[word.strip('"') for word in shlex.split(x, posix=os.name != "nt")] for x in lines]

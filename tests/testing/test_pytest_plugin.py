@@ -19,11 +19,12 @@ def test_it(plugin):
 """
 
 
-def run_pytest(folder, *args):
+def run_pytest(folder, *args, typed=""):
     return subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *args],
         cwd=folder,
         env={**os.environ, "PYTHONIOENCODING": "utf-8"},
+        input=typed,
         capture_output=True,
         encoding="utf-8",
         check=False,
@@ -32,11 +33,11 @@ def run_pytest(folder, *args):
 
 @pytest.fixture
 def project(tmp_path):
-    def run(files, *args):
+    def run(files, *args, **options):
         for name, text in {"pyproject.toml": "", **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text, encoding="utf-8")
-        return run_pytest(tmp_path, *args).stdout
+        return run_pytest(tmp_path, *args, **options).stdout
 
     return run
 
@@ -91,6 +92,13 @@ def test_it(plugin):
     assert not {"wasmtime", "yaml", "kubesched_host", "kubesched_build"} & sys.modules.keys()
 """
     assert "1 passed" in project({"conftest.py": conftest, "test_it.py": test}, "--wasm=theirs")
+
+
+@pytest.mark.parametrize(("line", "flags"), [("breakpoint()", []), ("1 / 0", ["--pdb"])])
+def test_a_debugger_stops_inside_the_hook(project, line, flags):
+    plugin = PLUGIN.replace("        if wanted", f"        {line}\n        if wanted")
+    typed = "p wanted * 9\ncontinue\n"
+    assert "'aaaaaaaaa'" in project({"plugin.py": plugin, "test_it.py": TEST}, *flags, typed=typed)
 
 
 def test_the_manuals_snippets_pass(project):

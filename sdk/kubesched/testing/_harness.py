@@ -3,7 +3,8 @@
 import copy
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -33,12 +34,21 @@ from kubesched_host.plugin import Plugin
 __tracebackhide__ = True
 
 
+@contextmanager
+def _loading() -> Iterator[None]:
+    try:
+        yield
+    except KubeschedError as error:
+        raise PluginFailure(str(error)) from error.__cause__
+
+
 class _Program:
     """What a harness shares with its copies, so that a plugin is imported and built once."""
 
     def __init__(self, path: Path) -> None:
-        self.source = PluginSource.find(path)
-        self.plugin_class = load_plugin(self.source)
+        with _loading():
+            self.source = PluginSource.find(path)
+            self.plugin_class = load_plugin(self.source)
 
     def native(self) -> Guest:
         exports = exports_for(self.plugin_class)
@@ -46,7 +56,8 @@ class _Program:
 
     @cached_property
     def wasm(self) -> Guest:
-        return open_guest(build(self.source).core)
+        with _loading():
+            return open_guest(build(self.source).core)
 
 
 class Harness(Hooks):
@@ -58,11 +69,8 @@ class Harness(Hooks):
     def __init__(self, path: str | os.PathLike[str], *, wasm: bool = False) -> None:
         self._config = ""
         self._wasm = wasm
-        try:
-            self._program = _Program(Path(path))
-            self._guest()
-        except KubeschedError as error:
-            raise PluginFailure(str(error)) from error.__cause__
+        self._program = _Program(Path(path))
+        self._guest()  # Builds now, and not inside a test that has a deadline.
 
     @property
     def wasm(self) -> bool:
@@ -108,7 +116,6 @@ class Harness(Hooks):
         """Return the wasm harness for a native one, and the reverse."""
         other = copy.copy(self)
         other._wasm = not self._wasm
-        other._guest()
         return other
 
     def _guest(self) -> Guest:

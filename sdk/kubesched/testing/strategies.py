@@ -140,16 +140,19 @@ def clusters(
     max_pods: int = 2,
 ) -> SearchStrategy[Cluster]:
     """Nodes, and at least one pod to schedule. The second pod is sometimes nominated to a node."""
-    return st.builds(
-        _cluster,
+    return _clusters(
         st.lists(nodes, min_size=min_nodes, max_size=max(min_nodes, max_nodes), unique_by=_name),
         st.lists(pods, min_size=1, max_size=max_pods, unique_by=_name),
-        _seldom(st.just(True), False),
     )
 
 
-def _cluster(nodes: list[Node], pods: list[Pod], nominate: bool) -> Cluster:
-    if nominate and nodes and len(pods) > 1:  # The scheduler then calls add_pod for the first.
+@st.composite
+def _clusters(
+    draw: st.DrawFn, node_lists: SearchStrategy[list[Node]], pod_lists: SearchStrategy[list[Pod]]
+) -> Cluster:
+    nodes, pods = draw(node_lists), draw(pod_lists)
+    # The scheduler then calls add_pod for the first.
+    if nodes and len(pods) > 1 and draw(_seldom(st.just(True), False)):
         written = made(pods[1], "Pod")._written
         status = written.get("status", {}) | {"nominatedNodeName": _name(nodes[0])}
         second = make_pod(metadata=written["metadata"], spec=written.get("spec"), status=status)

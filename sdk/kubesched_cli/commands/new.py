@@ -8,6 +8,7 @@ import json
 import os
 import re
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
@@ -46,6 +47,8 @@ def run(args: argparse.Namespace) -> int:
             f" replace {_PLACEHOLDER} with the URL of its wheel or checkout",
         )
     print(f"Wrote {', '.join(files)}\nNext, in {plain(str(folder))}:\n")
+    if not (find_spec("pytest") and find_spec("hypothesis")):
+        print('  pip install -e ".[dev]"')
     print("  pytest\n  kubesched run . --nodes nodes.yaml --pods pods.yaml\n  kubesched build .")
     return 0
 
