@@ -37,7 +37,7 @@ def minimal_node(index: int) -> Manifest:
 def real_node(index: int) -> Manifest:
     """About 4 KB as protobuf. Names, identifiers, addresses and memory differ between nodes."""
     name = node_name(index)
-    provider = {f"cloud.example.com/node-setting-{number}": "default" for number in range(21)}
+    provider = {f"cloud.example.com/node-setting-{number}": "default" for number in range(15)}
     resources = {
         "attachable-volumes": "127",
         "cpu": "7910m",
@@ -62,7 +62,7 @@ def real_node(index: int) -> Manifest:
             "topology.kubernetes.io/zone": "europe-north1-a",
         },
         "annotations": {
-            "cloud.example.com/last-applied-labels": ",".join(list(provider)[:10]),
+            "cloud.example.com/last-applied-labels": ",".join(f"{key}=default" for key in provider),
             "csi.volume.kubernetes.io/nodeid": f'{{"disk.example.com":"instances/{name}"}}',
             "node.alpha.kubernetes.io/ttl": "0",
             "volumes.kubernetes.io/controller-managed-attach-detach": "true",

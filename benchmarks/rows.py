@@ -95,15 +95,12 @@ ROWS = (
 )
 
 MATRIX = {
-    "prefilter": "filter",
-    "filter": "filter",
-    "postfilter": "filter",
-    "prescore": "score",
-    "score": "score",
-    "reserve": "reserve",
-    "permit": "permit",
-    "bind": "bind",
+    **dict.fromkeys(["prefilter", "filter", "postfilter"], Peer("guest/testdata/filter")),
+    **dict.fromkeys(["prescore", "score"], Peer("guest/testdata/score")),
+    "reserve": Peer("guest/testdata/reserve"),
+    "permit": None,
+    "bind": None,
 }
-"""Each hook, and the test guest of upstream's that reads its parameters."""
+"""Each hook, and the test guest of upstream's that reads its parameters, if there is one."""
 EMPTY_PEER = Peer("examples/nodenumber")
 """It exports every hook, and leaves all but prescore and score empty."""

@@ -29,29 +29,35 @@ from support.wazero import GoHost
 Result = dict[str, Any]
 """What the Go host reports for one guest."""
 
-ROUNDS = 11
-NODES_PER_ROUND = 10_000
-"""Enough that every round pays its share of garbage collection, which is most of TinyGo's time."""
+SAMPLES, ROUNDS_PER_SAMPLE = 11, 20
+"""Guests take turns each round, of 500 nodes, so that a busy moment slows them all. A sample is
+long enough to pay its share of garbage collection, which is over half of TinyGo's time."""
 SECTIONS = ("rows", "scale", "matrix", "startup")
 
 
 @dataclass
 class Timing:
-    """Microseconds per node, in each round."""
+    """Microseconds per node, in each sample."""
 
-    rounds: list[float]
+    samples: list[float]
 
     @classmethod
     def of(cls, result: Result, hooks: Iterable[str], nodes: int) -> "Timing":
         by_round = zip(*(result["rounds_ns"][hook] for hook in hooks), strict=True)
-        return cls([sum(times) / 1000 / nodes for times in by_round])
+        rounds = [sum(times) / 1000 / nodes for times in by_round]
+        starts = range(0, len(rounds), ROUNDS_PER_SAMPLE)
+        return cls([statistics.mean(rounds[at : at + ROUNDS_PER_SAMPLE]) for at in starts])
+
+    def over(self, other: "Timing") -> float:
+        """Return the median ratio of samples that were taken together."""
+        return statistics.median(a / b for a, b in zip(self.samples, other.samples, strict=True))
 
     @property
     def median(self) -> float:
-        return statistics.median(self.rounds)
+        return statistics.median(self.samples)
 
     def __str__(self) -> str:
-        low, _, high = statistics.quantiles(self.rounds)
+        low, _, high = statistics.quantiles(self.samples)
         return f"{self.median:.1f} ({low:.1f} to {high:.1f})"
 
 
@@ -66,6 +72,11 @@ class Bench:
     def ours(self, plugin: Path, config: str = "") -> dict[str, Any]:
         return {"path": build(PluginSource.find(plugin)).core, "config": config}
 
+    def floor(self, row: Row) -> dict[str, Any]:
+        path = self.scratch / f"floor-{rows.ROWS.index(row)}.wasm"
+        path.write_bytes(floor.module(row.floor))
+        return {"path": path}
+
     def theirs(self, peer: Peer | None) -> list[dict[str, Any]]:
         if peer is None or self.checkout is None:
             return []
@@ -74,11 +85,6 @@ class Bench:
             patched = upstream.without_exit(path.read_bytes())
             (path := self.scratch / "advanced.wasm").write_bytes(patched)
         return [{"path": path, "args": ["guest", peer.variant] if peer.variant else []}]
-
-    def run(self, row: Row, guests: list[dict[str, Any]], nodes: int, **how: int) -> list[Result]:
-        hooks = list(row.floor)
-        results: list[Result] = self.host.bench(guests, self.pod, self.nodes[:nodes], hooks, **how)
-        return results
 
     def verdict(self, name: str, target: str, met: bool) -> str:
         if not met:
@@ -90,14 +96,14 @@ class Bench:
         table("µs per node: median (quartiles)", header, map(self.row, rows.ROWS))
 
     def row(self, row: Row) -> list[str]:
-        path = self.scratch / f"floor-{rows.ROWS.index(row)}.wasm"
-        path.write_bytes(floor.module(row.floor))
-        guests = [self.ours(row.plugin, row.config), {"path": path}, *self.theirs(row.peer)]
-        cycles = NODES_PER_ROUND // row.nodes
-        python, bare, *peers = self.run(row, guests, row.nodes, rounds=ROUNDS, cycles=cycles)
+        guests = [self.ours(row.plugin, row.config), self.floor(row), *self.theirs(row.peer)]
+        rounds, cycles = SAMPLES * ROUNDS_PER_SAMPLE, rows.NODES // row.nodes
+        python, bare, *peers = self.host.bench(
+            guests, self.pod, self.nodes[: row.nodes], list(row.floor), rounds=rounds, cycles=cycles
+        )
         check_floor(row, python, bare)
         ours, least = Timing.of(python, row.floor, row.nodes), Timing.of(bare, row.floor, row.nodes)
-        over_floor = ours.median / least.median
+        over_floor = ours.over(least)
         cells = [row.name, str(ours), "", str(least), "", f"{over_floor:.1f}", ""]
         self.bars[row.name] = {"Floor": least.median, "Python": ours.median}
         if row.most_over_floor:
@@ -107,7 +113,7 @@ class Bench:
             if row.compare:
                 check_answers(row.name, python, peers[0])
             theirs = Timing.of(peers[0], row.floor, row.nodes)
-            speedup = theirs.median / ours.median
+            speedup = theirs.over(ours)
             cells[2], cells[4] = str(theirs), f"{speedup:.1f}"
             self.bars[row.name]["TinyGo"] = theirs.median
             if row.least_speedup:
@@ -116,21 +122,33 @@ class Bench:
         return cells
 
     def scale(self) -> None:
-        header = "Work", "500 nodes", "5,000 nodes", "Ratio", "Memory after 100 cycles"
-        scaled = rows.READ_NODE, rows.WALK, rows.IMAGES
-        table("µs per node as the cluster grows", header, map(self.scale_row, scaled))
+        header = "Work", "500 nodes", "5,000 nodes", "Ratio", "The floor's", "Memory, 100 cycles"
+        with GoHost() as large:
+            self.host.set_cluster(self.nodes[: rows.NODES])
+            large.set_cluster(self.nodes)
+            lines = (self.scale_row(row, large) for row in (rows.READ_NODE, rows.WALK, rows.IMAGES))
+            table("µs per node as the cluster grows", header, lines)
 
-    def scale_row(self, row: Row) -> list[str]:
-        guests, few, many = [self.ours(row.plugin, row.config)], Timing([]), Timing([])
-        for _ in range(3):  # In turns, so that a busy moment slows both.
-            for timing, nodes in ((few, rows.NODES), (many, rows.MANY_NODES)):
-                (result,) = self.run(row, guests, nodes, rounds=5, cycles=rows.MANY_NODES // nodes)
-                timing.rounds += Timing.of(result, row.floor, nodes).rounds
-        (result,) = self.run(row, guests, rows.MANY_NODES, rounds=1, cycles=rows.MEMORY_CYCLES)
-        growth, memory = many.median / few.median, result["memory"]
+    def scale_row(self, row: Row, large: Any) -> list[str]:
+        guests, hooks = [self.ours(row.plugin, row.config), self.floor(row)], list(row.floor)
+        few, few_floor, many, many_floor = (Timing([]) for _ in range(4))
+        sizes = (
+            (self.host, rows.NODES, (few, few_floor)),
+            (large, rows.MANY_NODES, (many, many_floor)),
+        )
+        for _ in range(SAMPLES):
+            for host, nodes, timings in sizes:
+                results = host.bench(
+                    guests, self.pod, None, hooks, rounds=2, cycles=rows.MANY_NODES // nodes
+                )
+                for timing, result in zip(timings, results, strict=True):
+                    timing.samples += Timing.of(result, hooks, nodes).samples
+        (result,) = large.bench(guests[:1], self.pod, None, hooks, rounds=rows.MEMORY_CYCLES)
+        growth, memory = many.over(few), result["memory"]
         return [
             *(row.name, str(few), str(many)),
             self.verdict(f"{row.name}, growth", f"{growth:.2f}", growth <= rows.MOST_GROWTH),
+            f"{many_floor.over(few_floor):.2f}",
             self.verdict(
                 f"{row.name}, memory", f"{memory / 1e6:.0f} MB", memory < rows.MOST_MEMORY
             ),
@@ -144,12 +162,14 @@ class Bench:
     def matrix_row(self, hook: str) -> list[str]:
         hooks, cells = list(dict.fromkeys(["prefilter", hook])), [hook]
         empty = None if hook in ("prescore", "score") else rows.EMPTY_PEER
-        working = Peer(f"guest/testdata/{rows.MATRIX[hook]}")
+        working = rows.MATRIX[hook]
         minimal = objects.minimal_pod(), [objects.minimal_node(0)]
         for config, peer in (("Empty", empty), ("Working", working)):
             guests = [self.ours(rows.GUEST, config), *self.theirs(peer)]
             for pod, nodes in (minimal, (self.pod, self.nodes[:1])):
-                results = self.host.bench(guests, pod, nodes, hooks, rounds=9, cycles=100)
+                results = self.host.bench(
+                    guests, pod, nodes, hooks, rounds=5 * ROUNDS_PER_SAMPLE, cycles=20
+                )
                 medians = [Timing.of(result, hooks, 1).median for result in results]
                 cells.append(" / ".join(f"{median:.1f}" for median in medians))
         return cells

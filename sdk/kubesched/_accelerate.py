@@ -26,7 +26,9 @@ def accelerated(twin: T) -> T:
 
 def complete(fast: type, twin: type) -> Any:
     """Give a C type the names and the other methods of its twin, and return it."""
-    taken = {*vars(fast), "__abstractmethods__", "__abc_tpflags__", "_abc_impl"}
+    # A C type that compares gets a `__hash__` of None, which is not its own.
+    taken = {name for name, value in vars(fast).items() if value is not None}
+    taken |= {"__abstractmethods__", "__abc_tpflags__", "__subclasshook__", "_abc_impl"}
     for base in twin.__mro__[:-1]:
         if base is not twin and isinstance(base, ABCMeta):
             base.register(fast)
@@ -34,7 +36,7 @@ def complete(fast: type, twin: type) -> Any:
             break  # The C type inherits these.
         for name, value in vars(base).items():
             is_storage = isinstance(value, MemberDescriptorType | GetSetDescriptorType)
-            if name not in taken and not is_storage and name != "__subclasshook__":
+            if name not in taken and not is_storage:
                 taken.add(name)
                 setattr(fast, name, value)
     for name in ("__name__", "__qualname__", "__module__", "__doc__"):

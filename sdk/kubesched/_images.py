@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-_PLAIN_NAME = re.compile(r"[\w.:/@+-]*", re.ASCII).fullmatch
-"""Matches the names that JSON writes without escapes."""
+_BACKSLASH = ord("\\")
 _NUMBERS = re.compile(rb':\{"Size":(-?\d+),"NumNodes":(\d+)[,}]').match
 
 
@@ -17,6 +16,11 @@ class ImageState(NamedTuple):
     """How many nodes of the cluster have the image."""
 
 
+_MOST_KNOWN = 1024
+_known: dict[object, tuple[bytes, ImageState]] = {}
+"""The text of each image's last entry, and what it said. Every node has the same numbers."""
+
+
 class ImageStates(Mapping[str, ImageState]):
     """A lookup searches the text, since a node has many more images than a pod asks about."""
 
@@ -25,18 +29,29 @@ class ImageStates(Mapping[str, ImageState]):
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._dict: dict[str, ImageState] | None = None
+        if _BACKSLASH in data:  # A quote may then be part of a name.
+            self._decoded()
 
-    def get(self, name: object, default: Any = None, /) -> Any:
-        if isinstance(name, str) and _PLAIN_NAME(name):
-            key = f'"{name}"'.encode()
-            at = self._data.find(key)
-            if at < 0:
-                return default
-            numbers = _NUMBERS(self._data, at + len(key))
-            # After a backslash, the quote is part of a longer name.
-            if numbers and self._data[at - 1] != 0x5C:
-                return ImageState(int(numbers[1]), int(numbers[2]))
-        return self._decoded().get(name, default) if isinstance(name, str) else default
+    def get(self, name: Any, default: Any = None, /) -> Any:
+        if self._dict is not None:
+            return self._dict.get(name, default)
+        known = _known.get(name)
+        if known and known[0] in self._data:
+            return known[1]
+        if not isinstance(name, str) or '"' in name:
+            return default
+        key = f'"{name}"'.encode(errors="surrogatepass")
+        at = self._data.find(key)
+        if at < 0:
+            return default
+        numbers = _NUMBERS(self._data, at + len(key))
+        if not numbers:
+            return self._decoded().get(name, default)
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        state = ImageState(int(numbers[1]), int(numbers[2]))
+        _known[name] = key + numbers[0], state
+        return state
 
     def __getitem__(self, name: str) -> ImageState:
         state: ImageState | None = self.get(name)

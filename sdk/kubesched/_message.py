@@ -113,7 +113,7 @@ def message(declared: M) -> M:
         members = {**vars(declared), "__slots__": ()}
         members.pop("__weakref__", None)
         return cast(M, type(declared.__name__, (Message,), members))
-    fields = tuple(each for each in vars(declared).values() if isinstance(each, Field))
+    fields = tuple(item for item in vars(declared).items() if isinstance(item[1], Field))
     return cast(M, complete(extension.message_class(fields), declared))
 
 

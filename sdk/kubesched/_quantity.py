@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 
+from kubesched._accelerate import accelerated
+
 _UNIT = 10**9
 _MILLI = 10**6
 # Kubernetes caps amounts with a binary suffix at the largest int64.
@@ -34,6 +36,7 @@ _SCALES = {
 _GRAMMAR = re.compile(r"([+-]?)([0-9]*)\.?([0-9]*)([KMGTPE]i|[eE][+-]?[0-9]+|[numkMGTPE]?)")
 
 
+@accelerated
 class Quantity:
     """An exact, immutable amount such as `Quantity("500m")`, `Quantity("1.5Gi")` or `Quantity(2)`.
 
@@ -94,19 +97,19 @@ class Quantity:
         return NotImplemented if nanos is None else self._nanos == nanos
 
     def __lt__(self, other: Quantity | int) -> bool:
-        nanos = other._nanos if type(other) is Quantity else _nanos_of(other)
+        nanos = _nanos_of(other)
         return NotImplemented if nanos is None else self._nanos < nanos
 
     def __le__(self, other: Quantity | int) -> bool:
-        nanos = other._nanos if type(other) is Quantity else _nanos_of(other)
+        nanos = _nanos_of(other)
         return NotImplemented if nanos is None else self._nanos <= nanos
 
     def __gt__(self, other: Quantity | int) -> bool:
-        nanos = other._nanos if type(other) is Quantity else _nanos_of(other)
+        nanos = _nanos_of(other)
         return NotImplemented if nanos is None else self._nanos > nanos
 
     def __ge__(self, other: Quantity | int) -> bool:
-        nanos = other._nanos if type(other) is Quantity else _nanos_of(other)
+        nanos = _nanos_of(other)
         return NotImplemented if nanos is None else self._nanos >= nanos
 
     def __add__(self, other: Quantity | int) -> Quantity:

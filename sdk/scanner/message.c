@@ -20,7 +20,7 @@ typedef struct {
     uint32_t path[MAX_PATH];
     int depth, shape, kind;
     int index; /* Into `values`. */
-    PyObject *convert, *message_class;
+    PyObject *convert, *message_class, *name;
 } Field;
 
 typedef struct {
@@ -59,6 +59,24 @@ static int load(Message *self) {
     return result;
 }
 
+/* Fields by their class and interned name, which skips Python's own search for an attribute. A
+ * field that collides with another is simply not here. */
+enum { SHORTCUTS = 4096 };
+static Field *shortcuts[SHORTCUTS];
+
+static inline Field **shortcut(PyObject *type, PyObject *name) {
+    return &shortcuts[((uintptr_t)type * 31 + (uintptr_t)name) / 8 % SHORTCUTS];
+}
+
+static PyObject *field_get(Field *, Message *, PyObject *);
+
+static PyObject *message_getattr(Message *self, PyObject *name) {
+    Field *field = *shortcut(self->base.ob_type, name);
+    if (field && field->name == name && field->message_class == self->base.ob_type)
+        return field_get(field, self, NULL);
+    return PyObject_GenericGetAttr(AS_OBJECT(self), name);
+}
+
 static int message_init(Message *self, PyObject *args, PyObject *keywords) {
     PyObject *data = NULL;
     return !PyArg_ParseTuple(args, "|S", &data) ? -1 : data ? adopt(self, data) : 0;
@@ -91,18 +109,23 @@ static PyType_Slot message_slots[] = {
     {0},
 };
 
-/* Returns a new subclass of Message with room for this tuple of fields, and binds them to it. */
+/* Returns a new subclass of Message with room for these (name, field) pairs, and binds them to it. */
 static PyObject *message_class(PyObject *module, PyObject *fields) {
     Py_ssize_t count = PyTuple_Size(fields);
     if (count < 0) return NULL;
-    PyType_Slot slots[] = {{Py_tp_dealloc, message_dealloc}, {0}};
+    PyType_Slot slots[] = {{Py_tp_dealloc, message_dealloc}, {Py_tp_getattro, message_getattr}, {0}};
     PyType_Spec spec = {"kubesched.View", sizeof(Message) + count * sizeof(PyObject *), 0, 0, slots};
     PyObject *type = PyType_FromSpecWithBases(&spec, message_type);
     for (int index = 0; type && index < count; index++) {
-        Field *field = (Field *)PyTuple_GetItem(fields, index);
+        PyObject *name;
+        Field *field;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(fields, index), "UO", &name, &field)) return drop(type), NULL;
         if (field->base.ob_type != field_type) return drop(type), fail(PyExc_TypeError, "not a field");
         field->index = index;
         replace(&field->message_class, hold(type));
+        replace(&field->name, hold(name));
+        /* Fields of the roots come last, and so win. */
+        replace((PyObject **)shortcut(type, name), hold(field));
     }
     return type;
 }
@@ -180,8 +203,7 @@ static int map_contains(Map *self, PyObject *key) {
 static int add_entry(Map *self, PyObject *dict, Value entry, Value key) {
     PyObject *name = text_of(key.bytes);
     PyObject *value = name ? entry_value(self, entry) : NULL;
-    int result = value ? PyDict_Contains(dict, name) : -1;
-    if (result == 0) result = PyDict_SetItem(dict, name, value);
+    int result = value ? PyDict_SetDefaultRef(dict, name, value, NULL) : -1;
     drop(name);
     drop(value);
     return result;

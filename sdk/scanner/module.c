@@ -9,6 +9,7 @@
 #include "objects.h"
 
 #include "message.c"
+#include "quantity.c"
 #include "status.c"
 
 #include "node_info.c"
@@ -36,6 +37,7 @@ static struct { PyObject **type; PyType_Spec spec; } types[] = {
     {&message_type, {"kubesched.Message", sizeof(Message), 0, Py_TPFLAGS_BASETYPE, message_slots}},
     {&field_type, {"kubesched.Field", sizeof(Field), 0, 0, field_slots}},
     {&map_type, {"kubesched.Map", sizeof(Map), 0, 0, map_slots}},
+    {&quantity_type, {"kubesched.Quantity", sizeof(Quantity), 0, Py_TPFLAGS_BASETYPE, quantity_slots}},
     {&status_type, {"kubesched.Status", sizeof(Status), 0, Py_TPFLAGS_BASETYPE, status_slots}},
     {&cycle_type, {"kubesched.Cycle", sizeof(Cycle), 0, 0, cycle_slots}},
     {&node_info_type, {"kubesched.NodeInfo", sizeof(NodeInfo), 0, 0, node_info_slots}},

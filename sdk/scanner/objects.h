@@ -95,7 +95,7 @@ static inline PyObject *text_of(Span span) {
 }
 
 static PyObject *message_type, *field_type, *map_type;
-static PyObject *status_type, *cycle_type, *node_info_type, *node_export_type;
+static PyObject *quantity_type, *status_type, *cycle_type, *node_info_type, *node_export_type;
 /* Python objects, given by `link`. */
 static PyObject *pod_type, *node_type, *current_log;
 static PyObject *send_info_name;

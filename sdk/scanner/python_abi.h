@@ -1,7 +1,7 @@
 /* The part of CPython 3.14's C API that this module uses, for wasm32.
  *
  * Declared here so that the module builds with no CPython headers and no WASI sysroot. Apart from
- * PyContextVar_Get and the head of a type object, all of it is in the stable ABI.
+ * PyContextVar_Get, PyDict_SetDefaultRef and the head of a type object, all of it is in the stable ABI.
  * https://docs.python.org/3/c-api/stable.html
  */
 #include <stddef.h>
@@ -56,16 +56,18 @@ enum {
     Py_sq_contains = 41,
     Py_tp_dealloc = 52,
     Py_tp_descr_get = 54,
+    Py_tp_getattro = 58,
     Py_tp_init = 60,
     Py_tp_methods = 64,
     Py_tp_new = 65,
+    Py_tp_richcompare = 67,
     Py_tp_members = 72,
     Py_tp_getset = 73,
     Py_tp_free = 74,
 };
 #define PY_VECTORCALL_ARGUMENTS_OFFSET ((size_t)1 << 31)
 
-extern PyObject _Py_NoneStruct, PyLong_Type, PyUnicode_Type;
+extern PyObject _Py_NoneStruct, _Py_NotImplementedStruct, PyLong_Type, PyUnicode_Type;
 extern PyObject *PyExc_KeyError, *PyExc_TypeError, *PyExc_ValueError;
 #define Py_None (&_Py_NoneStruct)
 
@@ -76,9 +78,9 @@ int PyBytes_AsStringAndSize(PyObject *, const uint8_t **, Py_ssize_t *);
 PyObject *PyBytes_FromStringAndSize(const uint8_t *, Py_ssize_t);
 PyObject *PyCMethod_New(PyMethodDef *, PyObject *, PyObject *, PyObject *);
 int PyContextVar_Get(PyObject *, PyObject *, PyObject **);
-int PyDict_Contains(PyObject *, PyObject *);
 int PyDict_GetItemRef(PyObject *, PyObject *, PyObject **);
 PyObject *PyDict_New(void);
+int PyDict_SetDefaultRef(PyObject *, PyObject *, PyObject *, PyObject **);
 int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
 Py_ssize_t PyDict_Size(PyObject *);
 void PyErr_Clear(void);
@@ -96,10 +98,13 @@ PyObject *PyLong_FromLong(long);
 PyObject *PyLong_FromLongLong(long long);
 int PyModule_AddType(PyObject *, PyObject *);
 PyObject *PyModule_Create2(PyModuleDef *, int);
+PyObject *PyNumber_Multiply(PyObject *, PyObject *);
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
 void PyObject_ClearWeakRefs(PyObject *);
+PyObject *PyObject_GenericGetAttr(PyObject *, PyObject *);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
 void *PyObject_Malloc(size_t);
+PyObject *PyObject_RichCompare(PyObject *, PyObject *, int);
 PyObject *PyObject_Str(PyObject *);
 PyObject *PyObject_Vectorcall(PyObject *, PyObject *const *, size_t, PyObject *);
 PyObject *PyTuple_GetItem(PyObject *, Py_ssize_t);
@@ -107,6 +112,7 @@ PyObject *PyTuple_Pack(Py_ssize_t, ...);
 Py_ssize_t PyTuple_Size(PyObject *);
 PyObject *PyType_FromSpecWithBases(PyType_Spec *, PyObject *);
 void *PyType_GetSlot(PyObject *, int);
+int PyType_IsSubtype(PyObject *, PyObject *);
 const uint8_t *PyUnicode_AsUTF8AndSize(PyObject *, Py_ssize_t *);
 PyObject *PyUnicode_DecodeUTF8(const uint8_t *, Py_ssize_t, const char *);
 Py_ssize_t PyUnicode_GetLength(PyObject *);

@@ -88,9 +88,11 @@ class GoHost:
     def bench(self, guests, pod, nodes, hooks, *, rounds, cycles=1, cold=False, profile=None):
         """Time `guests`, dicts of path, config, args and logSeverity, taking turns each round.
 
-        Returns a dict for each guest; `benchResult` in bench.go describes it.
+        Returns a dict for each guest; `benchResult` in bench.go describes it. With
+        `nodes` of None, the cluster stays as it is.
         """
-        self.set_cluster(nodes)
+        if nodes is not None:
+            self.set_cluster(nodes)
         settings = {"rounds": rounds, "cycles": cycles, "cold": cold, "profile": profile}
         return self.request(bench={"guests": guests, "pod": pod, "hooks": hooks, **settings})
 

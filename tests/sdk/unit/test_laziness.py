@@ -121,18 +121,19 @@ def test_node_codes_are_codes():
 
 
 def test_image_lookups_agree_with_decoding_everything():
-    names = ["a:1", 'x"b:1', "b:1", "é", "Size", 'y"only-a-suffix']
     plugin, seen = reading(lambda self, pod, info: info.image_states)
-    plugin.host.images = {
-        name: {"Size": 2**40 + index, "NumNodes": index, "Nodes": {"n1": {}}}
-        for index, name in enumerate(names)
-    }
-    plugin.filter()
-    (images,) = seen
-    for index, name in enumerate(names):
-        assert images[name] == ImageState(2**40 + index, index), name
-    assert not any(name in images for name in ("a", "n1", "NumNodes", "only-a-suffix", "", 1))
-    assert list(images) == names
+    plain, escaped = ["b:1", "a:1", "Size"], ['x"b:1', "b:1", "é", 'y"a:1']
+    # The same image comes back with other numbers, and inside a longer name.
+    for count, names in ((1, plain), (1, plain), (10, plain), (10, plain[1:]), (10, escaped)):
+        states = {name: ImageState(2**40 + len(name), count) for name in names}
+        plugin.host.images = {
+            name: {"Size": state.size, "NumNodes": state.num_nodes, "Nodes": {"n1": {}}}
+            for name, state in states.items()
+        }
+        plugin.filter()
+        for name in (*plain, *escaped, "a", "n1", "NumNodes", "", "\ud800", 1):
+            assert seen[-1].get(name) == states.get(name), name
+        assert list(seen[-1].items()) == list(states.items())
 
 
 def test_kept_parameters_stay_right_within_the_cycle():
