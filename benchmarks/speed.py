@@ -182,10 +182,17 @@ class Bench:
                 guests = [self.ours(rows.NODENUMBER), *self.theirs(Peer("examples/nodenumber"))]
                 builds.append(f"{time.perf_counter() - began:.2f} s")
         results = self.host.bench(guests, self.pod, self.nodes[:1], ["score"], rounds=1, cold=True)
+        again = [
+            self.host.bench(guests, self.pod, None, ["score"], rounds=1) for _ in range(SAMPLES)
+        ]
+        starts = [
+            statistics.median(each["instantiate_ns"] for each in runs)
+            for runs in zip(*again, strict=True)
+        ]
         lines = [
             ["File", *(f"{guest['path'].stat().st_size / 1e6:.1f} MB" for guest in guests)],
             ["wazero compile", *(f"{each['compile_ns'] / 1e9:.1f} s" for each in results)],
-            ["Instantiation", *(f"{each['instantiate_ns'] / 1e6:.1f} ms" for each in results)],
+            ["Instantiation", *(f"{nanoseconds / 1e6:.1f} ms" for nanoseconds in starts)],
             ["Memory per instance", *(f"{each['memory'] / 1e6:.1f} MB" for each in results)],
             ["Build, cold", builds[0]],
             ["Build, unchanged", builds[1]],
