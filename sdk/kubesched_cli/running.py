@@ -1,6 +1,7 @@
 """The work of `kubesched run`: start the plugins, schedule the pods, and report as it goes."""
 
 import argparse
+import math
 import os
 import sys
 import time
@@ -110,7 +111,7 @@ class _Monitor:
         self.failed = 0
         self._total = total
         self._statuses_shown = statuses_shown
-        self._due = time.monotonic() + PROGRESS_SECONDS
+        self._due = math.inf
         self._warnings: dict[str, None] = {}
         self._failures: dict[str, str] = {}
 
@@ -120,6 +121,8 @@ class _Monitor:
             self._due = time.monotonic() + PROGRESS_SECONDS
 
     def watch(self, cycles: Iterable[Cycle]) -> Iterator[Cycle]:
+        # From here, so that compiling a guest does not make three pods look like a long run.
+        self._due = time.monotonic() + PROGRESS_SECONDS
         for cycle in cycles:
             self.failed += bool(cycle.failures)
             self._warnings.update(cycle.warnings)
