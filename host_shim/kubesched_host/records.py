@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kubesched._log import FAILURE
 from kubesched_host.manifests import ApiObject
 
 # Plain integers, because a guest may answer with any int32.
@@ -23,8 +24,6 @@ INFO, WARNING, LOG_ERROR, FATAL = range(4)
 
 MODE_NOOP, MODE_OVERRIDE = range(2)
 """PostFilter's nominating modes."""
-
-_SDK_FAILURE = "plugin failed"
 
 
 class Verdict(NamedTuple):
@@ -121,7 +120,7 @@ class Call:
         if self.fault:
             return f'plugin "{self.plugin}" failed in {self.reason}'
         for line in self.logs:
-            if line.severity == LOG_ERROR and line.message == _SDK_FAILURE:
+            if line.severity == LOG_ERROR and line.message == FAILURE:
                 error = dict(line.pairs).get("error")
                 return f'plugin "{self.plugin}" failed in {self.export}: {error}'
         return None

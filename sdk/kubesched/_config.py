@@ -1,6 +1,7 @@
 """Creates the plugin object, with its `guestConfig` parsed as its constructor's annotation asks."""
 
 import dataclasses
+import inspect
 import json
 import typing
 from collections import abc
@@ -37,9 +38,7 @@ class _MismatchError(ConfigError):
 def constructor(plugin_class: type) -> Any:
     """Return the class's own `__init__` or `__new__`, or None."""
     for name in ("__init__", "__new__"):
-        function = getattr(plugin_class, name)
-        while hasattr(function, "__wrapped__"):
-            function = function.__wrapped__
+        function = inspect.unwrap(getattr(plugin_class, name))
         if hasattr(function, "__code__"):
             return function
     return None

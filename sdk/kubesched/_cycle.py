@@ -83,8 +83,7 @@ class Cycle:
                     kept._fetch()
 
     def node(self, name: str) -> bytes:
-        if not (self.live and self.nodes_readable):
-            raise self._unreadable()
+        self._require_nodes()
         data = self._nodes.get(name)
         if data is None:
             data = self._get_node(name)
@@ -105,13 +104,11 @@ class Cycle:
         return len(self._listed())
 
     def image_states(self, name: str) -> bytes:
-        if not (self.live and self.nodes_readable):
-            raise self._unreadable()
+        self._require_nodes()
         return self.host.node_image_states(name)
 
     def _listed(self) -> tuple[bytes, ...]:
-        if not (self.live and self.nodes_readable):
-            raise self._unreadable()
+        self._require_nodes()
         if self._list is None:
             # The list is held twice while it is split, and it has every cached node anyway.
             self._nodes = {}
@@ -125,13 +122,14 @@ class Cycle:
             )
         return self.host.current_pod()
 
-    def _unreadable(self) -> RuntimeError:
+    def _require_nodes(self) -> None:
         if not self.live:
-            return RuntimeError(
+            raise RuntimeError(
                 "this node was kept, unread, after its cycle ended; keep its name and use"
                 " handle.nodes[name] instead"
             )
-        return RuntimeError(
-            "nodes can be read only from pre_filter to permit: at other times the scheduler may be"
-            " rewriting them. Read what you need earlier, and keep it in the cycle state"
-        )
+        if not self.nodes_readable:
+            raise RuntimeError(
+                "nodes can be read only from pre_filter to permit: at other times the scheduler may"
+                " be rewriting them. Read what you need earlier, and keep it in the cycle state"
+            )

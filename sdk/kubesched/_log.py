@@ -16,6 +16,8 @@ from kubesched._types import Node, Pod
 INFO, WARNING, ERROR, FATAL = range(4)
 RAW_SCORES = "kubesched raw scores"
 """The message of the line that `kubesched run --explain` asks for, by a severity of `~severity`."""
+FAILURE = "plugin failed"
+"""The message of the line about an exception, by which the shim knows one from `Status.error`."""
 
 _LONGEST_LINE = 2**16
 

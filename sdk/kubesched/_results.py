@@ -4,6 +4,7 @@ A value that the bindings cannot convert would trap, so only exact `int` and `st
 range leave this module.
 """
 
+import inspect
 import operator
 from collections.abc import Callable, Iterable
 from datetime import timedelta
@@ -28,9 +29,7 @@ def pack(high: int, low: int) -> int:
 
 def broken(hook: AnyHook, problem: str) -> ContractError:
     """Return an error that says which hook had the problem, and where it is defined."""
-    while hasattr(hook, "__wrapped__"):
-        hook = hook.__wrapped__
-    code = getattr(hook, "__code__", None)
+    code = getattr(inspect.unwrap(hook), "__code__", None)
     if code is None:
         return ContractError(f"a hook {problem}")
     file = code.co_filename.replace("\\", "/").rpartition("/")[2]
@@ -51,8 +50,7 @@ def checked_status(hook: AnyHook, result: object, expected: str = "a Status or N
 def status(host: Host, hook: AnyHook, result: object, expected: str = "a Status or None") -> int:
     if result is None:
         return 0
-    if not isinstance(result, Status):
-        raise _wrong_type(hook, result, expected)
+    result = checked_status(hook, result, expected)
     if result._code and result._reason:
         host.set_status_reason(encodable(result._reason))
     return result._code
@@ -92,9 +90,14 @@ def post_filter(host: Host, hook: AnyHook, result: object) -> int:
     return pack(int(result.mode), status(host, hook, result.status))
 
 
+def _is_integer(value: object) -> bool:
+    """A bool is more likely a mistake than a score."""
+    return not isinstance(value, bool) and hasattr(type(value), "__index__")
+
+
 def integer(hook: AnyHook, result: Any) -> int:
-    """Return a score as an exact `int`. A bool is more likely a mistake than a score."""
-    if isinstance(result, bool) or not hasattr(type(result), "__index__"):
+    """Return a score as an exact `int`."""
+    if not _is_integer(result):
         fix = "an int (use round() or //)" if isinstance(result, float) else "an int or a Status"
         raise _wrong_type(hook, result, fix)
     return int(operator.index(result))
@@ -126,7 +129,7 @@ def normalized(hook: AnyHook, names: Iterable[str], scores: dict[str, Any]) -> d
             raise broken(hook, f'removed the node "{name}"; change only the values')
         value = scores[name]
         if type(value) is not int:
-            if isinstance(value, bool) or not hasattr(type(value), "__index__"):
+            if not _is_integer(value):
                 raise broken(hook, f'gave the node "{name}" a {type(value).__name__}, not an int')
             value = int(operator.index(value))
         if not -0x8000_0000 <= value <= 0x7FFF_FFFF:

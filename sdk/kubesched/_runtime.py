@@ -312,7 +312,7 @@ class Runtime:
             pairs = {"hook": hook.method, "error": reason}
             if trace := _failure.traceback(error, self._folder):
                 pairs["traceback"] = trace
-            self.log.write(_log.ERROR, "plugin failed", pairs)
+            self.log.write(_log.ERROR, _log.FAILURE, pairs)
         except Exception:  # No memory is left even for that; the code still says it.
             pass
         return _ERROR

@@ -1,18 +1,16 @@
 """Runs componentize-py on staged files."""
 
 import json
-import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from kubesched_build import limits, stage
+from kubesched_build import stage
 from kubesched_build.errors import ToolchainError
 from kubesched_build.guest import snapshot
 from kubesched_build.source import PluginSource
-from kubesched_build.survey import too_slow
+from kubesched_build.survey import run_importer
 
 _RUN = "import sys, componentize_py; sys.exit(componentize_py.script())"
 _OUTPUT = "component.wasm"
@@ -50,16 +48,11 @@ def _run(source: PluginSource, folder: Path) -> subprocess.CompletedProcess[byte
     # It mounts the active environment's site-packages, so it is shown an empty one.
     environment = folder / "environment"
     (environment / "lib" / "site-packages").mkdir(parents=True)
-    try:
-        return subprocess.run(
-            [sys.executable, "-P", "-c", _RUN, *_ARGUMENTS],
-            cwd=folder,
-            env={**os.environ, "VIRTUAL_ENV": str(environment), "RUST_BACKTRACE": "0"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=limits.IMPORT_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise too_slow(source) from None
+    return run_importer(
+        source,
+        ["-c", _RUN, *_ARGUMENTS],
+        cwd=folder,
+        env={"VIRTUAL_ENV": str(environment), "RUST_BACKTRACE": "0"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )

@@ -1,7 +1,7 @@
 """Learns what a plugin needs by importing it in a fresh process and watching.
 
 A fresh process shows every module that the import loads, and keeps the plugin's side effects out
-of the build. `survey` starts it; the rest of this module runs in it.
+of the build. `survey` starts it, and `_Surveyor` runs in it.
 """
 
 import ast
@@ -44,19 +44,14 @@ def survey(source: PluginSource) -> Needs:
     with tempfile.TemporaryDirectory(prefix="kubesched-") as folder:
         report = Path(folder, "report.json")
         arguments = source.name, source.file, source.shown_root, report
-        try:
-            process = subprocess.run(
-                [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
-                cwd=source.root,
-                env={**os.environ, "PYTHONPATH": search_path},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                timeout=limits.IMPORT_SECONDS,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            raise too_slow(source) from None
+        process = run_importer(
+            source,
+            ["-m", __name__, *map(str, arguments)],
+            cwd=source.root,
+            env={"PYTHONPATH": search_path},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        )
         if not report.exists():
             last_line = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             problem = f"importing it ended Python with status {process.returncode} {last_line}"
@@ -68,13 +63,34 @@ def survey(source: PluginSource) -> Needs:
     return Needs(**fields)
 
 
-def too_slow(source: PluginSource) -> PluginError:
-    return source.error(
-        source.file,
-        None,
-        f"importing it took over {limits.IMPORT_SECONDS} seconds\n"
-        "Look for an endless loop in module-level code.",
-    )
+def run_importer(
+    source: PluginSource,
+    arguments: list[str],
+    *,
+    cwd: Path,
+    env: dict[str, str],
+    stdout: int,
+    stderr: int,
+) -> subprocess.CompletedProcess[bytes]:
+    """Run a Python process that imports the plugin, within the time allowed. `env` is added."""
+    try:
+        return subprocess.run(
+            [sys.executable, "-P", *arguments],
+            cwd=cwd,
+            env={**os.environ, **env},
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            timeout=limits.IMPORT_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise source.error(
+            source.file,
+            None,
+            f"importing it took over {limits.IMPORT_SECONDS} seconds\n"
+            "Look for an endless loop in module-level code.",
+        ) from None
 
 
 class _Surveyor:
