@@ -1,4 +1,5 @@
 import bdb
+import subprocess
 import sys
 import threading
 import time
@@ -88,3 +89,39 @@ def test_a_tracer_such_as_coverage_is_no_debugger():
             watched(spin, BRIEF)
     finally:
         sys.settrace(tracer)
+
+
+# A collection that starts on the watchdog's thread lets the watched one run on, as hypothesis's
+# own callback does. Python 3.11 then crashes if the watchdog was in the midst of reading frames.
+COLLECTING = """
+import contextlib, gc, threading, time
+from kubesched_host.guests import Fault
+from kubesched_host.guests._watchdog import watched
+from kubesched_host.limits import Limits
+
+def yield_to_the_call(phase, info):
+    if threading.current_thread().name == "kubesched-watchdog":
+        time.sleep(0.0001)
+
+def descend(depth):
+    return descend(depth - 1) if depth else time.sleep(0)
+
+def churn():
+    while True:
+        descend(900)
+        time.sleep(0)
+
+gc.callbacks.append(yield_to_the_call)
+gc.set_threshold(1)
+for _ in range(25):
+    with contextlib.suppress(Fault):
+        watched(churn, Limits(timeout=0.01))
+print(gc.isenabled())
+"""
+
+
+def test_a_collection_on_the_watchdogs_thread_does_not_crash_python():
+    done = subprocess.run(
+        [sys.executable, "-c", COLLECTING], capture_output=True, text=True, timeout=120, check=False
+    )
+    assert (done.returncode, done.stdout) == (0, "True\n"), done.stderr

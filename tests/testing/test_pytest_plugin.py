@@ -37,7 +37,9 @@ def project(tmp_path):
         for name, text in {"pyproject.toml": "", **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text, encoding="utf-8")
-        return run_pytest(tmp_path, *args, **options).stdout
+        done = run_pytest(tmp_path, *args, **options)
+        assert done.returncode in list(pytest.ExitCode), done.stdout + done.stderr
+        return done.stdout
 
     return run
 
@@ -115,7 +117,7 @@ def test_an_examples_cases_pass_in_wasm(tmp_path):
     tests += "\ndef test_it_is_wasm(plugin):\n    assert plugin.wasm\n"
     (tmp_path / "test_plugin.py").write_text(tests, encoding="utf-8")
     done = run_pytest(tmp_path, "--wasm", "-o", f"kubesched_plugin={folder}", "--hypothesis-seed=0")
-    assert done.returncode == 0, done.stdout
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_every_public_name_is_there():

@@ -18,6 +18,7 @@ from typing import TypeVar
 
 import psutil
 
+from kubesched_host.collector import collector_paused
 from kubesched_host.guests._base import Fault
 from kubesched_host.limits import Limits
 
@@ -39,9 +40,20 @@ class _Watch:
     memory: int | None = None
     breach: str | None = None
     ignored = 0.0
+    debugged = False
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
+
+    def passed_limit(self, seconds: float, memory: int) -> str | None:
+        """Count one tick, and return the message of a limit that the call is now over."""
+        if self.memory is None:
+            self.memory = memory
+            return None
+        self.elapsed += seconds
+        if memory - self.memory > self.limits.memory:
+            return self.limits.over_memory
+        return self.limits.over_time if 0 < self.limits.timeout <= self.elapsed else None
 
 
 _running: dict[int, _Watch] = {}
@@ -90,31 +102,37 @@ def _patrol() -> None:
 
 
 def _check(thread: int, watch: _Watch, passed: float, memory: int) -> None:
-    frame = sys._current_frames().get(thread)
-    frames = [frame for frame, _ in traceback.walk_stack(frame)] if frame else []
-    if _debugging(frames):
+    breach = watch.breach or watch.passed_limit(passed, memory)
+    if breach is None or watch.debugged:
         return
-    limits = watch.limits
-    if watch.memory is None:
-        watch.memory = memory
-        return
-    watch.elapsed += passed
-    if memory - watch.memory > limits.memory:
-        breach = limits.over_memory
-    elif 0 < limits.timeout <= watch.elapsed:
-        breach = limits.over_time
-    else:
-        return
+    if watch.breach is None:
+        frames = _frames_of(thread)
+        watch.debugged = _debugging(frames)
+        if watch.debugged:
+            return
+        breach += _place(frames)
     with _lock:
         if _running.get(thread) is not watch:
             return
-        watch.breach = watch.breach or breach + _place(frames)
+        watch.breach = breach
         ctypes.pythonapi.PyThreadState_SetAsyncExc(
             ctypes.c_ulong(thread), ctypes.py_object(Interrupted)
         )
     watch.ignored += passed
-    if limits.on_stuck and watch.ignored - passed < _STUCK_AFTER <= watch.ignored:
-        limits.on_stuck(watch.breach)
+    on_stuck = watch.limits.on_stuck
+    if on_stuck and watch.ignored - passed < _STUCK_AFTER <= watch.ignored:
+        on_stuck(breach)
+
+
+@collector_paused()
+def _frames_of(thread: int) -> list[FrameType]:
+    """Return another thread's frames, innermost first. Only a call over its limit is read.
+
+    In Python 3.11, making a frame object can start a collection, whose callbacks let that thread
+    run on and free the frame, and then the process crashes.
+    """
+    frame = sys._current_frames().get(thread)
+    return [frame for frame, _ in traceback.walk_stack(frame)] if frame else []
 
 
 def _debugging(frames: list[FrameType]) -> bool:

@@ -1,13 +1,11 @@
 """The nodes or the pods of a file."""
 
-import gc
 import os
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from kubesched_build.errors import InputError
+from kubesched_host.collector import collector_paused
 from kubesched_host.manifests.checking import Checker, UnknownField, as_mapping
 from kubesched_host.manifests.documents import Document, load_documents
 from kubesched_host.manifests.entries import TEMPLATE_PATHS, Entry, find_entries, pod_entries
@@ -41,19 +39,8 @@ def load_pods(path: str | os.PathLike[str], *, warn: Warn = print_warning) -> li
     return _load(path, "Pod", warn)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A dump makes millions of objects and no cycles, so collecting meanwhile only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+# A dump makes millions of objects and no cycles, so collecting meanwhile only costs time.
+@collector_paused()
 def _load(path: str | os.PathLike[str], kind: Kind, warn: Warn) -> list[ApiObject]:
     documents = load_documents(path)
     entries = [entry for document in documents for entry in find_entries(document)]
