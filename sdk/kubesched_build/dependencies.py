@@ -13,6 +13,8 @@ from types import ModuleType
 from kubesched_build.guest.blame import UnbundledError
 
 _HOST_ONLY = re.compile(r"kubesched(\.testing|_host|_cli)(\.|$)")
+_EXTRA = re.compile(r";.*\bextra\s*==")
+"""The marker of a requirement that only an optional feature has."""
 _LEFT_OUT = (".so", ".pyd", ".dll", ".dylib", ".pyc", ".pyi", "componentize-py.toml")
 
 
@@ -77,7 +79,7 @@ def may_need(importer: str, imported: str) -> bool:
     own = _distributions().get(importer)
     if not own:  # Not installed from a distribution, so nothing says what it needs.
         return True
-    lines = [line for name in own for line in requires(name) or () if "extra" not in line]
+    lines = [line for name in own for line in requires(name) or () if not _EXTRA.search(line)]
     needed = {_canonical(re.split(r"[^\w.-]", line)[0]) for line in [*own, *lines]}
     return any(_canonical(name) in needed for name in _distributions().get(imported, [imported]))
 

@@ -5,7 +5,9 @@ import encodings
 import encodings.aliases
 import pkgutil
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from importlib.util import resolve_name
 from typing import NamedTuple
 
 _CATCH_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
@@ -14,8 +16,8 @@ _LONGEST_CODEC_NAME = 24
 
 
 class Found(NamedTuple):
-    module: str
-    """As written, with leading dots if it is relative."""
+    module: str | None
+    """As written, with leading dots if it is relative. None if the name is computed."""
     names: tuple[str, ...]
     line: int
     late: bool
@@ -36,8 +38,8 @@ def find(tree: ast.AST, late: bool = False, optional: bool = False) -> Iterator[
         case ast.ImportFrom():
             names = tuple(alias.name for alias in tree.names)
             yield Found("." * tree.level + (tree.module or ""), names, tree.lineno, late, optional)
-        case ast.Call(args=[ast.Constant(str(name)), *_]) if _is_import_call(tree, name):
-            yield Found(name, (), tree.lineno, late, optional)
+        case ast.Call() if _name(tree.func) in ("import_module", "__import__"):
+            yield Found(_imported_by(tree), (), tree.lineno, late, optional)
         case ast.If() if _never_true(tree.test):
             children = list(tree.orelse)
         case ast.If() if _mentions(tree.test, _VARIES):
@@ -76,8 +78,18 @@ def _mentions(tree: ast.AST, names: set[str]) -> bool:
     return any(_name(node) in names for node in ast.walk(tree))
 
 
-def _is_import_call(call: ast.Call, module: str) -> bool:
-    return _name(call.func) in ("import_module", "__import__") and bool(module)
+def _imported_by(call: ast.Call) -> str | None:
+    given = dict(zip(("name", "package"), call.args, strict=False))
+    given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
+    match given.get("name"), given.get("package"):
+        case ast.Constant(str(name)), _ if not name.startswith("."):
+            return name or None
+        case ast.Constant(str(name)), ast.Name("__package__" | "__name__"):
+            return name
+        case ast.Constant(str(name)), ast.Constant(str(package)):
+            with suppress(ImportError):
+                return resolve_name(name, package)
+    return None
 
 
 def _never_true(test: ast.expr) -> bool:

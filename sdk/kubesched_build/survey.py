@@ -24,6 +24,10 @@ from kubesched_build.guest import blame, late
 from kubesched_build.source import PluginSource, load_plugin, own_modules
 
 _SDK = {"kubesched", "kubesched_build"}
+_COMPUTED = (
+    "the build cannot tell which module this imports, so it cannot bundle it\n"
+    "Import the modules outside any function and choose among them, or catch ImportError here."
+)
 
 
 @dataclass
@@ -161,6 +165,10 @@ class _Surveyor:
             tree = ast.parse(path.read_bytes())
         self._needs.codecs += imports.codecs_named(tree)
         for found in imports.find(tree):
+            if found.module is None:
+                if is_own and found.late and not found.optional:
+                    raise self._source.error(path, found.line, _COMPUTED)
+                continue
             try:
                 wanted = resolve_name(found.module, module.__package__)
             except ImportError:

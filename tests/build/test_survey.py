@@ -34,6 +34,11 @@ def distribution(name, *requirements):
         ("import a.b, c", [("a.b", False, False), ("c", False, False)]),
         ("def f():\n from ..a import b", [("..a", True, False)]),
         ("lambda: importlib.import_module('a')", [("a", True, False)]),
+        ("import_module('.b', package='a')", [("a.b", False, False)]),
+        ("import_module('.b', __package__)", [(".b", False, False)]),
+        ("import_module(name='a')", [("a", False, False)]),
+        ("import_module('.b', chosen)", [(None, False, False)]),
+        ("lambda: __import__(f'a.{b}')", [(None, True, False)]),
         ("try: import a\nexcept ImportError: import b", [("a", False, True), ("b", False, True)]),
         ("try: import a\nexcept KeyError: pass", [("a", False, False)]),
         ("with suppress(ImportError): import a", [("a", False, True)]),
@@ -99,6 +104,18 @@ def test_dependencies_are_staged_with_their_data_and_requirements(source, instal
     assert [(each["module"], each["required"]) for each in needs.imports] == [("needed", False)]
 
 
+def test_a_requirement_with_extra_in_its_name_is_no_optional_extra(source, install):
+    files = {"library.py": "def f():\n    import extractor", "extractor.py": ""}
+    install(files | distribution("library", "extractor>=1") | distribution("extractor"))
+    assert set(survey(source("import library")).library_files) == set(files)
+
+
+def test_a_computed_import_at_module_level_is_bundled(source):
+    code = "import importlib\nRULES = [importlib.import_module(f'rules.{n}') for n in 'ab']"
+    needs = survey(source(code, {"rules/a.py": "", "rules/b.py": "", "rules/c.py": ""}))
+    assert needs.own_files == ["plugin.py", "rules/a.py", "rules/b.py"]
+
+
 def test_an_editable_dependency_behind_an_import_hook_is_staged(source, install, write):
     checkout = write({"__init__.py": "", "data.txt": ""}, "checkout")
     hook = f"""
@@ -127,6 +144,7 @@ def test_source_beside_compiled_code_is_used(source, install):
         ("def f():\n    import numeric", "numeric has native code"),
         ("def f():\n    import not_installed", "No module named 'not_installed'\n  Install it"),
         ("def f():\n    from kubesched import Nothing", "cannot import name 'Nothing'"),
+        ("def f(name):\n    __import__(name)", "cannot tell which module.*\n  Import the modules"),
         ("import os\nimport kubesched.testing", "kubesched.testing is for tests"),
     ],
 )
@@ -146,6 +164,7 @@ def test_guarded_imports_do_not_fail_a_build(source, install):
         def f():
             try:
                 import numeric, not_installed
+                __import__(f.__name__)
             except ImportError:
                 pass
     """

@@ -88,7 +88,10 @@ def optional_import():
 
 @probe
 def computed_import(name):
-    return importlib.import_module(name)
+    try:
+        return importlib.import_module(name)
+    except ImportError:  # Unguarded, the build would refuse it.
+        raise
 
 
 # Mistakes
