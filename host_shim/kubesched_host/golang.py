@@ -16,9 +16,9 @@ _VERB = re.compile(
 _MAX_WIDTH = 1_000_000
 
 
-def marshal(value: object) -> bytes:
-    """Return what encoding/json writes. Go sorts a map's keys, so pass those in order."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+def marshal(value: object, *, sort_keys: bool = False) -> bytes:
+    """Return what encoding/json writes. Go sorts the keys of a map, but not those of a struct."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys)
     return text.translate(_JSON_ESCAPES).encode(errors="replace")
 
 

@@ -142,7 +142,7 @@ class Host:
     def _values(self, name: str, export: str) -> bytes:
         call = self._in_hook(name)
         values = call.values if call.export == export else None
-        return golang.marshal(dict(sorted((values or {}).items())))
+        return golang.marshal(dict(values or {}), sort_keys=True)
 
     def _record(self, *entry: object) -> Call:
         call = self.call

@@ -18,7 +18,7 @@ class Metadata:
     """Of kubesched, componentize-py and the guest's Python."""
     modules: tuple[str, ...]
     """Every Python module in the snapshot."""
-    implemented: tuple[str, ...] = ()
+    implemented: tuple[str, ...]
     """The hooks that the plugin's class has. `exports` adds do-nothing ones."""
 
     def section(self) -> bytes:
@@ -44,7 +44,7 @@ def read(binary: bytes) -> Metadata | None:
             tuple(map(str, fields["exports"])),
             dict(fields["versions"]),
             tuple(map(str, fields["modules"])),
-            tuple(map(str, fields.get("implemented", fields["exports"]))),
+            tuple(map(str, fields["implemented"])),
         )
     except (ValueError, KeyError, TypeError) as error:
         raise wasm.FormatError(f"its {SECTION} section is damaged; build it again") from error

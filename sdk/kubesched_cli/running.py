@@ -3,7 +3,6 @@
 import argparse
 import math
 import os
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from kubesched_build.errors import PluginError
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource
 from kubesched_cli.render import run_json, run_table
-from kubesched_cli.render.terminal import count, say
+from kubesched_cli.render.terminal import count, say, tell
 from kubesched_host.cluster import Cluster
 from kubesched_host.cycle import Cycle, Profile, schedule
 from kubesched_host.guests import Guest, is_source, open_guest
@@ -80,8 +79,7 @@ def _configuration(args: argparse.Namespace) -> Iterator[Configuration]:
 
 def _open(path: Path, limits: Limits, as_wasm: bool) -> Guest:
     if as_wasm and is_source(path):
-        show = partial(print, file=sys.stderr, flush=True)
-        path = build(PluginSource.find(path), memory_limit=limits.memory, progress=show).core
+        path = build(PluginSource.find(path), memory_limit=limits.memory, progress=tell).core
     return open_guest(path, limits)
 
 
@@ -117,7 +115,7 @@ class _Monitor:
 
     def progress(self, done: int) -> None:
         if time.monotonic() >= self._due and done < self._total:
-            print(f"Tried {done:,} of {self._total:,} pods", file=sys.stderr, flush=True)
+            tell(f"Tried {done:,} of {self._total:,} pods")
             self._due = time.monotonic() + PROGRESS_SECONDS
 
     def watch(self, cycles: Iterable[Cycle]) -> Iterator[Cycle]:
@@ -128,7 +126,7 @@ class _Monitor:
             self._warnings.update(cycle.warnings)
             for failure in cycle.failures:
                 if not (self._statuses_shown and failure == cycle.status.reason):
-                    self._failures.setdefault(failure, f"{cycle.pod.namespace}/{cycle.pod.name}")
+                    self._failures.setdefault(failure, cycle.pod.address)
             yield cycle
 
     def report(self) -> None:

@@ -49,7 +49,7 @@ def test_defaults(guest):
 
 @pytest.mark.parametrize("ours", [True, False])
 def test_only_our_bind_hook_goes_before_the_default_binder(guest, ours):
-    section = Metadata("b", ("bind",), {}, ()).section() if ours else b""
+    section = Metadata("b", ("bind",), {}, (), ("bind",)).section() if ours else b""
     guest.write_bytes(module(answers(bind=5)) + section)
     [profile] = yaml.safe_load(kubesched("config", guest).out)["profiles"]
     assert profile["plugins"].get("bind") == ({"enabled": [{"name": "b"}]} if ours else None)

@@ -7,11 +7,10 @@ phase raises `CycleFailed` when a plugin fails.
 
 from kubesched_host.cycle._filtering import change_pods, filter_nodes, post_filter
 from kubesched_host.cycle._queue import schedule
-from kubesched_host.cycle._scoring import MAX_SCORE, score_nodes
+from kubesched_host.cycle._scoring import score_nodes
 from kubesched_host.cycle._state import Cycle, CycleFailed, Profile
 
 __all__ = [
-    "MAX_SCORE",
     "Cycle",
     "CycleFailed",
     "Profile",

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
+from kubesched import MAX_NODE_SCORE
 from kubesched_host.cycle._state import Cycle, CycleFailed, phase
 from kubesched_host.plugin import Plugin
 from kubesched_host.records import SKIP, SUCCESS
-
-MAX_SCORE = 100
 
 
 @phase
@@ -23,11 +22,11 @@ def score_nodes(cycle: Cycle, names: Sequence[str]) -> dict[str, int]:
     for plugin in plugins:
         weight = cycle.profile.weights.get(plugin.name, 1)
         for name, score in scores[plugin.name].items():
-            if not 0 <= score <= MAX_SCORE:
+            if not 0 <= score <= MAX_NODE_SCORE:
                 raise CycleFailed(
                     plugin.name,
                     f'plugin "{plugin.name}" returns an invalid score {score} for node "{name}", '
-                    f"it should be in the range of [0, {MAX_SCORE}] after normalizing",
+                    f"it should be in the range of [0, {MAX_NODE_SCORE}] after normalizing",
                 )
             totals[name] += score * weight
     cycle.scores = scores

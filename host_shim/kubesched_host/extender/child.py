@@ -10,17 +10,15 @@ import signal
 import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import NamedTuple
 
-from kubesched._hooks import HOOKS, implemented
-from kubesched_build import metadata
+from kubesched._hooks import HOOKS
 from kubesched_build.errors import KubeschedError
 from kubesched_host import stack
 from kubesched_host.extender import log
 from kubesched_host.extender.cycles import Extender
 from kubesched_host.extender.settings import PluginSettings
-from kubesched_host.guests import Guest, NativeGuest, open_guest
+from kubesched_host.guests import Guest, open_guest
 from kubesched_host.limits import Limits
 from kubesched_host.plugin import Plugin
 
@@ -47,7 +45,7 @@ def main(parent: Connection, settings: PluginSettings) -> None:
             return
         with plugin:
             log.relay(plugin.starts[0])
-            parent.send(Ready(plugin.name, _uncarried(guest, settings.path)))
+            parent.send(Ready(plugin.name, _uncarried(guest)))
             stack.run(lambda: _answer_all(parent, Extender(plugin)), deep=guest.kind != "native")
 
 
@@ -57,13 +55,8 @@ def _answer_all(parent: Connection, extender: Extender) -> None:
         parent.send(extender.answer(verb, parent.recv_bytes(), parent.send))
 
 
-def _uncarried(guest: Guest, path: Path) -> tuple[str, ...]:
-    """Leave out the do-nothing hooks that our SDK exports for the wasm host's sake."""
-    if isinstance(guest, NativeGuest):
-        own = implemented(guest.plugin)
-    else:
-        built = metadata.read(path.read_bytes())
-        own = frozenset(built.implemented if built else guest.exports)
+def _uncarried(guest: Guest) -> tuple[str, ...]:
+    own = {*(guest.implemented or guest.exports)}
     return tuple(hook.method for name, hook in HOOKS.items() if name in own - _CARRIED)
 
 

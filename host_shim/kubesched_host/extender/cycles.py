@@ -68,7 +68,7 @@ class Extender:
         pod = ""
         try:
             request = self._reader.read(protocol.parse_args(body))
-            pod = "/".join(filter(None, (request.pod.namespace, request.pod.name)))
+            pod = request.pod.address
             starting(pod)
             turn = _Turn(request, time.monotonic() + (self._timeout or math.inf))
             answer = self._filter(turn) if verb == "filter" else self._prioritize(turn)

@@ -1,7 +1,7 @@
 """Turns a request's pod and nodes into what a guest receives, and each node only once."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -12,7 +12,7 @@ from kubesched_host.extender.protocol import Args, Outcome, RequestFailed
 from kubesched_host.extender.recent import Recent
 from kubesched_host.manifests import ApiObject
 from kubesched_host.manifests.checking import Checker
-from kubesched_host.manifests.limits import MAX_DEPTH, TOO_DEEP
+from kubesched_host.manifests.limits import MAX_DEPTH, TOO_DEEP, too_deep
 from kubesched_host.manifests.objects import Kind, check_object, encoded
 from kubesched_host.manifests.problems import FieldError, FieldPath, format_path, quote
 
@@ -92,7 +92,7 @@ def _encode(raw: Raw, kind: Kind, path: FieldPath) -> ApiObject:
         value = msgspec.json.decode(raw)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise RequestFailed(Outcome.MALFORMED, f"{format_path(path)}: {error}") from error
-    if _too_deep(value, MAX_DEPTH - len(path)):
+    if too_deep(value, MAX_DEPTH - len(path)):
         raise RequestFailed(Outcome.MALFORMED, f"{format_path(path)}: {TOO_DEEP}")
     # The API server has already filled in the defaults.
     checker = Checker(defaults=False)
@@ -103,17 +103,3 @@ def _encode(raw: Raw, kind: Kind, path: FieldPath) -> ApiObject:
         )
     # Nothing here reads the manifest again, and it takes ten times the room of the bytes.
     return replace(encoded(checked), manifest={})
-
-
-def _too_deep(value: object, limit: int) -> bool:
-    level: list[Any] = [value] if isinstance(value, dict | list) else []
-    for _ in range(limit):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True

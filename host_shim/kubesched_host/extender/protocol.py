@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, Self
 import msgspec
 from msgspec import Raw
 
-from kubesched_host.cycle import MAX_SCORE
+from kubesched import MAX_NODE_SCORE
 from kubesched_host.manifests.limits import TOO_DEEP
 from kubesched_host.records import UNRESOLVABLE, Verdict
 
@@ -129,7 +129,7 @@ def priority_list(scores: Mapping[str, int]) -> bytes:
 
 def scale(score: int) -> int:
     """Return the nearest priority to a plugin's score. Halves go up."""
-    return (score * MAX_PRIORITY + MAX_SCORE // 2) // MAX_SCORE
+    return (score * MAX_PRIORITY + MAX_NODE_SCORE // 2) // MAX_NODE_SCORE
 
 
 def _malformed(problem: str) -> RequestFailed:

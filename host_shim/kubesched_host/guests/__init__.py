@@ -5,7 +5,6 @@ All three kinds call the same host object. Only the transport differs.
 
 from kubesched_host.guests._base import PARTNERS, Fault, Guest, Instance
 from kubesched_host.guests._files import is_source, native_guest, open_guest, wasm_guest
-from kubesched_host.guests._native import NativeGuest
 from kubesched_host.guests._report import Report, inspect_file
 
 __all__ = [
@@ -13,7 +12,6 @@ __all__ = [
     "Fault",
     "Guest",
     "Instance",
-    "NativeGuest",
     "Report",
     "inspect_file",
     "is_source",

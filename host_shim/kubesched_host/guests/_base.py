@@ -1,7 +1,7 @@
 """What every kind of guest has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Protocol
 
@@ -42,9 +42,13 @@ class Guest(ABC):
     name: str
     exports: tuple[str, ...]
     """The hooks that a host may call."""
-    ours: bool
-    """Whether it is made with our SDK."""
+    implemented: Collection[str] | None
+    """The plugin's own hooks, without do-nothing ones. None if another SDK made it."""
     limits: Limits
+
+    @property
+    def ours(self) -> bool:
+        return self.implemented is not None
 
     @property
     def points(self) -> tuple[str, ...]:

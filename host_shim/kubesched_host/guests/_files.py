@@ -9,7 +9,7 @@ from pathlib import Path
 import wasmtime
 from wasmtime.component import Component
 
-from kubesched._hooks import HOOKS, exports_for
+from kubesched._hooks import HOOKS, exports_for, implemented
 from kubesched_build import metadata, wasm
 from kubesched_build.errors import InputError, PluginError
 from kubesched_build.limits import MIB
@@ -37,11 +37,7 @@ def open_guest(path: str | os.PathLike[str], limits: Limits = _DEFAULTS) -> Gues
     if is_source(path):
         source = PluginSource.find(path)
         return native_guest(_import(source, limits), source.name, limits=limits)
-    binary = read_wasm(path)
-    with reading(str(path)):
-        built = metadata.read(binary)
-    name = built.name if built else name_from_path(path)
-    return wasm_guest(binary, name, limits=limits, origin=str(path))
+    return wasm_guest(read_wasm(path), path, limits=limits)
 
 
 def native_guest(
@@ -50,28 +46,28 @@ def native_guest(
     """`exports` defaults to what a build of the class would export."""
     hooks = exports_for(plugin) if exports is None else tuple(exports)
     _refuse(name, _abi.mask_problems(hooks))
-    return NativeGuest(name, hooks, True, limits, plugin)
+    return NativeGuest(name, hooks, implemented(plugin), limits, plugin)
 
 
 def wasm_guest(
     binary: bytes,
-    name: str,
+    source: str | Path,
     exports: Sequence[str] | None = None,
     limits: Limits = _DEFAULTS,
-    *,
-    origin: str | None = None,
 ) -> Guest:
-    """`exports` defaults to the hooks that the file offers. `origin` names it in errors."""
-    origin = origin or name
+    """`source` is the file that was read, or a name. `exports` defaults to all that it offers."""
+    origin = str(source)
     with reading(origin):
         built = metadata.read(binary)
+        name = name_of(source, built) if isinstance(source, Path) else source
+        own = built.implemented if built else None
         if binary.startswith(wasm.COMPONENT_HEADER):
             compiled = compile_cached(Component, binary, origin)
             imports = _component.imports_of(compiled)
             hooks = tuple(exports or (built.exports if built else HOOKS))
             _refuse(origin, _component.interface_problems(compiled, imports))
             _refuse(origin, _abi.mask_problems(hooks))
-            return _component.ComponentGuest(name, hooks, bool(built), limits, compiled, imports)
+            return _component.ComponentGuest(name, hooks, own, limits, compiled, imports)
         module = wasm.Module(binary)
         _refuse(origin, _abi.problems(module))
         offered = _abi.hooks_of(module)
@@ -81,10 +77,12 @@ def wasm_guest(
         pages = module.memories[0].maximum
         if pages is not None and pages * wasm.PAGE_SIZE <= limits.memory:
             limits = replace(limits, memory=pages * wasm.PAGE_SIZE, memory_built_in=True)
-        return CoreGuest(name, hooks, bool(built), limits, code)
+        return CoreGuest(name, hooks, own, limits, code)
 
 
-def name_from_path(path: Path) -> str:
+def name_of(path: Path, built: metadata.Metadata | None) -> str:
+    if built:
+        return built.name
     return (path.resolve().parent.name or path.stem) if path.name == "main.wasm" else path.stem
 
 

@@ -11,7 +11,7 @@ from kubesched_build import metadata, wasm
 from kubesched_build.errors import InputError
 from kubesched_host.guests import _abi, _engine
 from kubesched_host.guests._base import PARTNERS, points_of
-from kubesched_host.guests._files import is_source, name_from_path, read_wasm, reading
+from kubesched_host.guests._files import is_source, name_of, read_wasm, reading
 
 _COMPONENT_IMPORTS = 10
 _NO_COMPONENTS = "it is a component; deploy the core module that `kubesched build` writes"
@@ -65,7 +65,7 @@ def inspect_file(path: Path) -> Report:
             for item in module.imports:
                 imports.setdefault(item.module, []).append(item.name)
         versions = built.versions if built else _producers(binary)
-    name = built.name if built else name_from_path(path)
+    name = name_of(path, built)
     return Report(name, kind, len(binary), bool(built), exports, imports, versions, problems)
 
 

@@ -5,12 +5,13 @@ pointer, list or map even when it is zero.
 https://protobuf.dev/programming-guides/encoding/
 """
 
-import json
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
+from kubesched_build import wasm
+from kubesched_host import golang
 from kubesched_host.manifests.schema import MESSAGES, Field
 
 Encoder = Callable[[Any], bytes]
@@ -19,7 +20,6 @@ _VARINT, _DELIMITED = 0, 2
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ZERO_TIME = "0001-01-01T00:00:00Z"
 _ONE_BYTE = [bytes([number]) for number in range(128)]
-_GO_JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 
 def encode(message: str, manifest: Mapping[str, Any]) -> bytes:
@@ -27,15 +27,7 @@ def encode(message: str, manifest: Mapping[str, Any]) -> bytes:
 
 
 def _varint(number: int) -> bytes:
-    if 0 <= number < 128:
-        return _ONE_BYTE[number]
-    number &= 2**64 - 1
-    out = bytearray()
-    while number >= 128:
-        out.append(number & 127 | 128)
-        number >>= 7
-    out.append(number)
-    return bytes(out)
+    return _ONE_BYTE[number] if 0 <= number < 128 else wasm.unsigned(number & 2**64 - 1)
 
 
 def _sized(data: bytes) -> bytes:
@@ -61,8 +53,7 @@ def _int_or_string(value: int | str) -> bytes:
 
 
 def _json(value: object) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
-    return _text_message(text.translate(_GO_JSON_ESCAPES))
+    return b"\x0a" + _sized(golang.marshal(value, sort_keys=True))
 
 
 # Scalar types that are length-delimited -> their encoder and their zero value.

@@ -54,7 +54,7 @@ def read_json(text: str) -> Iterator[tuple[Any, "partial[int]"]]:
             ) from error
         except (_RepeatedKey, RecursionError):
             raise lines.first_fault(start) from None
-        if _too_deep(value):
+        if limits.too_deep(value):
             raise lines.first_fault(start)
         yield value, partial(lines.of, start)
         start = _skip(_SPACE, text, end)
@@ -63,20 +63,6 @@ def read_json(text: str) -> Iterator[tuple[Any, "partial[int]"]]:
 def _skip(pattern: re.Pattern[str], text: str, offset: int) -> int:
     match = pattern.match(text, offset)
     return match.end() if match else offset
-
-
-def _too_deep(value: Any) -> bool:
-    level: list[Any] = [[value]]
-    for _ in range(limits.MAX_DEPTH + 1):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True
 
 
 class _Lines:

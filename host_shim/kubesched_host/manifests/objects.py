@@ -31,6 +31,11 @@ class ApiObject:
     # What a guest receives.
     data: bytes = field(repr=False)
 
+    @property
+    def address(self) -> str:
+        """As kubectl and klog write it: `namespace/name`, or the name alone."""
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
     @cached_property
     def view(self) -> Any:
         """The SDK's `Pod` or `Node` over `data`."""

@@ -1,19 +1,17 @@
 """Reads a KubeSchedulerConfiguration into plain records that remember where they stand."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kubesched_build.errors import InputError
 from kubesched_host.manifests import Document, load_documents
+from kubesched_host.manifests.objects import Warn
 from kubesched_host.manifests.problems import FieldPath, describe, quote
 from kubesched_host.profiles import _in_tree
 from kubesched_host.profiles._shape import API_VERSION, CONFIGURATION, KIND, WASM_ARGS, checked
 
 DEFAULT_SCHEDULER = "default-scheduler"
-
-Warn = Callable[[str], None]
 
 
 class Entry(NamedTuple):

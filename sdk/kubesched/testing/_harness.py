@@ -51,8 +51,8 @@ class _Program:
             self.plugin_class = load_plugin(self.source)
 
     def native(self) -> Guest:
-        exports = exports_for(self.plugin_class)
-        return KeepingGuest(self.source.name, exports, True, Limits(), self.plugin_class)
+        made = self.plugin_class
+        return KeepingGuest(self.source.name, exports_for(made), implemented(made), Limits(), made)
 
     @cached_property
     def wasm(self) -> Guest:
@@ -102,7 +102,7 @@ class Harness(Hooks):
     def start(self, nodes: Iterable[Node] = ()) -> Session:
         """Start the plugin for several calls, in a `with` block. `nodes` are for `handle.nodes`."""
         cluster = api_objects(nodes, "Node")
-        return Session(self._start(), implemented(self._program.plugin_class), cluster)
+        return Session(self._start(), cluster)
 
     def __repr__(self) -> str:
         text = f"Harness({str(self._program.source.file)!r}, wasm={self._wasm})"

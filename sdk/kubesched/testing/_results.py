@@ -83,17 +83,13 @@ class Outcome:
         return [name for call in self.calls for name in call.host_calls]
 
 
-def hook_name(export: str) -> str:
-    return HOOKS[export].method if export in HOOKS else "__init__"
-
-
 def call_of(call: records.Call, raw_scores: Mapping[str, int]) -> Call:
     status = Status(call.code, call.reason)
     if call.export == "permit" and call.code == Code.WAIT:
         status = Status.wait(timedelta(milliseconds=call.value), call.reason)
     scored = call.export == "score" and call.code == Code.SUCCESS
     return Call(
-        hook=hook_name(call.export),
+        hook=HOOKS[call.export].method if call.export in HOOKS else "__init__",
         node=call.node or None,
         status=status,
         score=raw_scores.get(call.node, call.value) if scored else None,

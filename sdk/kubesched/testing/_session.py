@@ -1,6 +1,6 @@
 """One started plugin, whose hooks a test calls in turn."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Self
 
 from kubesched import Code
@@ -39,10 +39,9 @@ class Session(Hooks):
     calls: list[Call]
     """Every call so far, from the constructor on."""
 
-    def __init__(self, plugin: Plugin, own: Collection[str], nodes: Iterable[ApiObject]) -> None:
+    def __init__(self, plugin: Plugin, nodes: Iterable[ApiObject]) -> None:
         self.calls = [call_of(call, {}) for call in plugin.starts]
         self._plugin = plugin
-        self._own = own
         self._cluster = Cluster(nodes)
         self._scheduling: ApiObject | None = None
         self._raw_scores: dict[str, int] = {}
@@ -57,7 +56,7 @@ class Session(Hooks):
 
     def _call(self, request: Request) -> Call:
         export, pod = request.export, request.pod
-        if export not in self._own:
+        if export not in (self._plugin.guest.implemented or ()):
             hook = HOOKS[export]
             raise TypeError(
                 f'plugin "{self._plugin.name}" has no {hook.method}: its class does not inherit'

@@ -4,12 +4,12 @@ An unchanged plugin is not built again.
 """
 
 import argparse
-import sys
 from pathlib import Path
 
 from kubesched_build import limits
 from kubesched_build.errors import InputError
 from kubesched_cli.options import memory_size
+from kubesched_cli.render.terminal import tell
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,18 +45,14 @@ def run(args: argparse.Namespace) -> int:
         if args.component.resolve() == out.resolve():
             raise InputError(f"{out}: the core module goes here; give --component another file")
 
-    built = build(source, memory_limit=args.memory_limit, progress=_show)
+    built = build(source, memory_limit=args.memory_limit, progress=tell)
     if built.cached:
-        _show("Unchanged since an earlier build")
+        tell("Unchanged since an earlier build")
     size = _copy(built.core, out)
     print(f"{out}: core module, {size}, exports {', '.join(built.exports)}")
     if args.component:
         print(f"{args.component}: component, {_copy(built.component, args.component)}")
     return 0
-
-
-def _show(stage: str) -> None:
-    print(stage, file=sys.stderr, flush=True)
 
 
 def _check_target(flag: str, path: Path) -> None:

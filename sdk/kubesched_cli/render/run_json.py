@@ -77,7 +77,7 @@ def _call(call: Call) -> Json:
     halves = {"score": "score", "permit": "timeoutMs", "postfilter": "nominatingMode"}
     optional = {
         "node": call.node,
-        "targetPod": call.target and f"{call.target.namespace}/{call.target.name}",
+        "targetPod": call.target and call.target.address,
         "nodeNames": call.node_names,
         "nominatedNode": call.nominated_node,
         "logs": [_log_line(line) for line in call.logs],

@@ -47,7 +47,7 @@ def _outcome(cycle: Cycle) -> str:
 
 
 def _pod(cycle: Cycle, explain: bool, all_nodes: bool) -> Iterator[str]:
-    name, status = f"{cycle.pod.namespace}/{cycle.pod.name}", cycle.status
+    name, status = cycle.pod.address, cycle.status
     if status.code == SUCCESS:
         yield f"{name} -> {cycle.node}"
     elif status.code == SKIP:

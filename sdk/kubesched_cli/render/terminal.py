@@ -11,6 +11,10 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def tell(progress: str) -> None:
+    print(plain(progress), file=sys.stderr, flush=True)
+
+
 def say(level: str, message: str) -> None:
     """Write a warning or an error. Further lines are indented, so none passes for a message."""
     lines = "\n  ".join(map(plain, message.split("\n")))

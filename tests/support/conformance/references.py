@@ -41,9 +41,7 @@ def _guest(checkout, pair):
     wasm = (checkout / pair.file).read_bytes()
     if pair.hook:
         return _Constants(wasm, pair.hook)
-    return wasm_guest(
-        upstream.without_exit(wasm) if pair.guest == "advanced" else wasm, name=pair.guest
-    )
+    return wasm_guest(upstream.without_exit(wasm) if pair.guest == "advanced" else wasm, pair.guest)
 
 
 def trace(checkout, pair, scenario):
