@@ -4,7 +4,7 @@
  */
 enum Kind { STRING, BYTES, BOOL, INT, MESSAGE, PROXY };
 enum Shape { ONE, OPTIONAL, POINTER, REPEATED, MAPPING };
-enum { MAX_PATH = 4, ENTRY_KEY = 1, ENTRY_VALUE = 2 };
+enum { MAX_PATH = 4 };
 
 typedef struct {
     PyObject base;
@@ -140,38 +140,29 @@ static inline int wire_type_of(Field *field) {
 
 static inline PyObject *decode(Field *field, PyObject *owner, Value value) {
     if (field->kind == PROXY) return new_message(field->convert, owner, value.bytes);
-    if (field->kind == STRING) return text_of(value.bytes);
+    if (field->kind == STRING) return value_of(Py_None, value.bytes);
+    if (field->kind == MESSAGE) return value_of(field->convert, value.bytes);
     if (field->kind == BOOL) return PyBool_FromLong(value.varint != 0);
     if (field->kind == INT) return PyLong_FromLongLong((long long)value.varint);
-    PyObject *data = PyBytes_FromStringAndSize(value.bytes.at, value.bytes.end - value.bytes.at);
-    if (!data || field->kind == BYTES) return data;
-    PyObject *result = call_one(field->convert, data);
-    drop(data);
-    return result;
+    return PyBytes_FromStringAndSize(value.bytes.at, value.bytes.end - value.bytes.at);
 }
 
 /* Map */
 
-static inline __attribute__((always_inline)) int
-next_entry(Field *field, Span *span, Value *entry, Value *key) {
-    int found = next_field(span, number_of(field), DELIMITED, entry);
-    if (found != FOUND) return found;
-    return first_field(entry->bytes, ENTRY_KEY, DELIMITED, key) == CORRUPT ? CORRUPT : FOUND;
-}
-
-static PyObject *entry_value(Map *self, Value entry) {
+static PyObject *entry_value(Map *self, Span entry) {
     Value value;
-    int found = first_field(entry.bytes, ENTRY_VALUE, wire_type_of(self->field), &value);
+    int found = first_field(entry, ENTRY_VALUE, wire_type_of(self->field), &value);
     return found == CORRUPT ? corrupt() : decode(self->field, self->owner, value);
 }
 
-static int map_find(Map *self, PyObject *name, Value *entry) {
-    Span wanted, span = self->span;
+static int map_find(Map *self, PyObject *name, Span *entry) {
+    Span wanted, key, span = self->span;
     if (!utf8_of(name, &wanted)) return ABSENT; /* Not text, so not a key. */
-    Value key;
+    uint32_t number = number_of(self->field);
+    Span candidate;
     int found;
-    while ((found = next_entry(self->field, &span, entry, &key)) == FOUND)
-        if (spans_equal(key.bytes, wanted)) return FOUND;
+    while ((found = next_entry(&span, number, &candidate, &key)) == FOUND)
+        if (spans_equal(key, wanted)) return *entry = candidate, FOUND;
     if (found == CORRUPT) corrupt();
     return found;
 }
@@ -179,14 +170,14 @@ static int map_find(Map *self, PyObject *name, Value *entry) {
 static PyObject *map_get(Map *self, PyObject **args, Py_ssize_t count) {
     if (count < 1 || count > 2)
         return fail(PyExc_TypeError, "get() takes a key and an optional default");
-    Value entry;
+    Span entry;
     int found = map_find(self, args[0], &entry);
     if (found == ABSENT) return hold(count == 2 ? args[1] : Py_None);
     return found == FOUND ? entry_value(self, entry) : NULL;
 }
 
 static PyObject *map_subscript(Map *self, PyObject *key) {
-    Value entry;
+    Span entry;
     int found = map_find(self, key, &entry);
     if (found == FOUND) return entry_value(self, entry);
     PyObject *args = found == ABSENT ? PyTuple_Pack(1, key) : NULL;
@@ -196,12 +187,12 @@ static PyObject *map_subscript(Map *self, PyObject *key) {
 }
 
 static int map_contains(Map *self, PyObject *key) {
-    Value entry;
+    Span entry;
     return map_find(self, key, &entry);
 }
 
-static int add_entry(Map *self, PyObject *dict, Value entry, Value key) {
-    PyObject *name = text_of(key.bytes);
+static int add_entry(Map *self, PyObject *dict, Span entry, Span key) {
+    PyObject *name = value_of(Py_None, key);
     PyObject *value = name ? entry_value(self, entry) : NULL;
     int result = value ? PyDict_SetDefaultRef(dict, name, value, NULL) : -1;
     drop(name);
@@ -213,10 +204,9 @@ static PyObject *map_decoded(Map *self, PyObject *unused) {
     if (self->dict) return hold(self->dict);
     PyObject *dict = PyDict_New();
     if (!dict) return NULL;
-    Span span = self->span;
-    Value entry, key;
+    Span entry, key, span = self->span;
     int found;
-    while ((found = next_entry(self->field, &span, &entry, &key)) == FOUND)
+    while ((found = next_entry(&span, number_of(self->field), &entry, &key)) == FOUND)
         if (add_entry(self, dict, entry, key) < 0) break;
     if (found == ABSENT) return replace(&self->dict, dict), hold(dict);
     drop(dict);

@@ -8,6 +8,8 @@
 
 #include "objects.h"
 
+#include "recent.c"
+
 #include "message.c"
 #include "quantity.c"
 #include "status.c"
@@ -45,11 +47,15 @@ static struct { PyObject **type; PyType_Spec spec; } types[] = {
 };
 
 __attribute__((visibility("default"))) PyObject *PyInit__kubesched_scanner(void) {
-    if (!(send_info_name = PyUnicode_InternFromString("send_info"))) return NULL;
+    if (!(send_info_name = PyUnicode_InternFromString("send_info")) ||
+        !(name_name = PyUnicode_InternFromString("name")) ||
+        !(node_name = PyUnicode_InternFromString("node")))
+        return NULL;
     PyObject *module = PyModule_Create2(&definition, PYTHON_ABI_VERSION);
     for (size_t index = 0; module && index < sizeof types / sizeof *types; index++) {
         PyObject *type = *types[index].type = PyType_FromSpecWithBases(&types[index].spec, NULL);
         if (!type || PyModule_AddType(module, type) < 0) return drop(module), NULL;
     }
+    if (module && add_status_constructors() < 0) return drop(module), NULL;
     return module;
 }

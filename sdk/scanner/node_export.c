@@ -21,7 +21,7 @@ static PyObject *encode(NodeExport *self, PyObject *result) {
         Span reason;
         if (status->_code > 0 && status->_reason && status->_reason->ob_type == &PyUnicode_Type &&
             utf8_of(status->_reason, &reason) && reason.at != reason.end) {
-            PyObject *sent = call_one(self->_set_reason, status->_reason);
+            PyObject *sent = call_host(self->_set_reason, status->_reason);
             drop(sent);
             return sent ? PyLong_FromLong(status->_code) : NULL;
         }
@@ -29,14 +29,19 @@ static PyObject *encode(NodeExport *self, PyObject *result) {
     return call_one(self->_encode, result);
 }
 
+static inline PyObject *call_hook(PyObject *hook, Cycle *cycle, NodeInfo *info) {
+    PyMethodHead *method = hook->ob_type == &PyMethod_Type ? (PyMethodHead *)hook : NULL;
+    PyObject *arguments[] = {method ? method->self : NULL, cycle->state, cycle->pod, AS_OBJECT(info)};
+    return method ? PyObject_Vectorcall(method->function, arguments, 4, NULL)
+                  : PyObject_Vectorcall(hook, arguments + 1, 3, NULL);
+}
+
 static PyObject *node_export_run(NodeExport *self, PyObject *unused) {
     Cycle *cycle = (Cycle *)self->cycle;
     NodeInfo *info = (NodeInfo *)new_node_info(cycle);
     PyObject *answer = NULL;
     if (info) {
-        PyObject *arguments[] = {NULL, cycle->state, cycle->pod, AS_OBJECT(info)};
-        PyObject *result =
-            PyObject_Vectorcall(self->_hook, arguments + 1, 3 | PY_VECTORCALL_ARGUMENTS_OFFSET, NULL);
+        PyObject *result = call_hook(self->_hook, cycle, info);
         if (result) answer = encode(self, result);
         drop(result);
     }

@@ -47,7 +47,7 @@ static PyObject *cycle_node(Cycle *self, PyObject *name) {
     PyObject *data;
     if (PyDict_Size(self->_nodes) && PyDict_GetItemRef(self->_nodes, name, &data)) return data;
     Span span;
-    if (!(data = call_one(self->_get_node, name)) || self->_room <= 0) return data;
+    if (!(data = call_host(self->_get_node, name)) || self->_room <= 0) return data;
     if (span_of(data, &span) < 0 || PyDict_SetItem(self->_nodes, name, data) < 0)
         return drop(data), NULL;
     self->_room -= span.end - span.at + PyUnicode_GetLength(name);
@@ -72,7 +72,7 @@ static PyObject *node_info_name(NodeInfo *self, void *unused) {
     if (!is_usable(self)) return NULL;
     if (self->_fetched == Py_None) {
         Span span;
-        PyObject *data = PyObject_Vectorcall(self->_cycle->get_node_name, NULL, 0, NULL);
+        PyObject *data = call_host(self->_cycle->get_node_name, NULL);
         PyObject *name = data && span_of(data, &span) == 0 ? text_of(span) : NULL;
         drop(data);
         if (!name) return NULL;
@@ -96,6 +96,11 @@ static PyObject *node_info_node(NodeInfo *self, void *unused) {
     return hold(self->_node);
 }
 
+static PyObject *node_info_getattr(NodeInfo *self, PyObject *name) {
+    if (name == node_name) return node_info_node(self, NULL);
+    return name == name_name ? node_info_name(self, NULL) : PyObject_GenericGetAttr(AS_OBJECT(self), name);
+}
+
 static void node_info_dealloc(NodeInfo *self) {
     if (self->weak_references) PyObject_ClearWeakRefs(AS_OBJECT(self));
     drop_all((PyObject **)&self->_cycle, self + 1);
@@ -104,6 +109,7 @@ static void node_info_dealloc(NodeInfo *self) {
 
 static PyType_Slot node_info_slots[] = {
     {Py_tp_dealloc, node_info_dealloc},
+    {Py_tp_getattro, node_info_getattr},
     {Py_tp_getset, (PyGetSetDef[]){{"name", node_info_name}, {"node", node_info_node}, {0}}},
     {Py_tp_members,
      (PyMemberDef[]){

@@ -28,35 +28,22 @@ static inline void replace(PyObject **slot, PyObject *value) {
 
 static inline Py_ssize_t size_of(PyObject *type) { return ((PyTypeHead *)type)->basicsize; }
 
-/* The guest's CPython has no small-object allocator, so a few dead objects of each size are kept.
- * A spare's `ob_type` is the next one, and its `ob_refcnt` is the length of the list. */
-enum { LARGEST_SPARE = 256, MOST_SPARES = 16 };
-static PyObject *spares[LARGEST_SPARE / sizeof(void *) + 1];
-
-static inline PyObject **spares_for(Py_ssize_t size) {
-    return size <= LARGEST_SPARE ? &spares[size / sizeof(void *)] : NULL;
-}
-
 /* Returns a zeroed instance of one of this module's types, but not of a Python subclass. */
 static inline void *allocate(PyObject *type) {
-    PyObject **list = spares_for(size_of(type)), *object = list ? *list : NULL;
-    if (object) *list = object->ob_type;
-    else if (!(object = PyObject_Malloc(size_of(type)))) return PyErr_NoMemory();
-    __builtin_memset(object, 0, size_of(type));
-    *object = (PyObject){1, hold(type)};
-    return object;
+    Py_ssize_t words = (size_of(type) + WORD - 1) / WORD;
+    volatile uint64_t *memory = PyObject_Malloc(words * WORD);
+    if (!memory) return PyErr_NoMemory();
+    /* Not memset, which wazero turns into a series of calls. */
+    while (--words) memory[words] = 0;
+    *AS_OBJECT(memory) = (PyObject){1, hold(type)};
+    return AS_OBJECT(memory);
 }
 
 /* Frees an object, from the `dealloc` of its C type. A Python subclass has another `dealloc`. */
 static inline void release(void *pointer, void *dealloc) {
-    PyObject *object = pointer, *type = object->ob_type, **list = spares_for(size_of(type));
-    Py_ssize_t length = list && *list ? (*list)->ob_refcnt : 0;
-    if (list && length < MOST_SPARES && ((PyTypeHead *)type)->dealloc == dealloc) {
-        *object = (PyObject){length + 1, *list};
-        *list = object;
-    } else {
-        ((void (*)(void *))PyType_GetSlot(type, Py_tp_free))(pointer);
-    }
+    PyObject *type = AS_OBJECT(pointer)->ob_type;
+    if (((PyTypeHead *)type)->dealloc == dealloc) PyObject_Free(pointer);
+    else ((void (*)(void *))PyType_GetSlot(type, Py_tp_free))(pointer);
     drop(type);
 }
 
@@ -68,6 +55,19 @@ static inline void drop_all(PyObject **first, void *end) {
 static inline PyObject *call_one(PyObject *function, PyObject *argument) {
     PyObject *arguments[] = {NULL, argument};
     return PyObject_Vectorcall(function, arguments + 1, 1 | PY_VECTORCALL_ARGUMENTS_OFFSET, NULL);
+}
+
+/* Calls a function of the host, with this argument if it is not NULL. In a core module that is a
+ * built-in function, which can be entered without going through Python's two layers of dispatch. */
+static inline PyObject *call_host(PyObject *function, PyObject *argument) {
+    if (function->ob_type == &PyCFunction_Type) {
+        PyCFunctionHead *built_in = (PyCFunctionHead *)function;
+        void *entry = built_in->definition->function;
+        if (built_in->definition->flags == (argument ? METH_FASTCALL : METH_NOARGS))
+            return argument ? ((PyObject *(*)(PyObject *, PyObject **, Py_ssize_t))entry)(built_in->self, &argument, 1)
+                            : ((PyObject *(*)(PyObject *, PyObject *))entry)(built_in->self, NULL);
+    }
+    return argument ? call_one(function, argument) : PyObject_Vectorcall(function, NULL, 0, NULL);
 }
 
 static PyObject *fail(PyObject *kind, const char *message) {
@@ -98,4 +98,4 @@ static PyObject *message_type, *field_type, *map_type;
 static PyObject *quantity_type, *status_type, *cycle_type, *node_info_type, *node_export_type;
 /* Python objects, given by `link`. */
 static PyObject *pod_type, *node_type, *current_log;
-static PyObject *send_info_name;
+static PyObject *send_info_name, *name_name, *node_name;

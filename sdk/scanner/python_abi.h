@@ -1,7 +1,8 @@
 /* The part of CPython 3.14's C API that this module uses, for wasm32.
  *
  * Declared here so that the module builds with no CPython headers and no WASI sysroot. Apart from
- * PyContextVar_Get, PyDict_SetDefaultRef and the head of a type object, all of it is in the stable ABI.
+ * PyContextVar_Get, PyDict_SetDefaultRef, PyMethod_Type and the `Head` structs, all of it is in the
+ * stable ABI.
  * https://docs.python.org/3/c-api/stable.html
  */
 #include <stddef.h>
@@ -21,6 +22,8 @@ typedef struct {
 } PyTypeHead;
 
 typedef struct { const char *name; void *function; int flags; const char *doc; } PyMethodDef;
+typedef struct { PyObject base; PyMethodDef *definition; PyObject *self; } PyCFunctionHead;
+typedef struct { PyObject base, *function, *self; } PyMethodHead;
 typedef struct { const char *name; void *get, *set; const char *doc; void *closure; } PyGetSetDef;
 typedef struct { const char *name; int type; Py_ssize_t offset; int flags; const char *doc; } PyMemberDef;
 typedef struct { int slot; void *value; } PyType_Slot;
@@ -47,7 +50,6 @@ enum {
     METH_NOARGS = 0x4,
     METH_O = 0x8,
     METH_CLASS = 0x10,
-    METH_STATIC = 0x20,
     METH_FASTCALL = 0x80,
 };
 enum { Py_T_INT = 1, Py_T_BOOL = 14, Py_T_OBJECT_EX = 16, Py_T_PYSSIZET = 19, Py_READONLY = 1 };
@@ -68,6 +70,7 @@ enum {
 #define PY_VECTORCALL_ARGUMENTS_OFFSET ((size_t)1 << 31)
 
 extern PyObject _Py_NoneStruct, _Py_NotImplementedStruct, PyLong_Type, PyUnicode_Type;
+extern PyObject PyCFunction_Type, PyMethod_Type;
 extern PyObject *PyExc_KeyError, *PyExc_TypeError, *PyExc_ValueError;
 #define Py_None (&_Py_NoneStruct)
 
@@ -101,10 +104,12 @@ PyObject *PyModule_Create2(PyModuleDef *, int);
 PyObject *PyNumber_Multiply(PyObject *, PyObject *);
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
 void PyObject_ClearWeakRefs(PyObject *);
+void PyObject_Free(void *);
 PyObject *PyObject_GenericGetAttr(PyObject *, PyObject *);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
 void *PyObject_Malloc(size_t);
 PyObject *PyObject_RichCompare(PyObject *, PyObject *, int);
+int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
 PyObject *PyObject_Str(PyObject *);
 PyObject *PyObject_Vectorcall(PyObject *, PyObject *const *, size_t, PyObject *);
 PyObject *PyTuple_GetItem(PyObject *, Py_ssize_t);

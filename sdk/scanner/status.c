@@ -33,16 +33,25 @@ static void status_dealloc(Status *self) {
     release(self, status_dealloc);
 }
 
-enum { CONSTRUCTOR = METH_STATIC | METH_FASTCALL | METH_KEYWORDS };
+/* Plain functions, which the interpreter calls directly. It does not do that for static methods. */
+static PyMethodDef status_constructors[] = {
+    {"unschedulable", unschedulable, METH_FASTCALL | METH_KEYWORDS},
+    {"unschedulable_and_unresolvable", unresolvable, METH_FASTCALL | METH_KEYWORDS},
+    {0},
+};
+
+static int add_status_constructors(void) {
+    for (PyMethodDef *each = status_constructors; each->name; each++) {
+        PyObject *function = PyCMethod_New(each, NULL, NULL, NULL);
+        int result = function ? PyObject_SetAttrString(status_type, each->name, function) : -1;
+        drop(function);
+        if (result < 0) return -1;
+    }
+    return 0;
+}
 
 static PyType_Slot status_slots[] = {
     {Py_tp_dealloc, status_dealloc},
-    {Py_tp_methods,
-     (PyMethodDef[]){
-         {"unschedulable", unschedulable, CONSTRUCTOR},
-         {"unschedulable_and_unresolvable", unresolvable, CONSTRUCTOR},
-         {0},
-     }},
     {Py_tp_members,
      (PyMemberDef[]){
          {"_code", Py_T_INT, offsetof(Status, _code)},

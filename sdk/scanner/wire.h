@@ -5,6 +5,8 @@
 
 enum { VARINT = 0, FIXED64 = 1, DELIMITED = 2, FIXED32 = 5 };
 enum { CORRUPT = -1, ABSENT = 0, FOUND = 1 };
+enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
+enum { WORD = sizeof(uint64_t) };
 
 typedef struct { const uint8_t *at, *end; } Span;
 typedef struct { Span bytes; uint64_t varint; } Value;
@@ -71,10 +73,46 @@ first_field(Span span, uint32_t number, int wire_type, Value *out) {
     return next_field(&span, number, wire_type, out);
 }
 
+/* Advances `span` past the next entry of the map field with this number, and finds its key. */
+static inline __attribute__((always_inline)) int
+next_entry(Span *span, uint32_t number, Span *entry, Span *key) {
+    /* Most entries start with four single bytes: their tag and length, then their key's. */
+    const uint8_t *at = span->at;
+    if (span->end - at >= 4 && number < 16) {
+        uint32_t head, tags = ENTRY_KEY << 19 | DELIMITED << 16 | number << 3 | DELIMITED;
+        __builtin_memcpy(&head, at, sizeof head);
+        uint32_t size = head >> 8 & 0xff, key_size = head >> 24;
+        if ((head & 0x00ff80ff) == tags && key_size + 2 <= size && size <= (uint32_t)(span->end - at - 2)) {
+            *entry = (Span){at + 2, span->at = at + 2 + size};
+            *key = (Span){at + 4, at + 4 + key_size};
+            return FOUND;
+        }
+    }
+    Value value;
+    int found = next_field(span, number, DELIMITED, &value);
+    if (found != FOUND) return found;
+    *entry = value.bytes;
+    found = first_field(*entry, ENTRY_KEY, DELIMITED, &value);
+    *key = value.bytes;
+    return found == CORRUPT ? CORRUPT : FOUND;
+}
+
+static inline uint64_t word_at(const uint8_t *at) {
+    uint64_t word;
+    __builtin_memcpy(&word, at, WORD);
+    return word;
+}
+
 /* Compares from the end, where Kubernetes keys differ: they share their prefixes. */
-static inline int spans_equal(Span one, Span other) {
-    if (one.end - one.at != other.end - other.at) return 0;
-    while (one.end > one.at)
-        if (*--one.end != *--other.end) return 0;
-    return 1;
+static inline __attribute__((always_inline)) int spans_equal(Span one, Span other) {
+    intptr_t left = one.end - one.at;
+    if (left != other.end - other.at) return 0;
+    if (left < WORD) {
+        while (left--)
+            if (one.at[left] != other.at[left]) return 0;
+        return 1;
+    }
+    while ((left -= WORD) > 0)
+        if (word_at(one.at + left) != word_at(other.at + left)) return 0;
+    return word_at(one.at) == word_at(other.at);
 }

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 SCANNER = Path(__file__).parents[2] / "sdk" / "scanner"
 WALK = """
 #include "%s"
+static volatile int compared;
 static int walk(Span span, int depth) {
     Value value;
     int sum = 0;
@@ -22,6 +23,11 @@ static int walk(Span span, int depth) {
         for (Span rest = span; next_field(&rest, number, DELIMITED, &value) == FOUND;) {
             for (const uint8_t *at = value.bytes.at; at != value.bytes.end; at++) sum += *at;
             if (depth) sum += walk(value.bytes, depth - 1);
+        }
+        for (Span rest = span, entry, key; next_entry(&rest, number, &entry, &key) == FOUND;) {
+            if (key.at < entry.at || key.end > entry.end || entry.end > span.end) __builtin_trap();
+            Span last = {span.end - (key.end - key.at), span.end};
+            compared += spans_equal(key, last);
         }
     }
     return sum;
@@ -67,6 +73,12 @@ def test_the_committed_extension_is_what_the_source_builds(compiler):
 @given(st.lists(st.sampled_from(b"\x00\x01\x02\x05\x08\x09\x0a\x0d\x12\x7f\x80\xff"), min_size=1))
 def test_no_input_is_read_out_of_bounds(walk, data):
     assert walk(bytes(data)) >= 0
+
+
+@pytest.mark.parametrize("length", range(20))
+def test_no_cut_map_entry_is_read_out_of_bounds(walk, length):
+    whole = field(1, field(1, "k" * length))
+    assert all(walk(whole[:end]) >= 0 for end in range(1, len(whole) + 1))
 
 
 def test_a_read_out_of_bounds_would_be_seen(walk):

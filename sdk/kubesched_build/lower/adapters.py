@@ -50,6 +50,7 @@ def link(program: Program, hooks: Sequence[str]) -> dict[str, Function]:
     statics = _Statics(program)
     wasi = statics.instantiate("wasi.wat", _source("wasi.wat"))
     host = statics.instantiate("host.wat", _host_source(hooks))
+    _replace(program, statics.instantiate("allocator.wat", _source("allocator.wat")))
     statics.finish(host)
     for function in wanted:
         _bind(function, wasi, host)
@@ -82,6 +83,15 @@ def _function(adapter: Instance, name: str) -> Function:
     if not isinstance(item, Function):
         raise FormatError(f"{adapter.name}: export section: no function {name}")
     return item
+
+
+def _replace(program: Program, adapter: Instance) -> None:
+    """Give the guest's functions the bodies of the adapter's exports of the same names."""
+    for name in adapter.exports:
+        function, faster = program.symbol(name), _function(adapter, name)
+        if not isinstance(function, Function) or function.type != faster.type:
+            raise FormatError(f"{name}: expected a function {faster.type}, found {function.type}")
+        function.instance, function.body = adapter, faster.body
 
 
 def _bind(function: Function, wasi: Instance, host: Instance) -> None:

@@ -61,8 +61,8 @@ class Program:
         return item if isinstance(item, Global) else None
 
     def symbol(self, name: str) -> Function | Global:
-        """Return the first export of that name."""
-        for instance in self.instances:
+        """Return the export of that name. The main module comes last: it has stubs of some."""
+        for instance in (*self.instances[1:], self.instances[0]):
             if (item := instance.exports.get(name)) is not None:
                 return item
         raise FormatError(f"no module exports {name}")

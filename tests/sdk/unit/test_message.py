@@ -72,6 +72,23 @@ def test_maps_are_mappings():
         labels["c"]
 
 
+def test_keys_and_values_that_differ_in_one_byte_stay_apart():
+    for length in range(1, 42):
+        texts = ["a" * length, *(f"{'a' * at}b".ljust(length, "a") for at in range(length))]
+        wanted = dict(zip(texts, reversed(texts), strict=True))
+        labels = Pod(api_object("p", labels=wanted)).metadata.labels
+        assert {key: labels[key] for key in texts} == wanted == dict(labels.items())
+        assert "c" * length not in labels
+
+
+def test_the_same_bytes_read_as_text_and_as_a_quantity():
+    amount = field(1, "2")
+    data = api_object("n1", labels={"a": amount}, status=entries(2, {"cpu": amount}))
+    for node in Node(data), Node(data):
+        assert node.metadata.labels["a"] == amount.decode()
+        assert node.status.allocatable["cpu"] == Quantity(2)
+
+
 def test_objects_and_maps_work_in_patterns():
     match Pod(api_object("p", labels={"tier": "web"})).metadata:
         case ObjectMeta(name="p", labels={"tier": tier}):
