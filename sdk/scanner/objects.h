@@ -17,7 +17,9 @@ static inline PyObject *hold(void *pointer) {
 
 static inline void drop(void *pointer) {
     PyObject *object = pointer;
-    if (object && object->ob_refcnt < IMMORTAL && --object->ob_refcnt == 0) _Py_Dealloc(object);
+    /* _Py_Dealloc would add a guard against deep nesting, which Python's containers apply anyway. */
+    if (object && object->ob_refcnt < IMMORTAL && --object->ob_refcnt == 0)
+        ((PyTypeHead *)object->ob_type)->dealloc(object);
 }
 
 static inline void replace(PyObject **slot, PyObject *value) {

@@ -18,7 +18,7 @@ typedef struct {
     Py_ssize_t size;
     const char *name;
     Py_ssize_t basicsize, itemsize;
-    void *dealloc;
+    void (*dealloc)(PyObject *);
 } PyTypeHead;
 
 typedef struct { const char *name; void *function; int flags; const char *doc; } PyMethodDef;
@@ -74,7 +74,6 @@ extern PyObject PyCFunction_Type, PyMethod_Type;
 extern PyObject *PyExc_KeyError, *PyExc_TypeError, *PyExc_ValueError;
 #define Py_None (&_Py_NoneStruct)
 
-void _Py_Dealloc(PyObject *);
 int PyArg_ParseTuple(PyObject *, const char *, ...);
 PyObject *PyBool_FromLong(long);
 int PyBytes_AsStringAndSize(PyObject *, const uint8_t **, Py_ssize_t *);
