@@ -1,0 +1,119 @@
+"""Lists what programs can rely on, one fact to a line. To pin a release, from the root:
+
+PYTHONPATH=tests python tests/released/surface.py > tests/released/surface.txt
+"""
+
+import enum
+import importlib
+import inspect
+import json
+import re
+import tempfile
+from pathlib import Path
+
+from support import extender
+from support.command import kubesched
+from support.shim import answers, module
+
+MODULES = ("", ".v1", ".helpers", ".klog", ".testing", ".testing.strategies")
+HERE = Path(__file__).parent
+BY_NAME = {"nodes", "scores", "rawScores", "normalizedScores", "pairs", "imports", "versions"}
+"""JSON objects whose keys are data."""
+OPERATOR = re.compile(
+    r"__(r?(add|sub|mul|truediv|floordiv|mod)|lt|le|gt|ge|neg|abs|int|float|bool|len|iter"
+    r"|getitem|contains|enter|exit)__"
+)
+
+
+def parameters(name, function):
+    """A parameter may gain a default, and a new one may follow. Nothing else may change."""
+    try:
+        listed = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return
+    for place, each in enumerate(listed):
+        default = "" if each.default is each.empty else f" = {each.default!r}"
+        if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            yield f"{name}({each.kind.description})"
+        if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD):
+            yield f"{name}(at {place}{default})"
+        if each.kind in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD):
+            yield f"{name}({each.name}{default})"
+    yield f"{name}() needs {[each.name for each in listed if each.default is each.empty]}"
+
+
+def members(name, cls):
+    if issubclass(cls, enum.Enum):
+        yield from (f"{name}.{key} = {item.value!r}" for key, item in cls.__members__.items())
+        return
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("kubesched")]
+    for key in {key for base in ours for key in (*vars(base), *inspect.get_annotations(base))}:
+        if not key.startswith("_") or OPERATOR.fullmatch(key):
+            yield f"{name}.{key}"
+            if not key.startswith("_") and inspect.isroutine(found := getattr(cls, key, None)):
+                yield from parameters(f"{name}.{key}", found)
+    if inspect.isabstract(cls):
+        yield f"{name} asks for {sorted(cls.__abstractmethods__)}"
+    elif cls.__name__ not in ("Handle", "NodeInfo", "Session"):  # Only kubesched makes these.
+        yield from parameters(name, cls)
+
+
+def python_names():
+    for suffix in MODULES:
+        imported = importlib.import_module(f"kubesched{suffix}")
+        for key in imported.__all__:
+            name, value = f"kubesched{suffix}.{key}", getattr(imported, key)
+            yield f"{name} = {value}" if type(value) is int else name
+            if inspect.isclass(value):
+                yield from members(name, value)
+            elif callable(value):
+                yield from parameters(name, value)
+
+
+def flags():
+    for command in re.findall(r"^    (\w+) ", kubesched("--help").out, re.M):
+        for line in re.findall(r"^  (-.*?)(?:  |$)", kubesched(command, "--help").out, re.M):
+            yield from (f"{command} {flag}" for flag in re.findall(r"(?:^| )(--?[\w-]+)", line))
+
+
+def keys(path, value):
+    if isinstance(value, list):
+        for item in value:
+            yield from keys(f"{path}[]", item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            inner = f"{path}.{'*' if path.rpartition('.')[2] in BY_NAME else key}"
+            yield inner
+            yield from keys(inner, item)
+
+
+def json_keys(folder):
+    cluster = HERE / "cluster.yaml"
+    files = "--config", cluster, "--nodes", cluster, "--pods", cluster
+    stand_in = f"--plugin=everything={HERE / 'everything.py'}"
+    yield from keys("run ", kubesched("run", *files, stand_in, "--explain", "-o", "json").json)
+    (wasm := folder / "main.wasm").write_bytes(module(answers(filter=0)))
+    yield from keys("inspect ", kubesched("inspect", wasm, "-o", "json").json)
+
+
+def served(folder):
+    with extender.Server(folder / "log", HERE / "everything.py") as server:
+        body = extender.args(extender.pod(), ["a", "b"])
+        for verb in ("filter", "prioritize"):
+            answer = server.post(verb, body)[1]
+            answer = answer[0] if isinstance(answer, list) else answer
+            yield from (f"serve /{verb} {key}" for key in answer)
+        yield f"serve /healthz {server.send('GET', '/healthz')[0]}"
+        text = server.send("GET", "/metrics")[1].decode()
+    for family in extender.prometheus.text_string_to_metric_families(text):
+        for sample in family.samples:
+            yield f"metric {family.type} {sample.name} {json.dumps(sample.labels, sort_keys=True)}"
+
+
+def surface():
+    with tempfile.TemporaryDirectory() as name:
+        return {*python_names(), *flags(), *json_keys(Path(name)), *served(Path(name))}
+
+
+if __name__ == "__main__":
+    print(*sorted(surface()), sep="\n")
