@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import wasmtime
 
-from kubesched._hooks import HOOKS
+from kubesched._runtime.hooks import HOOKS
 
 _MESSAGE = "execute Score on NodeNumber plugin"
 _PAIRS = "pod\0shop/web-7c9d8b6f54-x2k40\0"

@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 from objects import real_node
 
-from kubesched_host.manifests import load_nodes
+from kubesched_scheduler.manifests import load_nodes
 
 USUAL, LARGE = 500, 5000
 # Ten times the nodes may cost this many times the time, and the memory.

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from kubesched._log import RAW_SCORES
+from kubesched._runtime.log import RAW_SCORES
 from kubesched_host import golang
-from kubesched_host.cluster import Cluster
 from kubesched_host.records import INFO, LOG_ERROR, Call, Event, LogLine, Reference
+from kubesched_scheduler.cluster import Cluster
 
 MAX_RECORDS = 200_000
 """Host calls, log lines and events kept for one call, so that a runaway loop stays small."""
@@ -21,7 +21,7 @@ class HostPanic(Exception):
 
 
 class Host:
-    """Implements `kubesched._host.Host` for all instances of one plugin, one call at a time.
+    """Serves all instances of one plugin, one call at a time.
 
     Set `call` and `cluster` before entering a guest.
     """

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubesched._log import FAILURE
-from kubesched_host.manifests import ApiObject
+from kubesched._runtime.log import FAILURE
+from kubesched_scheduler.manifests import ApiObject
 
 # Plain integers, because a guest may answer with any int32.
 SUCCESS, ERROR, UNSCHEDULABLE, UNRESOLVABLE, WAIT, SKIP, PENDING = range(7)

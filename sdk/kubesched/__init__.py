@@ -6,10 +6,21 @@ for requests, tolerations and selectors.
 """
 
 from kubesched import klog
-from kubesched._events import ActionType, ClusterEvent, Resource
-from kubesched._handle import EventType, Handle
-from kubesched._images import ImageState
-from kubesched._interfaces import (
+from kubesched._objects.images import ImageState
+from kubesched._objects.quantity import Quantity
+from kubesched._objects.status import (
+    MAX_NODE_SCORE,
+    MIN_NODE_SCORE,
+    Code,
+    NominatingMode,
+    PostFilterResult,
+    PreFilterResult,
+    Status,
+)
+from kubesched._objects.types import Node, Pod
+from kubesched._runtime.events import ActionType, ClusterEvent, Resource
+from kubesched._runtime.handle import EventType, Handle
+from kubesched._runtime.interfaces import (
     BindPlugin,
     EnqueueExtensions,
     FilterPlugin,
@@ -24,19 +35,8 @@ from kubesched._interfaces import (
     ScoreExtensions,
     ScorePlugin,
 )
-from kubesched._nodes import NodeInfo
-from kubesched._quantity import Quantity
-from kubesched._state import CycleState
-from kubesched._status import (
-    MAX_NODE_SCORE,
-    MIN_NODE_SCORE,
-    Code,
-    NominatingMode,
-    PostFilterResult,
-    PreFilterResult,
-    Status,
-)
-from kubesched._types import Node, Pod
+from kubesched._runtime.nodes import NodeInfo
+from kubesched._runtime.state import CycleState
 
 __all__ = [
     "MAX_NODE_SCORE",

@@ -10,8 +10,8 @@ constructor, lines go to standard error.
 import sys
 from collections.abc import Mapping
 
-from kubesched import _log
-from kubesched._accelerate import accelerated
+from kubesched._objects.accelerate import accelerated
+from kubesched._runtime import log as _log
 
 __all__ = ["error", "info", "warning"]
 

@@ -1,7 +1,7 @@
 # Generated from k8s.io/api v0.36.6 by sdk/schema/generate.py. Do not edit.
 """Pod, Node and the types inside them, for use in annotations."""
 
-from kubesched._types import (
+from kubesched._objects.types import (
     Affinity,
     AppArmorProfile,
     AttachedVolume,

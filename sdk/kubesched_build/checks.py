@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from types import ModuleType
 from typing import Any
 
-from kubesched import _config
-from kubesched._hooks import HOOKS, Hook, implemented
+from kubesched._runtime import config as _config
+from kubesched._runtime.hooks import HOOKS, Hook, implemented
 
 _METHODS = {hook.method: hook for hook in HOOKS.values()}
 _INTERFACES = {hook.interface for hook in HOOKS.values()}

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from kubesched._errors import ToolchainError
 from kubesched_build import stage
-from kubesched_build.errors import ToolchainError
 from kubesched_build.guest import snapshot
 from kubesched_build.source import PluginSource
 from kubesched_build.survey import run_importer

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from kubesched._errors import InputError, PluginError
 from kubesched_build import checks
-from kubesched_build.errors import InputError, PluginError
 from kubesched_build.guest import blame
 from kubesched_build.guest.loader import OwnModules
 

@@ -17,9 +17,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kubesched._hooks import exports_for, implemented
+from kubesched._errors import PluginError
+from kubesched._runtime.hooks import exports_for, implemented
 from kubesched_build import dependencies, imports, limits
-from kubesched_build.errors import PluginError
 from kubesched_build.guest import blame, late
 from kubesched_build.source import PluginSource, load_plugin, own_modules
 

@@ -9,20 +9,20 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from kubesched_build.errors import PluginError
+from kubesched._errors import PluginError
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource
 from kubesched_cli.render import run_json, run_table
 from kubesched_cli.render.terminal import count, say, tell
-from kubesched_host.cluster import Cluster
-from kubesched_host.cycle import Cycle, Profile, schedule
-from kubesched_host.guests import Guest, is_source, open_guest
+from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
-from kubesched_host.manifests import ApiObject, load_nodes, load_pods
-from kubesched_host.manifests.problems import quote
-from kubesched_host.plugin import Plugin
-from kubesched_host.profiles import Configuration, open_configuration
 from kubesched_host.records import Call
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cycle import Cycle, Profile, schedule
+from kubesched_scheduler.manifests import ApiObject, load_nodes, load_pods
+from kubesched_scheduler.manifests.problems import quote
+from kubesched_scheduler.plugins import Plugin, is_source, open_guest
+from kubesched_scheduler.profiles import Configuration, open_configuration
 
 PROGRESS_SECONDS = 2.0
 MAX_MESSAGES = 20

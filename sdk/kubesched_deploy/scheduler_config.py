@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from kubesched_host.profiles import API_VERSION, KIND
+from kubesched_scheduler.profiles import API_VERSION, KIND
 
 
 class Quoted(str):

@@ -12,15 +12,15 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from kubesched._hooks import HOOKS
-from kubesched_build.errors import KubeschedError
+from kubesched._errors import KubeschedError
+from kubesched._runtime.hooks import HOOKS
+from kubesched_extender import log
+from kubesched_extender.cycles import Extender
+from kubesched_extender.settings import PluginSettings
 from kubesched_host import stack
-from kubesched_host.extender import log
-from kubesched_host.extender.cycles import Extender
-from kubesched_host.extender.settings import PluginSettings
-from kubesched_host.guests import Guest, open_guest
+from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
-from kubesched_host.plugin import Plugin
+from kubesched_scheduler.plugins import Plugin, open_guest
 
 _CARRIED = frozenset({"prefilter", "filter", "prescore", "score", "normalizescore"})
 

@@ -13,15 +13,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kubesched_build.limits import MIB
-from kubesched_host.cluster import Cluster
-from kubesched_host.cycle import Cycle, CycleFailed, Profile, filter_nodes, score_nodes
-from kubesched_host.extender import log, protocol
-from kubesched_host.extender.objects import Reader, Request
-from kubesched_host.extender.protocol import Answer, Outcome, RequestFailed, Verb
-from kubesched_host.extender.recent import Recent
-from kubesched_host.manifests import ApiObject
-from kubesched_host.plugin import Plugin
+from kubesched_extender import log, protocol
+from kubesched_extender.objects import Reader, Request
+from kubesched_extender.protocol import Answer, Outcome, RequestFailed, Verb
+from kubesched_extender.recent import Recent
 from kubesched_host.records import Call
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, filter_nodes, score_nodes
+from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.plugins import Plugin
 
 REMEMBERED_PODS = 64
 REMEMBERED_BYTES = 256 * MIB

@@ -10,10 +10,10 @@ from aiohttp import web
 from prometheus_client.exposition import choose_encoder
 
 from kubesched_build.limits import MIB
-from kubesched_host.extender import log
-from kubesched_host.extender.metrics import Metrics
-from kubesched_host.extender.protocol import VERBS, Answer, Outcome, RequestFailed, Verb
-from kubesched_host.extender.worker import Worker
+from kubesched_extender import log
+from kubesched_extender.metrics import Metrics
+from kubesched_extender.protocol import VERBS, Answer, Outcome, RequestFailed, Verb
+from kubesched_extender.worker import Worker
 
 MAX_IN_FLIGHT = 128
 """Each holds its body in memory. A scheduler has one at a time."""

@@ -2,8 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from kubesched_host.extender.protocol import VERBS, Answer, Outcome, Verb
-from kubesched_host.extender.worker import Worker
+from kubesched_extender.protocol import VERBS, Answer, Outcome, Verb
+from kubesched_extender.worker import Worker
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 

@@ -7,14 +7,14 @@ import msgspec
 from msgspec import Raw
 
 from kubesched_build.limits import MIB
-from kubesched_host.extender import log
-from kubesched_host.extender.protocol import Args, Outcome, RequestFailed
-from kubesched_host.extender.recent import Recent
-from kubesched_host.manifests import ApiObject
-from kubesched_host.manifests.checking import Checker
-from kubesched_host.manifests.limits import MAX_DEPTH, TOO_DEEP, too_deep
-from kubesched_host.manifests.objects import Kind, check_object, encoded
-from kubesched_host.manifests.problems import FieldError, FieldPath, format_path, quote
+from kubesched_extender import log
+from kubesched_extender.protocol import Args, Outcome, RequestFailed
+from kubesched_extender.recent import Recent
+from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.manifests.checking import Checker
+from kubesched_scheduler.manifests.limits import MAX_DEPTH, TOO_DEEP, too_deep
+from kubesched_scheduler.manifests.objects import Kind, check_object, encoded
+from kubesched_scheduler.manifests.problems import FieldError, FieldPath, format_path, quote
 
 CACHED_NODES = 10_000
 """Twice the largest cluster that Kubernetes supports."""

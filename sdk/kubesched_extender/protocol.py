@@ -13,8 +13,8 @@ import msgspec
 from msgspec import Raw
 
 from kubesched import MAX_NODE_SCORE
-from kubesched_host.manifests.limits import TOO_DEEP
 from kubesched_host.records import UNRESOLVABLE, Verdict
+from kubesched_scheduler.manifests.limits import TOO_DEEP
 
 Verb = Literal["filter", "prioritize"]
 VERBS: tuple[Verb, ...] = ("filter", "prioritize")

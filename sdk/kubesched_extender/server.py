@@ -9,11 +9,11 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from kubesched_build.errors import InputError
-from kubesched_host.extender import log, tls
-from kubesched_host.extender.endpoints import Endpoints
-from kubesched_host.extender.settings import PluginSettings, ServerSettings
-from kubesched_host.extender.worker import Worker
+from kubesched._errors import InputError
+from kubesched_extender import log, tls
+from kubesched_extender.endpoints import Endpoints
+from kubesched_extender.settings import PluginSettings, ServerSettings
+from kubesched_extender.worker import Worker
 
 DRAIN_SECONDS = 20
 """With the time to send the last answers, less than the 30 s that Kubernetes gives a pod."""

@@ -4,8 +4,8 @@ import ssl
 from pathlib import Path
 from typing import NoReturn
 
-from kubesched_build.errors import InputError
-from kubesched_host.extender.settings import ServerSettings
+from kubesched._errors import InputError
+from kubesched_extender.settings import ServerSettings
 
 
 def server_context(settings: ServerSettings) -> ssl.SSLContext | None:

@@ -12,11 +12,11 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Self
 
-from kubesched_build.errors import KubeschedError, PluginError
-from kubesched_host.extender import child, log
-from kubesched_host.extender.cycles import over_time
-from kubesched_host.extender.protocol import Answer, Outcome, Verb
-from kubesched_host.extender.settings import PluginSettings
+from kubesched._errors import KubeschedError, PluginError
+from kubesched_extender import child, log
+from kubesched_extender.cycles import over_time
+from kubesched_extender.protocol import Answer, Outcome, Verb
+from kubesched_extender.settings import PluginSettings
 
 GRACE = 0.5
 """Seconds past the timeout in which the child can still end the request itself."""

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kubesched import Code, Node
-from kubesched.testing._failures import PluginFailure
-from kubesched.testing._harness import Harness
-from kubesched.testing._replay import Run, report
-from kubesched.testing._results import Outcome
+from kubesched_testing._failures import PluginFailure
+from kubesched_testing._harness import Harness
+from kubesched_testing._replay import Run, report
+from kubesched_testing._results import Outcome
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-    from kubesched.testing.strategies import Cluster
+    from kubesched_testing.strategies import Cluster
 
 __tracebackhide__ = True
 
@@ -41,7 +41,7 @@ def check_contract(
     depend on the order of the nodes. With `wasm`, which `pytest --wasm` implies, the built module
     must also do what the source does. `max_examples` defaults to hypothesis's setting.
     """
-    from kubesched.testing import strategies  # noqa: I001 - First, to say how to get hypothesis.
+    from kubesched_testing import strategies  # noqa: I001 - First, to say how to get hypothesis.
     from hypothesis import HealthCheck, Phase, given, settings
     from hypothesis.errors import Flaky
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kubesched._host import Host
-from kubesched._runtime import Runtime
+from kubesched._runtime.host import Host
+from kubesched._runtime.runtime import Runtime
 from kubesched_host import records
-from kubesched_host.cycle import Cycle
 from kubesched_host.guests import Instance
-from kubesched_host.guests._native import NativeGuest, _NativeInstance
+from kubesched_scheduler.cycle import Cycle
+from kubesched_scheduler.plugins._native import NativeGuest, _NativeInstance
 
 _RETURNED_ERROR = re.compile(r"\w+ returned Status\(Code\.ERROR\b")
 """How the SDK reports `Status.error` from a hook that it runs inside `prescore`."""
@@ -50,7 +50,7 @@ def failure(message: str, guest: object, traceback: str = "") -> PluginFailure:
     if error is None:
         return PluginFailure(f"{message}\n{traceback}".rstrip())
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__package__") == "kubesched":
+    while frames and frames.tb_frame.f_globals.get("__package__") == "kubesched._runtime":
         frames = frames.tb_next
     found = PluginFailure(message).with_traceback(frames)
     found.__cause__ = error.__cause__ or (None if error.__suppress_context__ else error.__context__)

@@ -10,26 +10,26 @@ from pathlib import Path
 from typing import Any, Self
 
 from kubesched import Node, Pod
-from kubesched._hooks import exports_for, implemented
-from kubesched.testing._failures import (
+from kubesched._errors import KubeschedError, PluginError
+from kubesched._runtime.hooks import exports_for, implemented
+from kubesched_build.pipeline import build
+from kubesched_build.source import PluginSource, load_plugin
+from kubesched_host.guests import Guest
+from kubesched_host.limits import Limits
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cycle import Profile, schedule
+from kubesched_scheduler.plugins import Plugin, open_guest
+from kubesched_testing._failures import (
     KeepingGuest,
     PluginFailure,
     check_call,
     check_cycle,
     failure,
 )
-from kubesched.testing._hooks import Hooks, Request
-from kubesched.testing._objects import api_objects
-from kubesched.testing._results import Call, Outcome, outcome_of
-from kubesched.testing._session import Session
-from kubesched_build.errors import KubeschedError, PluginError
-from kubesched_build.pipeline import build
-from kubesched_build.source import PluginSource, load_plugin
-from kubesched_host.cluster import Cluster
-from kubesched_host.cycle import Profile, schedule
-from kubesched_host.guests import Guest, open_guest
-from kubesched_host.limits import Limits
-from kubesched_host.plugin import Plugin
+from kubesched_testing._hooks import Hooks, Request
+from kubesched_testing._objects import api_objects
+from kubesched_testing._results import Call, Outcome, outcome_of
+from kubesched_testing._session import Session
 
 __tracebackhide__ = True
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from kubesched import Code, Node, Pod
-from kubesched.testing._objects import api_objects, made
-from kubesched.testing._results import Call
-from kubesched_host.manifests import ApiObject
+from kubesched_scheduler.manifests import ApiObject
+from kubesched_testing._objects import api_objects, made
+from kubesched_testing._results import Call
 
 __tracebackhide__ = True
 

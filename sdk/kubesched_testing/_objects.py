@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, Self
 
 from kubesched import Node, Pod, Quantity
-from kubesched._message import Message
-from kubesched_build.errors import InputError
-from kubesched_host import manifests
-from kubesched_host.manifests import ApiObject
-from kubesched_host.manifests.objects import controller_reference
+from kubesched._errors import InputError
+from kubesched._objects.message import Message
+from kubesched_scheduler import manifests
+from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.manifests.objects import controller_reference
 
 Manifest = dict[str, Any]
 Amount = str | int | float | Quantity

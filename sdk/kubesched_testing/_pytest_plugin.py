@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from kubesched import testing
-
 if TYPE_CHECKING:
-    from kubesched.testing import Harness
+    from kubesched_testing._harness import Harness
 
 _SETTING = "kubesched_plugin"
 _HARNESSES = pytest.StashKey[dict[Path, "Harness | str"]]()
@@ -57,12 +55,15 @@ def plugin_path(request: pytest.FixtureRequest) -> Path:
 @pytest.fixture(scope="module")
 def plugin(request: pytest.FixtureRequest, plugin_path: Path) -> "Harness":
     """A `kubesched.testing.Harness` for the scheduler plugin: native, or in wasm with --wasm."""
+    from kubesched_testing._failures import PluginFailure
+    from kubesched_testing._harness import Harness
+
     harnesses, path = request.config.stash.setdefault(_HARNESSES, {}), Path(plugin_path).resolve()
     if path not in harnesses:
         wasm = bool(request.config.getoption("--wasm", False))
         try:
-            harnesses[path] = testing.Harness(path, wasm=wasm)
-        except testing.PluginFailure as failure:
+            harnesses[path] = Harness(path, wasm=wasm)
+        except PluginFailure as failure:
             harnesses[path] = str(failure)
     harness = harnesses[path]
     if isinstance(harness, str):

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import yaml
 
 from kubesched import Node, Pod
-from kubesched.testing._harness import Harness
-from kubesched.testing._objects import made
+from kubesched_testing._harness import Harness
+from kubesched_testing._objects import made
 
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9./-]+")
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from kubesched import ActionType, ClusterEvent, Code, Resource, Status
-from kubesched._hooks import HOOKS
+from kubesched._runtime.hooks import HOOKS
 from kubesched_host import golang, records
-from kubesched_host.cycle import Cycle
+from kubesched_scheduler.cycle import Cycle
 
 _NOTE_SUFFIX = golang.sprintf_nil("")
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Self
 
 from kubesched import Code
-from kubesched._hooks import HOOKS
-from kubesched.testing._failures import check_call
-from kubesched.testing._hooks import Hooks, Request
-from kubesched.testing._results import Call, call_of
-from kubesched_host.cluster import Cluster
-from kubesched_host.manifests import ApiObject, assume
-from kubesched_host.plugin import Plugin
+from kubesched._runtime.hooks import HOOKS
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.manifests import ApiObject, assume
+from kubesched_scheduler.plugins import Plugin
+from kubesched_testing._failures import check_call
+from kubesched_testing._hooks import Hooks, Request
+from kubesched_testing._results import Call, call_of
 
 __tracebackhide__ = True
 

@@ -17,8 +17,8 @@ except ModuleNotFoundError as error:
     raise
 
 from kubesched import Node, Pod
-from kubesched.testing._objects import Amount, Manifest, container, made, make_node, make_pod
-from kubesched.testing._objects import present as _present
+from kubesched_testing._objects import Amount, Manifest, container, made, make_node, make_pod
+from kubesched_testing._objects import present as _present
 
 __all__ = ["Cluster", "clusters", "label_values", "nodes", "pods", "quantities"]
 

@@ -17,8 +17,8 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-SCHEMA = ROOT / "host_shim/kubesched_host/manifests/schema.json"
-TYPES = ROOT / "sdk/kubesched/_types.py"
+SCHEMA = ROOT / "sdk/kubesched_scheduler/manifests/schema.json"
+TYPES = ROOT / "sdk/kubesched/_objects/types.py"
 EXPORTS = ROOT / "sdk/kubesched/v1.py"
 
 Field = dict[str, Any]
@@ -43,11 +43,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Final
 
-from kubesched._message import BOOL, INT, MESSAGE, STRING, Message
-from kubesched._message import mapping, message, one, optional, pointer, repeated
-from kubesched._quantity import Quantity
-from kubesched._repeated import Repeated
-from kubesched._scalars import int_or_string, json_text, quantity, timestamp
+from kubesched._objects.message import BOOL, INT, MESSAGE, STRING, Message
+from kubesched._objects.message import mapping, message, one, optional, pointer, repeated
+from kubesched._objects.quantity import Quantity
+from kubesched._objects.repeated import Repeated
+from kubesched._objects.scalars import int_or_string, json_text, quantity, timestamp
 '''
 
 
@@ -108,7 +108,7 @@ def exports_module(messages: Messages) -> str:
     names = sorted(reachable(messages))
     return (
         '"""Pod, Node and the types inside them, for use in annotations."""\n\n'
-        f"from kubesched._types import {', '.join(names)}\n\n__all__ = {names}\n"
+        f"from kubesched._objects.types import {', '.join(names)}\n\n__all__ = {names}\n"
     )
 
 

@@ -7,8 +7,9 @@ from functools import cache, partial
 import pytest
 
 from kubesched_host import stack
-from kubesched_host.guests import Fault, wasm_guest
+from kubesched_host.guests import Fault
 from kubesched_host.limits import Limits
+from kubesched_scheduler.plugins import wasm_guest
 from support import guests
 
 ERROR, UNSCHEDULABLE = 1, 2

@@ -4,10 +4,10 @@ import struct
 import pytest
 import wasmtime
 
-from kubesched._hooks import HOOKS
-from kubesched._host import Host
+from kubesched._errors import InputError, ToolchainError
+from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.host import Host
 from kubesched_build import limits, metadata, stage, wasm
-from kubesched_build.errors import InputError, ToolchainError
 from kubesched_build.lower import adapters, heap, lower, prune
 from kubesched_build.lower.component import replay
 from kubesched_build.lower.emit import emit

@@ -2,11 +2,10 @@
 
 import pytest
 
+from kubesched._errors import PluginError
 from kubesched_build import metadata, pipeline
-from kubesched_build.errors import PluginError
 from kubesched_build.source import PluginSource
-from kubesched_host.guests import open_guest
-from kubesched_host.plugin import Plugin
+from kubesched_scheduler.plugins import Plugin, open_guest
 
 pytestmark = pytest.mark.slow
 
@@ -14,7 +13,8 @@ PLUGIN = """
     import importlib.resources, os, pathlib, pickle, sqlite3, sys
     from xml.etree import ElementTree
     import library, yaml
-    from kubesched import FilterPlugin, Status
+    from kubesched import FilterPlugin
+    from kubesched import Status
 
     print("noise" * 10_000)
     sys.__stdout__.write("past the redirection")

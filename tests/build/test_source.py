@@ -6,7 +6,7 @@ import typing
 
 import pytest
 
-from kubesched_build.errors import InputError, PluginError
+from kubesched._errors import InputError, PluginError
 from kubesched_build.source import PluginSource, load_plugin
 
 IMPORTS = "import functools\nfrom kubesched import *\n"

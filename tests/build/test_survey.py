@@ -5,8 +5,8 @@ from importlib.machinery import EXTENSION_SUFFIXES
 
 import pytest
 
+from kubesched._errors import PluginError
 from kubesched_build import imports, limits, stage
-from kubesched_build.errors import PluginError
 from kubesched_build.survey import survey
 
 NATIVE = EXTENSION_SUFFIXES[0]

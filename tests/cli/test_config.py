@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from kubesched_build.metadata import Metadata
-from kubesched_host.profiles import open_configuration
+from kubesched_scheduler.profiles import open_configuration
 from support.command import kubesched
 from support.shim import answers, module
 

@@ -5,7 +5,7 @@ from textwrap import dedent, indent
 
 import pytest
 
-from kubesched_host.profiles import API_VERSION, KIND
+from kubesched_scheduler.profiles import API_VERSION, KIND
 from support.command import kubesched
 from support.shim import answers, module
 

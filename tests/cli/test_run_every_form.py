@@ -7,7 +7,7 @@ import pytest
 
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource
-from kubesched_host.manifests import load_documents
+from kubesched_scheduler.manifests import load_documents
 from support import upstream
 from support.command import kubesched
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubesched_host.manifests import from_manifest
+from kubesched_scheduler.manifests import from_manifest
 
 pytestmark = pytest.mark.cluster
 

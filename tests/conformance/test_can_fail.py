@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kubesched._runtime import Runtime
+from kubesched._runtime.runtime import Runtime
 from kubesched_host.host import Host
 from support.conformance import twins
 from support.conformance.compare import DIFFERENCES
@@ -106,5 +106,5 @@ def test_a_needless_fetch_is_caught(monkeypatch):
 def test_each_intended_difference_is_needed_and_documented(difference):
     others = [other for other in DIFFERENCES if other is not difference]
     assert any(twins.against_recording(BY_NAME[NEEDED_BY[difference.__name__]], "native", others))
-    page = Path(__file__).parents[2] / "docs" / "conformance.md"
+    page = Path(__file__).parents[2] / "docs" / "from-tinygo.md"
     assert f"`{difference.__name__}`" in page.read_text(encoding="utf-8")

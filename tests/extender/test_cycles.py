@@ -3,10 +3,9 @@
 import pytest
 
 from kubesched import PreFilterResult, Status, klog
-from kubesched_host.extender import cycles
-from kubesched_host.guests import open_guest
+from kubesched_extender import cycles
 from kubesched_host.limits import Limits
-from kubesched_host.plugin import Plugin
+from kubesched_scheduler.plugins import Plugin, open_guest
 from support import examples, guests, shim
 from support.extender import node, passed, pod, scores
 

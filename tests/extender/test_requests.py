@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubesched import Status
-from kubesched_host.extender import log
-from kubesched_host.extender.cycles import Extender
-from kubesched_host.extender.objects import Reader
-from kubesched_host.extender.protocol import VERBS, parse_args
-from kubesched_host.manifests.limits import MAX_DEPTH
+from kubesched_extender import log
+from kubesched_extender.cycles import Extender
+from kubesched_extender.objects import Reader
+from kubesched_extender.protocol import VERBS, parse_args
+from kubesched_scheduler.manifests.limits import MAX_DEPTH
 from support import shim
 from support.extender import args, node, passed, pod
 

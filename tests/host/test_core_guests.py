@@ -2,10 +2,10 @@
 
 import pytest
 
-from kubesched_build.errors import InputError, PluginError
+from kubesched._errors import InputError, PluginError
 from kubesched_build.limits import MIB
-from kubesched_host.guests import open_guest, wasm_guest
 from kubesched_host.limits import Limits
+from kubesched_scheduler.plugins import open_guest, wasm_guest
 from support.shim import answers, cluster, module, pod, wat_plugin
 
 REASON = '(import "k8s.io/scheduler" "result.status_reason" (func $reason (param i32 i32)))'

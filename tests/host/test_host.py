@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from kubesched_host.cluster import Cluster
 from kubesched_host.host import MAX_RECORDS, Host, HostPanic
 from kubesched_host.records import Call, LogLine, Reference
+from kubesched_scheduler.cluster import Cluster
 from support.shim import node, pod
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubesched_build.errors import InputError
-from kubesched_host.manifests import from_manifest, load_documents
-from kubesched_host.manifests.schema import FIELDS_BY_KEY
+from kubesched._errors import InputError
+from kubesched_scheduler.manifests import from_manifest, load_documents
+from kubesched_scheduler.manifests.schema import FIELDS_BY_KEY
 from support.views import assert_reads_as
 
 pytestmark = pytest.mark.go

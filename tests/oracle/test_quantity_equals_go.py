@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from kubesched._quantity import Quantity, round_up_to_milli
+from kubesched._objects.quantity import Quantity, round_up_to_milli
 
 pytestmark = pytest.mark.go
 thoroughly = settings(max_examples=max(settings().max_examples, 1000))

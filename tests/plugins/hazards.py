@@ -25,7 +25,7 @@ from kubesched import (
     Status,
     klog,
 )
-from kubesched._hooks import HOOKS
+from kubesched._runtime.hooks import HOOKS
 
 HUGE = 32 * 2**30
 

@@ -8,7 +8,8 @@ import json
 import pkgutil
 import sys
 
-from kubesched import PreFilterPlugin, _config
+from kubesched import PreFilterPlugin
+from kubesched._runtime import config as _config
 
 MODULES = {
     found.name: importlib.import_module(f"{__package__}.{found.name}")

@@ -8,9 +8,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import kubesched
-from kubesched import _hooks, _results
-from kubesched._host import Host
-from kubesched._runtime import Runtime
+from kubesched._runtime import hooks as _hooks
+from kubesched._runtime import results as _results
+from kubesched._runtime.host import Host
+from kubesched._runtime.runtime import Runtime
 
 WIT = (Path(__file__).parents[2] / "wit" / "world.wit").read_text(encoding="utf-8")
 INTERFACES = list(dict.fromkeys(hook.interface for hook in _hooks.HOOKS.values()))

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource
-from kubesched_host.guests import open_guest
 from kubesched_host.limits import Limits
-from kubesched_host.plugin import Plugin
+from kubesched_scheduler.plugins import Plugin, open_guest
 
 pytestmark = pytest.mark.slow
 

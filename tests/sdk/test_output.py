@@ -4,8 +4,9 @@ import threading
 
 from fakes import FakeHost
 
-from kubesched import _output, klog
-from kubesched._runtime import Runtime
+from kubesched import klog
+from kubesched._runtime import output as _output
+from kubesched._runtime.runtime import Runtime
 
 
 def runtime(severity=0):

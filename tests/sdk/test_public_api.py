@@ -5,7 +5,7 @@ from pathlib import Path
 
 import kubesched
 from kubesched import helpers
-from kubesched._hooks import HOOKS
+from kubesched._runtime.hooks import HOOKS
 
 DOCS = Path(__file__).parents[2] / "docs"
 GUEST_IMPORTS = """
@@ -25,7 +25,7 @@ def test_the_guest_sdk_imports_only_the_standard_library():
 
 
 def test_every_public_name_is_documented():
-    text = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("api.md", "objects.md"))
+    text = "".join((DOCS / page).read_text(encoding="utf-8") for page in ["api.md"])
     assert {*kubesched.__all__, *helpers.__all__} - set(re.findall(r"\w+", text)) == set()
     for hook in HOOKS.values():
         assert f"`{hook.method}({', '.join(hook.parameters)})`" in text

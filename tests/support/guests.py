@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from kubesched._hooks import HOOKS, exports_for
+from kubesched._runtime.hooks import HOOKS, exports_for
 from kubesched_build import pipeline
 from kubesched_build.source import PluginSource, load_plugin
 

@@ -2,13 +2,12 @@
 
 import wasmtime
 
-from kubesched._hooks import HOOKS
-from kubesched_host.cluster import Cluster
-from kubesched_host.cycle import Profile, schedule
-from kubesched_host.guests import native_guest, wasm_guest
+from kubesched._runtime.hooks import HOOKS
 from kubesched_host.limits import Limits
-from kubesched_host.manifests import from_manifest
-from kubesched_host.plugin import Plugin
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cycle import Profile, schedule
+from kubesched_scheduler.manifests import from_manifest
+from kubesched_scheduler.plugins import Plugin, native_guest, wasm_guest
 from support import guests
 
 LIMITS = Limits()

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from kubesched import Quantity
-from kubesched._message import Field, Message
-from kubesched_host.manifests import from_manifest
+from kubesched._objects.message import Field, Message
+from kubesched_scheduler.manifests import from_manifest
 
 
 def pod(**spec):

@@ -90,7 +90,7 @@ def plugin(request): return request.config.getoption("--wasm")
 import sys
 def test_it(plugin):
     assert plugin == "theirs"
-    assert "kubesched.testing._pytest_plugin" in sys.modules
+    assert "kubesched_testing._pytest_plugin" in sys.modules
     assert not {"wasmtime", "yaml", "kubesched_host", "kubesched_build"} & sys.modules.keys()
 """
     assert "1 passed" in project({"conftest.py": conftest, "test_it.py": test}, "--wasm=theirs")

@@ -3,7 +3,8 @@ from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 from kubesched.helpers import matches_required_node_affinity, pod_requests, untolerated_taints
-from kubesched.testing import _replay, load_nodes, load_pods, strategies
+from kubesched.testing import load_nodes, load_pods, strategies
+from kubesched_testing import _replay
 from support.cluster import control_plane
 
 TEXTS = st.text() | st.sampled_from(["y", "No", "1e3", "0o7", "null", "1:30", "a: b", "2001-01-01"])

@@ -2,11 +2,10 @@
 
 import pytest
 
-from kubesched._hooks import HOOKS
-from kubesched_host.cluster import Cluster
-from kubesched_host.guests import open_guest, wasm_guest
-from kubesched_host.manifests import from_manifest, load_nodes, load_pods
-from kubesched_host.plugin import Plugin
+from kubesched._runtime.hooks import HOOKS
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.manifests import from_manifest, load_nodes, load_pods
+from kubesched_scheduler.plugins import Plugin, open_guest, wasm_guest
 from support import examples, naive, stage
 
 pytestmark = pytest.mark.go

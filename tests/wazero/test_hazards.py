@@ -5,7 +5,7 @@ import random
 import pytest
 
 from kubesched import Code
-from kubesched_host.manifests import from_manifest
+from kubesched_scheduler.manifests import from_manifest
 from support import naive, stage
 
 pytestmark = pytest.mark.go

@@ -7,7 +7,7 @@ from itertools import combinations
 import pytest
 
 from kubesched import Code
-from kubesched._hooks import HOOKS, exports_for, host_accepts, implemented
+from kubesched._runtime.hooks import HOOKS, exports_for, host_accepts, implemented
 from support import guests, naive, stage
 from support.wazero import GoHostError
 

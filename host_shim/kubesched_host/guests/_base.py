@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Protocol
 
-from kubesched._hooks import POINTS, main_exports
-from kubesched._host import Host
+from kubesched._runtime.hooks import POINTS, main_exports
+from kubesched._runtime.host import Host
 from kubesched_host.limits import Limits
 
 PARTNERS = {

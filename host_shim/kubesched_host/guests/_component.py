@@ -10,7 +10,7 @@ import wasmtime
 from wasmtime import _ffi as ffi
 from wasmtime import component
 
-from kubesched._host import Host
+from kubesched._runtime.host import Host
 from kubesched_host.guests import _engine, _preview2
 from kubesched_host.guests._base import Fault, Guest, Instance
 from kubesched_host.guests._imports import IMPORTS

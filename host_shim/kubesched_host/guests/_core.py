@@ -12,8 +12,8 @@ from typing import Any
 import wasmtime
 from wasmtime import _ffi as ffi
 
-from kubesched._hooks import HOOKS
-from kubesched._host import Host
+from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.host import Host
 from kubesched_host.guests import _engine, _preview1
 from kubesched_host.guests._base import Fault, Guest, Instance
 from kubesched_host.guests._imports import IMPORTS, Imports

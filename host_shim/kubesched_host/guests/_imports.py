@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from kubesched._host import Host
+from kubesched._runtime.host import Host
 from kubesched_host.guests._memory import Memory
 from kubesched_host.host import HostPanic
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar, cast
 
-from kubesched import _scanner
-from kubesched._accelerate import accelerated, complete, extension
-from kubesched._scanner import BOOL, BYTES, INT, MESSAGE, STRING
+from kubesched._objects import scanner as _scanner
+from kubesched._objects.accelerate import accelerated, complete, extension
+from kubesched._objects.scanner import BOOL, BYTES, INT, MESSAGE, STRING
 
 __all__ = [
     "BOOL",

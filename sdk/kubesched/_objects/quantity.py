@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from kubesched._accelerate import accelerated
+from kubesched._objects.accelerate import accelerated
 
 _UNIT = 10**9
 _MILLI = 10**6

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from typing import Final
 
-from kubesched._message import INT, STRING, Message, message, one
-from kubesched._quantity import Quantity, parse
+from kubesched._objects.message import INT, STRING, Message, message, one
+from kubesched._objects.quantity import Quantity, parse
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_QUANTITIES = 2**14

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
 
-from kubesched._accelerate import accelerated
+from kubesched._objects.accelerate import accelerated
 
 INT32 = range(-(2**31), 2**31)
 

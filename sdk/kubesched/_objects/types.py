@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Final
 
-from kubesched._message import (
+from kubesched._objects.message import (
     BOOL,
     INT,
     MESSAGE,
@@ -18,9 +18,9 @@ from kubesched._message import (
     pointer,
     repeated,
 )
-from kubesched._quantity import Quantity
-from kubesched._repeated import Repeated
-from kubesched._scalars import int_or_string, json_text, quantity, timestamp
+from kubesched._objects.quantity import Quantity
+from kubesched._objects.repeated import Repeated
+from kubesched._objects.scalars import int_or_string, json_text, quantity, timestamp
 
 
 @message

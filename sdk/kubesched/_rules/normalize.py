@@ -2,7 +2,7 @@
 
 from collections.abc import MutableMapping
 
-from kubesched._status import MAX_NODE_SCORE
+from kubesched._objects.status import MAX_NODE_SCORE
 
 
 def normalize_default(scores: MutableMapping[str, int], *, reverse: bool = False) -> None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from kubesched._quantity import Quantity
-from kubesched._types import Container, Pod, PodSpec
+from kubesched._objects.quantity import Quantity
+from kubesched._objects.types import Container, Pod, PodSpec
 
 Resources = Mapping[str, Quantity]
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from kubesched._types import LabelSelector, Node, NodeSelector, NodeSelectorTerm, Pod
+from kubesched._objects.types import LabelSelector, Node, NodeSelector, NodeSelectorTerm, Pod
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"

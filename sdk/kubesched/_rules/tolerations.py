@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from kubesched._types import Node, Pod, Taint, Toleration
+from kubesched._objects.types import Node, Pod, Taint, Toleration
 
 
 def tolerates(toleration: Toleration, taint: Taint) -> bool:

@@ -9,8 +9,8 @@ from enum import Enum
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Any, Literal, Union
 
-from kubesched._handle import Handle
-from kubesched._quantity import Quantity
+from kubesched._objects.quantity import Quantity
+from kubesched._runtime.handle import Handle
 
 _SCALARS = {bool: "true or false", int: "an integer", str: "a string", NoneType: "null"}
 _ARRAYS = {

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 from weakref import ref
 
-from kubesched._accelerate import accelerated
-from kubesched._host import Host
-from kubesched._message import BYTES, Message, message, repeated
-from kubesched._state import CycleState
-from kubesched._types import Node, Pod
+from kubesched._objects.accelerate import accelerated
+from kubesched._objects.message import BYTES, Message, message, repeated
+from kubesched._objects.types import Node, Pod
+from kubesched._runtime.host import Host
+from kubesched._runtime.state import CycleState
 
 NODE_CACHE_BYTES = 24 * 2**20
 """Room for 5,000 typical nodes. Past it, a node is fetched each time that a hook reads it."""

@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
 
-from kubesched._cycle import Cycle
-from kubesched._host import Host, encodable
-from kubesched._nodes import NodeInfo
-from kubesched._types import Node, Pod
+from kubesched._objects.types import Node, Pod
+from kubesched._runtime.cycle import Cycle
+from kubesched._runtime.host import Host, encodable
+from kubesched._runtime.nodes import NodeInfo
 
 
 class EventType(StrEnum):

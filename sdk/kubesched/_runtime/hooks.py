@@ -7,7 +7,7 @@ from collections.abc import Collection
 from itertools import combinations
 from typing import Literal, NamedTuple
 
-from kubesched import _interfaces as api
+from kubesched._runtime import interfaces as api
 
 
 class Hook(NamedTuple):

@@ -6,11 +6,11 @@ A hook that returns `None` succeeds.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 
-from kubesched._events import ClusterEvent
-from kubesched._nodes import NodeInfo
-from kubesched._state import CycleState
-from kubesched._status import PostFilterResult, PreFilterResult, Status
-from kubesched._types import Pod
+from kubesched._objects.status import PostFilterResult, PreFilterResult, Status
+from kubesched._objects.types import Pod
+from kubesched._runtime.events import ClusterEvent
+from kubesched._runtime.nodes import NodeInfo
+from kubesched._runtime.state import CycleState
 
 
 class EnqueueExtensions(ABC):

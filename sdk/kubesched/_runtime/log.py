@@ -8,10 +8,10 @@ value, which shifts the pairs after it.
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 
-from kubesched._accelerate import extension
-from kubesched._host import Host, encodable
-from kubesched._nodes import NodeInfo
-from kubesched._types import Node, Pod
+from kubesched._objects.accelerate import extension
+from kubesched._objects.types import Node, Pod
+from kubesched._runtime.host import Host, encodable
+from kubesched._runtime.nodes import NodeInfo
 
 INFO, WARNING, ERROR, FATAL = range(4)
 RAW_SCORES = "kubesched raw scores"

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from kubesched import _results
-from kubesched._accelerate import accelerated
-from kubesched._cycle import Cycle
-from kubesched._nodes import NodeInfo
+from kubesched._objects.accelerate import accelerated
+from kubesched._runtime import results as _results
+from kubesched._runtime.cycle import Cycle
+from kubesched._runtime.nodes import NodeInfo
 
 
 @accelerated

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import overload
 
-from kubesched._accelerate import accelerated
-from kubesched._cycle import Cycle
-from kubesched._images import ImageState, ImageStates
-from kubesched._status import known_code
-from kubesched._types import Node
+from kubesched._objects.accelerate import accelerated
+from kubesched._objects.images import ImageState, ImageStates
+from kubesched._objects.status import known_code
+from kubesched._objects.types import Node
+from kubesched._runtime.cycle import Cycle
 
 
 @accelerated

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO
 
-from kubesched import _log
+from kubesched._runtime import log as _log
 
 if TYPE_CHECKING:
     import logging
 
-    from kubesched._runtime import Runtime
+    from kubesched._runtime.runtime import Runtime
 
 _DEBUGGER_MODULES = ("bdb", "cmd", "pdb")
 

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any
 
-from kubesched._events import ClusterEvent
-from kubesched._failure import ContractError
-from kubesched._host import Host, encodable
-from kubesched._status import INT32, Code, PostFilterResult, PreFilterResult, Status
+from kubesched._objects.status import INT32, Code, PostFilterResult, PreFilterResult, Status
+from kubesched._runtime.events import ClusterEvent
+from kubesched._runtime.failure import ContractError
+from kubesched._runtime.host import Host, encodable
 
 AnyHook = Callable[..., Any]
 

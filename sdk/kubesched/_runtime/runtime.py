@@ -12,16 +12,21 @@ from contextlib import contextmanager
 from functools import partial, wraps
 from typing import Any
 
-from kubesched import _config, _failure, _hooks, _log, _results, _scoring
-from kubesched._cycle import NODE_CACHE_BYTES, Cycle
-from kubesched._handle import Handle
-from kubesched._host import Host, encodable
-from kubesched._node_export import NodeExport
-from kubesched._nodes import FeasibleNodes, NodeCodes, NodeInfo
-from kubesched._results import AnyHook, pack
-from kubesched._state import CycleState, ReadOnlyState
-from kubesched._status import Code
-from kubesched._types import Pod
+from kubesched._objects.status import Code
+from kubesched._objects.types import Pod
+from kubesched._runtime import config as _config
+from kubesched._runtime import failure as _failure
+from kubesched._runtime import hooks as _hooks
+from kubesched._runtime import log as _log
+from kubesched._runtime import results as _results
+from kubesched._runtime import scoring as _scoring
+from kubesched._runtime.cycle import NODE_CACHE_BYTES, Cycle
+from kubesched._runtime.handle import Handle
+from kubesched._runtime.host import Host, encodable
+from kubesched._runtime.node_export import NodeExport
+from kubesched._runtime.nodes import FeasibleNodes, NodeCodes, NodeInfo
+from kubesched._runtime.results import AnyHook, pack
+from kubesched._runtime.state import CycleState, ReadOnlyState
 
 _ERROR, _UNSCHEDULABLE, _SKIP = int(Code.ERROR), int(Code.UNSCHEDULABLE), int(Code.SKIP)
 

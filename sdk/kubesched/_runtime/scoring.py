@@ -4,11 +4,12 @@ The host passes the result of its `normalizescore` export through a Go map and c
 position, so scores would land on the wrong nodes. `score` serves these results instead.
 """
 
-from kubesched import _log, _results
-from kubesched._cycle import Cycle
-from kubesched._nodes import FeasibleNodes
-from kubesched._results import AnyHook
-from kubesched._status import Status
+from kubesched._objects.status import Status
+from kubesched._runtime import log as _log
+from kubesched._runtime import results as _results
+from kubesched._runtime.cycle import Cycle
+from kubesched._runtime.nodes import FeasibleNodes
+from kubesched._runtime.results import AnyHook
 
 
 def score_all(

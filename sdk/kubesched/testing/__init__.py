@@ -23,19 +23,19 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from kubesched.testing._contract import check_contract
-    from kubesched.testing._failures import PluginFailure
-    from kubesched.testing._harness import Harness
-    from kubesched.testing._objects import load_nodes, load_pods, make_node, make_pod
-    from kubesched.testing._results import Call, Event, LogLine, Outcome
-    from kubesched.testing._session import Session
+    from kubesched_testing._contract import check_contract
+    from kubesched_testing._failures import PluginFailure
+    from kubesched_testing._harness import Harness
+    from kubesched_testing._objects import load_nodes, load_pods, make_node, make_pod
+    from kubesched_testing._results import Call, Event, LogLine, Outcome
+    from kubesched_testing._session import Session
 else:
     # pytest imports this package in every project, and should not load wasmtime for all of them.
     _MODULES = ("_objects", "_results", "_failures", "_session", "_harness", "_contract")
 
     def __getattr__(name):
         for module in _MODULES if name in __all__ else ():
-            if found := getattr(import_module(f"{__name__}.{module}"), name, None):
+            if found := getattr(import_module(f"kubesched_testing.{module}"), name, None):
                 return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

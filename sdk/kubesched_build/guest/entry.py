@@ -6,8 +6,8 @@ from functools import cache
 
 from wit_world.imports import host  # type: ignore[import-not-found]
 
-from kubesched import _output
-from kubesched._runtime import Runtime
+from kubesched._runtime import output as _output
+from kubesched._runtime.runtime import Runtime
 from kubesched_build.guest import snapshot
 
 

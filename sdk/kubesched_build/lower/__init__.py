@@ -1,11 +1,11 @@
-"""Lowers a component to one core module with the host's ABI. docs/lowering.md explains how."""
+"""Lowers a component to one core module with the host's ABI. docs/abi.md explains how."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubesched._hooks import HOOKS
+from kubesched._errors import InputError, ToolchainError
+from kubesched._runtime.hooks import HOOKS
 from kubesched_build import limits, metadata, wasm
-from kubesched_build.errors import InputError, ToolchainError
 from kubesched_build.lower import adapters, heap, prune
 from kubesched_build.lower.component import replay
 from kubesched_build.lower.emit import emit

@@ -16,7 +16,7 @@ from string import Template
 
 import wasmtime
 
-from kubesched._hooks import HOOKS
+from kubesched._runtime.hooks import HOOKS
 from kubesched_build import wasm
 from kubesched_build.lower.program import Function, Global, Instance, Item, Program
 from kubesched_build.wasm import FormatError

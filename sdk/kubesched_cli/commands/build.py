@@ -6,8 +6,8 @@ An unchanged plugin is not built again.
 import argparse
 from pathlib import Path
 
+from kubesched._errors import InputError
 from kubesched_build import limits
-from kubesched_build.errors import InputError
 from kubesched_cli.options import memory_size
 from kubesched_cli.render.terminal import tell
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from kubesched_build.errors import InputError, PluginError
+from kubesched._errors import InputError, PluginError
 from kubesched_cli import options
 from kubesched_cli.render.terminal import say
 
@@ -42,8 +42,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from kubesched_cli.render.scheduler_config import Quoted, document
-    from kubesched_host.profiles import DEFAULT_SCHEDULER
+    from kubesched_deploy.scheduler_config import Quoted, document
+    from kubesched_scheduler.profiles import DEFAULT_SCHEDULER
 
     if bool(args.plugin) == bool(args.extender):
         raise InputError("give either PLUGIN.wasm or --extender URL")
@@ -70,10 +70,9 @@ def _refuse(args: argparse.Namespace, flags: tuple[str, ...], needed: str) -> No
 
 
 def _plugin(args: argparse.Namespace) -> dict[str, Any]:
-    from kubesched_cli.render.scheduler_config import Quoted
-    from kubesched_host.guests import inspect_file
-    from kubesched_host.plugin import start_problem
-    from kubesched_host.profiles import IN_TREE
+    from kubesched_deploy.scheduler_config import Quoted
+    from kubesched_scheduler.plugins import inspect_file, start_problem
+    from kubesched_scheduler.profiles import IN_TREE
 
     url = args.guest_url or f"file://{args.plugin.resolve().as_posix()}"
     if not url.startswith(("file://", "http://", "https://")):
@@ -105,7 +104,7 @@ def _plugin(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _extender(args: argparse.Namespace) -> dict[str, Any]:
-    from kubesched_cli.render.scheduler_config import Quoted
+    from kubesched_deploy.scheduler_config import Quoted
 
     if _scheme(args.extender) == "http":
         _refuse(args, tuple(_TLS_FLAGS), "an https:// URL")

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kubesched_build.errors import PluginError
+from kubesched._errors import PluginError
 from kubesched_cli import options
 from kubesched_cli.render.terminal import columns
 
 if TYPE_CHECKING:
-    from kubesched_host.guests import Report
+    from kubesched_scheduler.plugins import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from kubesched_host.guests import inspect_file
-    from kubesched_host.plugin import start_problem
+    from kubesched_scheduler.plugins import inspect_file, start_problem
 
     report = inspect_file(args.file)
     # Our own guests take seconds to compile, and only their configuration can stop them.

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
-from kubesched_build.errors import InputError
+from kubesched._errors import InputError
 from kubesched_cli.origin import own_url
 from kubesched_cli.render.terminal import plain, say
 

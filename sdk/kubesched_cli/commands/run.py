@@ -7,7 +7,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from kubesched_build.errors import InputError
+from kubesched._errors import InputError
 from kubesched_cli import options
 
 

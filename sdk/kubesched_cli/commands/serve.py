@@ -8,10 +8,10 @@ import argparse
 from importlib.util import find_spec
 from pathlib import Path
 
-from kubesched_build.errors import InputError
+from kubesched._errors import InputError
 from kubesched_build.limits import MIB
 from kubesched_cli import options
-from kubesched_host.extender.settings import PluginSettings, ServerSettings
+from kubesched_extender.settings import PluginSettings, ServerSettings
 
 _EXTRA = ("aiohttp", "msgspec", "prometheus_client")
 
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
             "extra, as in: pip install 'kubesched[serve]'"
         )
 
-    from kubesched_host.extender.server import serve
+    from kubesched_extender.server import serve
 
     plugin = PluginSettings(
         args.plugin, args.guest_config, args.log_severity, args.timeout, args.memory_limit

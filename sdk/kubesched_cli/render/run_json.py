@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from kubesched_host.cycle import Cycle
 from kubesched_host.records import INFO, Call, Event, LogLine, Verdict
+from kubesched_scheduler.cycle import Cycle
 
 Json = dict[str, Any]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kubesched_cli.render.terminal import columns, count, plain
 from kubesched_host import golang
-from kubesched_host.cycle import Cycle
 from kubesched_host.records import ERROR, INFO, SKIP, SUCCESS, WAIT, Call, LogLine, Verdict
+from kubesched_scheduler.cycle import Cycle
 
 MAX_ROWS = 10
 """Of feasible nodes, and again of refused ones."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from kubesched_build import wasm
 from kubesched_host import golang
-from kubesched_host.manifests import ApiObject
+from kubesched_scheduler.manifests import ApiObject
 
 _EMPTY_LIST_META = bytes.fromhex("0a06 0a00 1200 1a00")
 _ITEMS_TAG = b"\x12"

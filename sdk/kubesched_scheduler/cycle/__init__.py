@@ -5,10 +5,10 @@
 phase raises `CycleFailed` when a plugin fails.
 """
 
-from kubesched_host.cycle._filtering import change_pods, filter_nodes, post_filter
-from kubesched_host.cycle._queue import schedule
-from kubesched_host.cycle._scoring import score_nodes
-from kubesched_host.cycle._state import Cycle, CycleFailed, Profile
+from kubesched_scheduler.cycle._filtering import change_pods, filter_nodes, post_filter
+from kubesched_scheduler.cycle._queue import schedule
+from kubesched_scheduler.cycle._scoring import score_nodes
+from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Profile
 
 __all__ = [
     "Cycle",

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from kubesched_host import golang
-from kubesched_host.cycle._filtering import no_fit
-from kubesched_host.cycle._state import Cycle, CycleFailed, phase
-from kubesched_host.plugin import Plugin
 from kubesched_host.records import ERROR, SKIP, SUCCESS, UNSCHEDULABLE, WAIT, Call, Verdict
+from kubesched_scheduler.cycle._filtering import no_fit
+from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
+from kubesched_scheduler.plugins import Plugin
 
 _MAX_WAIT = 15 * 60 * 1000
 

@@ -4,9 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from kubesched_host.cycle._state import Cycle, CycleFailed, phase
-from kubesched_host.manifests import ApiObject
-from kubesched_host.plugin import Plugin
 from kubesched_host.records import (
     MODE_NOOP,
     MODE_OVERRIDE,
@@ -17,6 +14,9 @@ from kubesched_host.records import (
     Call,
     Verdict,
 )
+from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
+from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.plugins import Plugin
 
 
 @phase

@@ -8,13 +8,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from kubesched_host.cluster import Cluster
-from kubesched_host.cycle._binding import Wait, give_up, on_one_node, place
-from kubesched_host.cycle._filtering import filter_nodes, post_filter
-from kubesched_host.cycle._scoring import score_nodes
-from kubesched_host.cycle._state import Cycle, CycleFailed, Profile, phase
-from kubesched_host.manifests import ApiObject, assume
 from kubesched_host.records import SKIP, UNRESOLVABLE, UNSCHEDULABLE, WAIT, Verdict
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cycle._binding import Wait, give_up, on_one_node, place
+from kubesched_scheduler.cycle._filtering import filter_nodes, post_filter
+from kubesched_scheduler.cycle._scoring import score_nodes
+from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Profile, phase
+from kubesched_scheduler.manifests import ApiObject, assume
 
 _NO_PROFILE = Profile({})
 _FINISHED_PHASES = ("Succeeded", "Failed")

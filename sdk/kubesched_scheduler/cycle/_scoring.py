@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from kubesched import MAX_NODE_SCORE
-from kubesched_host.cycle._state import Cycle, CycleFailed, phase
-from kubesched_host.plugin import Plugin
 from kubesched_host.records import SKIP, SUCCESS
+from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
+from kubesched_scheduler.plugins import Plugin
 
 
 @phase

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from kubesched._output import diverted
+from kubesched._runtime.output import diverted
 from kubesched_host import stack
-from kubesched_host.cluster import Cluster
-from kubesched_host.manifests import ApiObject
-from kubesched_host.plugin import Plugin
 from kubesched_host.records import ERROR, Call, Verdict
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.plugins import Plugin
 
 P = ParamSpec("P")
 T = TypeVar("T")

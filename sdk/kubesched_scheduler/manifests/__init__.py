@@ -1,8 +1,8 @@
 """Pods and nodes, from the files people have to the bytes a guest receives."""
 
-from kubesched_host.manifests.documents import Document, load_documents
-from kubesched_host.manifests.loading import load_nodes, load_pods
-from kubesched_host.manifests.objects import ApiObject, assume, from_manifest
+from kubesched_scheduler.manifests.documents import Document, load_documents
+from kubesched_scheduler.manifests.loading import load_nodes, load_pods
+from kubesched_scheduler.manifests.objects import ApiObject, assume, from_manifest
 
 __all__ = [
     "ApiObject",

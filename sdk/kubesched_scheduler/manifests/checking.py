@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from kubesched_host.manifests import scalars
-from kubesched_host.manifests.defaults import apply_defaults
-from kubesched_host.manifests.problems import FieldPath, format_path, quote, wrong_type
-from kubesched_host.manifests.schema import FIELDS_BY_KEY, Field
+from kubesched_scheduler.manifests import scalars
+from kubesched_scheduler.manifests.defaults import apply_defaults
+from kubesched_scheduler.manifests.problems import FieldPath, format_path, quote, wrong_type
+from kubesched_scheduler.manifests.schema import FIELDS_BY_KEY, Field
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from kubesched_build.errors import InputError
-from kubesched_host.manifests.json_reader import JsonSyntaxError, read_json
-from kubesched_host.manifests.problems import FieldPath, TextError, format_path
-from kubesched_host.manifests.text import read_text, source_name
-from kubesched_host.manifests.yaml_reader import read_yaml
+from kubesched._errors import InputError
+from kubesched_scheduler.manifests.json_reader import JsonSyntaxError, read_json
+from kubesched_scheduler.manifests.problems import FieldPath, TextError, format_path
+from kubesched_scheduler.manifests.text import read_text, source_name
+from kubesched_scheduler.manifests.yaml_reader import read_yaml
 
 _OPENS_LIKE_JSON = re.compile(r"\s*[\[{]")
 _READS_LIKE_JSON = re.compile(r'[\s\[{]*["/]')

@@ -12,7 +12,7 @@ from typing import Any
 
 from kubesched_build import wasm
 from kubesched_host import golang
-from kubesched_host.manifests.schema import MESSAGES, Field
+from kubesched_scheduler.manifests.schema import MESSAGES, Field
 
 Encoder = Callable[[Any], bytes]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from kubesched_host.manifests.documents import Document
-from kubesched_host.manifests.problems import FieldPath, describe, quote
+from kubesched_scheduler.manifests.documents import Document
+from kubesched_scheduler.manifests.problems import FieldPath, describe, quote
 
 # Each kind of workload -> where its pod template is.
 TEMPLATE_PATHS: dict[str, tuple[str, ...]] = {

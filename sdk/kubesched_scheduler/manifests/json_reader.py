@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from kubesched_host.manifests import limits
-from kubesched_host.manifests.problems import FieldPath, TextError, duplicate_key
+from kubesched_scheduler.manifests import limits
+from kubesched_scheduler.manifests.problems import FieldPath, TextError, duplicate_key
 
 _SPACE = re.compile(r"[ \t\n]*")
 _PUNCTUATION = re.compile(r"[ \t\n:,]*")

@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from typing import Any
 
-from kubesched_build.errors import InputError
-from kubesched_host.collector import collector_paused
-from kubesched_host.manifests.checking import Checker, UnknownField, as_mapping
-from kubesched_host.manifests.documents import Document, load_documents
-from kubesched_host.manifests.entries import TEMPLATE_PATHS, Entry, find_entries, pod_entries
-from kubesched_host.manifests.objects import (
+from kubesched._errors import InputError
+from kubesched_scheduler.collector import collector_paused
+from kubesched_scheduler.manifests.checking import Checker, UnknownField, as_mapping
+from kubesched_scheduler.manifests.documents import Document, load_documents
+from kubesched_scheduler.manifests.entries import TEMPLATE_PATHS, Entry, find_entries, pod_entries
+from kubesched_scheduler.manifests.objects import (
     ApiObject,
     Kind,
     Warn,
@@ -20,8 +20,8 @@ from kubesched_host.manifests.objects import (
     identify,
     print_warning,
 )
-from kubesched_host.manifests.problems import FieldError, quote
-from kubesched_host.manifests.text import source_name
+from kubesched_scheduler.manifests.problems import FieldError, quote
+from kubesched_scheduler.manifests.text import source_name
 
 MAX_WARNINGS = 100
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from kubesched._types import Node, Pod
-from kubesched_build.errors import InputError
-from kubesched_host.manifests.checking import Checker, as_mapping
-from kubesched_host.manifests.encoding import encode
-from kubesched_host.manifests.problems import FieldError, FieldPath, format_path, wrong_type
+from kubesched._errors import InputError
+from kubesched._objects.types import Node, Pod
+from kubesched_scheduler.manifests.checking import Checker, as_mapping
+from kubesched_scheduler.manifests.encoding import encode
+from kubesched_scheduler.manifests.problems import FieldError, FieldPath, format_path, wrong_type
 
 Kind = Literal["Pod", "Node"]
 Warn = Callable[[str], None]

@@ -9,8 +9,8 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
-from kubesched._quantity import Quantity, round_up_to_milli
-from kubesched_host.manifests.problems import FieldError, FieldPath, wrong_type
+from kubesched._objects.quantity import Quantity, round_up_to_milli
+from kubesched_scheduler.manifests.problems import FieldError, FieldPath, wrong_type
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # RFC 3339, and as PyYAML and strftime write it: a space for the T, no colon in the zone.

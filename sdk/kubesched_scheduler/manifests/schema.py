@@ -23,7 +23,7 @@ def _by_key(message: str) -> dict[str, Field]:
     return fields
 
 
-_schema = json.loads((files("kubesched_host.manifests") / "schema.json").read_bytes())
+_schema = json.loads((files("kubesched_scheduler.manifests") / "schema.json").read_bytes())
 
 # Each message's fields as protobuf has them, in order of number.
 MESSAGES: dict[str, list[Field]] = {

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-from kubesched_build.errors import InputError
-from kubesched_host.manifests import limits
+from kubesched._errors import InputError
+from kubesched_scheduler.manifests import limits
 
 STANDARD_INPUT = "-"
 

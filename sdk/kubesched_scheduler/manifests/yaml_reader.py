@@ -13,9 +13,9 @@ from typing import Any
 
 import yaml
 
-from kubesched_host.manifests import limits
-from kubesched_host.manifests.problems import FieldPath, TextError, duplicate_key, quote
-from kubesched_host.manifests.yaml_scalars import Scalar, key_text, resolve
+from kubesched_scheduler.manifests import limits
+from kubesched_scheduler.manifests.problems import FieldPath, TextError, duplicate_key, quote
+from kubesched_scheduler.manifests.yaml_scalars import Scalar, key_text, resolve
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAG = "tag:yaml.org,2002:"

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from kubesched._hooks import HOOKS, POINTS, host_accepts, main_exports
+from kubesched._runtime.hooks import HOOKS, POINTS, host_accepts, main_exports
 from kubesched_build import wasm
 from kubesched_host.guests import _preview1
 from kubesched_host.guests._imports import IMPORTS

@@ -9,18 +9,19 @@ from pathlib import Path
 import wasmtime
 from wasmtime.component import Component
 
-from kubesched._hooks import HOOKS, exports_for, implemented
+from kubesched._errors import InputError, PluginError
+from kubesched._runtime.hooks import HOOKS, exports_for, implemented
 from kubesched_build import metadata, wasm
-from kubesched_build.errors import InputError, PluginError
 from kubesched_build.limits import MIB
 from kubesched_build.source import PluginSource, load_plugin
-from kubesched_host.guests import _abi, _component, _engine
+from kubesched_host.guests import _component, _engine
 from kubesched_host.guests._base import Fault, Guest
-from kubesched_host.guests._compiler import compile_cached
 from kubesched_host.guests._core import CoreGuest
-from kubesched_host.guests._native import NativeGuest
-from kubesched_host.guests._watchdog import watched
 from kubesched_host.limits import Limits
+from kubesched_scheduler.plugins import _abi
+from kubesched_scheduler.plugins._compiler import compile_cached
+from kubesched_scheduler.plugins._native import NativeGuest
+from kubesched_scheduler.plugins._watchdog import watched
 
 MAX_SIZE = 256 * MIB
 _DEFAULTS = Limits()

@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from kubesched._hooks import HOOKS
-from kubesched_build.errors import PluginError
+from kubesched._errors import PluginError
+from kubesched._runtime.hooks import HOOKS
 from kubesched_host import stack
-from kubesched_host.cluster import Cluster
-from kubesched_host.guests import PARTNERS, Fault, Guest, Instance, open_guest
+from kubesched_host.guests import PARTNERS, Fault, Guest, Instance
 from kubesched_host.host import Host
-from kubesched_host.manifests import ApiObject
-from kubesched_host.pool import Pool
 from kubesched_host.records import ERROR, INFO, Call
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.plugins._files import open_guest
+from kubesched_scheduler.plugins._pool import Pool
 
 _BINDING_EXPORTS = frozenset({"prebind", "bind", "postbind"})
 _NO_NODES = Cluster()

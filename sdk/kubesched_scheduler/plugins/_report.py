@@ -7,11 +7,12 @@ from typing import Literal
 
 import wasmtime
 
+from kubesched._errors import InputError
 from kubesched_build import metadata, wasm
-from kubesched_build.errors import InputError
-from kubesched_host.guests import _abi, _engine
+from kubesched_host.guests import _engine
 from kubesched_host.guests._base import PARTNERS, points_of
-from kubesched_host.guests._files import is_source, name_of, read_wasm, reading
+from kubesched_scheduler.plugins import _abi
+from kubesched_scheduler.plugins._files import is_source, name_of, read_wasm, reading
 
 _COMPONENT_IMPORTS = 10
 _NO_COMPONENTS = "it is a component; deploy the core module that `kubesched build` writes"

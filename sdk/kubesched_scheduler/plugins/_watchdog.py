@@ -18,16 +18,16 @@ from typing import TypeVar
 
 import psutil
 
-from kubesched_host.collector import collector_paused
 from kubesched_host.guests._base import Fault
 from kubesched_host.limits import Limits
+from kubesched_scheduler.collector import collector_paused
 
 T = TypeVar("T")
 
 _TICK = 0.02
 _STUCK_AFTER = 2.0
 _DEBUGGERS = frozenset({"bdb", "pdb"})
-_OUR_PACKAGES = frozenset({"kubesched", "kubesched_host"})
+_OUR_PACKAGES = frozenset({"kubesched", "kubesched_host", "kubesched_scheduler"})
 
 
 class Interrupted(BaseException):

@@ -7,10 +7,10 @@ k8s.io/kubernetes/pkg/scheduler, and refusals start with the scheduler's words.
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from kubesched_host.manifests.problems import quote
-from kubesched_host.profiles import _in_tree
-from kubesched_host.profiles._reading import Entry, ProfileText
-from kubesched_host.profiles._shape import POINTS, nearest
+from kubesched_scheduler.manifests.problems import quote
+from kubesched_scheduler.profiles import _in_tree
+from kubesched_scheduler.profiles._reading import Entry, ProfileText
+from kubesched_scheduler.profiles._shape import POINTS, nearest
 
 Implemented = Mapping[str, Collection[str]]
 """The extension points of each plugin, by name."""

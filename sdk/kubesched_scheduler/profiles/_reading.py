@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kubesched_build.errors import InputError
-from kubesched_host.manifests import Document, load_documents
-from kubesched_host.manifests.objects import Warn
-from kubesched_host.manifests.problems import FieldPath, describe, quote
-from kubesched_host.profiles import _in_tree
-from kubesched_host.profiles._shape import API_VERSION, CONFIGURATION, KIND, WASM_ARGS, checked
+from kubesched._errors import InputError
+from kubesched_scheduler.manifests import Document, load_documents
+from kubesched_scheduler.manifests.objects import Warn
+from kubesched_scheduler.manifests.problems import FieldPath, describe, quote
+from kubesched_scheduler.profiles import _in_tree
+from kubesched_scheduler.profiles._shape import API_VERSION, CONFIGURATION, KIND, WASM_ARGS, checked
 
 DEFAULT_SCHEDULER = "default-scheduler"
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from typing import Any
 
-from kubesched_host.manifests import Document
-from kubesched_host.manifests.problems import FieldPath, describe, quote
+from kubesched_scheduler.manifests import Document
+from kubesched_scheduler.manifests.problems import FieldPath, describe, quote
 
 API_VERSION = "kubescheduler.config.k8s.io/v1"
 KIND = "KubeSchedulerConfiguration"

@@ -8,16 +8,16 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from kubesched_build.errors import InputError
-from kubesched_host.cycle import Profile
-from kubesched_host.guests import Guest, is_source, open_guest
-from kubesched_host.manifests.objects import Warn
-from kubesched_host.manifests.problems import quote
-from kubesched_host.plugin import Plugin
-from kubesched_host.profiles._in_tree import DEFAULT_BINDER, POINTS
-from kubesched_host.profiles._ordering import Order, multi_point, order
-from kubesched_host.profiles._reading import ProfileText, WasmArgs, read_profiles
-from kubesched_host.profiles._shape import nearest
+from kubesched._errors import InputError
+from kubesched_host.guests import Guest
+from kubesched_scheduler.cycle import Profile
+from kubesched_scheduler.manifests.objects import Warn
+from kubesched_scheduler.manifests.problems import quote
+from kubesched_scheduler.plugins import Plugin, is_source, open_guest
+from kubesched_scheduler.profiles._in_tree import DEFAULT_BINDER, POINTS
+from kubesched_scheduler.profiles._ordering import Order, multi_point, order
+from kubesched_scheduler.profiles._reading import ProfileText, WasmArgs, read_profiles
+from kubesched_scheduler.profiles._shape import nearest
 
 _FILE = "file://"
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from kubesched import Status
-from kubesched_host.cycle import Profile, schedule
+from kubesched_scheduler.cycle import Profile, schedule
 from support.shim import called, cluster, plugin, pod, run
 
 BINDING = ("reserve", "unreserve", "permit", "prebind", "bind", "postbind")

@@ -1,7 +1,7 @@
 import pytest
 
 from kubesched import PostFilterResult, PreFilterResult, Status
-from kubesched_host.cycle import Cycle, Profile, change_pods, filter_nodes
+from kubesched_scheduler.cycle import Cycle, Profile, change_pods, filter_nodes
 from support.shim import answers, called, cluster, plugin, pod, run, wat_plugin
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kubesched_build.errors import InputError
+from kubesched._errors import InputError
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from kubesched_build.errors import InputError
-from kubesched_host.manifests import limits, load_documents, yaml_reader
+from kubesched._errors import InputError
+from kubesched_scheduler.manifests import limits, load_documents, yaml_reader
 
 VALUE = {"a": {"note": "caf\u00e9\nline\n", "list": [1, "x"]}}
 YAML = "a:\n  note: |\n    caf\u00e9\n    line\n  list:\n    - 1\n    - x\n"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from kubesched import Node, Pod
-from kubesched._message import BYTES, Message, one
-from kubesched_host.manifests import from_manifest, load_documents
+from kubesched._objects.message import BYTES, Message, one
+from kubesched_scheduler.manifests import from_manifest, load_documents
 from support.views import assert_reads_as
 
 DATA = Path(__file__).resolve().parents[4] / "shared" / "data" / "k8s-roundtrip"

@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from kubesched_host.manifests import load_nodes, load_pods
+from kubesched_scheduler.manifests import load_nodes, load_pods
 
 
 def named(kind, name, owner=None, **fields):

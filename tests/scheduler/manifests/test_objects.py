@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubesched import Quantity
-from kubesched_build.errors import InputError
-from kubesched_host.manifests import assume, from_manifest, load_pods
+from kubesched._errors import InputError
+from kubesched_scheduler.manifests import assume, from_manifest, load_pods
 
 
 def pod(**spec):

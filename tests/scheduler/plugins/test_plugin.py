@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kubesched_build.errors import PluginError
+from kubesched._errors import PluginError
 from support.shim import answers, cluster, plugin, pod, wat_plugin
 
 COUNTER = """(global $n (mut i32) (i32.const 0))

@@ -4,10 +4,10 @@ from ast import literal_eval
 
 import pytest
 
-from kubesched_build.errors import PluginError
+from kubesched._errors import PluginError
 from kubesched_build.limits import MIB
-from kubesched_host.cluster import Cluster
 from kubesched_host.limits import Limits
+from kubesched_scheduler.cluster import Cluster
 from support.guests import KINDS
 from support.shim import LIMITS, node, pod, run, shared_plugin
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 import pytest
 
 from kubesched_host.guests import Fault
-from kubesched_host.guests._watchdog import watched
 from kubesched_host.limits import Limits
+from kubesched_scheduler.plugins._watchdog import watched
 
 BRIEF = Limits(timeout=0.05)
 
@@ -53,7 +53,7 @@ def test_catching_the_interruption_does_not_help():
 
 
 def test_a_call_blocked_in_c_is_reported(monkeypatch):
-    monkeypatch.setattr("kubesched_host.guests._watchdog._STUCK_AFTER", 0.05)
+    monkeypatch.setattr("kubesched_scheduler.plugins._watchdog._STUCK_AFTER", 0.05)
     messages, released = [], threading.Event()
 
     def on_stuck(message):
@@ -96,7 +96,7 @@ def test_a_tracer_such_as_coverage_is_no_debugger():
 COLLECTING = """
 import contextlib, gc, threading, time
 from kubesched_host.guests import Fault
-from kubesched_host.guests._watchdog import watched
+from kubesched_scheduler.plugins._watchdog import watched
 from kubesched_host.limits import Limits
 
 def yield_to_the_call(phase, info):

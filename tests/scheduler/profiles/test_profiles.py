@@ -3,9 +3,9 @@ import json
 import pytest
 import yaml
 
-from kubesched_build.errors import InputError
-from kubesched_host.cycle import schedule
-from kubesched_host.profiles import API_VERSION, KIND, open_configuration
+from kubesched._errors import InputError
+from kubesched_scheduler.cycle import schedule
+from kubesched_scheduler.profiles import API_VERSION, KIND, open_configuration
 from support.shim import answers, called, cluster, module, pod
 
 FORTY = module(answers(prefilter=0, score=40 << 32))

@@ -5,8 +5,8 @@ import json
 from collections import Counter
 from contextlib import contextmanager
 
-from kubesched import _log
-from kubesched._runtime import Runtime
+from kubesched._runtime import log as _log
+from kubesched._runtime.runtime import Runtime
 
 
 @contextmanager

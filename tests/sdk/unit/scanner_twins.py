@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from itertools import product
 
-from kubesched import _message, _scanner
-from kubesched._scanner import MAPPING, ONE, OPTIONAL, POINTER, PROXY, REPEATED
+from kubesched._objects import message as _message
+from kubesched._objects import scanner as _scanner
+from kubesched._objects.scanner import MAPPING, ONE, OPTIONAL, POINTER, PROXY, REPEATED
 
 KEYS = ("", "a", "b", "ab", "é")
 FIELDS = [

@@ -4,7 +4,8 @@ import json
 
 from fakes import Started, api_object
 
-from kubesched import Code, EventType, FilterPlugin, Pod, _log, klog
+from kubesched import Code, EventType, FilterPlugin, Pod, klog
+from kubesched._runtime import log as _log
 
 
 def doing(act, **settings):

@@ -16,7 +16,7 @@ from kubesched import (
     Resource,
     Status,
 )
-from kubesched._hooks import HOOKS
+from kubesched._runtime.hooks import HOOKS
 
 
 def answering(export, answer):

@@ -1,1 +1,1 @@
-"""Compares Python plugins with upstream's TinyGo guests. docs/conformance.md gives the method."""
+"""Compares Python plugins with upstream's TinyGo guests. docs/from-tinygo.md gives the method."""

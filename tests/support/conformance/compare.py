@@ -1,7 +1,7 @@
 """Holds a twin's trace against its reference's, allowing only the intended differences.
 
 Each difference takes what the reference did in one step, and returns what the twin must do
-instead, or None if it does not apply. docs/conformance.md lists them by name, with the reasons.
+instead, or None if it does not apply. docs/from-tinygo.md lists them by name, with the reasons.
 """
 
 from collections import Counter

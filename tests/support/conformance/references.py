@@ -4,7 +4,7 @@ from functools import cache
 
 import wasmtime
 
-from kubesched_host.guests import wasm_guest
+from kubesched_scheduler.plugins import wasm_guest
 from support import upstream
 from support.conformance import traces
 

@@ -10,10 +10,10 @@ import json
 from collections import Counter
 
 from kubesched_host import stack
-from kubesched_host.cluster import Cluster
 from kubesched_host.guests import Fault
 from kubesched_host.host import Host
 from kubesched_host.records import Call
+from kubesched_scheduler.cluster import Cluster
 
 _JSON_GETTERS = ("filtered_node_list", "node_to_status_map", "node_score_list", "node_image_states")
 _FETCHES = {"node", "node_list", "current_pod", "target_pod", "get_waiting_pod", *_JSON_GETTERS}

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from kubesched_host.guests import native_guest, open_guest, wasm_guest
+from kubesched_scheduler.plugins import native_guest, open_guest, wasm_guest
 from support import examples, guests
 from support.conformance import recordings, traces
 from support.conformance.compare import DIFFERENCES, mismatches

@@ -1,0 +1,1 @@
+"""Pods, nodes and their parts: read-only views of protobuf bytes."""

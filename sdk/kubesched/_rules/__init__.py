@@ -1,0 +1,1 @@
+"""Kubernetes' own rules, which `kubesched.helpers` offers."""

@@ -1,0 +1,16 @@
+"""A plugin's source, component or core module, opened as a guest and started as a `Plugin`."""
+
+from kubesched_scheduler.plugins._files import is_source, native_guest, open_guest, wasm_guest
+from kubesched_scheduler.plugins._plugin import Plugin, start_problem
+from kubesched_scheduler.plugins._report import Report, inspect_file
+
+__all__ = [
+    "Plugin",
+    "Report",
+    "inspect_file",
+    "is_source",
+    "native_guest",
+    "open_guest",
+    "start_problem",
+    "wasm_guest",
+]

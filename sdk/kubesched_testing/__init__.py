@@ -1,0 +1,1 @@
+"""The testing kit. Authors import it as `kubesched.testing`."""
