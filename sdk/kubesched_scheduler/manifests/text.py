@@ -1,6 +1,6 @@
 """Reading a file or standard input as text, however it was saved."""
 
-import codecs
+import json
 import os
 import sys
 from pathlib import Path
@@ -11,20 +11,6 @@ from kubesched_scheduler.manifests import limits
 
 STANDARD_INPUT = "-"
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-# Without a mark, the zero bytes of the first two characters tell: both are ASCII.
-_ZERO_PATTERNS = {
-    (False, True, True, True): "utf-32-le",
-    (True, True, True, False): "utf-32-be",
-    (False, True, False, True): "utf-16-le",
-    (True, False, True, False): "utf-16-be",
-}
 _BINARY_FORMATS = {
     b"\x1f\x8b": "compressed with gzip: unpack it first",
     b"PK\x03\x04": "a zip archive: unpack it first",
@@ -50,7 +36,7 @@ def read_text(path: str | os.PathLike[str]) -> str:
     except OSError as error:
         raise InputError(f"{name}: cannot read it: {error.strerror or error}") from error
     # Joining files leaves a mark at the start of each.
-    return _unix_lines(_decode(data, name)).removeprefix("\ufeff").replace("\n\ufeff", "\n")
+    return _unix_lines(_decode(data, name)).replace("\n\ufeff", "\n")
 
 
 def _read_bounded(file: BinaryIO, name: str) -> bytearray:
@@ -73,23 +59,15 @@ def _decode(data: bytearray, name: str) -> str:
     for magic, problem in _BINARY_FORMATS.items():
         if data.startswith(magic):
             raise InputError(f"{name}: this file is {problem}")
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = _unix_lines(data[: error.start].decode(encoding, "replace")).count("\n") + 1
+        line = _unix_lines(error.object[: error.start].decode(error.encoding)).count("\n") + 1
         raise InputError(
-            f"{name}:{line}: byte 0x{data[error.start]:02x} is not valid {encoding.upper()}: "
-            "save the file as UTF-8"
+            f"{name}:{line}: byte 0x{error.object[error.start]:02x} is not valid "
+            f"{error.encoding.upper()}: save the file as UTF-8"
         ) from error
-
-
-def _encoding(data: bytearray) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    zeros = tuple(byte == 0 for byte in data[:4])
-    return next((name for shape, name in _ZERO_PATTERNS.items() if shape == zeros), "utf-8")
 
 
 def _unix_lines(text: str) -> str:
