@@ -4,16 +4,20 @@ The result is a copy that holds only known fields, no nulls and canonical scalar
 encoding rely on that, and check nothing themselves.
 """
 
-import difflib
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from kubesched_scheduler.manifests import scalars
 from kubesched_scheduler.manifests.defaults import apply_defaults
-from kubesched_scheduler.manifests.problems import FieldPath, format_path, quote, wrong_type
-from kubesched_scheduler.manifests.schema import FIELDS_BY_KEY, Field
+from kubesched_scheduler.manifests.problems import (
+    FieldPath,
+    format_path,
+    nearest,
+    quote,
+    wrong_type,
+)
+from kubesched_scheduler.manifests.scalars import as_mapping
+from kubesched_scheduler.manifests.schema import FIELDS_BY_KEY, Field, Schema
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,26 +25,38 @@ class UnknownField:
     path: FieldPath
     # The message that lacks the field.
     message: str
+    schema: Schema
 
     def __str__(self) -> str:
-        advice = _advice(self.message, str(self.path[-1])[:100])
-        return f"unknown field {format_path(self.path)} is ignored: {advice}"
+        return f"unknown field {format_path(self.path)} is ignored: {self._advice()}"
+
+    def _advice(self) -> str:
+        fields, key = self.schema[self.message], str(self.path[-1])[:100]
+        if close := nearest(key, fields, 0.8):
+            return f"did you mean {quote(close)}?"
+        # A line indented too little lands in the parent of where it belongs.
+        for name, field in fields.items():
+            if key in self.schema.get(field.type, ()) and field.shape != "list":
+                return f"did you mean to indent it under {quote(name)}?"
+        if close := nearest(key, fields, 0):
+            return f"the nearest known name is {quote(close)}"
+        return f"{self.message} has no fields"
 
 
 class Checker:
     """Checks values, raising FieldError for a wrong one and collecting the unknown fields."""
 
-    def __init__(self, *, defaults: bool) -> None:
+    def __init__(self, schema: Schema = FIELDS_BY_KEY, *, defaults: bool = False) -> None:
         self.unknown: list[UnknownField] = []
-        self._defaults = defaults
+        self._schema, self._defaults = schema, defaults
 
     def message(self, name: str, value: object, path: FieldPath) -> dict[str, Any]:
-        fields = FIELDS_BY_KEY[name]
+        fields = self._schema[name]
         checked: dict[str, Any] = {}
         for key, item in as_mapping(value, path).items():
             field = fields.get(key)
             if field is None:
-                self.unknown.append(UnknownField((*path, str(key)), name))
+                self.unknown.append(UnknownField((*path, str(key)), name, self._schema))
             elif item is None:
                 continue
             elif field.shape == "list":
@@ -49,7 +65,7 @@ class Checker:
                 checked[key] = self._map(field, item, (*path, key))
             elif field.type == "string" and type(item) is str and item.isascii():
                 checked[key] = item
-            elif field.type in FIELDS_BY_KEY:
+            elif field.type in self._schema:
                 checked[key] = self.message(field.type, item, (*path, key))
             else:
                 checked[key] = scalars.CHECKS[field.type](item, (*path, key))
@@ -60,9 +76,9 @@ class Checker:
     def _list(self, field: Field, value: object, path: FieldPath) -> list[Any]:
         if not isinstance(value, list | tuple):
             raise wrong_type(path, "a list", value, 'start each item with "- ", or use [ ]')
-        if field.type in FIELDS_BY_KEY:
+        if field.type in self._schema:
             return [self.message(field.type, item, (*path, i)) for i, item in enumerate(value)]
-        check, zero = scalars.CHECKS[field.type], scalars.ZEROS[field.type]
+        check, zero = scalars.CHECKS[field.type], scalars.ZEROS.get(field.type)
         return [zero if item is None else check(item, (*path, i)) for i, item in enumerate(value)]
 
     def _map(self, field: Field, value: object, path: FieldPath) -> dict[str, Any]:
@@ -73,27 +89,3 @@ class Checker:
             scalars.text(key, path): zero if item is None else check(item, (*path, key))
             for key, item in as_mapping(value, path).items()
         }
-
-
-def as_mapping(value: object, path: FieldPath) -> Mapping[str, Any]:
-    """Return `value` if it is a mapping; null is an empty one."""
-    if type(value) is dict or isinstance(value, Mapping):
-        return value
-    if value is None:
-        return {}
-    raise wrong_type(path, "a mapping", value, 'write "key: value" entries')
-
-
-@lru_cache(maxsize=256)
-def _advice(message: str, key: str) -> str:
-    fields = FIELDS_BY_KEY[message]
-    names = {name.lower(): name for name in fields}
-    if close := difflib.get_close_matches(key.lower(), names, n=1, cutoff=0.8):
-        return f"did you mean {quote(names[close[0]])}?"
-    # A line indented too little lands in the parent of where it belongs.
-    for name, field in fields.items():
-        if key in FIELDS_BY_KEY.get(field.type, ()) and field.shape != "list":
-            return f"did you mean to indent it under {quote(name)}?"
-    if nearest := difflib.get_close_matches(key.lower(), names, n=1, cutoff=0):
-        return f"the nearest known name is {quote(names[nearest[0]])}"
-    return f"{message} has no fields"

@@ -1,6 +1,5 @@
 """Finding the objects in documents: alone, in lists, and as the pod templates of workloads."""
 
-import difflib
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from kubesched_scheduler.manifests.documents import Document
-from kubesched_scheduler.manifests.problems import FieldPath, describe, quote
+from kubesched_scheduler.manifests.problems import FieldPath, describe, nearest, quote
 
 # Each kind of workload -> where its pod template is.
 TEMPLATE_PATHS: dict[str, tuple[str, ...]] = {
@@ -103,10 +102,8 @@ def _misspelling_of(kind: str, is_core: bool) -> str | None:
     known = _READ_KINDS | _OTHER_CORE_KINDS
     if kind in known or kind.endswith("List"):
         return None
-    candidates = {name.lower(): name for name in (known if is_core else _READ_KINDS)}
-    plain = unicodedata.normalize("NFKC", kind).lower()
-    close = difflib.get_close_matches(plain, candidates, n=1, cutoff=0 if is_core else 0.8)
-    return candidates[close[0]] if close else None
+    plain = unicodedata.normalize("NFKC", kind)
+    return nearest(plain, known, 0) if is_core else nearest(plain, _READ_KINDS, 0.8)
 
 
 def pod_entries(entries: list[Entry]) -> list[Entry]:

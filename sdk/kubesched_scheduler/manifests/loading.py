@@ -6,7 +6,7 @@ from typing import Any
 
 from kubesched._errors import InputError
 from kubesched_scheduler.collector import collector_paused
-from kubesched_scheduler.manifests.checking import Checker, UnknownField, as_mapping
+from kubesched_scheduler.manifests.checking import Checker, UnknownField
 from kubesched_scheduler.manifests.documents import Document, load_documents
 from kubesched_scheduler.manifests.entries import TEMPLATE_PATHS, Entry, find_entries, pod_entries
 from kubesched_scheduler.manifests.objects import (
@@ -21,6 +21,7 @@ from kubesched_scheduler.manifests.objects import (
     print_warning,
 )
 from kubesched_scheduler.manifests.problems import FieldError, quote
+from kubesched_scheduler.manifests.scalars import as_mapping
 from kubesched_scheduler.manifests.text import source_name
 
 MAX_WARNINGS = 100

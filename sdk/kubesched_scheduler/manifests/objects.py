@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 from kubesched._errors import InputError
 from kubesched._objects.types import Node, Pod
-from kubesched_scheduler.manifests.checking import Checker, as_mapping
+from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.manifests.problems import FieldError, FieldPath, format_path, wrong_type
+from kubesched_scheduler.manifests.scalars import as_mapping
 
 Kind = Literal["Pod", "Node"]
 Warn = Callable[[str], None]

@@ -1,8 +1,9 @@
 """What can be wrong with an input, and how a place in it is named."""
 
+import difflib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 # The keys and list indexes that lead from a document's root to one value.
 FieldPath = tuple[str | int, ...]
@@ -58,6 +59,18 @@ def describe(value: object) -> str:
     if isinstance(value, list | tuple):
         return "a list"
     return "nothing" if value is None else f"a {type(value).__name__}"
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known name most like `name`, whatever their case, if it is at least that alike."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[close[0]] if close else None
+
+
+def hint(name: str, known: Iterable[str]) -> str:
+    close = nearest(name, known)
+    return f" (did you mean {quote(close)}?)" if close else ""
 
 
 def wrong_type(path: FieldPath, expected: str, value: object, fix: str = "") -> FieldError:

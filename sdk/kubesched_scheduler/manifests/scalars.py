@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache, partial
@@ -24,8 +24,17 @@ def text(value: object, path: FieldPath) -> str:
     if isinstance(value, bool):
         fix = "put it in quotes (YAML reads yes, no, on, off, y and n as booleans too)"
     else:
-        fix = "put it in quotes" if isinstance(value, int | float) else ""
+        fix = "put it in quotes" if isinstance(value, int | float | dict | list) else ""
     raise wrong_type(path, "text", value, fix)
+
+
+def as_mapping(value: object, path: FieldPath) -> Mapping[str, Any]:
+    """Return `value` if it is a mapping; null is an empty one."""
+    if type(value) is dict or isinstance(value, Mapping):
+        return value
+    if value is None:
+        return {}
+    raise wrong_type(path, "a mapping", value, 'write "key: value" entries')
 
 
 def _boolean(value: object, path: FieldPath) -> bool:
@@ -35,19 +44,18 @@ def _boolean(value: object, path: FieldPath) -> bool:
     raise wrong_type(path, "true or false", value, fix)
 
 
-def _integer(bits: int, value: object, path: FieldPath) -> int:
+def _integer(least: int, most: int, value: object, path: FieldPath) -> int:
     number = int(value) if isinstance(value, float) and value.is_integer() else value
     if not isinstance(number, int) or isinstance(number, bool):
         quoted = isinstance(value, str) and value.removeprefix("-").isdecimal()
         raise wrong_type(path, "a whole number", value, "remove the quotes" if quoted else "")
-    bound = 1 << bits - 1
-    if not -bound <= number < bound:
-        raise wrong_type(path, f"a whole number from {-bound} to {bound - 1}", value)
+    if not least <= number <= most:
+        raise wrong_type(path, f"a whole number from {least} to {most}", value)
     return number
 
 
 def _int_or_string(value: object, path: FieldPath) -> int | str:
-    return text(value, path) if isinstance(value, str) else _integer(32, value, path)
+    return text(value, path) if isinstance(value, str) else int(CHECKS["int32"](value, path))
 
 
 def _quantity(to_milli: bool, value: object, path: FieldPath) -> str:
@@ -103,8 +111,11 @@ Check = Callable[[object, FieldPath], Any]
 CHECKS: dict[str, Check] = {
     "string": text,
     "bool": _boolean,
-    "int32": partial(_integer, 32),
-    "int64": partial(_integer, 64),
+    "int32": partial(_integer, -(2**31), 2**31 - 1),
+    "int64": partial(_integer, -(2**63), 2**63 - 1),
+    "positive": partial(_integer, 1, 2**31 - 1),
+    "percentage": partial(_integer, 0, 100),
+    "mapping": as_mapping,
     "int-or-string": _int_or_string,
     "quantity": partial(_quantity, False),
     "time": _time,

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,9 @@ class Field:
     # The JSON key. An inlined message has none: its keys are its parent's.
     name: str = ""
     shape: Literal["value", "pointer", "list", "map", "inline"] = "value"
+
+
+Schema = dict[str, dict[str, Field]]
 
 
 def _by_key(message: str) -> dict[str, Field]:
@@ -31,3 +34,14 @@ MESSAGES: dict[str, list[Field]] = {
 }
 # Each message's fields as JSON has them.
 FIELDS_BY_KEY = {name: _by_key(name) for name in MESSAGES}
+
+
+def declare(**messages: dict[str, str]) -> Schema:
+    """Add messages that are checked but never encoded. A field reads "bool" or "list Taint"."""
+
+    def field(key: str, text: str) -> Field:
+        shape: Any = text.rpartition(" ")[0] or "value"
+        return Field(0, text.split()[-1], key, shape)
+
+    added = {name: {k: field(k, v) for k, v in fields.items()} for name, fields in messages.items()}
+    return FIELDS_BY_KEY | added

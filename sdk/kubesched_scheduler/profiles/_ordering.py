@@ -7,10 +7,10 @@ k8s.io/kubernetes/pkg/scheduler, and refusals start with the scheduler's words.
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from kubesched_scheduler.manifests.problems import quote
+from kubesched_scheduler.manifests.problems import hint, quote
 from kubesched_scheduler.profiles import _in_tree
 from kubesched_scheduler.profiles._reading import Entry, ProfileText
-from kubesched_scheduler.profiles._shape import POINTS, nearest
+from kubesched_scheduler.profiles._schema import POINTS
 
 Implemented = Mapping[str, Collection[str]]
 """The extension points of each plugin, by name."""
@@ -55,7 +55,7 @@ def _unknown(text: ProfileText, entry: Entry, everywhere: list[Entry], known: Im
     if entry not in everywhere and entry.name in text.wasm:
         return f"{problem}: the wasm host registers only the names under multiPoint.enabled"
     return (
-        f"{problem}{nearest(entry.name, {*known, *text.wasm})}; a wasm plugin must be under "
+        f"{problem}{hint(entry.name, {*known, *text.wasm})}; a wasm plugin must be under "
         "multiPoint.enabled, and have a pluginConfig entry with a guestURL"
     )
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from kubesched._errors import InputError
 from kubesched_scheduler.manifests import Document, load_documents
+from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.objects import Warn
-from kubesched_scheduler.manifests.problems import FieldPath, describe, quote
+from kubesched_scheduler.manifests.problems import FieldError, FieldPath, describe, quote
 from kubesched_scheduler.profiles import _in_tree
-from kubesched_scheduler.profiles._shape import API_VERSION, CONFIGURATION, KIND, WASM_ARGS, checked
+from kubesched_scheduler.profiles._schema import API_VERSION, KIND, SCHEMA
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
@@ -47,13 +48,16 @@ class ProfileText:
         return entries
 
 
+def read_configuration(path: str | os.PathLike[str], warn: Warn) -> Document:
+    """The file's configuration, checked, and as it was written."""
+    document = _find(path)
+    _checked(document, KIND, document.value, (), warn)
+    return document
+
+
 def read_profiles(path: str | os.PathLike[str], warn: Warn) -> list[ProfileText]:
     document = _find(path)
-
-    def unknown(at: FieldPath, problem: str) -> None:
-        warn(str(document.error(at, f"{problem}; ignored here, but kube-scheduler refuses it")))
-
-    fields = checked(document, (), document.value, CONFIGURATION, unknown)
+    fields = _checked(document, KIND, document.value, (), warn)
     if fields.get("extenders"):
         warn(str(document.error(("extenders",), "extenders are not called")))
     if fields.get("podMaxBackoffSeconds", 10) < fields.get("podInitialBackoffSeconds", 1):
@@ -90,6 +94,20 @@ def _find(path: str | os.PathLike[str]) -> Document:
     return found[0]
 
 
+def _checked(
+    document: Document, message: str, value: object, path: FieldPath, warn: Warn
+) -> dict[str, Any]:
+    checker = Checker(SCHEMA)
+    try:
+        return checker.message(message, value, path)
+    except FieldError as error:
+        raise document.error(error.path, str(error)) from error
+    finally:
+        strict = " (kube-scheduler refuses it)" if message == KIND else ""
+        for field in checker.unknown:
+            warn(f"{document.where(*field.path)}: {field}{strict}")
+
+
 def _name(document: Document, path: FieldPath, item: dict[str, Any]) -> str:
     if not item.get("name"):
         raise document.error((*path, "name"), "missing: give the plugin's name")
@@ -99,10 +117,7 @@ def _name(document: Document, path: FieldPath, item: dict[str, Any]) -> str:
 def _wasm_args(
     document: Document, path: FieldPath, items: list[dict[str, Any]], warn: Warn
 ) -> dict[str, WasmArgs]:
-    def unknown(at: FieldPath, problem: str) -> None:
-        warn(str(document.error(at, f"{problem}; ignored")))
-
-    spelling = {key.lower(): key for key in WASM_ARGS}
+    spelling = {key.lower(): key for key in SCHEMA["WasmArgs"]}
     seen = set()
     wasm = {}
     for index, item in enumerate(items):
@@ -114,7 +129,7 @@ def _wasm_args(
         # Go matches these keys without regard to case.
         args = {spelling.get(key.lower(), key): arg for key, arg in item.get("args", {}).items()}
         if name not in _in_tree.POINTS:
-            args = checked(document, (*at, "args"), args, WASM_ARGS, unknown)
+            args = _checked(document, "WasmArgs", args, (*at, "args"), warn)
             wasm[name] = WasmArgs(
                 (*at, "args"),
                 args.get("guestURL", ""),

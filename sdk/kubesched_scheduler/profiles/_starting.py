@@ -12,12 +12,11 @@ from kubesched._errors import InputError
 from kubesched_host.guests import Guest
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests.objects import Warn
-from kubesched_scheduler.manifests.problems import quote
+from kubesched_scheduler.manifests.problems import hint, quote
 from kubesched_scheduler.plugins import Plugin, is_source, open_guest
 from kubesched_scheduler.profiles._in_tree import DEFAULT_BINDER, POINTS
 from kubesched_scheduler.profiles._ordering import Order, multi_point, order
 from kubesched_scheduler.profiles._reading import ProfileText, WasmArgs, read_profiles
-from kubesched_scheduler.profiles._shape import nearest
 
 _FILE = "file://"
 
@@ -91,7 +90,7 @@ def _files(
     for name in sorted(stand_ins.keys() - names):
         raise InputError(
             f"--plugin: no profile in {texts[0].document.file} has {quote(name)} under "
-            f"multiPoint.enabled{nearest(name, names)}"
+            f"multiPoint.enabled{hint(name, names)}"
         )
     files: list[dict[str, Path]] = []
     for text, entries in zip(texts, enabled, strict=True):

@@ -128,8 +128,8 @@ def test_the_default_binder_goes_first_unless_told_otherwise(files, bind, calls)
         ({"multiPoint": on("a"), "preFilter": off("*")}, "state would never reset"),
         ({"multiPoint": on("a") | off("*")}, "one queue sort plugin is required"),
         ({"multiPoint": on("a"), "bind": off("*")}, "at least one bind plugin"),
-        ({"multiPoint": on(a="3")}, 'weight: expected a 32-bit integer, got the text "3"; remove'),
-        ({"multiPoint": on(a=2**31)}, "expected a 32-bit integer"),
+        ({"multiPoint": on(a="3")}, 'weight: expected a whole number, found the text "3": remove'),
+        ({"multiPoint": on(a=2**31)}, "from -2147483648 to 2147483647"),
         ({"multiPoint": {"enabled": ["a"]}}, r"enabled\[0\]: expected a mapping"),
         ({"multiPoint": {"enabled": [{"weight": 1}]}}, "name: missing"),
     ],
@@ -151,7 +151,7 @@ def test_a_plugin_disabled_everywhere_is_fine(files):
         ({"guestURL": "file://gone.wasm"}, 'no file "gone.wasm".*--plugin a=PATH'),
         ({"guestURL": "/a.wasm"}, "must start with file://"),
         ({"guestURL": None}, "guestURL: missing"),
-        ({"guestConfig": {"reverse": True}}, "guestConfig: expected text, got a mapping"),
+        ({"guestConfig": {"reverse": True}}, "guestConfig: expected text, found a mapping: put"),
     ],
 )
 def test_bad_plugin_config(files, args, message):
@@ -165,7 +165,7 @@ def test_bad_plugin_config(files, args, message):
         ({"kind": "Pod"}, f"no {KIND} here"),
         ({"kind": "ConfigMap"}, "the file that the ConfigMap holds"),
         ({"apiVersion": API_VERSION + "beta3"}, f"apiVersion: expected {API_VERSION}"),
-        ({"percentageOfNodesToScore": 101}, "expected 0 to 100"),
+        ({"percentageOfNodesToScore": 101}, "a whole number from 0 to 100"),
         ({"profiles": [{}, {}]}, "give each profile a name"),
         ({"profiles": [{"schedulerName": "x"}, {"schedulerName": "x"}]}, "duplicate profile"),
         ({"profiles": [{"pluginConfig": listed("a", "a")}]}, "repeated config"),
@@ -227,7 +227,9 @@ def test_only_enabled_in_tree_plugins_are_named(files):
 def test_an_unknown_field_gives_one_warning_with_the_nearest_name(files):
     files.run_plugins({"multiPoint": on("a"), "prefilter": on("a")})
     [warning] = files.warnings
-    assert 'plugins.prefilter: unknown field (did you mean "preFilter"?)' in warning
+    assert (
+        'plugins.prefilter is ignored: did you mean "preFilter"? (kube-scheduler' in warning
+    )
 
 
 @pytest.mark.parametrize(
