@@ -1,11 +1,11 @@
 """Print a scheduler configuration for a built plugin, or for `kubesched serve`."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-from kubesched._errors import InputError, PluginError
+from kubesched._errors import InputError
 from kubesched_cli import options
 from kubesched_cli.render.terminal import say
 
@@ -42,19 +42,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from kubesched_deploy.scheduler_config import Quoted, document
-    from kubesched_scheduler.profiles import DEFAULT_SCHEDULER
+    from kubesched_scheduler.manifests import dump_yaml
 
     if bool(args.plugin) == bool(args.extender):
         raise InputError("give either PLUGIN.wasm or --extender URL")
-    profile = {"schedulerName": Quoted(args.scheduler_name or DEFAULT_SCHEDULER)}
-    if args.extender:
-        _refuse(args, _PLUGIN_FLAGS, "PLUGIN.wasm")
-        print(document(profiles=[profile], extenders=[_extender(args)]), end="")
-    else:
-        _refuse(args, tuple(_TLS_FLAGS), "--extender")
-        print(document(profiles=[profile | _plugin(args)]), end="")
+    print(dump_yaml(_for_extender(args) if args.extender else _for_wasm_host(args)), end="")
     return 0
+
+
+def _for_wasm_host(args: argparse.Namespace) -> dict[str, Any]:
+    from kubesched_deploy.configuration import WasmPlugin, with_wasm_plugin
+
+    _refuse(args, tuple(_TLS_FLAGS), "--extender")
+    plugin = WasmPlugin(
+        args.plugin, args.weight, args.name, args.guest_url, args.guest_config, args.log_severity
+    )
+    return with_wasm_plugin(plugin, args.scheduler_name, partial(say, "warning"))
+
+
+def _for_extender(args: argparse.Namespace) -> dict[str, Any]:
+    from kubesched_deploy.configuration import Extender, with_extender
+
+    _refuse(args, _PLUGIN_FLAGS, "PLUGIN.wasm")
+    tls = {key: value for flag, key in _TLS_FLAGS.items() if (value := getattr(args, flag))}
+    extender = Extender(args.extender, args.weight, tls)
+    if not extender.secure:
+        _refuse(args, tuple(_TLS_FLAGS), "an https:// URL")
+    if bool(args.cert_file) != bool(args.key_file):
+        raise InputError("--cert-file and --key-file go together")
+    if args.ca_file and args.insecure:
+        raise InputError("give either --ca-file or --insecure")
+    return with_extender(extender, args.scheduler_name)
 
 
 def _weight(value: str) -> int:
@@ -67,73 +85,3 @@ def _refuse(args: argparse.Namespace, flags: tuple[str, ...], needed: str) -> No
     for flag in flags:
         if getattr(args, flag) is not None:
             raise InputError(f"--{flag.replace('_', '-')} goes with {needed}")
-
-
-def _plugin(args: argparse.Namespace) -> dict[str, Any]:
-    from kubesched_deploy.scheduler_config import Quoted
-    from kubesched_scheduler.plugins import inspect_file, start_problem
-    from kubesched_scheduler.profiles import IN_TREE
-
-    url = args.guest_url or f"file://{args.plugin.resolve().as_posix()}"
-    if not url.startswith(("file://", "http://", "https://")):
-        raise InputError("--guest-url must start with file://, http:// or https://")
-    report = inspect_file(args.plugin)
-    if report.problems:
-        raise PluginError(f"{args.plugin}: the host cannot load it: {'; '.join(report.problems)}")
-    name = Quoted(args.name or report.name)
-    if name in IN_TREE or name == "*":
-        raise InputError(f"the scheduler has its own use for the name {name}; pass another --name")
-    if problem := start_problem(args.plugin, args.guest_config or ""):
-        if args.guest_config is not None:
-            raise PluginError(problem)
-        say("warning", f"{problem}\nIf it needs a configuration, pass --guest-config.")
-
-    entry: dict[str, Any] = {"name": name}
-    if "score" in report.points:
-        entry["weight"] = args.weight
-    plugins: dict[str, Any] = {"multiPoint": {"enabled": [entry]}}
-    if report.ours and "bind" in report.exports:
-        # Behind DefaultBinder the hook would never run. Our do-nothing one answers Skip.
-        plugins["bind"] = {"enabled": [{"name": name}]}
-    settings: dict[str, Any] = {"guestURL": Quoted(url)}
-    if args.guest_config:
-        settings["guestConfig"] = Quoted(args.guest_config)
-    if args.log_severity:
-        settings["logSeverity"] = args.log_severity
-    return {"plugins": plugins, "pluginConfig": [{"name": name, "args": settings}]}
-
-
-def _extender(args: argparse.Namespace) -> dict[str, Any]:
-    from kubesched_deploy.scheduler_config import Quoted
-
-    if _scheme(args.extender) == "http":
-        _refuse(args, tuple(_TLS_FLAGS), "an https:// URL")
-    if bool(args.cert_file) != bool(args.key_file):
-        raise InputError("--cert-file and --key-file go together")
-    if args.ca_file and args.insecure:
-        raise InputError("give either --ca-file or --insecure")
-    extender: dict[str, Any] = {
-        "urlPrefix": Quoted(args.extender.rstrip("/")),
-        "filterVerb": "filter",
-        "prioritizeVerb": "prioritize",
-        "weight": args.weight,
-        "nodeCacheCapable": False,
-    }
-    # With enableHTTPS and no authority, the scheduler silently stops verifying certificates.
-    if args.ca_file or args.insecure:
-        extender["enableHTTPS"] = True
-    given = {key: value for flag, key in _TLS_FLAGS.items() if (value := getattr(args, flag))}
-    if given:
-        extender["tlsConfig"] = {key: v if v is True else Quoted(v) for key, v in given.items()}
-    return extender
-
-
-def _scheme(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or not url.isprintable() or set(url) & set(" ?#"):
-        raise InputError(f"--extender: {url!r} is not a URL such as http://127.0.0.1:8888")
-    return parts.scheme
