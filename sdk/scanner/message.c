@@ -1,4 +1,4 @@
-/* Message, Field and Map. Twins: kubesched/_message.py and kubesched/_scanner.py.
+/* Message, Field and Map. Twins: message.py and scanner.py, in kubesched/_objects.
  *
  * A message is a span of its root's bytes, so reading into it copies nothing.
  */

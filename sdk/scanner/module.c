@@ -1,7 +1,7 @@
 /* The guest's C extension: the protobuf scanner, and the rest of the path that runs for each node.
  *
  * Each part has a twin in the SDK, in Python, which is its specification and runs natively;
- * kubesched/_accelerate.py joins the two. Change both, then run `nox -s generate`.
+ * kubesched/_objects/accelerate.py joins the two. Change both, then run `nox -s generate`.
  */
 #include "python_abi.h"
 #include "wire.h"

@@ -1,5 +1,5 @@
 /* Runs `filter` or `score`, and answers the host itself when the result is a usual one.
- * Twin: kubesched/_node_export.py.
+ * Twin: kubesched/_runtime/node_export.py.
  */
 enum { MAX_NODE_SCORE = 100 };
 

@@ -1,5 +1,5 @@
 /* The fields of Cycle, and NodeInfo's name and node.
- * Twins: kubesched/_cycle.py and kubesched/_nodes.py.
+ * Twins: cycle.py and nodes.py, in kubesched/_runtime.
  */
 typedef struct {
     PyObject base;

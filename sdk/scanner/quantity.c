@@ -1,4 +1,4 @@
-/* Comparing quantities. Twin: kubesched/_quantity.py. */
+/* Comparing quantities. Twin: kubesched/_objects/quantity.py. */
 enum { NANOS_PER_UNIT = 1000000000 };
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* Status, and the two constructors that a filter calls for each node. Twin: kubesched/_status.py. */
+/* Status, and the two constructors that a filter calls for each node. Twin: kubesched/_objects/status.py. */
 enum { UNSCHEDULABLE = 2, UNSCHEDULABLE_AND_UNRESOLVABLE = 3 };
 
 typedef struct {
