@@ -1,50 +1,55 @@
 """The server's log, on standard error: one line an entry, whatever its text holds."""
 
 import json
+import logging
 import re
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal
 
 from kubesched_host.records import INFO, Call
-
-Level = Literal["info", "warning", "error"]
 
 MAX_WARNINGS = 100
 _BARE = re.compile(r"[\w./:-]+", re.ASCII)
 _warned: set[str] = set()
 
 
-def write(level: Level, message: str, /, **pairs: object) -> None:
-    _write(level, message, pairs.items())
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        pairs = [*getattr(record, "pairs", ())]
+        if record.exc_info:
+            pairs.append(("error", repr(record.exc_info[1])))
+        fields = "".join(f" {_text(key)}={_text(str(value))}" for key, value in pairs)
+        return f"{when[:-6]}Z {record.levelname.lower()} {_quoted(record.getMessage())}{fields}"
+
+
+handler = logging.StreamHandler(sys.__stderr__)
+handler.setFormatter(_OneLine())
+# Outside the tree of loggers, which a plugin may configure as it likes.
+logger = logging.Logger("kubesched", logging.INFO)
+logger.addHandler(handler)
+
+
+def write(level: str, message: str, /, **pairs: object) -> None:
+    getattr(logger, level)(message, extra={"pairs": pairs.items()})
 
 
 def warn_once(message: str) -> None:
     """Write each of a process's first `MAX_WARNINGS` distinct warnings, and no others."""
     if message not in _warned and len(_warned) < MAX_WARNINGS:
         _warned.add(message)
-        write("warning", message)
+        logger.warning(message)
 
 
 def relay(call: Call) -> None:
-    """Write what the plugin logged, and its events, which have no API server to go to."""
+    """Write what the plugin logged, and its events."""
     for line in call.logs:
-        _write("info" if line.severity == INFO else "error", line.message.rstrip(), line.pairs)
+        emit = logger.info if line.severity == INFO else logger.error
+        emit(line.message.rstrip(), extra={"pairs": line.pairs})
     for event in call.events:
         about = "/".join(filter(None, (event.regarding.namespace, event.regarding.name)))
         details = {"reason": event.reason, "action": event.action, "note": event.note}
         write("info", "event", regarding=about, type=event.type, **details)
-
-
-def _write(level: Level, message: str, pairs: Iterable[tuple[str, object]]) -> None:
-    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    fields = "".join(f" {_text(key)}={_text(str(value))}" for key, value in pairs)
-    # A full disk, or a reader that has gone, is no reason to stop scheduling.
-    with suppress(OSError):
-        sys.stderr.write(f"{now} {level} {_quoted(message)}{fields}\n")
-        sys.stderr.flush()
 
 
 def _text(text: str) -> str:

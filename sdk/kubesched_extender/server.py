@@ -2,7 +2,6 @@
 
 import asyncio
 import ipaddress
-import logging
 import signal
 import ssl
 from contextlib import suppress
@@ -35,12 +34,10 @@ def serve(plugin: PluginSettings, settings: ServerSettings) -> None:
 async def _serve(worker: Worker, settings: ServerSettings, context: ssl.SSLContext | None) -> None:
     stop = _stop_on_signals()
     endpoints = Endpoints(worker, settings.body_limit)
-    logger = logging.Logger("aiohttp", logging.WARNING)
-    logger.addHandler(_OneLine())
     runner = web.AppRunner(
         endpoints.application(),
         access_log=None,
-        logger=logger,
+        logger=log.logger,
         auto_decompress=False,
         handler_cancellation=True,
         shutdown_timeout=_SEND_SECONDS,
@@ -87,11 +84,3 @@ def _stop_on_signals() -> asyncio.Event:
         except NotImplementedError:  # Windows
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     return stop
-
-
-class _OneLine(logging.Handler):
-    """aiohttp would log a stack dump for each client that does not speak HTTP."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        error = record.exc_info[1] if record.exc_info else None
-        log.write("error", record.getMessage(), **({"error": repr(error)} if error else {}))

@@ -159,7 +159,7 @@ def test_only_recent_pods_are_remembered(ledger):
         ("score", "prioritize", 500),
     ],
 )
-def test_an_exception_fails_only_its_request(serve, capsys, hook, verb, status):
+def test_an_exception_fails_only_its_request(serve, capfd, hook, verb, status):
     def fragile(state, pod, *_):
         assert pod.metadata.name != "bad", "no such thing"
         return 10 if hook == "score" else None
@@ -167,7 +167,7 @@ def test_an_exception_fails_only_its_request(serve, capsys, hook, verb, status):
     client = serve(**{"score": lambda *_: 10, hook: fragile})
     assert "AssertionError: no such thing" in getattr(client, verb)(pod("bad"), NODES)["Error"]
     assert (client.status, client.last.outcome) == (status, "plugin_error")
-    assert 'error "plugin failed"' in capsys.readouterr().err
+    assert 'error "plugin failed"' in capfd.readouterr().err
     assert passed(client.filter(pod(), NODES)) == NODES
     assert scores(client.prioritize(pod(), NODES)) == dict.fromkeys(NODES, 1)
 
@@ -208,15 +208,15 @@ def test_a_trap_fails_only_its_request(serve):
     assert passed(client.filter(pod(), ["n1"])) == ["n1"]
 
 
-def test_log_lines_and_events_reach_the_log(serve, capsys):
+def test_log_lines_and_events_reach_the_log(serve, capfd):
     client = serve(Plugin(open_guest(examples.FOLDER / "nodenumber")))
     assert scores(client.prioritize(pod("web-2"), NODES)) == {"n1": 0, "n2": 1, "n3": 0}
-    log = capsys.readouterr().err
+    log = capfd.readouterr().err
     assert log.count('info "execute Score on NodeNumber plugin" pod=shop/web-2\n') == 3
     assert 'info "event" regarding=shop/web-2 type=Normal reason="match lastNumber"' in log
 
 
-def test_text_in_the_log_stays_on_its_line(serve, capsys):
+def test_text_in_the_log_stays_on_its_line(serve, capfd):
     serve(pre_filter=lambda *_: klog.info("a\nb\x1b[2J", **{"k\n": "\u2028"})).filter(pod(), NODES)
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = capfd.readouterr().err.splitlines()
     assert line.endswith(r' info "a\nb\u001b[2J" "k\n"="\u2028"')

@@ -92,15 +92,15 @@ def test_any_objects_get_an_answer_in_json(any_pod, nodes, verb):
     assert answer.outcome == "ok" or result["Error"]
 
 
-def test_fields_from_a_newer_kubernetes_are_echoed_and_named_once(client, capsys, monkeypatch):
+def test_fields_from_a_newer_kubernetes_are_echoed_and_named_once(client, capfd, monkeypatch):
     monkeypatch.setattr(log, "_warned", set())
     for version in "12":
         nodes = [node(name, version) | {"spec": {"novel": {"big": 2**70}}} for name in "ab"]
         assert client.filter(pod(), nodes)["Nodes"]["items"] == nodes
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = capfd.readouterr().err.splitlines()
     assert "novel" in line
     client.filter(pod() | {f"field{number}": 1 for number in range(1000)}, [])
-    assert len(capsys.readouterr().err.splitlines()) == log.MAX_WARNINGS - 1
+    assert len(capfd.readouterr().err.splitlines()) == log.MAX_WARNINGS - 1
 
 
 def test_objects_are_not_defaulted(serve):
