@@ -1,5 +1,5 @@
-"""The shim: runs plugins outside a cluster, as kube-scheduler and its wasm host would.
+"""The shim: runs one wasm guest on wasmtime, against the ABI of the scheduler's wasm host.
 
-`guests` moves calls in and out of a plugin, `host` answers its imports, `plugin` adds the real
-host's instance pool and defaults, `profiles` orders plugins, and `cycle` schedules pods with them.
+`guests` moves calls in and out of a guest, and `host` answers its imports. It states the ABI for
+itself, and imports nothing from the SDK that it checks.
 """

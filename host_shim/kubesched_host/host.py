@@ -1,13 +1,11 @@
 """The one host object: answers every import as the real host does, and records what it saw."""
 
 import json
-from collections.abc import Iterable
-from typing import Any, NoReturn
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn, Protocol
 
-from kubesched._runtime.log import RAW_SCORES
 from kubesched_host import golang
-from kubesched_host.records import INFO, LOG_ERROR, Call, Event, LogLine, Reference
-from kubesched_scheduler.cluster import Cluster
+from kubesched_host.records import INFO, LOG_ERROR, Call, Encoded, Event, LogLine, Reference
 
 MAX_RECORDS = 200_000
 """Host calls, log lines and events kept for one call, so that a runaway loop stays small."""
@@ -20,18 +18,27 @@ class HostPanic(Exception):
     """The guest did something at which the real host panics. That ends the call, like a trap."""
 
 
+class Cluster(Protocol):
+    @property
+    def nodes(self) -> Mapping[str, Encoded]: ...
+    @property
+    def waiting(self) -> Mapping[str, Encoded]: ...
+    def node_list(self) -> bytes: ...
+    def image_states(self, name: str) -> bytes: ...
+    def reject_waiting(self, uid: str) -> bool: ...
+
+
 class Host:
     """Serves all instances of one plugin, one call at a time.
 
-    Set `call` and `cluster` before entering a guest.
+    Set `call` before entering a guest.
     """
 
-    def __init__(self, config: str = "", severity: int = INFO, *, raw_scores: bool = False) -> None:
+    def __init__(self, cluster: Cluster, config: str = "", severity: int = INFO) -> None:
         self.call = Call("", "start")
-        self.cluster = Cluster()
+        self.cluster = cluster
         self._config = config.encode(errors="replace")
         self._severity = severity
-        self._raw_scores = raw_scores
 
     def node(self, name: str, /) -> bytes:
         self._record("node", name)
@@ -40,7 +47,7 @@ class Host:
 
     def node_list(self) -> bytes:
         self._record("node_list")
-        return self.cluster.node_list
+        return self.cluster.node_list()
 
     def node_image_states(self, name: str, /) -> bytes:
         self._record("node_image_states", name)
@@ -113,22 +120,18 @@ class Host:
 
     def severity(self) -> int:
         self._record("severity")
-        # Our SDK reads a negative answer as the same setting, plus a request for raw scores.
-        return ~self._severity if self._raw_scores else self._severity
+        return self._severity
 
     def log(self, severity: int, message: str, /) -> None:
         self._record("log", severity, message)
         self._log_plain(severity, message)
 
     def logs(self, severity: int, message: str, pairs: str, /) -> None:
-        if self._raw_scores and message == RAW_SCORES:
-            self.call.raw_scores = {name: int(score) for name, score in _pairs(pairs)}
-            return
         self._record("logs", severity, message, pairs)
         if not pairs:
             self._log_plain(severity, message)
         elif severity >= self._severity:
-            self._write(LogLine(severity, message, tuple(_pairs(pairs))))
+            self._write(LogLine(severity, message, tuple(log_pairs(pairs))))
 
     def _log_plain(self, severity: int, message: str) -> None:
         # The real host compares the wrong way round here, so errors vanish by default.
@@ -166,7 +169,7 @@ def _nul_terminated(text: str) -> list[str]:
     return [entry for entry in text.split("\0")[:-1] if entry]
 
 
-def _pairs(text: str) -> Iterable[tuple[str, str]]:
+def log_pairs(text: str) -> Iterable[tuple[str, str]]:
     entries = _nul_terminated(text)
     return zip(entries[::2], [*entries[1::2], "(MISSING)"], strict=False)
 

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kubesched_build.limits import DEFAULT_MEMORY, MIB
-
 
 @dataclass(frozen=True)
 class Limits:
     timeout: float = 10.0
     """Seconds for one call. 0 means no limit."""
-    memory: int = DEFAULT_MEMORY
+    memory: int = 512 * 2**20
     """Bytes: a wasm instance's whole memory, or what the process may grow by in a native call."""
     on_stuck: Callable[[str], None] | None = None
     """Called from another thread, with a message, when a native call cannot be interrupted."""
@@ -23,6 +21,6 @@ class Limits:
 
     @property
     def over_memory(self) -> str:
-        size = f"{self.memory / MIB:g} MiB"
+        size = f"{self.memory / 2**20:g} MiB"
         when = ", also when you build it" if self.memory_built_in else ""
         return f"needs more than {size} of memory; use less, or raise --memory-limit{when}"

@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
-
-from kubesched._runtime.log import FAILURE
-from kubesched_scheduler.manifests import ApiObject
+from typing import NamedTuple, Protocol
 
 # Plain integers, because a guest may answer with any int32.
 SUCCESS, ERROR, UNSCHEDULABLE, UNRESOLVABLE, WAIT, SKIP, PENDING = range(7)
@@ -24,6 +21,13 @@ INFO, WARNING, LOG_ERROR, FATAL = range(4)
 
 MODE_NOOP, MODE_OVERRIDE = range(2)
 """PostFilter's nominating modes."""
+
+
+class Encoded(Protocol):
+    """A pod or a node."""
+
+    @property
+    def data(self) -> bytes: ...
 
 
 class Verdict(NamedTuple):
@@ -74,10 +78,10 @@ class Call:
 
     plugin: str
     export: str
-    """A key of the hook table, or "start"."""
-    pod: ApiObject | None = None
+    """A hook, or "start"."""
+    pod: Encoded | None = None
     node: str = ""
-    target: ApiObject | None = None
+    target: Encoded | None = None
     """The pod being added or removed."""
     nodes: Sequence[str] = ()
     """The feasible nodes, for prescore."""
@@ -92,15 +96,11 @@ class Call:
     """The other half of an i64 result: a score, a nominating mode or a timeout in ms."""
     fault: str | None = None
     """Why the call did not finish: a trap or a limit. The code is then Error."""
-    advice: str | None = None
-    """What the shim can add to the guest's own reason."""
 
     node_names: list[str] | None = None
     nominated_node: str = ""
     cluster_events: list[tuple[int, int]] | None = None
     normalized: dict[str, int] | None = None
-    raw_scores: dict[str, int] | None = None
-    """The scores before a guest of our SDK normalized them in prescore, if asked for."""
 
     logs: list[LogLine] = field(default_factory=list)
     """The lines that the real host would write."""
@@ -108,19 +108,8 @@ class Call:
     dropped_events: tuple[Event, ...] = ()
     """Events of a type that client-go refuses."""
     host_calls: list[tuple[object, ...]] = field(default_factory=list)
-    """Each import called: its name in the `Host` protocol, then its arguments."""
+    """Each import called: the method of `Host`, then its arguments."""
 
     @property
     def verdict(self) -> Verdict:
         return Verdict(self.code, self.reason, self.plugin)
-
-    @property
-    def unheard_failure(self) -> str | None:
-        """Why a hook with no result failed. Our SDK can only log the exception."""
-        if self.fault:
-            return f'plugin "{self.plugin}" failed in {self.reason}'
-        for line in self.logs:
-            if line.severity == LOG_ERROR and line.message == FAILURE:
-                error = dict(line.pairs).get("error")
-                return f'plugin "{self.plugin}" failed in {self.export}: {error}'
-        return None

@@ -9,12 +9,10 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from kubesched_build.limits import MIB
-
 T = TypeVar("T")
 
-WASM_STACK = 32 * MIB
-THREAD_STACK = 64 * MIB
+WASM_STACK = 32 * 2**20
+THREAD_STACK = 64 * 2**20
 
 _POLL = 0.2
 _size_lock = threading.Lock()

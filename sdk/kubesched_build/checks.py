@@ -10,8 +10,6 @@ from kubesched._runtime.hooks import HOOKS, Hook, implemented
 
 _METHODS = {hook.method: hook for hook in HOOKS.values()}
 _INTERFACES = {hook.interface for hook in HOOKS.values()}
-_NEEDS = {"normalizescore": "score"}
-"""Hooks that mean nothing without another."""
 
 
 class MistakeError(Exception):
@@ -35,14 +33,12 @@ def plugin_class(module: ModuleType) -> type:
             "Plugin inherits no interface, so the scheduler would never call it",
             "Inherit one, as in `class Plugin(FilterPlugin):`.",
         )
-    for export, needed in _NEEDS.items():
-        if export in own and needed not in own:
-            names = HOOKS[export].interface.__name__, HOOKS[needed].interface.__name__
-            raise MistakeError(
-                plugin,
-                f"Plugin inherits {names[0]} but not {names[1]}",
-                f"Inherit {names[1]} too, and add `{_definition(HOOKS[needed])}`.",
-            )
+    if "normalizescore" in own and "score" not in own:
+        raise MistakeError(
+            plugin,
+            "Plugin inherits ScoreExtensions but not ScorePlugin",
+            f"Inherit ScorePlugin too, and add `{_definition(HOOKS['score'])}`.",
+        )
     if abstract := sorted(getattr(plugin, "__abstractmethods__", ())):
         raise MistakeError(plugin, f"Plugin lacks the abstract method {abstract[0]}", "Define it.")
     _check_constructor(plugin)

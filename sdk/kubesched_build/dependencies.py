@@ -12,9 +12,7 @@ from types import ModuleType
 
 from kubesched_build.guest.blame import UnbundledError
 
-_HOST_ONLY = re.compile(
-    r"kubesched(\.testing|_(host|cli|deploy|extender|scheduler|testing))(\.|$)"
-)
+_HOST_ONLY = re.compile(r"kubesched(\.testing|_(host|cli|deploy|extender|scheduler|testing))(\.|$)")
 _EXTRA = re.compile(r";.*\bextra\s*==")
 """The marker of a requirement that only an optional feature has."""
 _LEFT_OUT = (".so", ".pyd", ".dll", ".dylib", ".pyc", ".pyi", "componentize-py.toml")

@@ -2,17 +2,17 @@
 
 import argparse
 import math
-import re
 
+from kubesched import Quantity
 from kubesched_build.limits import DEFAULT_MEMORY, LARGEST_MEMORY, MIB
 from kubesched_host.limits import Limits
 
-_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
-
 
 def memory_size(value: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,12})(?:([KMG])iB?)?", value)
-    size = int(match[1]) * _UNITS[match[2] or ""] if match else 0
+    try:
+        size = Quantity(value.replace("iB", "i")).value
+    except ValueError:
+        size = 0
     if not MIB <= size <= LARGEST_MEMORY:
         raise argparse.ArgumentTypeError(
             f"{value!r} is not a size such as 256Mi, up to {LARGEST_MEMORY >> 30}Gi"

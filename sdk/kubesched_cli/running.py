@@ -16,12 +16,11 @@ from kubesched_cli.render import run_json, run_table
 from kubesched_cli.render.terminal import count, say, tell
 from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
-from kubesched_host.records import Call
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, Profile, schedule
-from kubesched_scheduler.manifests import ApiObject, load_nodes, load_pods
+from kubesched_scheduler.manifests import load_nodes, load_pods
 from kubesched_scheduler.manifests.problems import quote
-from kubesched_scheduler.plugins import Plugin, is_source, open_guest
+from kubesched_scheduler.plugins import Call, Plugin, is_source, open_guest
 from kubesched_scheduler.profiles import Configuration, open_configuration
 
 PROGRESS_SECONDS = 2.0
@@ -68,12 +67,12 @@ def _configuration(args: argparse.Namespace) -> Iterator[Configuration]:
             warn=_warn,
             stand_ins=dict(args.stand_ins),
             opener=opener,
-            raw_scores=args.explain,
+            explain=args.explain,
         ) as configuration:
             yield configuration
     else:
         guest = opener(args.plugin)
-        with Plugin(guest, config=args.guest_config or "", raw_scores=args.explain) as plugin:
+        with Plugin(guest, config=args.guest_config or "", explain=args.explain) as plugin:
             yield Configuration(plugins=[plugin])
 
 

@@ -22,8 +22,6 @@ from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
 from kubesched_scheduler.plugins import Plugin, open_guest
 
-_CARRIED = frozenset({"prefilter", "filter", "prescore", "score", "normalizescore"})
-
 
 class Ready(NamedTuple):
     name: str
@@ -57,7 +55,8 @@ def _answer_all(parent: Connection, extender: Extender) -> None:
 
 def _uncarried(guest: Guest) -> tuple[str, ...]:
     own = {*(guest.implemented or guest.exports)}
-    return tuple(hook.method for name, hook in HOOKS.items() if name in own - _CARRIED)
+    left = (hook for hook in HOOKS.values() if hook.phase not in ("filter", "score"))
+    return tuple(hook.method for hook in left if hook.export in own)
 
 
 def _exit_with_parent() -> None:

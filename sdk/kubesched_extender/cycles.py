@@ -12,19 +12,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kubesched_build.limits import MIB
 from kubesched_extender import log, protocol
 from kubesched_extender.objects import Reader, Request
 from kubesched_extender.protocol import Answer, Outcome, RequestFailed, Verb
 from kubesched_extender.recent import Recent
-from kubesched_host.records import Call
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, filter_nodes, score_nodes
-from kubesched_scheduler.manifests import ApiObject
-from kubesched_scheduler.plugins import Plugin
+from kubesched_scheduler.plugins import Call, Plugin
 
 REMEMBERED_PODS = 64
-REMEMBERED_BYTES = 256 * MIB
+REMEMBERED_BYTES = 256 * 2**20
 """Counts a node once for each pod, although they share it."""
 
 
@@ -55,6 +52,7 @@ class Extender:
         self._profile = Profile.of(plugin)
         self._timeout = plugin.guest.limits.timeout
         self._reader = Reader()
+        self._cluster = Cluster()
         self._filtered: Recent[bytes, dict[str, ApiObject]] = Recent(
             REMEMBERED_PODS, REMEMBERED_BYTES
         )
@@ -113,12 +111,16 @@ class Extender:
 
     def _start_cycle(self, turn: _Turn, nodes: dict[str, ApiObject]) -> _ServedCycle:
         self._unscored = None
-        cluster = Cluster(nodes.values())
+        self._cluster.replace("v1", "Node", nodes.values())
         cycle = _ServedCycle(
-            self._profile, cluster, turn.request.pod, timeout=self._timeout, deadline=turn.deadline
+            self._profile,
+            self._cluster,
+            turn.request.pod,
+            timeout=self._timeout,
+            deadline=turn.deadline,
         )
         try:
-            filter_nodes(cycle)
+            filter_nodes(cycle, nodes)
         finally:
             _report_warnings(cycle)
         return cycle

@@ -1,16 +1,14 @@
 """Turns a request's pod and nodes into what a guest receives, and each node only once."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
 
-from kubesched_build.limits import MIB
 from kubesched_extender import log
 from kubesched_extender.protocol import Args, Outcome, RequestFailed
 from kubesched_extender.recent import Recent
-from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.limits import MAX_DEPTH, TOO_DEEP, too_deep
 from kubesched_scheduler.manifests.objects import Kind, check_object, encoded
@@ -18,7 +16,7 @@ from kubesched_scheduler.manifests.problems import FieldError, FieldPath, format
 
 CACHED_NODES = 10_000
 """Twice the largest cluster that Kubernetes supports."""
-CACHED_BYTES = 128 * MIB
+CACHED_BYTES = 128 * 2**20
 
 
 class _Metadata(msgspec.Struct, frozen=True, rename="camel"):
@@ -101,5 +99,4 @@ def _encode(raw: Raw, kind: Kind, path: FieldPath) -> ApiObject:
         log.warn_once(
             f"this kubesched has no field {quote(key)} in {message}: plugins cannot see it"
         )
-    # Nothing here reads the manifest again, and it takes ten times the room of the bytes.
-    return replace(encoded(checked), manifest={})
+    return encoded(checked)

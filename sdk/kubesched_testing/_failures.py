@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kubesched._runtime.host import Host
 from kubesched._runtime.runtime import Runtime
 from kubesched_host import records
 from kubesched_host.guests import Instance
+from kubesched_host.host import Host
 from kubesched_scheduler.cycle import Cycle
+from kubesched_scheduler.plugins import Call
 from kubesched_scheduler.plugins._native import NativeGuest, _NativeInstance
 
 _RETURNED_ERROR = re.compile(r"\w+ returned Status\(Code\.ERROR\b")
@@ -57,7 +58,7 @@ def failure(message: str, guest: object, traceback: str = "") -> PluginFailure:
     return found
 
 
-def check_call(call: records.Call, guest: object) -> None:
+def check_call(call: Call, guest: object) -> None:
     """Raise if the hook did not return. `Status.error` is an answer like any other."""
     __tracebackhide__ = True
     if message := call.unheard_failure:

@@ -3,7 +3,7 @@
 import copy
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource, load_plugin
 from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Profile, schedule
 from kubesched_scheduler.plugins import Plugin, open_guest
 from kubesched_testing._failures import (
@@ -26,7 +26,7 @@ from kubesched_testing._failures import (
     check_cycle,
     failure,
 )
-from kubesched_testing._hooks import Hooks, Request
+from kubesched_testing._hooks import Hooks
 from kubesched_testing._objects import api_objects
 from kubesched_testing._results import Call, Outcome, outcome_of
 from kubesched_testing._session import Session
@@ -101,16 +101,18 @@ class Harness(Hooks):
 
     def start(self, nodes: Iterable[Node] = ()) -> Session:
         """Start the plugin for several calls, in a `with` block. `nodes` are for `handle.nodes`."""
-        cluster = api_objects(nodes, "Node")
+        cluster = Cluster(api_objects(nodes, "Node"))
         return Session(self._start(), cluster)
 
     def __repr__(self) -> str:
         text = f"Harness({str(self._program.source.file)!r}, wasm={self._wasm})"
         return f"{text}.with_config({self._config!r})" if self._config else text
 
-    def _call(self, request: Request) -> Call:
+    def _call(
+        self, export: str, pod: ApiObject | None, nodes: Sequence[ApiObject], *given: object
+    ) -> Call:
         with self.start() as session:
-            return session._call(request)
+            return session._call(export, pod, nodes, *given)
 
     def _twin(self) -> Self:
         """Return the wasm harness for a native one, and the reverse."""
@@ -124,7 +126,7 @@ class Harness(Hooks):
     def _start(self) -> Plugin:
         guest = self._guest()
         try:
-            return Plugin(guest, config=self._config, raw_scores=True)
+            return Plugin(guest, config=self._config, explain=True)
         except PluginError as error:
             message = str(error)
         raise failure(message, guest)

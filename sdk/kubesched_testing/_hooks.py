@@ -2,85 +2,87 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from kubesched import Code, Node, Pod
-from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_testing._objects import api_objects, made
 from kubesched_testing._results import Call
 
 __tracebackhide__ = True
 
 
-class Request(NamedTuple):
-    export: str
-    pod: ApiObject | None = None
-    nodes: Sequence[ApiObject] = ()
-    """The hook's one node, or all those of `pre_score` and `post_filter`."""
-    target: ApiObject | None = None
-    codes: Mapping[str, int] | None = None
-
-
 class Hooks(ABC):
     """Calls one hook, after those that come before it in the pod's cycle and have not yet run.
 
     If an earlier hook keeps the scheduler from reaching this one, its call is returned instead.
+    Each method raises PluginFailure if the plugin raises, and TypeError if it lacks the hook.
     """
 
     @abstractmethod
-    def _call(self, request: Request) -> Call: ...
+    def _call(
+        self, export: str, pod: ApiObject | None, nodes: Sequence[ApiObject], *given: object
+    ) -> Call: ...
 
     def events_to_register(self) -> Call:
-        return self._call(Request("enqueue"))
+        """Ask for the plugin's events, which are in the call's `cluster_events`."""
+        return self._call("enqueue", None, ())
 
     def pre_filter(self, pod: Pod, nodes: Iterable[Node] = ()) -> Call:
-        """`nodes` are for `handle.nodes`."""
-        return self._call(_request("prefilter", pod, nodes))
+        """Start the pod's cycle. `nodes` are for `handle.nodes`."""
+        return self._ask("prefilter", pod, nodes)
 
     def add_pod(self, pod: Pod, pod_to_add: Pod, node: Node) -> Call:
-        target = made(pod_to_add, "Pod")._object
-        return self._call(_request("addpod", pod, [node])._replace(target=target))
+        """Tell the plugin to count another pod as on the node, as preemption does."""
+        return self._ask("addpod", pod, [node], made(pod_to_add, "Pod")._object)
 
     def remove_pod(self, pod: Pod, pod_to_remove: Pod, node: Node) -> Call:
-        target = made(pod_to_remove, "Pod")._object
-        return self._call(_request("removepod", pod, [node])._replace(target=target))
+        """Tell the plugin to count another pod as gone from the node, as preemption does."""
+        return self._ask("removepod", pod, [node], made(pod_to_remove, "Pod")._object)
 
     def filter(self, pod: Pod, node: Node) -> Call:
-        return self._call(_request("filter", pod, [node]))
+        """Ask whether the pod fits the node, after `pre_filter`. The call's `status` says."""
+        return self._ask("filter", pod, [node])
 
     def post_filter(
         self, pod: Pod, nodes: Iterable[Node], codes: Mapping[str, int] | None = None
     ) -> Call:
-        """`codes` is by node name. A node that it leaves out is Unschedulable."""
-        request = _request("postfilter", pod, nodes)
-        usual = {node.name: Code.UNSCHEDULABLE for node in request.nodes}
+        """Say that no node fits. `codes` is by node name; one left out is Unschedulable."""
+        listed = api_objects(nodes, "Node")
+        usual = {node.name: Code.UNSCHEDULABLE for node in listed}
         numbers = {name: int(code) for name, code in {**usual, **(codes or {})}.items()}
-        return self._call(request._replace(codes=numbers))
+        return self._call("postfilter", made(pod, "Pod")._object, listed, numbers)
 
     def pre_score(self, pod: Pod, nodes: Iterable[Node]) -> Call:
-        return self._call(_request("prescore", pod, nodes))
+        """Prepare to score these nodes, which are taken as feasible, after `pre_filter`."""
+        return self._ask("prescore", pod, nodes)
 
     def score(self, pod: Pod, node: Node) -> Call:
-        return self._call(_request("score", pod, [node]))
+        """Rate the node, after `filter` and `pre_score`. The call's `score` is not normalized."""
+        return self._ask("score", pod, [node])
 
     def reserve(self, pod: Pod, node: Node) -> Call:
-        return self._call(_request("reserve", pod, [node]))
+        """Choose the node for the pod, after `filter`."""
+        return self._ask("reserve", pod, [node])
 
     def unreserve(self, pod: Pod, node: Node) -> Call:
-        return self._call(_request("unreserve", pod, [node]))
+        """Give the node up again, after `reserve`, whatever that answered."""
+        return self._ask("unreserve", pod, [node])
 
     def permit(self, pod: Pod, node: Node) -> Call:
-        return self._call(_request("permit", pod, [node]))
+        """Ask whether the pod may be bound, after `reserve`. `Status.wait` leaves it waiting."""
+        return self._ask("permit", pod, [node])
 
     def pre_bind(self, pod: Pod, node: Node) -> Call:
-        return self._call(_request("prebind", pod, [node]))
+        """Make the last check, after `permit`."""
+        return self._ask("prebind", pod, [node])
 
     def bind(self, pod: Pod, node: Node) -> Call:
-        return self._call(_request("bind", pod, [node]))
+        """Offer the plugin the binding, after `pre_bind`."""
+        return self._ask("bind", pod, [node])
 
     def post_bind(self, pod: Pod, node: Node) -> Call:
-        return self._call(_request("postbind", pod, [node]))
+        """Say that the pod was bound, after `pre_bind`. That ends its cycle."""
+        return self._ask("postbind", pod, [node])
 
-
-def _request(export: str, pod: Pod, nodes: Iterable[Node]) -> Request:
-    return Request(export, made(pod, "Pod")._object, api_objects(nodes, "Node"))
+    def _ask(self, export: str, pod: Pod, nodes: Iterable[Node], *given: object) -> Call:
+        return self._call(export, made(pod, "Pod")._object, api_objects(nodes, "Node"), *given)

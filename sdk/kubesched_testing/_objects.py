@@ -11,7 +11,8 @@ from kubesched import Node, Pod, Quantity
 from kubesched._errors import InputError
 from kubesched._objects.message import Message
 from kubesched_scheduler import manifests
-from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.manifests.objects import controller_reference
 
 Manifest = dict[str, Any]
@@ -109,12 +110,12 @@ def make_node(
 
 def load_pods(path: str | os.PathLike[str]) -> list[Pod]:
     """Return the pods of a YAML or JSON file, as `kubesched run --pods` reads them."""
-    return [MadePod._of(pod, pod.manifest) for pod in manifests.load_pods(path)]
+    return [MadePod._of(pod, to_manifest(pod)) for pod in manifests.load_pods(path)]
 
 
 def load_nodes(path: str | os.PathLike[str]) -> list[Node]:
     """Return the nodes of a YAML or JSON file, as `kubesched run --nodes` reads them."""
-    return [MadeNode._of(node, node.manifest) for node in manifests.load_nodes(path)]
+    return [MadeNode._of(node, to_manifest(node)) for node in manifests.load_nodes(path)]
 
 
 def made(view: Pod | Node, kind: str) -> Made:

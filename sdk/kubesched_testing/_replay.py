@@ -1,7 +1,6 @@
 """Writes a failing case as a manifest, with the commands that run it again."""
 
 import os
-import re
 import shlex
 import subprocess
 import tempfile
@@ -9,13 +8,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
 from kubesched import Node, Pod
+from kubesched_scheduler.manifests import dump_yaml
 from kubesched_testing._harness import Harness
 from kubesched_testing._objects import made
-
-_WORD = re.compile(r"[A-Za-z][A-Za-z0-9./-]+")
 
 
 class Run(NamedTuple):
@@ -24,22 +20,9 @@ class Run(NamedTuple):
     pods: Sequence[Pod]
 
 
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        # PyYAML leaves y and 1e3 bare, which Kubernetes reads as a boolean and a number.
-        style = None if _WORD.fullmatch(text) else '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-
-
 def manifest(nodes: Iterable[Node], pods: Iterable[Pod]) -> str:
     objects = [*(made(node, "Node") for node in nodes), *(made(pod, "Pod") for pod in pods)]
-    return yaml.dump_all([each._written for each in objects], Dumper=_Dumper, sort_keys=False)
+    return dump_yaml(*(each._written for each in objects))
 
 
 def report(runs: Sequence[Run]) -> str:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from kubesched import ActionType, ClusterEvent, Code, Resource, Status
 from kubesched._runtime.hooks import HOOKS
 from kubesched_host import golang, records
+from kubesched_scheduler import plugins
 from kubesched_scheduler.cycle import Cycle
 
 _NOTE_SUFFIX = golang.sprintf_nil("")
@@ -72,18 +73,21 @@ class Outcome:
 
     @property
     def events(self) -> list[Event]:
+        """The events of all its calls."""
         return [event for call in self.calls for event in call.events]
 
     @property
     def logs(self) -> list[LogLine]:
+        """The log lines of all its calls."""
         return [line for call in self.calls for line in call.logs]
 
     @property
     def host_calls(self) -> list[str]:
+        """The functions of the host that all its calls used."""
         return [name for call in self.calls for name in call.host_calls]
 
 
-def call_of(call: records.Call, raw_scores: Mapping[str, int]) -> Call:
+def call_of(call: plugins.Call) -> Call:
     status = Status(call.code, call.reason)
     if call.export == "permit" and call.code == Code.WAIT:
         status = Status.wait(timedelta(milliseconds=call.value), call.reason)
@@ -92,7 +96,7 @@ def call_of(call: records.Call, raw_scores: Mapping[str, int]) -> Call:
         hook=HOOKS[call.export].method if call.export in HOOKS else "__init__",
         node=call.node or None,
         status=status,
-        score=raw_scores.get(call.node, call.value) if scored else None,
+        score=call.raw_score if scored else None,
         node_names=call.node_names,
         nominated_node=call.nominated_node or None,
         cluster_events=[
@@ -107,16 +111,15 @@ def call_of(call: records.Call, raw_scores: Mapping[str, int]) -> Call:
 
 def outcome_of(cycle: Cycle) -> Outcome:
     """The cycle's profile has one plugin."""
-    raw_scores = next(iter(cycle.raw_scores.values()), {})
     return Outcome(
         node=cycle.node,
         status=Status(cycle.status.code, cycle.status.reason),
         feasible=cycle.feasible,
         rejected={name: Status(each.code, each.reason) for name, each in cycle.refused.items()},
         scores=next(iter(cycle.scores.values()), {}),
-        raw_scores=raw_scores,
+        raw_scores=next(iter(cycle.raw_scores.values()), {}),
         nominated_node=cycle.nominated_node or None,
-        calls=[call_of(call, raw_scores) for call in cycle.calls],
+        calls=[call_of(call) for call in cycle.calls],
     )
 
 

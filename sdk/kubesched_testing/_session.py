@@ -1,36 +1,20 @@
 """One started plugin, whose hooks a test calls in turn."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Self
 
-from kubesched import Code
+from kubesched import Status
 from kubesched._runtime.hooks import HOOKS
-from kubesched_scheduler.cluster import Cluster
-from kubesched_scheduler.manifests import ApiObject, assume
-from kubesched_scheduler.plugins import Plugin
+from kubesched_scheduler import plugins
+from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, reach
 from kubesched_testing._failures import check_call
-from kubesched_testing._hooks import Hooks, Request
+from kubesched_testing._hooks import Hooks
 from kubesched_testing._results import Call, call_of
 
 __tracebackhide__ = True
-
-_FILTERED = ("prefilter", "filter")
-_BEFORE = {
-    **dict.fromkeys(("addpod", "removepod", "filter", "postfilter", "prescore"), ("prefilter",)),
-    "score": (*_FILTERED, "prescore"),
-    "reserve": _FILTERED,
-    "unreserve": (*_FILTERED, "reserve"),
-    "permit": (*_FILTERED, "reserve"),
-    "prebind": (*_FILTERED, "reserve", "permit"),
-    "bind": (*_FILTERED, "reserve", "permit", "prebind"),
-    "postbind": (*_FILTERED, "reserve", "permit", "prebind"),
-}
-_FILTERING = {"addpod", "removepod", "filter"}
-"""What Skip from `prefilter` skips."""
-_BINDING = {"unreserve", "prebind", "bind", "postbind"}
-"""What may follow another pod's scheduling cycle."""
-_ASSUMED = {"reserve", "permit", *_BINDING}
-_WITHOUT_NODE = {"enqueue", "prefilter", "postfilter", "prescore"}
 
 
 class Session(Hooks):
@@ -39,14 +23,13 @@ class Session(Hooks):
     calls: list[Call]
     """Every call so far, from the constructor on."""
 
-    def __init__(self, plugin: Plugin, nodes: Iterable[ApiObject]) -> None:
-        self.calls = [call_of(call, {}) for call in plugin.starts]
+    def __init__(self, plugin: plugins.Plugin, cluster: Cluster) -> None:
+        self.calls = [call_of(call) for call in plugin.starts]
         self._plugin = plugin
-        self._cluster = Cluster(nodes)
+        self._cluster = cluster
+        self._cycles: dict[ApiObject, Cycle] = {}
         self._scheduling: ApiObject | None = None
-        self._raw_scores: dict[str, int] = {}
-        self._done: dict[ApiObject | None, dict[tuple[str, ApiObject | None], Call]] = {}
-        """The calls of each pod's latest cycle, by export and node."""
+        """The pod whose cycle state the scheduling instance holds."""
 
     def __enter__(self) -> Self:
         return self
@@ -54,84 +37,56 @@ class Session(Hooks):
     def __exit__(self, *_: object) -> None:
         self._plugin.close()
 
-    def _call(self, request: Request) -> Call:
-        export, pod = request.export, request.pod
-        if export not in (self._plugin.guest.implemented or ()):
-            hook = HOOKS[export]
+    def _call(
+        self, export: str, pod: ApiObject | None, nodes: Sequence[ApiObject], *given: object
+    ) -> Call:
+        plugin, hook = self._plugin, HOOKS[export]
+        if export not in (plugin.guest.implemented or ()):
             raise TypeError(
-                f'plugin "{self._plugin.name}" has no {hook.method}: its class does not inherit'
+                f'plugin "{plugin.name}" has no {hook.method}: its class does not inherit'
                 f" {hook.interface.__name__}"
             )
-        changed = self._add_nodes(request.nodes)
-        if export == "prefilter" or (
-            export not in _BINDING and (changed or pod != self._scheduling)
-        ):
-            self._done.pop(pod, None)
-        return self._prepare(request) or self._run(request)
-
-    def _add_nodes(self, nodes: Iterable[ApiObject]) -> bool:
-        """Return whether a known node changed, which never happens inside a cycle."""
-        old = self._cluster
-        new = {node.name: node for node in nodes if old.nodes.get(node.name) != node}
-        if new:
-            self._cluster = Cluster((old.nodes | new).values())
-            self._cluster.waiting = old.waiting
-        return not old.nodes.keys().isdisjoint(new)
-
-    def _prepare(self, request: Request) -> Call | None:
-        """Run the earlier hooks, and return the call of one that ends the way to this one."""
-        wanted, skipped = request.export, set[str]()
-        for export in _BEFORE.get(wanted, ()):
-            if export in skipped or export not in self._plugin.guest.exports:
-                continue
-            key = export, None if export == "prefilter" else request.nodes[0]
-            call = self._done.get(request.pod, {}).get(key)
-            call = call or self._run(Request(export, request.pod, request.nodes))
-            if export == "prefilter" and call.status.code == Code.SKIP and wanted not in _FILTERING:
-                skipped = _FILTERING
-            # These two hooks exist to follow a failure.
-            elif call.status.code and (export, wanted) not in (
-                ("prefilter", "postfilter"),
-                ("reserve", "unreserve"),
-            ):
-                return call
-        return None
-
-    def _run(self, request: Request) -> Call:
-        export, pod, nodes = request.export, request.pod, request.nodes
-        node = "" if export in _WITHOUT_NODE else nodes[0].name
-        passed = assume(pod, node) if pod and export in _ASSUMED else pod
-        record = self._plugin.call(
-            export,
-            self._cluster,
-            passed,
-            node,
-            target=request.target,
-            nodes=[each.name for each in nodes],
-            values=request.codes,
-        )
-        if export == "prescore":
-            self._raw_scores = record.raw_scores or {}
-        call = call_of(record, self._raw_scores)
-        self.calls.append(call)
-        self._note(request, passed, call)
-        check_call(record, self._plugin.guest)
-        return call
-
-    def _note(self, request: Request, passed: ApiObject | None, call: Call) -> None:
-        export, pod = request.export, request.pod
-        done = self._done.setdefault(pod, {})
-        if export == "prescore":  # It replaces the scores of any earlier one.
-            for key in [key for key in done if key[0] == export]:
-                del done[key]
-        for node in [None] if export == "prefilter" else request.nodes:
-            done[export, node] = call
-        if export == "prefilter":
-            self._scheduling = pod
-        elif export in ("permit", "enqueue"):  # The pool sets that instance aside.
+        if pod is None:
             self._scheduling = None
-        if passed and export == "permit" and call.status.code == Code.WAIT:
-            self._cluster.waiting[passed.uid] = passed
-        elif passed and export in ("unreserve", "postbind"):
-            self._cluster.waiting.pop(passed.uid, None)
-            del self._done[pod]
+            return self._note([plugin.call(export)])[0]
+        cycle, names = self._cycle(export, pod, nodes), [node.name for node in nodes]
+        before = len(cycle.calls)
+        with suppress(CycleFailed):  # A test of one hook sees its answer, legal or not.
+            reach(cycle, export, names, *given)
+        if "permit" in (call.export for call in cycle.calls[before:]):
+            self._scheduling = None
+        if cycle.step in ("unreserve", "postbind"):
+            del self._cycles[pod]
+        for call in self._note(cycle.calls[before:]):
+            if call.hook == hook.method:
+                return call
+        # A hook that was reached and not called was skipped by the one before it.
+        return _obstacle(cycle, hook.after[-1] if cycle.step == export else cycle.step, names)
+
+    def _cycle(self, export: str, pod: ApiObject, nodes: Sequence[ApiObject]) -> Cycle:
+        """Return the pod's cycle. Nodes never change inside one, nor does another pod filter."""
+        for node in nodes:
+            if self._cluster.nodes.get(node.name, node) != node:
+                self._scheduling = None
+            self._cluster.put(node)
+        goes_on = pod == self._scheduling or HOOKS[export].phase == "bind" or export == "unreserve"
+        if export == "prefilter" or not goes_on or pod not in self._cycles:
+            self._cycles[pod] = Cycle(Profile.of(self._plugin), self._cluster, pod, trace=True)
+            self._scheduling = pod
+        return self._cycles[pod]
+
+    def _note(self, records: list[plugins.Call]) -> list[Call]:
+        guest = self._plugin.guest
+        calls = [call_of(record) for record in records if record.export in guest.exports]
+        self.calls += calls
+        for record in records:
+            check_call(record, guest)
+        return calls
+
+
+def _obstacle(cycle: Cycle, export: str, names: list[str]) -> Call:
+    """Return the call of an earlier hook that kept the pod from these nodes."""
+    record = next(c for c in cycle.calls[::-1] if c.export == export and c.node in ("", *names))
+    if not record.code and (verdict := cycle.excluded.get(names[0])):
+        return replace(call_of(record), status=Status(verdict.code, verdict.reason))
+    return call_of(record)

@@ -9,8 +9,8 @@ from support.shim import node, pod
 
 
 def host(export="filter", severity=0, nodes=(), **arguments):
-    made = Host(severity=severity)
-    made.call, made.cluster = Call("p", export, **arguments), Cluster(nodes)
+    made = Host(Cluster(nodes), severity=severity)
+    made.call = Call("p", export, **arguments)
     return made
 
 

@@ -12,6 +12,7 @@ from kubesched._runtime import hooks as _hooks
 from kubesched._runtime import results as _results
 from kubesched._runtime.host import Host
 from kubesched._runtime.runtime import Runtime
+from kubesched_host.guests._core import RESULTS
 
 WIT = (Path(__file__).parents[2] / "wit" / "world.wit").read_text(encoding="utf-8")
 INTERFACES = list(dict.fromkeys(hook.interface for hook in _hooks.HOOKS.values()))
@@ -40,6 +41,10 @@ def test_the_table_the_runtime_and_the_wit_world_agree():
 def test_the_table_has_each_interfaces_signature(hook):
     signature = inspect.signature(getattr(hook.interface, hook.method))
     assert tuple(signature.parameters) == ("self", *hook.parameters)
+
+
+def test_the_shims_own_table_agrees():
+    assert {name: hook.result for name, hook in _hooks.HOOKS.items()} == RESULTS
 
 
 def test_the_host_accepts_23_of_the_31_sets():

@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 from datetime import timedelta
@@ -5,7 +6,16 @@ from datetime import timedelta
 import pytest
 
 from kubesched import Code, Status
-from kubesched.testing import Event, Harness, LogLine, PluginFailure, make_node, make_pod
+from kubesched.testing import (
+    Event,
+    Harness,
+    LogLine,
+    Outcome,
+    PluginFailure,
+    Session,
+    make_node,
+    make_pod,
+)
 from support import examples
 
 POD, NODES = make_pod("web"), [make_node("n1"), make_node("n2")]
@@ -117,6 +127,31 @@ def test_a_hook_that_the_scheduler_would_not_reach_is_not_called(plugin):
     assert (refused.hook, refused.score) == ("filter", None)
     assert plugin.score(make_pod("skip"), full).score == 1000
     assert plugin.post_filter(make_pod("refuse"), [full]).hook == "post_filter"
+
+
+def test_a_node_that_pre_filter_left_out_is_refused_as_in_a_whole_cycle(harness):
+    plugin = harness("""
+        class Plugin(PreFilterPlugin, FilterPlugin, ScorePlugin):
+            def pre_filter(self, state, pod):
+                return PreFilterResult(["n1"])
+            def filter(self, state, pod, node_info):
+                return None
+            def score(self, state, pod, node_info):
+                return 7
+    """)
+    refusal = plugin.schedule(POD, NODES).rejected["n2"]
+    assert refusal.code == Code.UNSCHEDULABLE_AND_UNRESOLVABLE
+    for call in (plugin.filter(POD, NODES[1]), plugin.score(POD, NODES[1])):
+        assert (call.hook, call.status) == ("pre_filter", refusal)
+    with plugin.start() as session:
+        assert [session.score(POD, node).score for node in NODES] == [7, None]
+
+
+@pytest.mark.parametrize("cls", [Harness, Session, Outcome])
+def test_every_public_method_has_a_docstring(cls):
+    members = [member for name, member in inspect.getmembers(cls) if not name.startswith("_")]
+    assert members
+    assert [member for member in members if not member.__doc__] == []
 
 
 def test_calls_start_afresh_unless_they_share_a_session(plugin):

@@ -1,8 +1,5 @@
-"""Guests: a component or a core module, each behind the same two methods.
+"""Guests: a component or a core module. Both call the same host; only the transport differs."""
 
-Both call the same host object. Only the transport differs.
-"""
+from kubesched_host.guests._base import Fault, Guest, Instance
 
-from kubesched_host.guests._base import PARTNERS, Fault, Guest, Instance
-
-__all__ = ["PARTNERS", "Fault", "Guest", "Instance"]
+__all__ = ["Fault", "Guest", "Instance"]

@@ -5,23 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Protocol
 
-from kubesched._runtime.hooks import POINTS, main_exports
-from kubesched._runtime.host import Host
+from kubesched_host.host import Host
 from kubesched_host.limits import Limits
-
-PARTNERS = {
-    "reserve": "unreserve",
-    "unreserve": "reserve",
-    "addpod": "removepod",
-    "removepod": "addpod",
-}
-"""The real host calls both hooks of a pair if either is exported."""
-
-
-def points_of(exports: Sequence[str]) -> tuple[str, ...]:
-    """Return the extension points at which the real host registers a guest, in cycle order."""
-    main = main_exports(exports)
-    return ("preFilter", *(point for name in POINTS if name in main for point in POINTS[name]))
 
 
 class Fault(Exception):
@@ -49,10 +34,6 @@ class Guest(ABC):
     @property
     def ours(self) -> bool:
         return self.implemented is not None
-
-    @property
-    def points(self) -> tuple[str, ...]:
-        return points_of(self.exports)
 
     @abstractmethod
     def instantiate(self, host: Host, args: Sequence[str] = ()) -> Instance:

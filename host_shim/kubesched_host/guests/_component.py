@@ -10,13 +10,12 @@ import wasmtime
 from wasmtime import _ffi as ffi
 from wasmtime import component
 
-from kubesched._runtime.host import Host
 from kubesched_host.guests import _engine, _preview2
 from kubesched_host.guests._base import Fault, Guest, Instance
 from kubesched_host.guests._imports import IMPORTS
 from kubesched_host.guests._preview1 import Exit
 from kubesched_host.guests._system import System
-from kubesched_host.host import HostPanic
+from kubesched_host.host import Host, HostPanic
 
 _HOST, _HOOKS = "kubesched:plugin/host", "kubesched:plugin/hooks"
 _SHAPES = {entry.method.replace("_", "-"): entry.shape for entry in IMPORTS.values()}

@@ -1,25 +1,36 @@
 """A core module of any SDK, run on wasmtime through the real host's ABI.
 
 Calls in both directions use wasmtime's unchecked C functions, because its Python wrappers look
-up and box every type on every call. `_abi` has checked the signatures before any of this runs.
+up and box every type on every call. So a guest's signatures are checked when it is made.
 """
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import wasmtime
 from wasmtime import _ffi as ffi
 
-from kubesched._runtime.hooks import HOOKS
-from kubesched._runtime.host import Host
 from kubesched_host.guests import _engine, _preview1
 from kubesched_host.guests._base import Fault, Guest, Instance
 from kubesched_host.guests._imports import IMPORTS, Imports
 from kubesched_host.guests._memory import Memory
 from kubesched_host.guests._system import System
-from kubesched_host.host import HostPanic
+from kubesched_host.host import Host, HostPanic
+
+RESULTS: dict[str, str | None] = {
+    **dict.fromkeys(("enqueue", "unreserve", "postbind")),
+    **dict.fromkeys(("prefilter", "addpod", "removepod", "filter", "prescore"), "i32"),
+    **dict.fromkeys(("normalizescore", "reserve", "prebind", "bind"), "i32"),
+    **dict.fromkeys(("postfilter", "score", "permit"), "i64"),
+}
+"""The hooks that the host calls. None has parameters."""
+
+Signature = tuple[tuple[str, ...], tuple[str, ...]]
+_OFFERED = {key: entry.signature for key, entry in IMPORTS.items()} | {
+    (_preview1.MODULE, name): signature for name, signature in _preview1.SIGNATURES.items()
+}
 
 # A raw value is a 16-byte union. No import needs more of one than its first 32 bits.
 _STRIDE = ctypes.sizeof(ffi.wasmtime_val_raw_t) // 4
@@ -32,11 +43,45 @@ _Callback = ctypes.CFUNCTYPE(
 )
 
 
+def signature_problems(
+    imports: Iterable[tuple[str, str, Signature | str]], exports: Mapping[str, Signature | str]
+) -> Iterator[str]:
+    """Yield why the host would refuse these. What is not a function has its kind for a type."""
+    for module, name, wanted in imports:
+        offered = _OFFERED.get((module, name))
+        if offered is None or isinstance(wanted, str):
+            kind = wanted if isinstance(wanted, str) else "function"
+            yield f"it imports the {kind} {module} {name}, which the host does not have"
+        elif wanted != offered:
+            problem = f"as {_text(wanted)}, but the host's is {_text(offered)}"
+            yield f"it imports {module} {name} {problem}"
+    for name, result in RESULTS.items():
+        right = (), (result,) if result else ()
+        if not isinstance(actual := exports.get(name, right), str) and actual != right:
+            yield f"it exports {name} as {_text(actual)}, which should be {_text(right)}"
+
+
+def _text(signature: Signature) -> str:
+    return " -> ".join(f"({', '.join(types)})" for types in signature)
+
+
+def _type_of(item: object) -> Signature | str:
+    if not isinstance(item, wasmtime.FuncType):
+        return type(item).__name__
+    return tuple(map(str, item.params)), tuple(map(str, item.results))
+
+
 @dataclass(frozen=True)
 class CoreGuest(Guest):
     kind = "core"
 
     module: wasmtime.Module
+
+    def __post_init__(self) -> None:
+        imports = [(i.module, i.name or "", _type_of(i.type)) for i in self.module.imports]
+        exports = {item.name: _type_of(item.type) for item in self.module.exports}
+        for problem in signature_problems(imports, exports):
+            raise Fault(problem)
 
     def instantiate(self, host: Host, args: Sequence[str] = ()) -> Instance:
         instance = _CoreInstance(self, host)
@@ -79,7 +124,7 @@ class _CoreInstance:
             for name in self._guest.exports:
                 hook = exports[name]
                 assert isinstance(hook, wasmtime.Func)
-                self._functions[name] = ctypes.byref(hook._func), HOOKS[name].result
+                self._functions[name] = ctypes.byref(hook._func), RESULTS[name]
             if isinstance(start := exports.get("_start"), wasmtime.Func):
                 start(self._store)
         except (wasmtime.Trap, wasmtime.WasmtimeError) as error:

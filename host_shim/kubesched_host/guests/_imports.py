@@ -6,9 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from kubesched._runtime.host import Host
 from kubesched_host.guests._memory import Memory
-from kubesched_host.host import HostPanic
+from kubesched_host.host import Host, HostPanic
 
 
 class Import(NamedTuple):

@@ -1,6 +1,6 @@
 """The one table of hooks, and the host's rules about which of them a guest may export.
 
-The SDK, the build and the shim all read it.
+Every package reads it but the shim, whose own table a test holds equal.
 """
 
 from collections.abc import Collection
@@ -19,39 +19,51 @@ class Hook(NamedTuple):
     method: str
     parameters: tuple[str, ...]
     """The method's parameters after `self`."""
+    phase: Literal["start", "filter", "preempt", "score", "reserve", "bind"]
+    """In the last two the pod has its node. "bind" runs beside other pods' cycles."""
+    after: tuple[str, ...] = ()
+    """The order of a cycle: the hooks that a pod passes first."""
+    needs: str = ""
+    """The export without which the host never calls this one."""
+
+    @property
+    def partner(self) -> str:
+        """The other hook of its interface, if any. The host calls both if either is exported."""
+        others = (h for h in HOOKS.values() if h.interface is self.interface and h is not self)
+        return next((hook.export for hook in others), "")
 
 
-_NODE = ("state", "pod", "node_info")
-_NAME = ("state", "pod", "node_name")
-_ADD = ("state", "pod", "pod_to_add", "node_info")
-_REMOVE = ("state", "pod", "pod_to_remove", "node_info")
+_POD = ("state", "pod")
+_NODE, _NAME = (*_POD, "node_info"), (*_POD, "node_name")
+_ADD, _REMOVE = (*_POD, "pod_to_add", "node_info"), (*_POD, "pod_to_remove", "node_info")
+_STARTED = ("prefilter",)
+_FILTERED = (*_STARTED, "filter")
+_RESERVED = (*_FILTERED, "reserve")
+_PERMITTED = (*_RESERVED, "permit")
+_READY = (*_PERMITTED, "prebind")
 
-HOOKS = {
-    hook.export: hook
-    for hook in (
-        Hook("enqueue", None, api.EnqueueExtensions, "events_to_register", ()),
-        Hook("prefilter", "i32", api.PreFilterPlugin, "pre_filter", ("state", "pod")),
-        Hook("addpod", "i32", api.PreFilterExtensions, "add_pod", _ADD),
-        Hook("removepod", "i32", api.PreFilterExtensions, "remove_pod", _REMOVE),
-        Hook("filter", "i32", api.FilterPlugin, "filter", _NODE),
-        Hook("postfilter", "i64", api.PostFilterPlugin, "post_filter", ("state", "pod", "codes")),
-        Hook("prescore", "i32", api.PreScorePlugin, "pre_score", ("state", "pod", "nodes")),
-        Hook("score", "i64", api.ScorePlugin, "score", _NODE),
-        Hook(
-            "normalizescore",
-            "i32",
-            api.ScoreExtensions,
-            "normalize_score",
-            ("state", "pod", "scores"),
-        ),
-        Hook("reserve", "i32", api.ReservePlugin, "reserve", _NAME),
-        Hook("unreserve", None, api.ReservePlugin, "unreserve", _NAME),
-        Hook("permit", "i64", api.PermitPlugin, "permit", _NAME),
-        Hook("prebind", "i32", api.PreBindPlugin, "pre_bind", _NAME),
-        Hook("bind", "i32", api.BindPlugin, "bind", _NAME),
-        Hook("postbind", None, api.PostBindPlugin, "post_bind", _NAME),
-    )
-}
+# fmt: off
+HOOKS = {hook.export: hook for hook in (
+    Hook("enqueue", None, api.EnqueueExtensions, "events_to_register", (), "start"),
+    Hook("prefilter", "i32", api.PreFilterPlugin, "pre_filter", _POD, "filter"),
+    Hook("addpod", "i32", api.PreFilterExtensions, "add_pod", _ADD, "preempt", _STARTED),
+    Hook("removepod", "i32", api.PreFilterExtensions, "remove_pod", _REMOVE, "preempt", _STARTED),
+    Hook("filter", "i32", api.FilterPlugin, "filter", _NODE, "filter", _STARTED),
+    Hook("postfilter", "i64", api.PostFilterPlugin, "post_filter", (*_POD, "codes"), "preempt",
+         _STARTED, "filter"),
+    Hook("prescore", "i32", api.PreScorePlugin, "pre_score", (*_POD, "nodes"), "score",
+         _STARTED, "score"),
+    Hook("score", "i64", api.ScorePlugin, "score", _NODE, "score", (*_FILTERED, "prescore")),
+    Hook("normalizescore", "i32", api.ScoreExtensions, "normalize_score", (*_POD, "scores"),
+         "score", (*_FILTERED, "prescore", "score"), "score"),
+    Hook("reserve", "i32", api.ReservePlugin, "reserve", _NAME, "reserve", _FILTERED),
+    Hook("unreserve", None, api.ReservePlugin, "unreserve", _NAME, "reserve", _RESERVED),
+    Hook("permit", "i64", api.PermitPlugin, "permit", _NAME, "reserve", _RESERVED),
+    Hook("prebind", "i32", api.PreBindPlugin, "pre_bind", _NAME, "bind", _PERMITTED, "bind"),
+    Hook("bind", "i32", api.BindPlugin, "bind", _NAME, "bind", _READY),
+    Hook("postbind", None, api.PostBindPlugin, "post_bind", _NAME, "bind", _READY, "bind"),
+)}
+# fmt: on
 
 POINTS = {
     "filter": ("filter", "postFilter"),
@@ -89,6 +101,12 @@ def main_exports(exports: Collection[str]) -> frozenset[str]:
     )
 
 
+def points_of(exports: Collection[str]) -> tuple[str, ...]:
+    """Return the extension points at which the host registers a guest, in cycle order."""
+    main = main_exports(exports)
+    return ("preFilter", *(point for name in POINTS if name in main for point in POINTS[name]))
+
+
 def host_accepts(exports: Collection[str]) -> bool:
     """Return whether the host's interface mask lets a guest with these hooks load."""
     main = main_exports(exports)
@@ -117,11 +135,8 @@ def exports_for(plugin: type) -> tuple[str, ...]:
     exports = {"prefilter", *own}
     if "normalizescore" in own and not host_normalizes(plugin):
         exports = (exports - {"normalizescore"}) | {"prescore"}
-    if "postfilter" in exports:
-        exports.add("filter")
-    if "prescore" in exports:
-        exports.add("score")
-    if exports & {"permit", "prebind", "bind", "postbind"}:
+    exports |= {HOOKS[name].needs for name in exports} - {""}
+    if exports & {"permit", "bind"}:
         exports |= _BINDING_GROUP
     paddings = (extra for size in range(3) for extra in combinations(("filter", "score"), size))
     exports.update(next(extra for extra in paddings if host_accepts({*exports, *extra})))

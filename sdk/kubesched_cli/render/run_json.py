@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from kubesched_host.records import INFO, Call, Event, LogLine, Verdict
+from kubesched_host.records import INFO, Event, LogLine, Verdict
 from kubesched_scheduler.cycle import Cycle
+from kubesched_scheduler.plugins import Call
 
 Json = dict[str, Any]
 
@@ -50,9 +51,10 @@ def _pod(cycle: Cycle, explain: bool) -> Json:
         pod["nominatedNode"] = cycle.nominated_node
     feasible, refused = set(cycle.feasible), cycle.refused
     nodes = pod["nodes"] = {}
+    detail = {"rawScores": cycle.raw_scores, "normalizedScores": cycle.scores} if explain else {}
     for name in cycle.cluster.nodes:
         if name in feasible:
-            nodes[name] = _feasible(cycle, name, explain)
+            nodes[name] = _feasible(cycle, name, detail)
         elif verdict := refused.get(name):
             nodes[name] = {"feasible": False, "plugin": verdict.plugin, "status": _status(verdict)}
     if explain:
@@ -60,12 +62,11 @@ def _pod(cycle: Cycle, explain: bool) -> Json:
     return pod
 
 
-def _feasible(cycle: Cycle, name: str, explain: bool) -> Json:
+def _feasible(cycle: Cycle, name: str, detail: dict[str, dict[str, dict[str, int]]]) -> Json:
     weighted = cycle.weighted(name)
     node: Json = {"feasible": True, "scores": weighted, "total": sum(weighted.values())}
-    if explain:
-        for key, scores in (("rawScores", cycle.raw_scores), ("normalizedScores", cycle.scores)):
-            node[key] = {plugin: by_node.get(name) for plugin, by_node in scores.items()}
+    for key, scores in detail.items():
+        node[key] = {plugin: by_node.get(name) for plugin, by_node in scores.items()}
     return node
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kubesched_cli.render.terminal import columns, count, plain
 from kubesched_host import golang
-from kubesched_host.records import ERROR, INFO, SKIP, SUCCESS, WAIT, Call, LogLine, Verdict
+from kubesched_host.records import ERROR, INFO, SKIP, SUCCESS, WAIT, LogLine, Verdict
 from kubesched_scheduler.cycle import Cycle
+from kubesched_scheduler.plugins import Call
 
 MAX_ROWS = 10
 """Of feasible nodes, and again of refused ones."""
@@ -67,9 +68,9 @@ def _nodes(cycle: Cycle, all_nodes: bool) -> Iterator[str]:
     scored = [*cycle.scores, "TOTAL"] if cycle.scores else []
     refused = _refused(cycle, limit)
     rows = [["NODE", "VERDICT", *scored, "REASON" if refused else ""]]
-    ranked = sorted(cycle.feasible, key=cycle.total, reverse=True)
+    ranked = sorted(cycle.feasible, key=lambda name: cycle.totals.get(name, 0), reverse=True)
     for name in ranked[:limit]:
-        scores = [*cycle.weighted(name).values(), cycle.total(name)] if scored else []
+        scores = [*cycle.weighted(name).values(), cycle.totals[name]] if scored else []
         rows.append([name, "chosen" if name == cycle.node else "feasible", *map(str, scores), ""])
     for names, verdict in refused[:limit]:
         label = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more"
@@ -104,7 +105,7 @@ def _short(reason: str) -> str:
 def _call(call: Call, cycle: Cycle | None) -> Iterator[str]:
     details = [call.verdict.name + (f" ({call.reason})" if call.reason else "")]
     if cycle and call.export == "score" and call.code == SUCCESS:
-        details.append(f"raw {cycle.raw_scores.get(call.plugin, {}).get(call.node, call.value)}")
+        details.append(f"raw {call.raw_score}")
         if call.plugin in cycle.scores:
             details.append(f"normalized {cycle.scores[call.plugin][call.node]}")
     if call.export == "permit" and call.code == WAIT:

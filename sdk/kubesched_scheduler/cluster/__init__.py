@@ -1,5 +1,6 @@
 """The one store of a cluster's objects, fed by a dump, a placement or a watch."""
 
+from kubesched_scheduler.cluster._objects import ApiObject
 from kubesched_scheduler.cluster._store import Cluster
 
-__all__ = ["Cluster"]
+__all__ = ["ApiObject", "Cluster"]

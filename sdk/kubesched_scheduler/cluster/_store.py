@@ -1,26 +1,44 @@
-"""What the scheduler knows beyond one call: its snapshot of the nodes, and the waiting pods."""
+"""What the scheduler knows beyond one call. One thread uses it at a time."""
 
-from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
 
-from kubesched_build import wasm
-from kubesched_host import golang
-from kubesched_scheduler.manifests import ApiObject
+from kubesched_scheduler.cluster._images import Images
+from kubesched_scheduler.cluster._objects import ApiObject
+from kubesched_scheduler.cluster.wire import spliced
 
-_EMPTY_LIST_META = bytes.fromhex("0a06 0a00 1200 1a00")
-_ITEMS_TAG = b"\x12"
+_EMPTY_LIST = bytes.fromhex("0a06 0a00 1200 1a00")
+_ITEMS = 2
 
 
 class Cluster:
-    """The nodes never change, so what is derived from them lives as long as this object."""
-
-    def __init__(self, nodes: Iterable[ApiObject] = ()) -> None:
-        self.nodes = {node.name: node for node in nodes}
+    def __init__(self, objects: Iterable[ApiObject] = ()) -> None:
+        self.nodes: dict[str, ApiObject] = {}
         self.waiting: dict[str, ApiObject] = {}
         """The pods held at Permit, by UID."""
         self.rejected: list[str] = []
         """The UIDs that a plugin has rejected and the scheduler has yet to unreserve."""
+        self._images = Images()
+        self._node_list = b""
+        for each in objects:
+            self.put(each)
+
+    def put(self, new: ApiObject) -> None:
+        """Add or update an object."""
+        if self.nodes.get(new.name) != new:
+            self.nodes[new.name] = new
+            self._node_changed(new.name)
+
+    def delete(self, old: ApiObject) -> None:
+        if self.nodes.pop(old.name, None):
+            self._node_changed(old.name)
+
+    def replace(self, api_version: str, kind: str, objects: Iterable[ApiObject]) -> None:
+        """Make these the only objects of their kind."""
+        listed = {each.name: each for each in objects}
+        for name in self.nodes.keys() - listed.keys():
+            self.delete(self.nodes[name])
+        for each in listed.values():
+            self.put(each)
 
     def reject_waiting(self, uid: str) -> bool:
         if self.waiting.pop(uid, None) is None:
@@ -28,35 +46,15 @@ class Cluster:
         self.rejected.append(uid)
         return True
 
-    @cached_property
     def node_list(self) -> bytes:
-        """Every node, as a protobuf NodeList. Protobuf writes lengths as wasm does."""
-        items = (_ITEMS_TAG + wasm.sized(node.data) for node in self.nodes.values())
-        return _EMPTY_LIST_META + b"".join(items)
+        """Return every node, as a protobuf NodeList."""
+        if not self._node_list:
+            self._node_list = spliced(_EMPTY_LIST, _ITEMS, *(n.data for n in self.nodes.values()))
+        return self._node_list
 
     def image_states(self, name: str) -> bytes:
-        """Return the node's `map[string]*ImageStateSummary` as JSON."""
-        if name not in self.nodes:
-            return b"null"
-        by_node, sizes, counts = self._images
-        return golang.marshal(
-            {
-                image: {"Size": sizes[image], "NumNodes": counts[image], "Nodes": None}
-                for image in sorted(by_node[name])
-            }
-        )
+        return self._images.states(name)
 
-    @cached_property
-    def _images(self) -> tuple[dict[str, set[str]], dict[str, int], Counter[str]]:
-        by_node: dict[str, set[str]] = {}
-        sizes: dict[str, int] = {}
-        counts: Counter[str] = Counter()
-        for name, node in self.nodes.items():
-            held = by_node[name] = set()
-            for image in node.view.status.images:
-                held.update(image.names)
-                for alias in image.names:
-                    # The scheduler's cache keeps the size from the first node that it sees.
-                    sizes.setdefault(alias, image.size_bytes)
-            counts.update(held)
-        return by_node, sizes, counts
+    def _node_changed(self, name: str) -> None:
+        self._images.set(name, self.nodes.get(name))
+        self._node_list = b""

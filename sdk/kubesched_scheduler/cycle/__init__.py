@@ -1,13 +1,12 @@
 """The scheduling and binding cycles, as kube-scheduler 1.33 runs them.
 
-`schedule` runs everything for many pods. For less, make a `Cycle` and run its phases:
-`filter_nodes`, then `score_nodes` on the feasible nodes or `post_filter` if there are none. A
-phase raises `CycleFailed` when a plugin fails.
+`schedule` runs everything for many pods. For less, make a `Cycle` and `reach` a hook. A plugin's
+error raises `CycleFailed`.
 """
 
-from kubesched_scheduler.cycle._filtering import change_pods, filter_nodes, post_filter
+from kubesched_scheduler.cycle._filtering import change_pods, post_filter
+from kubesched_scheduler.cycle._order import filter_nodes, reach, score_nodes
 from kubesched_scheduler.cycle._queue import schedule
-from kubesched_scheduler.cycle._scoring import score_nodes
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Profile
 
 __all__ = [
@@ -17,6 +16,7 @@ __all__ = [
     "change_pods",
     "filter_nodes",
     "post_filter",
+    "reach",
     "schedule",
     "score_nodes",
 ]

@@ -1,60 +1,69 @@
-"""Reserve, Permit, PreBind, Bind and PostBind. `cycle.pod` is the assumed pod throughout."""
+"""Reserve, Permit, PreBind, Bind and PostBind. Each step takes a list of the one chosen node."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from kubesched_host import golang
-from kubesched_host.records import ERROR, SKIP, SUCCESS, UNSCHEDULABLE, WAIT, Call, Verdict
+from kubesched_host.records import SKIP, SUCCESS, WAIT, Verdict
 from kubesched_scheduler.cycle._filtering import no_fit
-from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
-from kubesched_scheduler.plugins import Plugin
+from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Wait
+from kubesched_scheduler.plugins import Call
 
 _MAX_WAIT = 15 * 60 * 1000
 
 
-class Wait(NamedTuple):
-    milliseconds: int
-    plugin: str
-
-    @property
-    def expired(self) -> Verdict:
-        waited = golang.duration(self.milliseconds)
-        reason = f"rejected due to timeout after waiting {waited} at plugin {self.plugin}"
-        return Verdict(UNSCHEDULABLE, reason, self.plugin)
+def reserve(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
+    cycle.pod = cycle.pod.on_node(*node)
+    calls = (cycle.call(plugin, "reserve", *node) for plugin in cycle.profile.at("reserve"))
+    return node if all(_accepts(cycle, call, "Reserve") for call in calls) else ()
 
 
-class _Rejected(Exception):
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
+def permit(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
+    """If a plugin holds the pod, set `cycle.wait` and go no further."""
+    waits = []
+    for plugin in cycle.profile.at("permit"):
+        call = cycle.call(plugin, "permit", *node)
+        if call.code == WAIT:
+            waits.append(Wait(min(call.value, _MAX_WAIT), plugin.name))
+        elif not _accepts(cycle, call, "Permit"):
+            return ()
+    if not waits:
+        return node
+    cycle.wait = min(waits, key=lambda wait: wait.milliseconds)
+    cycle.status = Verdict(WAIT, plugin=cycle.wait.plugin)
+    cycle.cluster.waiting[cycle.pod.uid] = cycle.pod
+    return ()
 
 
-@phase
-def place(cycle: Cycle, node: str) -> Wait | None:
-    """Take the pod from Reserve to PostBind. If Permit holds it, stop and return the wait."""
-    try:
-        for plugin in cycle.profile.at("reserve"):
-            _require_success(_call(cycle, plugin, "reserve", node), "Reserve")
-        if wait := _permit(cycle, node):
-            return wait
-        for plugin in cycle.profile.at("preBind"):
-            _require_success(_call(cycle, plugin, "prebind", node), "PreBind")
-        _bind(cycle, node)
-    except (_Rejected, CycleFailed) as stop:
-        give_up(cycle, node, stop.verdict)
-        return None
-    cycle.node = node
+def pre_bind(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
+    calls = (cycle.call(plugin, "prebind", *node) for plugin in cycle.profile.at("preBind"))
+    return node if all(_accepts(cycle, call, "PreBind") for call in calls) else ()
+
+
+def bind(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
+    plugins = cycle.profile.at("bind")
+    for plugin in plugins:
+        call = cycle.call(plugin, "bind", *node)
+        if call.code != SKIP:
+            if not _accepts(cycle, call, "Bind"):
+                return ()
+            cycle.warn(call, "answers Success at bind: ahead of DefaultBinder, no pod gets bound")
+            return node
+    if not cycle.profile.default_binder:
+        raise CycleFailed(plugins[-1].name, "every bind plugin answered Skip; enable DefaultBinder")
+    return node
+
+
+def post_bind(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
+    (cycle.node,) = node
     for plugin in cycle.profile.at("postBind"):
-        cycle.record_unheard(plugin.call("postbind", cycle.cluster, cycle.pod, node))
-    return None
+        _note_failure(cycle, cycle.call(plugin, "postbind", *node))
+    return node
 
 
-@phase
-def give_up(cycle: Cycle, node: str, verdict: Verdict) -> None:
-    """End the cycle with `verdict`, and run every plugin's Unreserve, last first."""
-    cycle.status = verdict
-    if verdict.code == ERROR:
-        cycle.failures.append(verdict.reason)
+def unreserve(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
+    cycle.cluster.waiting.pop(cycle.pod.uid, None)
     for plugin in reversed(cycle.profile.at("reserve")):
-        cycle.record_unheard(plugin.call("unreserve", cycle.cluster, cycle.pod, node))
+        _note_failure(cycle, cycle.call(plugin, "unreserve", *node))
+    return ()
 
 
 def on_one_node(verdict: Verdict) -> Verdict:
@@ -62,36 +71,16 @@ def on_one_node(verdict: Verdict) -> Verdict:
     return verdict._replace(reason=no_fit([verdict]))
 
 
-def _call(cycle: Cycle, plugin: Plugin, export: str, node: str) -> Call:
-    return cycle.record(plugin.call(export, cycle.cluster, cycle.pod, node))
-
-
-def _require_success(call: Call, point: str) -> None:
+def _accepts(cycle: Cycle, call: Call, point: str) -> bool:
     verdict = call.verdict
     if verdict.rejected:
-        raise _Rejected(on_one_node(verdict) if point in ("Reserve", "Permit") else verdict)
-    if verdict.code != SUCCESS:
+        cycle.status = on_one_node(verdict) if point in ("Reserve", "Permit") else verdict
+    elif verdict.code != SUCCESS:
         raise CycleFailed.during(call, f'running {point} plugin "{call.plugin}"')
+    return not verdict.rejected
 
 
-def _permit(cycle: Cycle, node: str) -> Wait | None:
-    waits = []
-    for plugin in cycle.profile.at("permit"):
-        call = _call(cycle, plugin, "permit", node)
-        if call.code == WAIT:
-            waits.append(Wait(min(call.value, _MAX_WAIT), plugin.name))
-        else:
-            _require_success(call, "Permit")
-    return min(waits, key=lambda wait: wait.milliseconds, default=None)
-
-
-def _bind(cycle: Cycle, node: str) -> None:
-    plugins = cycle.profile.at("bind")
-    for plugin in plugins:
-        call = _call(cycle, plugin, "bind", node)
-        if call.code != SKIP:
-            _require_success(call, "Bind")
-            cycle.warn(call, "answers Success at bind: ahead of DefaultBinder, no pod gets bound")
-            return
-    if not cycle.profile.default_binder:
-        raise CycleFailed(plugins[-1].name, "every bind plugin answered Skip; enable DefaultBinder")
+def _note_failure(cycle: Cycle, call: Call) -> None:
+    """A hook that has no result shows its failure only in the log."""
+    if failure := call.unheard_failure:
+        cycle.failures.append(failure)

@@ -1,83 +1,78 @@
 """PreFilter, Filter and PostFilter."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from kubesched_host.records import (
+    ERROR,
     MODE_NOOP,
     MODE_OVERRIDE,
     SKIP,
     SUCCESS,
     UNRESOLVABLE,
     UNSCHEDULABLE,
-    Call,
     Verdict,
 )
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
-from kubesched_scheduler.manifests import ApiObject
-from kubesched_scheduler.plugins import Plugin
+from kubesched_scheduler.plugins import Call, Plugin
 
 
-@phase
-def filter_nodes(
-    cycle: Cycle, *, first: str = "", nominated: Mapping[str, Sequence[ApiObject]] | None = None
-) -> list[str]:
-    """Run PreFilter and Filter, and return the feasible nodes in input order.
+def pre_filter(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
+    """The plugins are asked once, and their answer also holds for nodes that come later."""
+    if cycle.exclusion is None:
+        cycle.allowed, cycle.exclusion = set(), Verdict(ERROR)  # In case one fails.
+        cycle.allowed, cycle.exclusion = _ask_pre_filter(cycle)
+    if cycle.allowed is None:
+        return names
+    cycle.excluded.update({name: cycle.exclusion for name in names if name not in cycle.allowed})
+    return [name for name in names if name in cycle.allowed]
 
-    If the node `first` is feasible, no other is tried. `nominated` holds the pods that have a
-    prior claim on each node.
-    """
-    names = _pre_filter(cycle)
+
+def filter_each(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
     plugins = [plugin for plugin in cycle.profile.at("filter") if plugin.name not in cycle.skipped]
-
-    def check(name: str) -> None:
+    before = len(cycle.feasible)
+    for name in names:
         verdict = None
-        if nominated and name in nominated:
-            for rival in nominated[name]:
+        if name in cycle.rivals:
+            for rival in cycle.rivals[name]:
                 change_pods(cycle, "addpod", rival, name)
             # A node must fit both with and without the pods nominated to it.
             verdict = _filter(cycle, plugins, name)
-        verdict = verdict or _filter(cycle, plugins, name)
-        if verdict is None:
+        if verdict := verdict or _filter(cycle, plugins, name):
+            cycle.rejections[name] = verdict
+            if not verdict.rejected:
+                raise CycleFailed(verdict.plugin, verdict.reason)
+        else:
             cycle.feasible.append(name)
-            return
-        cycle.rejections[name] = verdict
-        if not verdict.rejected:
-            raise CycleFailed(verdict.plugin, verdict.reason)
-
-    if names is not None and first in cycle.cluster.nodes:
-        cycle.excluded.pop(first, None)
-        check(first)
-    if not cycle.feasible:
-        for name in names or ():
-            check(name)
-    return cycle.feasible
+    return cycle.feasible[before:]
 
 
 @phase
 def change_pods(
     cycle: Cycle, export: Literal["addpod", "removepod"], target: ApiObject, node: str
-) -> None:
+) -> Sequence[str]:
     """Tell the plugins to count `target` as on, or as off, the node."""
     for plugin in cycle.profile.at("preFilter"):
         # The mask shows these hooks only for a guest that exports one of them.
         if plugin.name in cycle.skipped or {"addpod", "removepod"}.isdisjoint(plugin.guest.exports):
             continue
-        call = cycle.record(plugin.call(export, cycle.cluster, cycle.pod, node, target=target))
+        call = cycle.call(plugin, export, node, target=target)
         if call.code != SUCCESS:
             hook = "AddPod" if export == "addpod" else "RemovePod"
             raise CycleFailed.during(call, f'running {hook} on PreFilter plugin "{plugin.name}"')
+    return [node]
 
 
 @phase
-def post_filter(cycle: Cycle) -> Verdict:
+def post_filter(cycle: Cycle, codes: Mapping[str, int] | None = None) -> Verdict:
     """Run PostFilter, and return the pod's status, which is Unschedulable whatever it says."""
-    codes = {name: verdict.code for name, verdict in cycle.rejections.items()}
+    codes = codes or {name: verdict.code for name, verdict in cycle.rejections.items()}
     reasons: list[str] = []
     nomination: Call | None = None
     for plugin in cycle.profile.at("postFilter"):
-        call = cycle.record(plugin.call("postfilter", cycle.cluster, cycle.pod, values=codes))
+        call = cycle.call(plugin, "postfilter", values=codes)
         if call.code in (SUCCESS, UNRESOLVABLE):
             reasons, nomination = [call.reason], call
             break
@@ -91,7 +86,8 @@ def post_filter(cycle: Cycle) -> Verdict:
             nomination = call
     if nomination and nomination.value == MODE_OVERRIDE:
         cycle.nominated_node = nomination.nominated_node
-    message = no_fit(list(cycle.refused.values()), cycle.pre_filter_reason)
+    outright = cycle.exclusion.reason if cycle.exclusion and cycle.allowed == set() else ""
+    message = no_fit(list(cycle.refused.values()), outright)
     return Verdict(UNSCHEDULABLE, f"{message} {', '.join(filter(None, reasons))}".rstrip())
 
 
@@ -102,14 +98,13 @@ def no_fit(verdicts: Sequence[Verdict], summary: str = "") -> str:
     return f"0/{len(verdicts)} nodes are available: {summary}."
 
 
-def _pre_filter(cycle: Cycle) -> Iterable[str] | None:
-    """Return the nodes to filter, or None if the pod is rejected outright."""
-    nodes = cycle.cluster.nodes
+def _ask_pre_filter(cycle: Cycle) -> tuple[set[str] | None, Verdict]:
+    """Return the only nodes to filter, if there is such a limit, and the verdict on the others."""
     allowed: set[str] | None = None
     choosers: list[str] = []
     rejection = None
     for plugin in cycle.profile.at("preFilter"):
-        call = cycle.record(plugin.call("prefilter", cycle.cluster, cycle.pod))
+        call = cycle.call(plugin, "prefilter")
         if call.code == SKIP:
             cycle.skipped.add(plugin.name)
         elif call.code in (UNSCHEDULABLE, UNRESOLVABLE):
@@ -124,15 +119,7 @@ def _pre_filter(cycle: Cycle) -> Iterable[str] | None:
             if not allowed:
                 rejection = _unsatisfied(choosers, " simultaneously")
                 break
-    if rejection:
-        cycle.pre_filter_reason = rejection.reason
-        cycle.excluded = dict.fromkeys(nodes, rejection)
-        return None
-    if allowed is None:
-        return nodes
-    left_out = (name for name in nodes if name not in allowed)
-    cycle.excluded = dict.fromkeys(left_out, _unsatisfied(choosers))
-    return [name for name in nodes if name in allowed]
+    return (set(), rejection) if rejection else (allowed, _unsatisfied(choosers))
 
 
 def _unsatisfied(plugins: list[str], suffix: str = "") -> Verdict:
@@ -142,7 +129,7 @@ def _unsatisfied(plugins: list[str], suffix: str = "") -> Verdict:
 
 def _filter(cycle: Cycle, plugins: Sequence[Plugin], name: str) -> Verdict | None:
     for plugin in plugins:
-        call = cycle.record(plugin.call("filter", cycle.cluster, cycle.pod, name))
+        call = cycle.call(plugin, "filter", name)
         if call.code != SUCCESS:
             verdict = call.verdict
             if verdict.rejected:

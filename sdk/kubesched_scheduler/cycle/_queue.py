@@ -6,24 +6,16 @@ and times out after the last: the ABI has no way to allow it.
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
-from kubesched_host.records import SKIP, UNRESOLVABLE, UNSCHEDULABLE, WAIT, Verdict
-from kubesched_scheduler.cluster import Cluster
-from kubesched_scheduler.cycle._binding import Wait, give_up, on_one_node, place
-from kubesched_scheduler.cycle._filtering import filter_nodes, post_filter
-from kubesched_scheduler.cycle._scoring import score_nodes
-from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Profile, phase
-from kubesched_scheduler.manifests import ApiObject, assume
+from kubesched_host.records import SKIP, SUCCESS, UNRESOLVABLE, UNSCHEDULABLE, WAIT, Verdict
+from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cycle._binding import on_one_node
+from kubesched_scheduler.cycle._filtering import post_filter
+from kubesched_scheduler.cycle._order import filter_nodes, reach, score_nodes
+from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Profile, Wait, phase
 
 _NO_PROFILE = Profile({})
 _FINISHED_PHASES = ("Succeeded", "Failed")
-
-
-class _Held(NamedTuple):
-    cycle: Cycle
-    node: str
-    wait: Wait
 
 
 def schedule(
@@ -47,7 +39,7 @@ def schedule(
         spec = pod.view.spec
         profile = profiles.get(spec.scheduler_name) if isinstance(profiles, dict) else profiles
         if reschedule and spec.node_name:
-            pod = assume(pod, "")
+            pod = pod.on_node("")
         cycle = Cycle(profile or _NO_PROFILE, cluster, pod, trace)
         if reason := _reason_to_skip(pod, profile):
             cycle.status, cycle.node = Verdict(SKIP, reason), pod.view.spec.node_name or None
@@ -79,7 +71,7 @@ class _Queue:
     def __init__(self, cluster: Cluster, pods: list[ApiObject]) -> None:
         self.pods = pods
         self._cluster = cluster
-        self._held: dict[str, _Held] = {}
+        self._held: dict[str, tuple[Cycle, Wait]] = {}
         self._nominations = {
             pod.uid: (node, pod)
             for pod in pods
@@ -89,15 +81,15 @@ class _Queue:
     def run(self, cycle: Cycle) -> None:
         pod = cycle.pod
         own = self._nominations.pop(pod.uid, None)
-        rivals: dict[str, list[ApiObject]] = {}
+        cycle.rivals = rivals = dict[str, list[ApiObject]]()
         for node, rival in self._nominations.values():
             if (rival.view.spec.priority or 0) >= (pod.view.spec.priority or 0):
                 rivals.setdefault(node, []).append(rival)
-        if held := _attempt(cycle, rivals):
-            self._held[pod.uid] = held
-            self._cluster.waiting[pod.uid] = cycle.pod
-            if not held.wait.milliseconds:
-                self._end_wait(pod.uid, held.wait.expired)
+        _attempt(cycle)
+        if cycle.wait:
+            self._held[pod.uid] = cycle, cycle.wait
+            if not cycle.wait.milliseconds:
+                self._end_wait(pod.uid, cycle.wait.expired)
         elif cycle.nominated_node:
             self._nominations[pod.uid] = cycle.nominated_node, pod
         elif own and cycle.nominated_node is None and not cycle.feasible:
@@ -105,9 +97,9 @@ class _Queue:
         self._settle_rejections()
 
     def expire_all(self) -> None:
-        for uid, held in sorted(self._held.items(), key=lambda item: item[1].wait.milliseconds):
+        for uid, (_, wait) in sorted(self._held.items(), key=lambda item: item[1][1].milliseconds):
             if uid in self._held:
-                self._end_wait(uid, held.wait.expired)
+                self._end_wait(uid, wait.expired)
                 self._settle_rejections()
 
     def _settle_rejections(self) -> None:
@@ -118,32 +110,34 @@ class _Queue:
                 self._end_wait(uid, Verdict(UNSCHEDULABLE, "removed"))
 
     def _end_wait(self, uid: str, verdict: Verdict) -> None:
-        held = self._held.pop(uid)
-        self._cluster.waiting.pop(uid, None)
-        give_up(held.cycle, held.node, on_one_node(verdict))
+        cycle, _ = self._held.pop(uid)
+        cycle.status = on_one_node(verdict)
+        reach(cycle, "unreserve", [cycle.pod.view.spec.node_name])
 
 
 @phase
-def _attempt(cycle: Cycle, rivals: dict[str, list[ApiObject]]) -> _Held | None:
+def _attempt(cycle: Cycle) -> None:
     if not cycle.cluster.nodes:
         cycle.status = Verdict(UNRESOLVABLE, "no nodes available to schedule pods")
-        return None
+        return
     try:
-        first = cycle.pod.view.status.nominated_node_name
-        feasible = filter_nodes(cycle, first=first, nominated=rivals)
+        feasible = filter_nodes(cycle, first=cycle.pod.view.status.nominated_node_name)
         if not feasible:
             cycle.status = post_filter(cycle)
-            return None
+            return
         totals = score_nodes(cycle, feasible) if len(feasible) > 1 else {feasible[0]: 0}
     except CycleFailed as failure:
-        cycle.status = failure.verdict
-        cycle.failures.append(failure.verdict.reason)
-        return None
+        cycle.fail(failure.verdict)
+        return
     # The scheduler breaks ties at random. Here the first node wins, so that runs repeat.
-    node = max(totals, key=totals.__getitem__)
-    cycle.pod = assume(cycle.pod, node)
-    wait = place(cycle, node)
-    if wait is None:
-        return None
-    cycle.status = Verdict(WAIT, plugin=wait.plugin)
-    return _Held(cycle, node, wait)
+    _place(cycle, [max(totals, key=totals.__getitem__)])
+
+
+def _place(cycle: Cycle, node: list[str]) -> None:
+    try:
+        if reach(cycle, "bind", node):
+            reach(cycle, "postbind", node)
+    except CycleFailed as failure:
+        cycle.fail(failure.verdict)
+    if cycle.status.code not in (SUCCESS, WAIT):
+        reach(cycle, "unreserve", node)

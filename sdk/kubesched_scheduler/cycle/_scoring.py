@@ -4,18 +4,26 @@ from collections.abc import Sequence
 
 from kubesched import MAX_NODE_SCORE
 from kubesched_host.records import SKIP, SUCCESS
-from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
+from kubesched_scheduler.cycle._state import Cycle, CycleFailed
 from kubesched_scheduler.plugins import Plugin
 
 
-@phase
-def score_nodes(cycle: Cycle, names: Sequence[str]) -> dict[str, int]:
-    """Fill `cycle.scores`, and return each node's weighted total. Run it after `filter_nodes`."""
-    skipped = _pre_score(cycle, names)
-    plugins = [plugin for plugin in cycle.profile.at("score") if plugin.name not in skipped]
+def pre_score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
+    cycle.unscored.clear()
+    for plugin in cycle.profile.at("preScore"):
+        call = cycle.call(plugin, "prescore", nodes=names)
+        if call.code == SKIP:
+            cycle.unscored.add(plugin.name)
+        elif call.code != SUCCESS:
+            raise CycleFailed.during(call, f'running PreScore plugin "{plugin.name}"')
+    return names
+
+
+def score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
+    """Fill `cycle.scores` and `cycle.totals`."""
+    plugins = [plugin for plugin in cycle.profile.at("score") if plugin.name not in cycle.unscored]
     scores = {plugin.name: _score(cycle, plugin, names) for plugin in plugins}
     for plugin in plugins:
-        cycle.raw_scores.setdefault(plugin.name, scores[plugin.name])
         if "normalizescore" in plugin.guest.exports:
             scores[plugin.name] = _normalize(cycle, plugin, scores[plugin.name])
     totals = dict.fromkeys(names, 0)
@@ -29,27 +37,14 @@ def score_nodes(cycle: Cycle, names: Sequence[str]) -> dict[str, int]:
                     f"it should be in the range of [0, {MAX_NODE_SCORE}] after normalizing",
                 )
             totals[name] += score * weight
-    cycle.scores = scores
-    return totals
-
-
-def _pre_score(cycle: Cycle, names: Sequence[str]) -> set[str]:
-    skipped = set()
-    for plugin in cycle.profile.at("preScore"):
-        call = cycle.record(plugin.call("prescore", cycle.cluster, cycle.pod, nodes=names))
-        if call.code == SKIP:
-            skipped.add(plugin.name)
-        elif call.code != SUCCESS:
-            raise CycleFailed.during(call, f'running PreScore plugin "{plugin.name}"')
-        elif call.raw_scores is not None:
-            cycle.raw_scores[plugin.name] = call.raw_scores
-    return skipped
+    cycle.scores, cycle.totals = scores, totals
+    return names
 
 
 def _score(cycle: Cycle, plugin: Plugin, names: Sequence[str]) -> dict[str, int]:
     scores = {}
     for name in names:
-        call = cycle.record(plugin.call("score", cycle.cluster, cycle.pod, name))
+        call = cycle.call(plugin, "score", name)
         if call.code != SUCCESS:
             context = f'running Score plugins: plugin "{plugin.name}" failed on node "{name}"'
             raise CycleFailed.during(call, context)
@@ -58,7 +53,7 @@ def _score(cycle: Cycle, plugin: Plugin, names: Sequence[str]) -> dict[str, int]
 
 
 def _normalize(cycle: Cycle, plugin: Plugin, scores: dict[str, int]) -> dict[str, int]:
-    call = cycle.record(plugin.call("normalizescore", cycle.cluster, cycle.pod, values=scores))
+    call = cycle.call(plugin, "normalizescore", values=scores)
     context = f'running Normalize on Score plugins: plugin "{plugin.name}" failed'
     if call.code != SUCCESS:
         raise CycleFailed.during(call, context)

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 from kubesched._runtime.output import diverted
-from kubesched_host import stack
-from kubesched_host.records import ERROR, Call, Verdict
-from kubesched_scheduler.cluster import Cluster
-from kubesched_scheduler.manifests import ApiObject
-from kubesched_scheduler.plugins import Plugin
+from kubesched_host import golang, stack
+from kubesched_host.records import ERROR, SUCCESS, UNSCHEDULABLE, Verdict
+from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.plugins import Call, Plugin
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,6 +53,17 @@ class CycleFailed(Exception):
         return cls(call.plugin, f"{context}: {reason}")
 
 
+class Wait(NamedTuple):
+    milliseconds: int
+    plugin: str
+
+    @property
+    def expired(self) -> Verdict:
+        waited = golang.duration(self.milliseconds)
+        reason = f"rejected due to timeout after waiting {waited} at plugin {self.plugin}"
+        return Verdict(UNSCHEDULABLE, reason, self.plugin)
+
+
 @dataclass
 class Cycle:
     profile: Profile
@@ -61,6 +71,14 @@ class Cycle:
     pod: ApiObject
     trace: bool = False
     """Whether `calls` keeps every call."""
+    rivals: Mapping[str, Sequence[ApiObject]] = field(default_factory=dict)
+    """The pods that have a prior claim on each node."""
+
+    step: str = ""
+    """The last one that `reach` came to."""
+    passed: dict[str, dict[str, bool]] = field(default_factory=dict)
+    """For each step that has run, whether each of its nodes passed."""
+    wait: Wait | None = None
 
     status: Verdict = field(default_factory=Verdict)
     node: str | None = None
@@ -77,12 +95,16 @@ class Cycle:
     """The nodes that Filter turned down."""
     excluded: dict[str, Verdict] = field(default_factory=dict)
     """The nodes that PreFilter kept from Filter."""
-    pre_filter_reason: str = ""
+    allowed: set[str] | None = None
+    """The only nodes that PreFilter lets through. Empty if it rejected the pod."""
+    exclusion: Verdict | None = None
+    """Its verdict on the others."""
     skipped: set[str] = field(default_factory=set)
     """The plugins whose PreFilter answered Skip."""
 
-    raw_scores: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By plugin, then node. Our SDK shows its own only to `Plugin(raw_scores=True)`."""
+    unscored: set[str] = field(default_factory=set)
+    """The plugins whose PreScore answered Skip."""
+    totals: dict[str, int] = field(default_factory=dict)
     scores: dict[str, dict[str, int]] = field(default_factory=dict)
     """By plugin, then node: normalized, and not yet weighted."""
 
@@ -98,8 +120,17 @@ class Cycle:
         weights = self.profile.weights
         return {name: scores[node] * weights.get(name, 1) for name, scores in self.scores.items()}
 
-    def total(self, node: str) -> int:
-        return sum(self.weighted(node).values())
+    @property
+    def raw_scores(self) -> dict[str, dict[str, int]]:
+        """By plugin, then node. Only a traced cycle has them."""
+        scores: dict[str, dict[str, int]] = {}
+        for call in self.calls:
+            if call.export == "score" and call.code == SUCCESS:
+                scores.setdefault(call.plugin, {})[call.node] = call.raw_score
+        return scores
+
+    def call(self, plugin: Plugin, export: str, node: str = "", **given: Any) -> Call:
+        return self.record(plugin.call(export, self.cluster, self.pod, node, **given))
 
     def record(self, call: Call) -> Call:
         if self.trace:
@@ -111,10 +142,9 @@ class Cycle:
             self.warn(call, f'sends events of type "{event.type}", which the scheduler drops')
         return call
 
-    def record_unheard(self, call: Call) -> None:
-        """Record a call of a hook that has no result, whose failure only shows in the log."""
-        if failure := self.record(call).unheard_failure:
-            self.failures.append(failure)
+    def fail(self, verdict: Verdict) -> None:
+        self.status = verdict
+        self.failures.append(verdict.reason)
 
     def warn(self, call: Call, problem: str) -> None:
         self.warnings[f'plugin "{call.plugin}" {problem}'] = None

@@ -3,13 +3,11 @@
 from kubesched_scheduler.manifests.decoding import to_manifest
 from kubesched_scheduler.manifests.documents import Document, load_documents
 from kubesched_scheduler.manifests.loading import load_nodes, load_pods
-from kubesched_scheduler.manifests.objects import ApiObject, assume, from_manifest
+from kubesched_scheduler.manifests.objects import from_manifest
 from kubesched_scheduler.manifests.writing import dump_yaml
 
 __all__ = [
-    "ApiObject",
     "Document",
-    "assume",
     "dump_yaml",
     "from_manifest",
     "load_documents",

@@ -6,7 +6,7 @@ from typing import Any
 
 from kubesched._objects import scalars
 from kubesched._objects.scanner import _varint
-from kubesched_scheduler.manifests.objects import ApiObject
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.schema import MESSAGES
 
 

@@ -5,12 +5,12 @@ from collections import Counter
 from typing import Any
 
 from kubesched._errors import InputError
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.collector import collector_paused
 from kubesched_scheduler.manifests.checking import Checker, UnknownField
 from kubesched_scheduler.manifests.documents import Document, load_documents
 from kubesched_scheduler.manifests.entries import TEMPLATE_PATHS, Entry, find_entries, pod_entries
 from kubesched_scheduler.manifests.objects import (
-    ApiObject,
     Kind,
     Warn,
     check_object,

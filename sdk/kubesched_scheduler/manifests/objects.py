@@ -1,14 +1,12 @@
-"""A pod or a node in each form the shim needs."""
+"""A pod or a node, from its manifest to its bytes."""
 
 import sys
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal
 
 from kubesched._errors import InputError
-from kubesched._objects.types import Node, Pod
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.manifests.problems import FieldError, FieldPath, format_path, wrong_type
@@ -18,29 +16,6 @@ Kind = Literal["Pod", "Node"]
 Warn = Callable[[str], None]
 
 _API_VERSIONS = {"Job": "batch/v1", "Node": "v1", "ReplicationController": "v1"}
-
-
-@dataclass(frozen=True)
-class ApiObject:
-    kind: Kind
-    name: str
-    # Empty for a node.
-    namespace: str
-    uid: str
-    # As the API server would return it. Read it only: copies share parts of it.
-    manifest: dict[str, Any] = field(repr=False, compare=False)
-    # What a guest receives.
-    data: bytes = field(repr=False)
-
-    @property
-    def address(self) -> str:
-        """As kubectl and klog write it: `namespace/name`, or the name alone."""
-        return f"{self.namespace}/{self.name}" if self.namespace else self.name
-
-    @cached_property
-    def view(self) -> Any:
-        """The SDK's `Pod` or `Node` over `data`."""
-        return Pod(self.data) if self.kind == "Pod" else Node(self.data)
 
 
 def print_warning(message: str) -> None:
@@ -64,11 +39,6 @@ def from_manifest(
     for unknown in checker.unknown:
         warn(f"{kind}: {unknown}")
     return encoded(checked)
-
-
-def assume(pod: ApiObject, node_name: str) -> ApiObject:
-    """The pod as the scheduler passes it on once it has chosen a node."""
-    return encoded(pod.manifest | {"spec": pod.manifest.get("spec", {}) | {"nodeName": node_name}})
 
 
 def check_object(checker: Checker, value: object, kind: Kind, path: FieldPath) -> dict[str, Any]:
@@ -110,12 +80,6 @@ def controller_reference(kind: str, name: str, namespace: str) -> dict[str, Any]
 
 
 def encoded(manifest: dict[str, Any]) -> ApiObject:
-    metadata = manifest.get("metadata", {})
-    return ApiObject(
-        kind=manifest["kind"],
-        name=metadata.get("name", ""),
-        namespace=metadata.get("namespace", ""),
-        uid=metadata.get("uid", ""),
-        manifest=manifest,
-        data=encode(manifest["kind"], manifest),
-    )
+    kind, metadata = manifest["kind"], manifest.get("metadata", {})
+    name, namespace, uid = (metadata.get(key, "") for key in ("name", "namespace", "uid"))
+    return ApiObject(kind, name, namespace, uid, encode(kind, manifest))

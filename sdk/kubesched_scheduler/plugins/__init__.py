@@ -1,10 +1,12 @@
 """A plugin's source, component or core module, opened as a guest and started as a `Plugin`."""
 
+from kubesched_scheduler.plugins._calls import Call
 from kubesched_scheduler.plugins._files import is_source, native_guest, open_guest, wasm_guest
 from kubesched_scheduler.plugins._plugin import Plugin, start_problem
 from kubesched_scheduler.plugins._report import Report, inspect_file
 
 __all__ = [
+    "Call",
     "Plugin",
     "Report",
     "inspect_file",

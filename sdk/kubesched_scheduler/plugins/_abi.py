@@ -4,16 +4,8 @@ from collections.abc import Collection, Iterator
 
 from kubesched._runtime.hooks import HOOKS, POINTS, host_accepts, main_exports
 from kubesched_build import wasm
-from kubesched_host.guests import _preview1
-from kubesched_host.guests._imports import IMPORTS
+from kubesched_host.guests._core import signature_problems
 
-_OFFERED = {
-    **{key: wasm.FunctionType(*entry.signature) for key, entry in IMPORTS.items()},
-    **{
-        (_preview1.MODULE, name): wasm.FunctionType(*signature)
-        for name, signature in _preview1.SIGNATURES.items()
-    },
-}
 _END, _PASSIVE, _WITH_MEMORY_INDEX = 0x0B, 1, 2
 _FIXED_SIZE_OPERANDS = {0x43: 4, 0x44: 8, 0xFD: 17}
 """f32.const, f64.const and v128.const. The other constant instructions take one integer."""
@@ -39,17 +31,15 @@ def mask_problems(hooks: Collection[str]) -> Iterator[str]:
 def problems(module: wasm.Module) -> Iterator[str]:
     if not any(item.name == "memory" and item.kind is wasm.Kind.MEMORY for item in module.exports):
         yield 'it exports no memory named "memory"'
-    for item in module.imports:
-        offered = _OFFERED.get((item.module, item.name))
-        name = f"{item.module} {item.name}"
-        if offered is None or item.type_index is None:
-            yield f"it imports the {item.kind.name.lower()} {name}, which the host does not have"
-        elif (wanted := module.types[item.type_index]) != offered:
-            yield f"it imports {name} as {wanted}, but the host's is {offered}"
-    expected = {name: (hook.result,) if hook.result else () for name, hook in HOOKS.items()}
-    for name, actual in module.exported_functions().items():
-        if name in expected and actual != (right := wasm.FunctionType((), expected[name])):
-            yield f"it exports {name} as {actual}, which should be {right}"
+    imports = [
+        (
+            i.module,
+            i.name,
+            i.kind.name.lower() if i.type_index is None else module.types[i.type_index],
+        )
+        for i in module.imports
+    ]
+    yield from signature_problems(imports, module.exported_functions())
     yield from mask_problems(hooks_of(module))
     yield from _constant_problems(module)
 

@@ -11,13 +11,12 @@ import wasmtime
 from wasmtime.component import Component
 
 from kubesched_build import cache
-from kubesched_build.limits import MIB
 from kubesched_host.guests._engine import engine
 
 Compiled = TypeVar("Compiled", wasmtime.Module, Component)
 
-_WORTH_CACHING = MIB // 16
-_WORTH_MENTIONING = 4 * MIB
+_WORTH_CACHING = 2**16
+_WORTH_MENTIONING = 4 * 2**20
 
 
 def compile_cached(form: type[Compiled], binary: bytes, name: str) -> Compiled:

@@ -12,7 +12,6 @@ from wasmtime.component import Component
 from kubesched._errors import InputError, PluginError
 from kubesched._runtime.hooks import HOOKS, exports_for, implemented
 from kubesched_build import metadata, wasm
-from kubesched_build.limits import MIB
 from kubesched_build.source import PluginSource, load_plugin
 from kubesched_host.guests import _component, _engine
 from kubesched_host.guests._base import Fault, Guest
@@ -23,7 +22,7 @@ from kubesched_scheduler.plugins._compiler import compile_cached
 from kubesched_scheduler.plugins._native import NativeGuest
 from kubesched_scheduler.plugins._watchdog import watched
 
-MAX_SIZE = 256 * MIB
+MAX_SIZE = 256 * 2**20
 _DEFAULTS = Limits()
 _MAGIC = wasm.MODULE_HEADER[:4]
 
@@ -99,7 +98,7 @@ def read_wasm(path: Path) -> bytes:
         problem = "is not WebAssembly" if binary else "is empty"
         raise InputError(f"{path}: {problem}; give a .wasm file, such as `kubesched build` writes")
     if len(binary) > MAX_SIZE:
-        raise InputError(f"{path}: is larger than the limit of {MAX_SIZE // MIB} MiB")
+        raise InputError(f"{path}: is larger than the limit of {MAX_SIZE // 2**20} MiB")
     return binary
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from kubesched._runtime.host import Host
 from kubesched._runtime.output import captured
 from kubesched._runtime.runtime import Runtime
 from kubesched_host.guests._base import Fault, Guest, Instance
+from kubesched_host.host import Host
 from kubesched_host.limits import Limits
 from kubesched_scheduler.plugins._watchdog import watched
 

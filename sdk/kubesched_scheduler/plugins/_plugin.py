@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Self
 
 from kubesched._errors import PluginError
-from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.hooks import HOOKS, points_of
 from kubesched_host import stack
-from kubesched_host.guests import PARTNERS, Fault, Guest, Instance
+from kubesched_host.guests import Fault, Guest, Instance
 from kubesched_host.host import Host
-from kubesched_host.records import ERROR, INFO, Call
-from kubesched_scheduler.cluster import Cluster
-from kubesched_scheduler.manifests import ApiObject
+from kubesched_host.records import ERROR, INFO
+from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.plugins._calls import Call, ExplainingHost
 from kubesched_scheduler.plugins._files import open_guest
 from kubesched_scheduler.plugins._pool import Pool
 
-_BINDING_EXPORTS = frozenset({"prebind", "bind", "postbind"})
 _NO_NODES = Cluster()
 _CLOSE_PATIENCE = 1.0
 
@@ -24,7 +23,7 @@ _CLOSE_PATIENCE = 1.0
 class Plugin:
     """Starts one instance at once, and raises PluginError if that fails.
 
-    Calls from several threads take turns. `raw_scores` asks a guest of our SDK to report its
+    Calls from several threads take turns. `explain` asks a guest of our SDK to report its
     scores before it normalizes them.
     """
 
@@ -36,17 +35,20 @@ class Plugin:
         config: str = "",
         severity: int = INFO,
         args: Sequence[str] = (),
-        raw_scores: bool = False,
+        explain: bool = False,
     ) -> None:
         self.guest = guest
         self.name = name or guest.name
-        self.points = guest.points
+        self.points = points_of(guest.exports)
         self.starts: list[Call] = []
         """The start of each instance that is or was in the pool."""
         self._exports = frozenset(guest.exports)
         self._is_wasm = guest.kind != "native"
         self._args = args
-        self._host = Host(config, severity, raw_scores=raw_scores and guest.ours)
+        self._host = (ExplainingHost if explain and guest.ours else Host)(
+            _NO_NODES, config, severity
+        )
+        self._raw_scores: Mapping[str, int] = {}
         self._lock = threading.Lock()
         self._closed = False
         try:
@@ -80,11 +82,9 @@ class Plugin:
                 stack.run(lambda: self._run(call, cluster))
             else:
                 self._run(call, cluster)
-        elif PARTNERS.get(export) in self._exports:
-            problem = f"the guest exports {PARTNERS[export]} without it"
+        elif (partner := HOOKS[export].partner) in self._exports:
+            problem = f"the guest exports {partner} without it"
             _fail(call, f"{problem}, at which the real host panics")
-        elif export not in HOOKS:
-            raise KeyError(export)
         return call
 
     def register(self) -> Call:
@@ -127,7 +127,7 @@ class Plugin:
                 raise PluginError(f'plugin "{self.name}" is closed')
             host.cluster = cluster
             try:
-                binding = export in _BINDING_EXPORTS
+                binding = HOOKS[export].phase == "bind"
                 instance = pool.for_binding(uid) if binding else pool.for_scheduling()
                 host.call = call
                 call.result = instance.call(export)
@@ -141,7 +141,11 @@ class Plugin:
                 _decode(call)
                 if self._is_wasm and call.code == ERROR and call.reason.startswith("MemoryError"):
                     call.advice = self.guest.limits.over_memory
-                if export == "permit":
+                if export == "prescore":
+                    self._raw_scores = call.values or {}
+                elif export == "score":
+                    call.raw_score = self._raw_scores.get(call.node, call.value)
+                elif export == "permit":
                     pool.for_binding(uid)
                 elif export == "enqueue":
                     pool.end_scheduling()

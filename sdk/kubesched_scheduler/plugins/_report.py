@@ -8,21 +8,14 @@ from typing import Literal
 import wasmtime
 
 from kubesched._errors import InputError
+from kubesched._runtime.hooks import HOOKS, points_of
 from kubesched_build import metadata, wasm
 from kubesched_host.guests import _engine
-from kubesched_host.guests._base import PARTNERS, points_of
 from kubesched_scheduler.plugins import _abi
 from kubesched_scheduler.plugins._files import is_source, name_of, read_wasm, reading
 
 _COMPONENT_IMPORTS = 10
 _NO_COMPONENTS = "it is a component; deploy the core module that `kubesched build` writes"
-_NEEDS = {
-    "postfilter": "filter",
-    "prescore": "score",
-    "normalizescore": "score",
-    "prebind": "bind",
-    "postbind": "bind",
-}
 
 
 @dataclass(frozen=True)
@@ -98,10 +91,10 @@ def _producers(binary: bytes) -> dict[str, str]:
 
 def _hazards(exports: tuple[str, ...]) -> Iterator[str]:
     for name in exports:
-        if name in PARTNERS and PARTNERS[name] not in exports:
-            yield f"{name} without {PARTNERS[name]}: the scheduler panics when it needs that"
-        if name in _NEEDS and _NEEDS[name] not in exports:
-            yield f"{name} without {_NEEDS[name]}: it is never called"
+        if (partner := HOOKS[name].partner) and partner not in exports:
+            yield f"{name} without {partner}: the scheduler panics when it needs that"
+        if (needed := HOOKS[name].needs) and needed not in exports:
+            yield f"{name} without {needed}: it is never called"
     if exports and "prefilter" not in exports:
         yield "no prefilter: the guest cannot tell when a new cycle starts"
     if "filter" in exports and "postfilter" not in exports:

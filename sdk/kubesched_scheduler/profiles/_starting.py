@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from kubesched._errors import InputError
+from kubesched._runtime.hooks import points_of
 from kubesched_host.guests import Guest
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests.objects import Warn
@@ -37,7 +38,7 @@ def open_configuration(
     warn: Warn,
     stand_ins: Mapping[str, Path] | None = None,
     opener: Callable[[Path], Guest] = open_guest,
-    raw_scores: bool = False,
+    explain: bool = False,
 ) -> Iterator[Configuration]:
     """Check every profile, then start its plugins. `stand_ins` gives a file for a plugin's name."""
     texts = read_profiles(path, warn)
@@ -45,7 +46,7 @@ def open_configuration(
     opener = cache(opener)
     guests = [{name: opener(file) for name, file in named.items()} for named in files]
     orders = [
-        order(text, {name: guest.points for name, guest in named.items()})
+        order(text, {name: points_of(guest.exports) for name, guest in named.items()})
         for text, named in zip(texts, guests, strict=True)
     ]
     configuration = Configuration()
@@ -61,7 +62,7 @@ def open_configuration(
                     config=given.config,
                     severity=given.severity,
                     args=given.args,
-                    raw_scores=raw_scores,
+                    explain=explain,
                 )
                 plugins[name] = stack.enter_context(plugin)
             configuration.plugins += plugins.values()

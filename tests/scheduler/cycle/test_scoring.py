@@ -25,7 +25,7 @@ def test_a_score_out_of_range_names_plugin_node_and_value(score):
 
 def test_0_and_100_pass():
     cycle = run(scoring(n1=0, n2=100), nodes=TWO)
-    assert (cycle.node, cycle.total("n1"), cycle.total("n2")) == ("n2", 0, 100)
+    assert (cycle.node, cycle.totals["n1"], cycle.totals["n2"]) == ("n2", 0, 100)
 
 
 @pytest.mark.parametrize("raw", [802, 32 * 2**30])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kubesched import Quantity
 from kubesched._errors import InputError
-from kubesched_scheduler.manifests import assume, from_manifest, load_pods
+from kubesched_scheduler.manifests import from_manifest, load_pods, to_manifest
 
 
 def pod(**spec):
@@ -86,7 +86,7 @@ def test_defaulting_twice_changes_nothing_and_spares_the_input():
     before = copy.deepcopy(manifest)
     once = from_manifest(manifest, "Pod")
     assert manifest == before
-    assert from_manifest(once.manifest, "Pod").data == once.data
+    assert from_manifest(to_manifest(once), "Pod").data == once.data
 
 
 def test_python_values_are_accepted():
@@ -102,9 +102,9 @@ def test_python_values_are_accepted():
 
 def test_assume_sets_the_node_on_a_copy():
     pending = pod()
-    assumed = assume(pending, "n1")
+    assumed = pending.on_node("n1")
     assert (assumed.view.spec.node_name, assumed.uid) == ("n1", pending.uid)
-    assert "nodeName" not in pending.manifest["spec"]
+    assert "nodeName" not in to_manifest(pending)["spec"]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_a_limit_below_the_snapshot_is_named(kind):
 def test_raw_scores_beyond_int32_are_reported_and_stay_out_of_the_log(kind, severity):
     raw = {"small": 8 * 2**30, "large": 32 * 2**30}
     nodes = Cluster(node(name, {"bytes": str(size)}) for name, size in raw.items())
-    with shared_plugin("system:Memory", kind, raw_scores=True, severity=severity) as plugin:
+    with shared_plugin("system:Memory", kind, explain=True, severity=severity) as plugin:
         cycle = run(plugin, nodes=nodes)
     assert cycle.raw_scores == {"shared": raw}
     assert cycle.scores == {"shared": {"small": 25, "large": 100}}

@@ -85,7 +85,7 @@ def files(tmp_path):
 )
 def test_weights(files, plugins, total):
     cycle = files.run_plugins(plugins)
-    assert cycle.total("n1") == total
+    assert cycle.totals["n1"] == total
     assert called(cycle, "score") == ["a.score(n1)", "a.score(n2)"]
     assert files.warnings == []
 
@@ -194,7 +194,7 @@ def test_the_scheduler_name_chooses_the_profile(files):
 def test_one_name_in_two_profiles_runs_with_a_warning(files):
     profiles = [files.profile({"multiPoint": on("a")}, schedulerName=name) for name in "pq"]
     [cycle] = files.run(files.write(*profiles), [pod(schedulerName="q")])
-    assert cycle.total("n1") == 40
+    assert cycle.totals["n1"] == 40
     [warning] = files.warnings
     assert "refuses one name in two profiles" in warning
 
@@ -202,7 +202,7 @@ def test_one_name_in_two_profiles_runs_with_a_warning(files):
 def test_a_stand_in_gets_the_files_configuration(files):
     args = {"guestURL": "https://plugins.invalid/a.wasm", "GuestConfig": "7"}
     path = files.write(files.profile({"multiPoint": on("a")}, args=args))
-    assert files.run(path, stand_ins={"a": files.folder / "forty.py"}).total("n1") == 7
+    assert files.run(path, stand_ins={"a": files.folder / "forty.py"}).totals["n1"] == 7
     with pytest.raises(InputError, match=r'--plugin: no profile in .* has "z"'):
         files.run(path, stand_ins={"z": files.folder / "forty.py"})
 
@@ -215,7 +215,7 @@ def test_a_stand_in_for_an_in_tree_plugin_takes_its_weight(files):
 
 def test_a_relative_url_is_found_beside_the_file(files):
     profile = files.profile({"multiPoint": on("a")}, args={"guestURL": "file://forty.wasm"})
-    assert files.run(files.write(profile)).total("n1") == 40
+    assert files.run(files.write(profile)).totals["n1"] == 40
 
 
 def test_only_enabled_in_tree_plugins_are_named(files):
@@ -227,9 +227,7 @@ def test_only_enabled_in_tree_plugins_are_named(files):
 def test_an_unknown_field_gives_one_warning_with_the_nearest_name(files):
     files.run_plugins({"multiPoint": on("a"), "prefilter": on("a")})
     [warning] = files.warnings
-    assert (
-        'plugins.prefilter is ignored: did you mean "preFilter"? (kube-scheduler' in warning
-    )
+    assert 'plugins.prefilter is ignored: did you mean "preFilter"? (kube-scheduler' in warning
 
 
 @pytest.mark.parametrize(
@@ -244,4 +242,4 @@ def test_an_unknown_field_gives_one_warning_with_the_nearest_name(files):
 def test_the_file_as_people_save_it(files, save):
     path = files.write(files.profile({"multiPoint": on(a=3)}))
     path.write_bytes(save(path.read_text()))
-    assert files.run(path).total("n1") == 120
+    assert files.run(path).totals["n1"] == 120

@@ -25,7 +25,7 @@ class _Constants:
         return self
 
     def call(self, export):
-        annotations = self._host.call.pod.manifest["metadata"]["annotations"]
+        annotations = self._host.call.pod.view.metadata.annotations
         for name, item in self._wasm.items():
             if isinstance(item, wasmtime.Global):
                 number = int(annotations["code" if name == "status_code_global" else "value"])

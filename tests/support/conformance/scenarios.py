@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from kubesched_scheduler.manifests import ApiObject, from_manifest
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.manifests import from_manifest
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 BUFFER_SIZES = (2048, 65536)

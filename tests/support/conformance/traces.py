@@ -49,10 +49,9 @@ def _observe(call):
 
 def run(guest, scenario, config="", args=(), before=lambda step: ()):
     """Return the trace. `before` may name exports to call, unobserved, ahead of a step."""
-    host = Host(config, scenario.severity)
+    host = Host(Cluster(scenario.nodes), config, scenario.severity)
     for name in _JSON_GETTERS if scenario.null_json else ():
         _answer_null(host, name)
-    host.cluster = Cluster(scenario.nodes)
     host.cluster.waiting = {pod.uid: pod for pod in scenario.waiting}
     steps, fetched = [], Counter()
 

@@ -1,0 +1,79 @@
+"""Runs a cycle's steps, in the order that the hook table gives.
+
+A step calls one hook of every plugin for some nodes, and returns those with which the pod goes on.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from kubesched._runtime.hooks import HOOKS
+from kubesched_scheduler.cycle import _binding, _filtering, _scoring
+from kubesched_scheduler.cycle._state import Cycle, phase
+
+_STEPS: dict[str, Callable[..., Sequence[str]]] = {
+    "prefilter": _filtering.pre_filter,
+    "addpod": lambda cycle, names, pod: _filtering.change_pods(cycle, "addpod", pod, *names),
+    "removepod": lambda cycle, names, pod: _filtering.change_pods(cycle, "removepod", pod, *names),
+    "filter": _filtering.filter_each,
+    "postfilter": lambda cycle, _, codes=None: _filtering.post_filter(cycle, codes) and (),
+    "prescore": _scoring.pre_score,
+    "score": _scoring.score,
+    "reserve": _binding.reserve,
+    "unreserve": _binding.unreserve,
+    "permit": _binding.permit,
+    "prebind": _binding.pre_bind,
+    "bind": _binding.bind,
+    "postbind": _binding.post_bind,
+}
+_AFTER_A_REFUSAL = {("prefilter", "postfilter"), ("reserve", "unreserve")}
+
+
+@phase
+def reach(cycle: Cycle, export: str, names: Sequence[str], *given: object) -> Sequence[str]:
+    """Run a step, after the earlier ones that these nodes have not been through.
+
+    Return the nodes that passed it. A refusal from Reserve on is in `cycle.status`, and the caller
+    then reaches "unreserve". `given` is the pod to add or remove, or PostFilter's codes.
+    """
+    for step in HOOKS[export].after:
+        cycle.step = step
+        tried = cycle.passed.get(step, {})
+        if (new := [name for name in names if name not in tried]) or step not in cycle.passed:
+            _run(cycle, step, new)
+        if names and (step, export) not in _AFTER_A_REFUSAL:
+            names = list(filter(cycle.passed[step].get, names))
+            if not names:
+                return names
+    cycle.step = export
+    return _run(cycle, export, names, *given)
+
+
+@phase
+def filter_nodes(cycle: Cycle, names: Iterable[str] | None = None, *, first: str = "") -> list[str]:
+    """Return the feasible ones of these nodes, or of all. If `first` is one, try no other."""
+    names = list(cycle.cluster.nodes if names is None else names)
+    if first in cycle.cluster.nodes:
+        reach(cycle, "prefilter", names)
+        if cycle.allowed != set():
+            cycle.excluded.pop(first, None)
+            cycle.passed["prefilter"][first] = True
+            if reach(cycle, "filter", [first]):
+                return [first]
+    return list(reach(cycle, "filter", names))
+
+
+@phase
+def score_nodes(cycle: Cycle, names: Sequence[str]) -> dict[str, int]:
+    """Return the weighted total of each node. The caller has found them feasible."""
+    for step in ("prescore", "score"):
+        _run(cycle, step, names)
+    return cycle.totals
+
+
+def _run(cycle: Cycle, step: str, names: Sequence[str], *given: object) -> Sequence[str]:
+    if step == "prescore":  # Each one replaces the last.
+        cycle.passed.pop(step, None)
+    outcomes = cycle.passed.setdefault(step, {})
+    outcomes.update(dict.fromkeys(names, False))
+    passed = _STEPS[step](cycle, names, *given)
+    outcomes.update(dict.fromkeys(passed, True))
+    return passed

@@ -1,0 +1,42 @@
+"""What our own SDK adds to a call, by log lines that it and this module agree on."""
+
+from dataclasses import dataclass
+
+from kubesched._runtime.log import FAILURE, RAW_SCORES
+from kubesched_host import records
+from kubesched_host.host import Host, log_pairs
+from kubesched_scheduler.cluster import ApiObject
+
+
+@dataclass(slots=True)
+class Call(records.Call):
+    pod: ApiObject | None = None
+    target: ApiObject | None = None
+    raw_score: int = 0
+    """A score before any normalizing. Our SDK tells it only to a `Plugin` that explains."""
+    advice: str | None = None
+    """What can be added to the guest's own reason."""
+
+    @property
+    def unheard_failure(self) -> str | None:
+        """Why a hook with no result failed. Our SDK can only log the exception."""
+        if self.fault:
+            return f'plugin "{self.plugin}" failed in {self.reason}'
+        for line in self.logs:
+            if line.severity == records.LOG_ERROR and line.message == FAILURE:
+                error = dict(line.pairs).get("error")
+                return f'plugin "{self.plugin}" failed in {self.export}: {error}'
+        return None
+
+
+class ExplainingHost(Host):
+    """Asks for the scores that our SDK normalizes in `prescore`, by a negative severity."""
+
+    def severity(self) -> int:
+        return ~super().severity()
+
+    def logs(self, severity: int, message: str, pairs: str, /) -> None:
+        if message == RAW_SCORES:
+            self.call.values = {name: int(score) for name, score in log_pairs(pairs)}
+        else:
+            super().logs(severity, message, pairs)
