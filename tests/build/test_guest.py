@@ -9,7 +9,6 @@ import pytest
 from kubesched_host import stack
 from kubesched_host.guests import Fault
 from kubesched_host.limits import Limits
-from kubesched_scheduler.cluster import Cluster
 from kubesched_scheduler.plugins import wasm_guest
 from support import guests
 
@@ -51,7 +50,7 @@ def _release_compiled():
 class Probes:
     def __init__(self, kind, config="", args=()):
         shared, guest = compiled(kind)
-        self.host = Host(Cluster(), shared.config(config))
+        self.host = Host(shared.config(config))
         self.instance = stack.run(lambda: guest.instantiate(self.host, args))
 
     def run(self, probe, **answers):
