@@ -25,6 +25,13 @@ def test_pod_requests(spec, cpu):
     assert helpers.pod_requests(pod(containers=[APP], **spec)) == {"cpu": Quantity(cpu)}
 
 
+def test_a_default_counts_for_each_container_that_does_not_name_the_resource():
+    three = pod(containers=[APP, container(0), {"name": "silent"}])
+    default = {"cpu": Quantity(1), "memory": Quantity("1Mi")}
+    expected = {"cpu": Quantity("1100m"), "memory": Quantity("3Mi")}
+    assert helpers.pod_requests(three, default=default) == expected
+
+
 @pytest.mark.parametrize(
     ("toleration", "tolerated"),
     [

@@ -8,14 +8,18 @@ from kubesched._objects.types import Container, Pod, PodSpec
 Resources = Mapping[str, Quantity]
 
 
-def pod_requests(pod: Pod) -> dict[str, Quantity]:
+def pod_requests(pod: Pod, *, default: Resources | None = None) -> dict[str, Quantity]:
     """The pod's effective requests, by resource name, as the scheduler counts them.
 
     That is the most its containers, sidecars and init containers need at any one time, or its
-    pod-level requests where it has them, plus its overhead.
+    pod-level requests where it has them, plus its overhead. A container that does not name a
+    resource of `default` counts for that amount, as it does in the scheduler's scores.
     """
     spec = pod.spec
-    totals = container_totals(spec, lambda container: container.resources.requests)
+    if default:
+        totals = container_totals(spec, lambda each: {**default, **each.resources.requests})
+    else:
+        totals = container_totals(spec, lambda each: each.resources.requests)
     for name, amount in spec.resources.requests.items():
         if is_pod_level_resource(name):
             totals[name] = amount
