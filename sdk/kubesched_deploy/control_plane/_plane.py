@@ -1,0 +1,121 @@
+"""Starts etcd and kube-apiserver, and gives other programs what they need to reach them."""
+
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from kubesched_deploy.control_plane._client import Client
+from kubesched_deploy.control_plane._process import LOOPBACK, Process, free_ports
+from kubesched_scheduler.manifests import dump_yaml
+
+_RATE = 5000
+"""Requests a second, so that the scheduler's own limit of 50 is not what gets measured."""
+
+
+class ControlPlane(Client):
+    """Runs for its `with` block, with its files in `folder`. `flags` are the API server's."""
+
+    def __init__(self, folder: Path, flags: Sequence[str] = ()) -> None:
+        port, self._client_port, self._peer_port = free_ports(3)
+        super().__init__(port, folder / "apiserver.crt", secrets.token_hex(16))
+        self.folder = folder
+        self._flags = flags
+        self._running = ExitStack()
+        self._numbers = count(1)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._running:
+            self._running.callback(self.disconnect)
+            self._etcd = self._start_etcd()
+            self._start_api_server()
+            self._running = self._running.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.close()
+
+    def check(self) -> None:
+        self._etcd.check()
+        self.api_server.check()
+
+    @contextmanager
+    def api_server_down(self) -> Iterator[None]:
+        """Kill the API server, and start it again on the same port and data afterwards."""
+        self.api_server.kill()
+        self.disconnect()
+        try:
+            yield
+        finally:
+            self._start_api_server()
+
+    def kubeconfig(self, token: str | None = None) -> Path:
+        """Write a kubeconfig, for an administrator unless another token is given."""
+        server = {
+            "server": f"https://{LOOPBACK}:{self.port}",
+            "certificate-authority": str(self.certificate),
+        }
+        name = "throwaway"
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": name, "cluster": server}],
+            "users": [{"name": name, "user": {"token": token or self.token}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "current-context": name,
+        }
+        return self._write("kubeconfig", config)
+
+    def scheduler_file(self, config: Mapping[str, Any], *, elect: bool = False) -> Path:
+        """Write a KubeSchedulerConfiguration that reaches this API server, and no other."""
+        connection = {"kubeconfig": str(self.kubeconfig()), "qps": _RATE, "burst": _RATE}
+        election = {**config.get("leaderElection", {}), "leaderElect": elect}
+        local = {"clientConnection": connection, "leaderElection": election}
+        return self._write("scheduler", {**config, **local})
+
+    def _write(self, stem: str, content: object) -> Path:
+        path = self.folder / f"{stem}-{next(self._numbers)}.yaml"
+        path.write_text(dump_yaml(content), encoding="utf-8")
+        return path
+
+    def _start_etcd(self) -> Process:
+        client, peer = (f"http://{LOOPBACK}:{n}" for n in (self._client_port, self._peer_port))
+        command = [
+            "etcd",
+            f"--data-dir={self.folder / 'etcd'}",
+            f"--listen-client-urls={client}",
+            f"--advertise-client-urls={client}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+        ]
+        return self._running.enter_context(Process(command, self.folder / "etcd.log"))
+
+    def _start_api_server(self) -> None:
+        tokens = self.folder / "tokens.csv"
+        tokens.write_text(f"{self.token},admin,admin,system:masters\n", encoding="utf-8")
+        key = self.folder / "apiserver.key"  # The server writes this before it reads it.
+        command = [
+            "kube-apiserver",
+            f"--etcd-servers=http://{LOOPBACK}:{self._client_port}",
+            f"--bind-address={LOOPBACK}",
+            f"--advertise-address={LOOPBACK}",
+            f"--secure-port={self.port}",
+            f"--cert-dir={self.folder}",
+            f"--token-auth-file={tokens}",
+            f"--service-account-key-file={key}",
+            f"--service-account-signing-key-file={key}",
+            "--service-account-issuer=kubesched",
+            "--service-cluster-ip-range=10.0.0.0/16",
+            "--endpoint-reconciler-type=none",
+            "--allow-privileged",
+            *self._flags,
+        ]
+        self.api_server = self._running.enter_context(Process(command, self.folder / "api.log"))
+        self.api_server.wait_for(self._ready, "it to be ready")
+
+    def _ready(self) -> bool:
+        self._etcd.check()
+        return self.answers("/readyz") and self.answers("/api/v1/namespaces/default")

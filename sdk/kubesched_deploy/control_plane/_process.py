@@ -1,0 +1,96 @@
+"""Child processes that log to a file, know of no other cluster, and leave nothing running."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+import psutil
+
+from kubesched._errors import InputError, KubeschedError
+
+T = TypeVar("T")
+
+LOOPBACK = "127.0.0.1"
+PATIENCE = 180
+"""Seconds to wait for anything. A wasm scheduler compiles each guest before it starts."""
+
+_INSTALL = "conda install -c conda-forge etcd kubernetes-server"
+_FOREIGN = ("KUBECONFIG", "KUBERNETES_", "ETCD_")
+_LOG_END = 6000
+
+
+class Exited(KubeschedError):
+    """A process ended, or never got there, while it was awaited. Has the end of its log."""
+
+
+def require(*programs: str) -> None:
+    if missing := [name for name in programs if shutil.which(name) is None]:
+        raise InputError(f"needs {', '.join(missing)} on PATH; to install, run: {_INSTALL}")
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in sockets]
+
+
+class Process:
+    """Killed, with its own children, when its `with` block ends."""
+
+    def __init__(self, command: Sequence[str | Path], log: Path, name: str = "") -> None:
+        self._name = name or Path(command[0]).name
+        self._log = log
+        env = {key: value for key, value in os.environ.items() if not key.startswith(_FOREIGN)}
+        # What is killed cannot tidy up, so its temporary files go beside the log.
+        env["TMPDIR"] = str(log.parent)
+        for key in ("NO_PROXY", "no_proxy"):
+            env[key] = ",".join(filter(None, (LOOPBACK, env.get(key) or env.get(key.swapcase()))))
+        with log.open("ab") as output:
+            self._child = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    def kill(self) -> None:
+        if self._child.poll() is None:
+            descendants = psutil.Process(self.pid).children(recursive=True)
+            self._child.kill()
+            for descendant in descendants:
+                with suppress(psutil.NoSuchProcess):
+                    descendant.kill()
+            self._child.wait()
+
+    def output(self) -> str:
+        return self._log.read_text(encoding="utf-8", errors="replace")
+
+    def check(self) -> None:
+        if self._child.poll() is not None:
+            raise self._failure("stopped")
+
+    def wait_for(self, condition: Callable[[], T | None], what: str) -> T:
+        """Return the first true value of `condition()`, provided that the process stays up."""
+        deadline = time.monotonic() + PATIENCE
+        while not (value := condition()):
+            self.check()
+            if time.monotonic() > deadline:
+                raise self._failure(f"runs, but {PATIENCE} s passed in waiting for {what}")
+            time.sleep(0.1)
+        return value
+
+    def _failure(self, problem: str) -> Exited:
+        return Exited(f"{self._name} {problem}. Its log ends:\n{self.output()[-_LOG_END:].strip()}")
