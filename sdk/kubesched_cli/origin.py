@@ -23,6 +23,8 @@ def url_of(record: str | None) -> str | None:
         url = _USER_AND_PASSWORD.sub("", origin["url"])
         fragment = []
         if vcs := origin.get("vcs_info"):
+            # pip 23 takes a URL without a host only if its scheme is file alone.
+            url = re.sub("^file:///", "file://localhost/", url)
             url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
         # A local wheel may be built again, but a download must not change.
         elif not url.startswith("file:"):

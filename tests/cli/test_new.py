@@ -83,7 +83,11 @@ ARCHIVE = {"archive_info": {"hashes": {"sha256": "00ff"}}}
         ("ssh://git@example.com/k", GIT, "git+ssh://git@example.com/k@abc123"),
         ("https://me:pw@example.com/k", GIT, "git+https://example.com/k@abc123"),
         ("https://${A}:${B}@example.com/k", GIT, "git+https://${A}:${B}@example.com/k@abc123"),
-        ("file:///r", {**GIT, "subdirectory": "a b"}, "git+file:///r@abc123#subdirectory=a%20b"),
+        (
+            "file:///r",
+            {**GIT, "subdirectory": "a b"},
+            "git+file://localhost/r@abc123#subdirectory=a%20b",
+        ),
     ],
 )
 def test_the_origin_becomes_a_requirement(url, rest, expected):
