@@ -20,6 +20,11 @@ def pod_requests(pod: Pod, *, default: Resources | None = None) -> dict[str, Qua
         totals = container_totals(spec, lambda each: {**default, **each.resources.requests})
     else:
         totals = container_totals(spec, lambda each: each.resources.requests)
+    return for_pod(spec, totals)
+
+
+def for_pod(spec: PodSpec, totals: dict[str, Quantity]) -> dict[str, Quantity]:
+    """Apply the pod's own requests and overhead to its containers' totals."""
     for name, amount in spec.resources.requests.items():
         if is_pod_level_resource(name):
             totals[name] = amount

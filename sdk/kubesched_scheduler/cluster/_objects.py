@@ -1,12 +1,16 @@
 """An object of the API, kept as the bytes that a guest receives."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from kubesched import Node, Pod
 from kubesched_scheduler.cluster.wire import spliced
 
+_METADATA, _ANNOTATIONS = 1, 12
 _SPEC, _NODE_NAME = 2, 10
+_KEY, _VALUE = 1, 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +20,7 @@ class ApiObject:
     namespace: str
     uid: str
     data: bytes = field(repr=False)
+    """Protobuf for a pod or a node, and JSON for any other kind."""
     api_version: str = "v1"
 
     @classmethod
@@ -23,6 +28,15 @@ class ApiObject:
         """Take the protobuf of a Pod or a Node."""
         metadata = Node(data).metadata  # It is the same field of both.
         return cls(kind, metadata.name, metadata.namespace, metadata.uid, data)
+
+    @classmethod
+    def plain(cls, manifest: Mapping[str, Any]) -> Self:
+        """Take an object of any other kind."""
+        name, namespace, uid = (
+            manifest["metadata"].get(key) or "" for key in ("name", "namespace", "uid")
+        )
+        data = json.dumps(manifest, separators=(",", ":")).encode()
+        return cls(manifest["kind"], name, namespace, uid, data, manifest["apiVersion"])
 
     @property
     def address(self) -> str:
@@ -38,3 +52,13 @@ class ApiObject:
         """Return the pod with this `spec.nodeName`."""
         spec = spliced(Pod(self.data).spec._data, _NODE_NAME, name.encode())
         return replace(self, data=spliced(self.data, _SPEC, spec))
+
+    def annotated(self, annotations: Mapping[str, str]) -> Self:
+        """Return the pod with these annotations beside its own."""
+        metadata = Pod(self.data).metadata
+        entries = (
+            spliced(spliced(b"", _KEY, key.encode()), _VALUE, value.encode())
+            for key, value in sorted({**metadata.annotations, **annotations}.items())
+        )
+        changed = spliced(metadata._data, _ANNOTATIONS, *entries)
+        return replace(self, data=spliced(self.data, _METADATA, changed))

@@ -1,8 +1,11 @@
 """Writes protobuf. https://protobuf.dev/programming-guides/encoding/"""
 
+from collections.abc import Iterable
+
 from kubesched._objects.scanner import _varint
 
 VARINT, DELIMITED = 0, 2
+_EMPTY_LIST, _ITEMS = bytes.fromhex("0a06 0a00 1200 1a00"), 2
 _ONE_BYTE = [bytes([number]) for number in range(128)]
 
 
@@ -30,3 +33,8 @@ def spliced(message: bytes, number: int, *values: bytes) -> bytes:
             start = end
     key = varint(number << 3 | DELIMITED)
     return b"".join([message[:start], *(key + sized(value) for value in values), message[end:]])
+
+
+def listed(items: Iterable[bytes]) -> bytes:
+    """Return a NodeList or a PodList."""
+    return spliced(_EMPTY_LIST, _ITEMS, *items)

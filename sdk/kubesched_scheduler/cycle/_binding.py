@@ -29,7 +29,7 @@ def permit(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
         return node
     cycle.wait = min(waits, key=lambda wait: wait.milliseconds)
     cycle.status = Verdict(WAIT, plugin=cycle.wait.plugin)
-    cycle.cluster.waiting[cycle.pod.uid] = cycle.pod
+    cycle.cluster.hold(cycle.pod, (wait.plugin for wait in waits))
     return ()
 
 
@@ -60,7 +60,7 @@ def post_bind(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
 
 
 def unreserve(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
-    cycle.cluster.waiting.pop(cycle.pod.uid, None)
+    cycle.cluster.release(cycle.pod.uid)
     for plugin in reversed(cycle.profile.at("reserve")):
         _note_failure(cycle, cycle.call(plugin, "unreserve", *node))
     return ()
