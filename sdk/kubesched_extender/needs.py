@@ -1,0 +1,137 @@
+"""What a served plugin needs of the scheduler and of the API server.
+
+`serve` acts on it, and `config` and `manifests` print it. It needs nothing of the `serve` extra.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from kubesched._runtime.hooks import HOOKS
+from kubesched_host.guests import Guest
+
+READ = ("list", "watch")
+
+_UNCARRIED = ("enqueue", "postfilter", "bind")
+
+
+class Rule(NamedTuple):
+    group: str
+    resource: str
+    verbs: tuple[str, ...]
+    namespace: str | None = None
+    """None for the whole cluster."""
+
+    @property
+    def manifest(self) -> dict[str, list[str]]:
+        return {"apiGroups": [self.group], "resources": [self.resource], "verbs": [*self.verbs]}
+
+
+BIND = Rule("", "pods/binding", ("create",))
+GET_POD = Rule("", "pods", ("get",))
+GET_CLAIM = Rule("", "persistentvolumeclaims", ("get",))
+RETRY = Rule("", "pods/status", ("patch",))
+EVENTS = Rule("events.k8s.io", "events", ("create",))
+
+
+class Source(NamedTuple):
+    """One list and watch."""
+
+    api_version: str
+    kind: str
+    namespace: str | None = None
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def resource(self) -> str:
+        """The usual plural. Only a cluster knows the real one, and `serve` asks it."""
+        name = self.kind.lower()
+        if name == "endpoints":
+            return name
+        if re.search("[^aeiou]y$", name):
+            return f"{name[:-1]}ies"
+        return f"{name}es" if name.endswith(("s", "x", "ch", "sh")) else f"{name}s"
+
+    def covers(self, other: "Source") -> bool:
+        return self[:2] == other[:2] and self.namespace in (None, other.namespace)
+
+
+NODES, PODS = Source("v1", "Node"), Source("v1", "Pod")
+
+
+@dataclass(frozen=True)
+class Needs:
+    hooks: frozenset[str]
+    """The exports that the author wrote."""
+    declared: tuple[Source, ...] = ()
+    """The plugin's own `watches`."""
+
+    @classmethod
+    def of(cls, guest: Guest) -> Self:
+        hooks = guest.exports if guest.implemented is None else guest.implemented
+        declared = (Source(w.api_version, w.kind, w.namespace) for w in guest.watches)
+        return cls(frozenset(hooks), tuple(declared))
+
+    @property
+    def sees_pods(self) -> bool:
+        return any(map(PODS.covers, self.declared))
+
+    @property
+    def rejects(self) -> bool:
+        return not self.hooks.isdisjoint(("prefilter", "filter"))
+
+    @property
+    def scores(self) -> bool:
+        return "score" in self.hooks
+
+    @property
+    def waits(self) -> bool:
+        return "permit" in self.hooks
+
+    @property
+    def counts(self) -> bool:
+        """Whether one pod's placement can be why it refuses the next."""
+        return (self.rejects and self.sees_pods) or self.waits or "reserve" in self.hooks
+
+    @property
+    def binds(self) -> bool:
+        return self.counts or not self.hooks.isdisjoint(("prebind", "postbind"))
+
+    @property
+    def may_be_ignorable(self) -> bool:
+        return not self.binds
+
+    @property
+    def verbs(self) -> dict[str, str]:
+        """The fields of the scheduler's entry. `/score` is `/prioritize` from 0 to 100."""
+        wanted = {
+            ("filterVerb", "filter"): self.rejects or self.binds,
+            ("prioritizeVerb", "score"): self.scores,
+            ("preemptVerb", "preempt"): self.rejects,
+            ("bindVerb", "bind"): self.binds,
+        }
+        return dict(verb for verb, needed in wanted.items() if needed)
+
+    @property
+    def uncarried(self) -> tuple[str, ...]:
+        """The plugin's methods that no request leads to."""
+        return tuple(HOOKS[name].method for name in _UNCARRIED if name in self.hooks)
+
+    @property
+    def watches(self) -> tuple[Source, ...]:
+        """All that the server watches. One that binds must learn what becomes of each pod."""
+        sources = dict.fromkeys((NODES, *([PODS] if self.binds else []), *self.declared))
+        return tuple(s for s in sources if not any(o != s and o.covers(s) for o in sources))
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return (
+            *(Rule(each.group, each.resource, READ, each.namespace) for each in self.watches),
+            *([BIND, GET_POD] if self.binds else []),
+            *([GET_CLAIM] if self.counts else []),
+            *([RETRY] if self.rejects or self.counts else []),
+            EVENTS,
+        )
