@@ -20,8 +20,8 @@ class MistakeError(Exception):
         self.file, self.line = _place(culprit)
 
 
-def plugin_class(module: ModuleType) -> type:
-    plugin = _find(module)
+def plugin_class(module: ModuleType, attribute: str = "Plugin") -> type:
+    plugin = _find(module, attribute)
     own = implemented(plugin)
     for hook in HOOKS.values():
         if hook.export in own:
@@ -30,39 +30,36 @@ def plugin_class(module: ModuleType) -> type:
     if not own:
         raise MistakeError(
             plugin,
-            "Plugin inherits no interface, so the scheduler would never call it",
+            f"{plugin.__name__} inherits no interface, so the scheduler would never call it",
             "Inherit one, as in `class Plugin(FilterPlugin):`.",
         )
     if "normalizescore" in own and "score" not in own:
         raise MistakeError(
             plugin,
-            "Plugin inherits ScoreExtensions but not ScorePlugin",
+            f"{plugin.__name__} inherits ScoreExtensions but not ScorePlugin",
             f"Inherit ScorePlugin too, and add `{_definition(HOOKS['score'])}`.",
         )
     if abstract := sorted(getattr(plugin, "__abstractmethods__", ())):
-        raise MistakeError(plugin, f"Plugin lacks the abstract method {abstract[0]}", "Define it.")
+        raise MistakeError(
+            plugin, f"{plugin.__name__} lacks the abstract method {abstract[0]}", "Define it."
+        )
     _check_constructor(plugin)
     return plugin
 
 
-def _find(module: ModuleType) -> type:
-    plugin = vars(module).get("Plugin")
+def _find(module: ModuleType, attribute: str) -> type:
+    plugin = getattr(module, attribute, None)
+    example = f"as in `class {attribute}(FilterPlugin):`."
     if isinstance(plugin, type):
         return plugin
     if plugin is not None:
-        raise MistakeError(
-            plugin, "Plugin is not a class", "Define it as in `class Plugin(FilterPlugin):`."
-        )
+        raise MistakeError(plugin, f"{attribute} is not a class", f"Define it {example}")
+    problem = f"there is no class named {attribute}"
     for name, value in vars(module).items():
         if isinstance(value, type) and value not in _INTERFACES and implemented(value):
-            raise MistakeError(
-                value,
-                "there is no class named Plugin",
-                f"Rename {name} to Plugin, or add `Plugin = {name}`.",
-            )
-    raise MistakeError(
-        None, "there is no class named Plugin", "Define one, as in `class Plugin(FilterPlugin):`."
-    )
+            fix = f"Rename {name} to {attribute}, or add `{attribute} = {name}`."
+            raise MistakeError(value, problem, fix)
+    raise MistakeError(None, problem, f"Define one, {example}")
 
 
 def _definition(hook: Hook) -> str:
@@ -83,13 +80,15 @@ def _letters(name: str) -> str:
 def _check_hook(plugin: type, hook: Hook) -> None:
     method = getattr(plugin, hook.method)
     if getattr(method, "__isabstractmethod__", False):
-        problem = f"Plugin inherits {hook.interface.__name__} but has no {hook.method} method"
+        problem = (
+            f"{plugin.__name__} inherits {hook.interface.__name__} but has no {hook.method} method"
+        )
         others = {_letters(n): (n, m) for n, m in _other_methods(plugin).items()}
         for match in get_close_matches(_letters(hook.method), others, n=1):
             name, misspelt = others[match]
             raise MistakeError(misspelt, problem, f"Rename {name} to {hook.method}.")
         raise MistakeError(plugin, problem, f"Add `{_definition(hook)}`.")
-    title, fix = f"Plugin.{hook.method}", f"Write `{_definition(hook)}`"
+    title, fix = f"{plugin.__name__}.{hook.method}", f"Write `{_definition(hook)}`"
     if not callable(method):
         raise MistakeError(plugin, f"{title} is not a method", f"{fix}.")
     if inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method):
@@ -141,7 +140,8 @@ def _check_strays(plugin: type) -> None:
         rename = "" if name == hook.method else f" and rename {name} to {hook.method}"
         raise MistakeError(
             method,
-            f"Plugin has a {name} method but does not inherit {interface}, so it would never run",
+            f"{plugin.__name__} has a {name} method but does not inherit {interface},"
+            " so it would never run",
             f"Inherit {interface}{rename}; or, if it is a helper, name it _{name}.",
         )
 
@@ -167,7 +167,7 @@ def _check_constructor(plugin: type) -> None:
     if swapped or not _accepts(signature, count) or inspect.iscoroutinefunction(function):
         raise MistakeError(
             plugin if function.__code__.co_filename.startswith("<") else function,
-            f"Plugin.{function.__name__} takes ({_names(signature)})",
+            f"{plugin.__name__}.{function.__name__} takes ({_names(signature)})",
             "Write `def __init__(self, config, handle)`, or `def __init__(self)`.",
         )
 

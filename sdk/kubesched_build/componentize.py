@@ -1,7 +1,6 @@
 """Runs componentize-py on staged files."""
 
 import json
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -9,8 +8,8 @@ from typing import NamedTuple
 from kubesched._errors import ToolchainError
 from kubesched_build import stage
 from kubesched_build.guest import snapshot
+from kubesched_build.process import Finished, run_importer
 from kubesched_build.source import PluginSource
-from kubesched_build.survey import run_importer
 
 _RUN = "import sys, componentize_py; sys.exit(componentize_py.script())"
 _OUTPUT = "component.wasm"
@@ -28,7 +27,7 @@ class Snapshot(NamedTuple):
     python: str
 
 
-def componentize(source: PluginSource, files: dict[str, bytes]) -> Snapshot:
+def componentize(source: PluginSource, files: stage.Files) -> Snapshot:
     with tempfile.TemporaryDirectory(prefix="kubesched-") as name:
         folder = Path(name)
         stage.write(files, folder)
@@ -37,22 +36,21 @@ def componentize(source: PluginSource, files: dict[str, bytes]) -> Snapshot:
         report = json.loads(report_file.read_bytes()) if report_file.exists() else {}
         if "error" in report:
             raise source.error(report["file"], report["line"], report["error"])
-        if process.returncode or not report:
-            lines = process.stdout.decode(errors="replace").strip().splitlines()[-_LINES_SHOWN:]
-            title = f"componentize-py failed on {source.name} (status {process.returncode}):"
+        if process.status or not report:
+            lines = process.output.splitlines()[-_LINES_SHOWN:]
+            title = f"componentize-py failed on {source.name} (status {process.status}):"
             raise ToolchainError("\n  ".join([title, *lines]))
         return Snapshot((folder / _OUTPUT).read_bytes(), tuple(report["modules"]), report["python"])
 
 
-def _run(source: PluginSource, folder: Path) -> subprocess.CompletedProcess[bytes]:
+def _run(source: PluginSource, folder: Path) -> Finished:
     # It mounts the active environment's site-packages, so it is shown an empty one.
     environment = folder / "environment"
     (environment / "lib" / "site-packages").mkdir(parents=True)
     return run_importer(
         source,
         ["-c", _RUN, *_ARGUMENTS],
+        scratch=folder,
         cwd=folder,
         env={"VIRTUAL_ENV": str(environment), "RUST_BACKTRACE": "0"},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
     )

@@ -3,16 +3,17 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec
-from importlib.util import spec_from_file_location
+from importlib.util import find_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
 
 from kubesched_build.guest.blame import UnbundledError
 
 _HOST_ONLY = re.compile(r"kubesched(\.testing|_(host|cli|deploy|extender|scheduler|testing))(\.|$)")
+_SDK = {"kubesched", "kubesched_build"}
 _EXTRA = re.compile(r";.*\bextra\s*==")
 """The marker of a requirement that only an optional feature has."""
 _LEFT_OUT = (".so", ".pyd", ".dll", ".dylib", ".pyc", ".pyi", "componentize-py.toml")
@@ -43,13 +44,17 @@ class PurePythonOnly:
             return spec_from_file_location(name, source)
         raise UnbundledError(
             f"{name.partition('.')[0]} has native code ({file.name}), which cannot run in wasm\n"
-            "Use a pure-Python package in its place."
+            "Use a pure-Python package in its place, or run the plugin with `kubesched serve`."
         )
 
 
-def files(name: str, module: ModuleType) -> Iterator[tuple[str, Path]]:
+def is_foreign(top: str) -> bool:
+    """Return whether a top-level name is neither Python's nor the SDK's."""
+    return bool(top) and top not in sys.stdlib_module_names and top not in _SDK
+
+
+def files(name: str, file: str | None) -> Iterator[tuple[str, Path]]:
     """Yield the staged name and the path of each file of a module, or of a whole package."""
-    file = getattr(module, "__file__", None)
     if not file:  # A namespace package, whose loaded parts come by themselves.
         return
     path, staged = Path(file), name.replace(".", "/")
@@ -57,6 +62,35 @@ def files(name: str, module: ModuleType) -> Iterator[tuple[str, Path]]:
         yield from tree(staged, path.parent)
     elif path.suffix == ".py":
         yield f"{staged}.py", path
+
+
+def unreleased_files(top: str) -> list[tuple[str, Path]]:
+    """Return the files of a package that no version pins down, such as an editable one."""
+    with suppress(ImportError, ValueError):
+        if (spec := find_spec(top)) and spec.has_location:
+            installed = {"site-packages", "dist-packages"} & {*Path(str(spec.origin)).parts}
+            if not (installed and _distributions().get(top)):
+                return sorted(files(top, spec.origin))
+    return []
+
+
+def versions(tops: Iterable[str], *, required: bool = False) -> dict[str, str]:
+    """Return the version of each distribution that has one of these top-level packages.
+
+    `required` adds what those require on every Python and system.
+    """
+    pending = [name for top in tops for name in _distributions().get(top, [top])]
+    found: dict[str, str] = {}
+    while pending:
+        from importlib.metadata import PackageNotFoundError, distribution
+
+        if (name := _canonical(pending.pop())) not in found:
+            with suppress(PackageNotFoundError):
+                installed = distribution(name)
+                found[name] = installed.version
+                lines = installed.requires or () if required else ()
+                pending += [_required(line) for line in lines if ";" not in line]
+    return {name: version for name, version in sorted(found.items()) if name != "kubesched"}
 
 
 def tree(staged: str, folder: Path) -> Iterator[tuple[str, Path]]:
@@ -80,7 +114,7 @@ def may_need(importer: str, imported: str) -> bool:
     if not own:  # Not installed from a distribution, so nothing says what it needs.
         return True
     lines = [line for name in own for line in requires(name) or () if not _EXTRA.search(line)]
-    needed = {_canonical(re.split(r"[^\w.-]", line)[0]) for line in [*own, *lines]}
+    needed = {_canonical(_required(line)) for line in [*own, *lines]}
     return any(_canonical(name) in needed for name in _distributions().get(imported, [imported]))
 
 
@@ -90,6 +124,10 @@ def _distributions() -> Mapping[str, list[str]]:
     from importlib.metadata import packages_distributions
 
     return packages_distributions()
+
+
+def _required(line: str) -> str:
+    return re.split(r"[^\w.-]", line)[0]
 
 
 def _canonical(name: str) -> str:

@@ -40,7 +40,7 @@ def find(tree: ast.AST, late: bool = False, optional: bool = False) -> Iterator[
             yield Found("." * tree.level + (tree.module or ""), names, tree.lineno, late, optional)
         case ast.Call() if _name(tree.func) in ("import_module", "__import__"):
             yield Found(_imported_by(tree), (), tree.lineno, late, optional)
-        case ast.If() if _never_true(tree.test):
+        case ast.If() if never_true(tree.test):
             children = list(tree.orelse)
         case ast.If() if _mentions(tree.test, _VARIES):
             guarded = children
@@ -92,14 +92,14 @@ def _imported_by(call: ast.Call) -> str | None:
     return None
 
 
-def _never_true(test: ast.expr) -> bool:
+def never_true(test: ast.expr) -> bool:
     match test:
         case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]):
             return True
         case ast.Constant(value):
             return not value
         case ast.BoolOp(ast.And(), values):
-            return any(map(_never_true, values))
+            return any(map(never_true, values))
     return _name(test) == "TYPE_CHECKING"
 
 

@@ -1,12 +1,35 @@
 """The `kubesched` custom section, which says what a built file is."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from kubesched_build import wasm
 
 SECTION = "kubesched"
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Contents:
+    version: str
+    """The plugin's own. Empty if it declares none."""
+    digest: str
+    modules: tuple[str, ...]
+    """With `data`, the plugin's own files, relative to its folder."""
+    data: tuple[str, ...]
+    dependencies: dict[str, str]
+    """Each one's version, or nothing if it was not installed from a distribution."""
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> "Contents":
+        return cls(
+            str(fields["version"]),
+            str(fields["digest"]),
+            tuple(map(str, fields["modules"])),
+            tuple(map(str, fields["data"])),
+            {str(name): str(version) for name, version in dict(fields["dependencies"]).items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -20,6 +43,8 @@ class Metadata:
     """Every Python module in the snapshot."""
     implemented: tuple[str, ...]
     """The hooks that the plugin's class has. `exports` adds do-nothing ones."""
+    contents: Contents | None = field(default=None, kw_only=True)
+    """None in a file from before builds recorded it."""
 
     def section(self) -> bytes:
         """Return the encoded section, to append to a core module or a component."""
@@ -45,6 +70,7 @@ def read(binary: bytes) -> Metadata | None:
             dict(fields["versions"]),
             tuple(map(str, fields["modules"])),
             tuple(map(str, fields["implemented"])),
+            contents=Contents.of(fields["contents"]) if fields.get("contents") else None,
         )
     except (ValueError, KeyError, TypeError) as error:
         raise wasm.FormatError(f"its {SECTION} section is damaged; build it again") from error

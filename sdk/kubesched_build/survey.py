@@ -4,26 +4,24 @@ A fresh process shows every module that the import loads, and keeps the plugin's
 of the build. `survey` starts it, and `_Surveyor` runs in it.
 """
 
-import ast
 import json
 import os
-import subprocess
+import pickle
 import sys
 import tempfile
-import warnings
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kubesched._errors import PluginError
+from kubesched._errors import KubeschedError, PluginError
 from kubesched._runtime.hooks import exports_for, implemented
-from kubesched_build import dependencies, imports, limits
+from kubesched_build import contents, dependencies, differences, imports, process, zones
 from kubesched_build.guest import blame, late
-from kubesched_build.source import PluginSource, load_plugin, own_modules
+from kubesched_build.source import PluginSource
 
-_SDK = {"kubesched", "kubesched_build"}
+_REQUEST, _REPORT = "source.pickle", "report.json"
 _COMPUTED = (
     "the build cannot tell which module this imports, so it cannot bundle it\n"
     "Import the modules outside any function and choose among them, or catch ImportError here."
@@ -36,29 +34,34 @@ class Needs:
     implemented: list[str] = field(default_factory=list)
     own_files: list[str] = field(default_factory=list)
     """Modules and data, relative to the plugin's folder."""
+    seen: list[str] = field(default_factory=list)
+    """The files and folders there that it looks for or lists, and may not read."""
     library_files: dict[str, str] = field(default_factory=dict)
     """The path of each dependency's file, by its staged name."""
     imports: list[dict[str, Any]] = field(default_factory=list)
     """The imports inside functions, for the guest to make before the snapshot."""
     codecs: list[str] = field(default_factory=list)
+    time_zones: bool = False
+    contents: dict[str, Any] = field(default_factory=dict)
+    """The fields of `metadata.Contents`."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def survey(source: PluginSource) -> Needs:
     search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
     with tempfile.TemporaryDirectory(prefix="kubesched-") as folder:
-        report = Path(folder, "report.json")
-        arguments = source.name, source.file, source.shown_root, report
-        process = run_importer(
+        Path(folder, _REQUEST).write_bytes(pickle.dumps(source))
+        report = Path(folder, _REPORT)
+        finished = process.run_importer(
             source,
-            ["-m", __name__, *map(str, arguments)],
+            ["-m", __name__, folder],
+            scratch=Path(folder),
             cwd=source.root,
             env={"PYTHONPATH": search_path},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
         )
         if not report.exists():
-            last_line = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            problem = f"importing it ended Python with status {process.returncode} {last_line}"
+            last_line = finished.output.rpartition("\n")[2]
+            problem = f"importing it ended Python with status {finished.status} {last_line}"
             fix = "Module-level code must not exit or crash."
             raise source.error(source.file, None, f"{problem.strip()}\n{fix}")
         fields = json.loads(report.read_bytes())
@@ -67,102 +70,69 @@ def survey(source: PluginSource) -> Needs:
     return Needs(**fields)
 
 
-def run_importer(
-    source: PluginSource,
-    arguments: list[str],
-    *,
-    cwd: Path,
-    env: dict[str, str],
-    stdout: int,
-    stderr: int,
-) -> subprocess.CompletedProcess[bytes]:
-    """Run a Python process that imports the plugin, within the time allowed. `env` is added."""
-    try:
-        return subprocess.run(
-            [sys.executable, "-P", *arguments],
-            cwd=cwd,
-            env={**os.environ, **env},
-            stdin=subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=stderr,
-            timeout=limits.IMPORT_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise source.error(
-            source.file,
-            None,
-            f"importing it took over {limits.IMPORT_SECONDS} seconds\n"
-            "Look for an endless loop in module-level code.",
-        ) from None
-
-
 class _Surveyor:
     def __init__(self, source: PluginSource) -> None:
         self._source = source
-        self._own = own_modules(source)
+        self._own = source.modules
         self._needs = Needs()
-        self._opened: set[Path] = set()
-        self._watching = True
+        self._watcher = contents.watcher_of(self._own)
         self._seen: set[str] = set()
         self._wanted: set[str] = set()
         """The top-level names that were imported, including any that were loaded before."""
         self._preloaded = set(sys.modules)
 
     def run(self) -> Needs:
-        sys.meta_path.insert(0, dependencies.PurePythonOnly())
-        sys.addaudithook(self._audit)
-        needs = self._needs
-        plugin = load_plugin(self._source, self._own)
+        pure = dependencies.PurePythonOnly()
+        sys.meta_path.insert(0, pure)
+        source, needs, watcher = self._source, self._needs, self._watcher
+        plugin = contents.load_watched(source)
         needs.exports, needs.implemented = list(exports_for(plugin)), sorted(implemented(plugin))
-        with self._own.aliased():
-            while pending := self._new_modules():
-                for name, module in pending.items():
-                    self._scan(name, module)
-        for path in sorted(self._opened):
-            self._add_opened(path)
+        while pending := self._new_modules():
+            for name, module in pending.items():
+                self._scan(name, module)
+        sys.meta_path.remove(pure)
         needs.codecs = sorted(set(needs.codecs))
+        needs.time_zones = bool(zones.READERS & self._wanted)
+        described = contents.describe(source)
+        needs.contents = asdict(replace(described, dependencies=self._bundled()))
+        needs.own_files = sorted([*described.modules, *described.data])
+        needs.seen = watcher.own_paths("listed", "probed")
+        for path in (Path(touch.what) for touch in watcher.touches if touch.kind == "read"):
+            if path.parent.suffix == ".dist-info" and path.name == "METADATA" and path.is_file():
+                needs.library_files[f"{path.parent.name}/{path.name}"] = str(path)
+        needs.warnings = differences.find(source, watcher, plugin, needs.library_files.values())
         return needs
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and self._watching:
-            file, _, flags = arguments
-            if not isinstance(file, int) and not flags & os.O_WRONLY:
-                self._opened.add(Path(os.path.abspath(os.fsdecode(file))))  # noqa: PTH100
-
-    def _add_opened(self, path: Path) -> None:
-        """Bundle an own module or data file, or the metadata that a package's version is in."""
-        root = self._source.root
-        if not path.is_file() or "__pycache__" in path.parts:
-            return
-        if path.parent.suffix == ".dist-info":
-            if path.name == "METADATA":
-                self._needs.library_files[f"{path.parent.name}/{path.name}"] = str(path)
-        elif path.is_relative_to(root) and not _is_installed(path, root):
-            self._needs.own_files.append(path.relative_to(root).as_posix())
+    def _bundled(self) -> dict[str, str]:
+        """Return the version of each dependency that has a file in the build."""
+        tops = {name.partition("/")[0].removesuffix(".py") for name in self._needs.library_files}
+        found: dict[str, str] = {}
+        for top in tops:
+            found |= dependencies.versions([top]) or {top: ""}
+        return dict(sorted(found.items()))
 
     def _new_modules(self) -> dict[str, ModuleType]:
         modules = {}
         for name, module in sorted(sys.modules.copy().items()):
             top = name.partition(".")[0]
-            if name in self._seen or top in _SDK or top in sys.stdlib_module_names:
+            if name in self._seen or not dependencies.is_foreign(top):
                 continue
             is_alias = getattr(module, "__name__", None) != name
-            if not is_alias and (name not in self._preloaded or top in self._wanted):
+            is_new = name not in self._preloaded or top in self._wanted or self._own.contains(name)
+            if is_new and not is_alias:
                 self._seen.add(name)
                 modules[name] = module
         return modules
 
     def _scan(self, name: str, module: ModuleType) -> None:
         is_own = self._own.contains(name)
-        files = self._needs.library_files
+        files, file = self._needs.library_files, getattr(module, "__file__", None)
         if not is_own and not files.keys() & _staged_names(name):
-            files.update((staged, str(path)) for staged, path in dependencies.files(name, module))
-        path = Path(getattr(module, "__file__", None) or "")
+            files.update((staged, str(path)) for staged, path in dependencies.files(name, file))
+        path = Path(file or "")
         if path.suffix != ".py":
             return
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(path.read_bytes())
+        tree = contents.parse(path)
         self._needs.codecs += imports.codecs_named(tree)
         for found in imports.find(tree):
             if found.module is None:
@@ -174,7 +144,7 @@ class _Surveyor:
             except ImportError:
                 continue
             if is_own:
-                self._follow(self._own.resolve(wanted), found, path, required=not found.optional)
+                self._follow(wanted, found, path, required=not found.optional)
             elif self._serves(name, wanted, found):
                 self._follow(wanted, found, path, required=False)
 
@@ -186,10 +156,7 @@ class _Surveyor:
             return False
         if "__main__" in (*wanted.split("."), *found.names) or not late.is_followed(wanted):
             return False
-        self._watching = False  # This reads the metadata of every installed package.
-        needed = dependencies.may_need(importer.partition(".")[0], top)
-        self._watching = True
-        return needed
+        return dependencies.may_need(importer.partition(".")[0], top)
 
     def _follow(self, wanted: str, found: imports.Found, path: Path, *, required: bool) -> None:
         top = wanted.partition(".")[0]
@@ -205,11 +172,12 @@ class _Surveyor:
         if top in sys.stdlib_module_names:
             return  # The guest has a standard library of its own.
         try:
-            late.import_from(wanted, found.names)
+            with self._watcher.watching():
+                late.import_from(wanted, found.names)
         except (Exception, SystemExit) as error:
             if required:
                 place = blame.place_of(error, self._own, file)
-                message = blame.explain(error, self._own)
+                message = blame.explain(error)
                 raise self._source.error(place[0], place[1] or found.line, message) from error
 
 
@@ -218,24 +186,15 @@ def _staged_names(module: str) -> set[str]:
     return {f"{path}.py", f"{path}/__init__.py"}
 
 
-def _is_installed(path: Path, root: Path) -> bool:
-    """Return whether the file is in a Python environment that lives inside the plugin's folder."""
-    prefixes = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))
-    return "site-packages" in path.relative_to(root).parts or any(
-        prefix != root and prefix.is_relative_to(root) and path.is_relative_to(prefix)
-        for prefix in prefixes
-    )
-
-
-def _main(name: str, file: str, shown_root: str, report: str) -> None:
-    source = PluginSource(name, Path(file).parent, Path(file), Path(shown_root))
+def _main(folder: Path) -> None:
     try:
-        fields = asdict(_Surveyor(source).run())
-    except PluginError as error:
+        fields = asdict(_Surveyor(pickle.loads((folder / _REQUEST).read_bytes())).run())
+    except KubeschedError as error:
         fields = {"error": str(error)}
-    Path(report).write_text(json.dumps(fields), "utf-8")
+    (folder / _REPORT).write_text(json.dumps(fields), "utf-8")
+    process.kill_children(os.getpid())
     os._exit(0)  # Without waiting for any thread that the plugin started.
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    _main(Path(sys.argv[1]))

@@ -78,7 +78,9 @@ def _configuration(args: argparse.Namespace) -> Iterator[Configuration]:
 
 def _open(path: Path, limits: Limits, as_wasm: bool) -> Guest:
     if as_wasm and is_source(path):
-        path = build(PluginSource.find(path), memory_limit=limits.memory, progress=tell).core
+        path = build(
+            PluginSource.find(path), memory_limit=limits.memory, progress=tell, warn=_warn
+        ).core
     return open_guest(path, limits)
 
 

@@ -1,16 +1,14 @@
 """Turns what the SDK and the scheduler make of a plugin's bug back into an exception."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kubesched._runtime.runtime import Runtime
 from kubesched_host import records
-from kubesched_host.guests import Instance
 from kubesched_host.host import Host
 from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.plugins import Call
-from kubesched_scheduler.plugins._native import NativeGuest, _NativeInstance
+from kubesched_scheduler.plugins._native import NativeGuest
 
 _RETURNED_ERROR = re.compile(r"\w+ returned Status\(Code\.ERROR\b")
 """How the SDK reports `Status.error` from a hook that it runs inside `prescore`."""
@@ -29,10 +27,10 @@ class KeepingGuest(NativeGuest):
     raised: dict[str, BaseException] = field(default_factory=dict)
     """By the reason that the SDK gave."""
 
-    def instantiate(self, host: Host, args: Sequence[str] = ()) -> Instance:
+    def _runtime(self, host: Host) -> Runtime:
         runtime = _KeepingRuntime(self.plugin, host)
         runtime.raised = self.raised
-        return _NativeInstance(runtime, self.limits)
+        return runtime
 
 
 class _KeepingRuntime(Runtime):

@@ -1,6 +1,7 @@
 """The pytest plugin. pytest loads it in every project, so it imports the rest only on use."""
 
 import argparse
+import re
 from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
@@ -9,20 +10,29 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
+    from kubesched_build.guest.loader import OwnModules
     from kubesched_testing._harness import Harness
 
 _SETTING = "kubesched_plugin"
 _HARNESSES = pytest.StashKey[dict[Path, "Harness | str"]]()
 """Each plugin's harness, or why it has none, for the whole run."""
+_MODULES: "pytest.StashKey[OwnModules]" = pytest.StashKey()
+"""On a test file: its plugin's modules."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addini(_SETTING, "the scheduler plugin to test: a .py file, or a folder with plugin.py")
+    parser.addini(
+        _SETTING, "the scheduler plugin: a .py file, a plugin's folder, or pkg.module:Class"
+    )
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None, None]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser
+) -> Generator[None, None, None]:
     """Add the flag last, so that a project with a `--wasm` of its own keeps it."""
+    if configured := _configured(early_config):
+        _activate(configured)
     try:
         return (yield)
     finally:
@@ -32,23 +42,68 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None
             )
 
 
+def pytest_collectstart(collector: pytest.Collector) -> None:
+    """Let a test file import its plugin's modules, and get the very ones that the plugin uses."""
+    if isinstance(collector, pytest.Module):
+        configured = _configured(collector.config)
+        path = configured or _nearest(collector.path)
+        # Projects that have nothing to do with kubesched have a plugin.py too.
+        if path and (configured or path.is_dir() or b"kubesched" in path.read_bytes()):
+            _activate(path, collector)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    file = item.getparent(pytest.Module)
+    if file and _MODULES in file.stash:
+        file.stash[_MODULES].activate()
+
+
+def _activate(path: Path, file: pytest.Collector | None = None) -> None:
+    from kubesched._errors import InputError
+    from kubesched_build.source import PluginSource
+
+    with suppress(InputError):  # The fixture says what is wrong.
+        modules = PluginSource.find(path).modules
+        modules.activate()
+        if file:
+            file.stash[_MODULES] = modules
+
+
+def _configured(config: pytest.Config) -> Path | None:
+    setting = config.getini(_SETTING)
+    folder = config.inipath.parent if config.inipath else config.rootpath
+    return Path(folder, setting) if setting else None
+
+
+def _nearest(test: Path) -> Path | None:
+    for folder in test.parents:
+        project = folder / "pyproject.toml"
+        is_project = project.is_file()
+        if is_project and re.search(rb"(?m)^\s*kubesched_plugin\s*=", project.read_bytes()):
+            return folder
+        packaged = list(folder.glob("src/*/plugin.py")) if is_project else []
+        for file in (folder / "plugin.py", *(packaged if len(packaged) == 1 else ())):
+            if file.is_file():
+                return file
+        # Without a settings file, pytest's root may be the tests' own folder.
+        if is_project or (folder / ".git").exists():
+            break
+    return None
+
+
 # Module scope lets @given tests use these. A harness has no state to reset.
 @pytest.fixture(scope="module")
 def plugin_path(request: pytest.FixtureRequest) -> Path:
     """The scheduler plugin to test: `kubesched_plugin`, or else the nearest plugin.py upwards."""
-    config = request.config
-    if configured := config.getini(_SETTING):
-        return Path(config.inipath.parent if config.inipath else config.rootpath, configured)
-    for folder in request.path.parents:
-        if (folder / "plugin.py").is_file():
-            return folder / "plugin.py"
-        # Without a settings file, pytest's root may be the tests' own folder.
-        if (folder / ".git").exists() or (folder / "pyproject.toml").exists():
-            break
-    pytest.fail(
-        f"no plugin.py beside or above {request.path}; set {_SETTING} in pytest's settings to the"
-        " plugin's path, or define a plugin_path fixture",
-        pytrace=False,
+    return (
+        _configured(request.config)
+        or _nearest(request.path)
+        or pytest.fail(
+            f"no plugin.py beside or above {request.path}; set {_SETTING} in pytest's settings to"
+            " the plugin's path, or define a plugin_path fixture",
+            pytrace=False,
+        )
     )
 
 
@@ -59,6 +114,7 @@ def plugin(request: pytest.FixtureRequest, plugin_path: Path) -> "Harness":
     from kubesched_testing._harness import Harness
 
     harnesses, path = request.config.stash.setdefault(_HARNESSES, {}), Path(plugin_path).resolve()
+    _activate(path, request.node)
     if path not in harnesses:
         wasm = bool(request.config.getoption("--wasm", False))
         try:

@@ -7,7 +7,7 @@ import typing
 import pytest
 
 from kubesched._errors import InputError, PluginError
-from kubesched_build.source import PluginSource, load_plugin
+from kubesched_build.source import PluginSource, activator, load_plugin
 
 IMPORTS = "import functools\nfrom kubesched import *\n"
 FILTER = "def filter(self, state, pod, node_info): ..."
@@ -46,8 +46,10 @@ def test_plugins_with_the_same_file_names_stay_apart(source):
         files = dict.fromkeys(["helper.py", "tools/deep.py"], f"NAME = {name!r}")
         modules[name] = sys.modules[load_plugin(source(code, files, f"{name}/same")).__module__]
     for name, module in modules.items():
+        activator(module.Plugin)()
         assert (module.helper.NAME, module.late()) == (name, (name, name))
         assert typing.get_type_hints(module.Config) == {"inner": module.Inner}
+    load_plugin(source())
     assert not {"helper", "tools"} & sys.modules.keys()
 
 

@@ -1,11 +1,16 @@
-"""Routes klog, `print` and `logging` to the log of the plugin that is running."""
+"""Routes klog, `print` and `logging` to the log of the plugin that is running.
+
+A plugin's module-level code already sees the diverted streams, so a handler that it makes there
+keeps working in its hooks. Each record is logged once, however many handlers it passes.
+"""
 
 import io
 import sys
 from _thread import allocate_lock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, wraps
 from typing import TYPE_CHECKING, Any, TextIO
 
 from kubesched._runtime import log as _log
@@ -16,6 +21,9 @@ if TYPE_CHECKING:
     from kubesched._runtime.runtime import Runtime
 
 _DEBUGGER_MODULES = ("bdb", "cmd", "pdb")
+_LOGGED = "_kubesched_logged"
+
+_importing = ContextVar("kubesched.importing", default=False)
 
 
 class _Stream(io.TextIOBase):
@@ -26,12 +34,22 @@ class _Stream(io.TextIOBase):
     def __init__(self, name: str) -> None:
         self.name = name
         self.original: TextIO = getattr(sys, name)
+        self._errors = sys.stderr
+        """For what cannot be logged. Standard output is the command's, and may be JSON."""
 
     def write(self, text: str) -> int:
-        log = _log.current.get()
-        if log is None or sys._getframe(1).f_globals.get("__name__") in _DEBUGGER_MODULES:
-            return self.original.write(text)
-        log.print(self.name, text)
+        log, caller = _log.current.get(), sys._getframe(1)
+        module = caller.f_globals.get("__name__")
+        if log is None and sys.platform == "wasi":
+            pass  # This is the build, and componentize-py fails after 10 KB of output.
+        elif module in _DEBUGGER_MODULES:
+            self.original.write(text)
+        elif log is None:
+            (self._errors if _importing.get() else self.original).write(text)
+        elif module == "logging" and caller.f_code.co_name == "emit":
+            _write_record(log, caller.f_locals["record"], text.removesuffix("\n"))
+        else:
+            log.print(self.name, text)
         return len(text)
 
     def writable(self) -> bool:
@@ -41,22 +59,101 @@ class _Stream(io.TextIOBase):
         if sys.platform != "wasi" and not self.original.closed:
             self.original.flush()
 
+    def fileno(self) -> int:
+        return self._errors.fileno()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._errors, name)  # Such as `buffer` and `reconfigure`.
+
+
+def _write_record(log: _log.Log, record: "logging.LogRecord", text: str) -> None:
+    if _LOGGED not in record.__dict__:
+        record.__dict__[_LOGGED] = True
+        level = min(max(record.levelno // 10 - 2, _log.INFO), _log.FATAL)
+        log.write(level, text, {"logger": record.name})
+
 
 @cache
-def _handler(logging_module: Any) -> "logging.Handler":
+def _handler(logging: Any) -> "logging.Handler":
     """Return the handler. `logging` is passed in, to keep it out of guests that do not use it."""
 
-    def emit(record: "logging.LogRecord") -> None:
+    def emit(record: Any) -> None:
         log = _log.current.get()
-        if log is not None:
-            level = min(max(record.levelno // 10 - 2, _log.INFO), _log.FATAL)
-            log.write(level, handler.format(record), {"logger": record.name})
-        elif logging_module.root.handlers == [handler] and record.levelno >= logging_module.WARNING:
-            logging_module.lastResort.handle(record)
+        if log is None:
+            if logging.root.handlers == [handler] and record.levelno >= logging.WARNING:
+                logging.lastResort.handle(record)
+        elif _LOGGED not in record.__dict__:
+            _write_record(log, record, handler.format(record))
 
-    handler: Any = logging_module.Handler()
+    handler: Any = logging.Handler()
     handler.emit = emit
+    configure = logging.basicConfig
+
+    @wraps(configure)
+    def basic_config(**settings: object) -> None:
+        """It does nothing once there is a handler, so it is shown only the plugin's own."""
+        root = logging.root
+        in_plugin = _importing.get() or _log.current.get() is not None
+        hidden = [each for each in root.handlers if in_plugin and each in _root.others]
+        root.handlers = [each for each in root.handlers if each not in hidden]
+        try:
+            configure(**settings)
+        finally:
+            root.handlers += hidden
+
+    logging.basicConfig = basic_config
     return handler  # type: ignore[no-any-return]
+
+
+class RootLogger:
+    """What one plugin has made of the root logger. Natively it shares that with other code."""
+
+    def __init__(self) -> None:
+        self.others: list[logging.Handler] = []
+        """While attached: the handlers that are not the plugin's."""
+        self._handlers: list[logging.Handler] = []
+        self._level: int | None = None
+        self._levels: tuple[int, int] | None = None
+        """While attached: the level that was found, and the one that was set."""
+
+    def attach(self) -> None:
+        module = sys.modules.get("logging")
+        if module is None or self._levels:
+            return
+        root, level = module.root, self._level
+        if level is None:  # In place of Python's default, logSeverity decides.
+            level = module.INFO if root.level == module.WARNING else root.level
+        self._levels = root.level, level
+        self.others = [*root.handlers, _handler(module)]
+        root.handlers = [*self._handlers, *self.others]
+        root.setLevel(level)
+
+    def detach(self) -> None:
+        if self._levels is None:
+            return
+        root, (found, level) = sys.modules["logging"].root, self._levels
+        if root.level != level:
+            self._level = root.level
+        self._handlers = [each for each in root.handlers if each not in self.others]
+        root.handlers, self.others, self._levels = self.others[:-1], [], None
+        root.setLevel(found)
+
+
+_root = RootLogger()
+_lock = allocate_lock()
+_undo: list[Callable[[], None]] = []
+"""One entry for each open `diverted` block; only the first has anything to undo."""
+
+
+def use(root: RootLogger) -> None:
+    """Make this the root logger of plugin code, from now on."""
+    global _root
+    if root is not _root:
+        with _lock:
+            _root.detach()
+            _root = root
+            if _undo:
+                root.attach()
 
 
 def _divert() -> Callable[[], None]:
@@ -64,20 +161,13 @@ def _divert() -> Callable[[], None]:
     streams = _Stream("stdout"), _Stream("stderr")
     for stream in streams:
         setattr(sys, stream.name, stream)
-    logging_module = sys.modules.get("logging")
-    if logging_module:
-        root, level = logging_module.root, logging_module.root.level
-        root.addHandler(_handler(logging_module))
-        if level == logging_module.WARNING:  # The default. logSeverity decides instead.
-            root.setLevel(logging_module.INFO)
+    _root.attach()
 
     def restore() -> None:
         for stream in streams:
             if getattr(sys, stream.name) is stream:
                 setattr(sys, stream.name, stream.original)
-        if logging_module:
-            root.removeHandler(_handler(logging_module))
-            root.setLevel(level)
+        _root.detach()
 
     return restore
 
@@ -86,11 +176,6 @@ def install(runtime: "Runtime") -> None:
     """Divert output for good. A guest has the process to itself."""
     _log.current.set(runtime.log)
     _divert()
-
-
-_lock = allocate_lock()
-_undo: list[Callable[[], None]] = []
-"""One entry for each open `diverted` block; only the first has anything to undo."""
 
 
 @contextmanager
@@ -114,3 +199,16 @@ def captured(runtime: "Runtime") -> Iterator[None]:
             yield
     finally:
         _log.current.reset(token)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Run module-level code. There is no log yet, so its output goes to standard error."""
+    if sys.platform != "wasi":  # A guest attaches to it if the plugin imports it.
+        import logging  # noqa: F401
+    token = _importing.set(True)
+    try:
+        with diverted():
+            yield
+    finally:
+        _importing.reset(token)

@@ -3,7 +3,9 @@
 import os
 import sys
 
-from kubesched_build.guest.loader import OwnModules
+from kubesched_build.guest.loader import FOLDER, OwnModules
+
+_OR_SERVE = "do without it, or run the plugin with `kubesched serve`."
 
 
 class UnbundledError(ModuleNotFoundError):
@@ -29,7 +31,7 @@ def place_of(error: BaseException, own: OwnModules, main_file: str) -> tuple[str
     return os.path.relpath(file, own.root), line
 
 
-def explain(error: BaseException, own: OwnModules) -> str:
+def explain(error: BaseException) -> str:
     """Return what went wrong and, on a second line, what to do."""
     cause: BaseException | None = error
     while isinstance(cause, ImportError):
@@ -37,7 +39,7 @@ def explain(error: BaseException, own: OwnModules) -> str:
             return str(cause)
         cause = cause.__cause__ or cause.__context__
     text = error.msg if isinstance(error, SyntaxError) else str(error)
-    problem = f"{type(error).__name__}: {text}".removesuffix(": ").replace(f"{own.package}.", "")
+    problem = f"{type(error).__name__}: {text}".removesuffix(": ").replace(f"{FOLDER}.", "")
     return f"{problem}\n{_fix(error)}"
 
 
@@ -47,7 +49,7 @@ def _fix(error: BaseException) -> str:
         return "Correct the syntax."
     if isinstance(error, ModuleNotFoundError):
         if in_guest and str(error.name).partition(".")[0] in sys.stdlib_module_names:
-            return "That part of the standard library does not exist in wasm; do without it."
+            return f"That part of the standard library does not exist in wasm; {_OR_SERVE}"
         if not in_guest:
             return "Install it in the environment that runs kubesched, or correct the name."
     if not in_guest:
@@ -56,5 +58,5 @@ def _fix(error: BaseException) -> str:
         return "A build can read only files in the plugin's folder, by a path from __file__."
     return (
         "This works natively but not in the guest, which is Python 3.14 on wasm with no network,"
-        " threads or environment variables; change that line."
+        f" threads or environment variables; {_OR_SERVE}"
     )

@@ -4,18 +4,21 @@ The build leaves its request beside the SDK, and reads the report that is writte
 """
 
 import gc
-import io
 import json
 import linecache
 import os
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 from typing import Any, NoReturn
 
-from kubesched_build.guest import blame, late
-from kubesched_build.guest.loader import OwnModules
+from kubesched._runtime import output
+from kubesched_build.guest import blame, clock, late
+from kubesched_build.guest.loader import OwnModules, own_modules
 
 REQUEST, REPORT = "kubesched-request.json", "kubesched-report.json"
+ZONES = "kubesched-zones.json"
 
 # componentize-py numbers its mounts in the order of its -p flags.
 _PLUGIN_MOUNT, _LIBRARY_MOUNT = "/0", "/1"
@@ -29,9 +32,14 @@ def prepare() -> type:
     sys.path.remove(_PLUGIN_MOUNT)
     os.chdir(_PLUGIN_MOUNT)
     _disarm()
-    own = OwnModules(request["name"], _PLUGIN_MOUNT, _relative)
-    # componentize-py fails after 10 KB of output, and libc would keep handles of this host's.
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+    own = own_modules(_PLUGIN_MOUNT, request["package"], _relative)
+    clock.complete_strftime()
+    with output.importing():
+        sys.meta_path.insert(0, _AfterImport("logging", own.logger.attach))
+        if os.path.exists(zones := f"{_LIBRARY_MOUNT}/{ZONES}"):  # noqa: PTH110
+            from kubesched_build.guest import zone_files
+
+            zone_files.install(zones)
         plugin_class = _load(own, request)
         late.complete_standard_library(request["codecs"])
     _keep_sources(own)
@@ -42,6 +50,25 @@ def prepare() -> type:
 
 def _relative(path: str) -> str:
     return "." + path.removeprefix(_PLUGIN_MOUNT)
+
+
+class _AfterImport:
+    """Calls a function once a standard module has run, without importing it for every plugin."""
+
+    def __init__(self, name: str, then: Callable[[], None]) -> None:
+        self._name, self._then = name, then
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if name == self._name else None
+        if spec and spec.loader:
+            run = spec.loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                run(module)
+                self._then()
+
+            vars(spec.loader)["exec_module"] = exec_module
+        return spec
 
 
 def _disarm() -> None:
@@ -60,28 +87,27 @@ def _disarm() -> None:
 def _load(own: OwnModules, request: dict[str, Any]) -> type:
     place = None
     try:
-        plugin_class: type = own.load(request["file"]).Plugin
-        with own.aliased():
-            for wanted in request["imports"]:
-                place = wanted["file"], wanted["line"]
-                try:
-                    late.import_from(wanted["module"], wanted["names"])
-                except Exception:
-                    if wanted["required"]:
-                        raise
+        plugin_class: type = getattr(own.load(request["file"]), request["attribute"])
+        for wanted in request["imports"]:
+            place = wanted["file"], wanted["line"]
+            try:
+                late.import_from(wanted["module"], wanted["names"])
+            except Exception:
+                if wanted["required"]:
+                    raise
     except BaseException as error:
         file, line = blame.place_of(error, own, request["file"])
         if line is None and place:
             file, line = place
-        _report(file=file, line=line, error=blame.explain(error, own))
+        _report(file=file, line=line, error=blame.explain(error))
         raise
     return plugin_class
 
 
 def _keep_sources(own: OwnModules) -> None:
     """Give tracebacks their source lines."""
-    for name, module in own.loaded().items():
-        sys.modules.setdefault(name.removeprefix(f"{own.package}."), module)
+    own.sources.clear()
+    for module in own.loaded().values():
         if path := getattr(module, "__file__", None):
             module.__file__ = shown = _relative(path)
             # With no time of modification, the entry is never checked against a file.

@@ -4,23 +4,30 @@ An unchanged plugin is not built again.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from kubesched._errors import InputError
 from kubesched_build import limits
+from kubesched_build.source import FORMS, PluginSource
 from kubesched_cli.options import memory_size
-from kubesched_cli.render.terminal import tell
+from kubesched_cli.render.terminal import say, tell
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "plugin", metavar="PLUGIN", type=Path, help="a .py file, or a folder with plugin.py"
+        "plugin",
+        metavar="PLUGIN",
+        type=Path,
+        nargs="?",
+        default=Path(),
+        help=f"{FORMS} (default: this folder)",
     )
     parser.add_argument(
         "--out",
         metavar="FILE",
         type=Path,
-        help="the core module (default: main.wasm beside plugin.py, or STEM.wasm beside STEM.py)",
+        help="the core module (default: main.wasm in the folder, or STEM.wasm beside STEM.py)",
     )
     parser.add_argument("--component", metavar="FILE", type=Path, help="also write the component")
     parser.add_argument(
@@ -30,28 +37,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=limits.DEFAULT_MEMORY,
         help=f"the most memory for one instance (default: {limits.DEFAULT_MEMORY // limits.MIB}Mi)",
     )
+    parser.add_argument("--strict", action="store_true", help="make warnings errors")
 
 
 def run(args: argparse.Namespace) -> int:
     from kubesched_build.pipeline import build
-    from kubesched_build.source import MAIN_FILE, PluginSource
+    from kubesched_cli.render import contents
 
     source = PluginSource.find(args.plugin)
-    stem = "main" if source.file.name == MAIN_FILE else source.file.stem
-    out = args.out or source.shown_root / f"{stem}.wasm"
+    out = args.out or source.output
     _check_target("--out", out)
     if args.component:
         _check_target("--component", args.component)
         if args.component.resolve() == out.resolve():
             raise InputError(f"{out}: the core module goes here; give --component another file")
 
-    built = build(source, memory_limit=args.memory_limit, progress=tell)
+    built = build(
+        source,
+        memory_limit=args.memory_limit,
+        progress=tell,
+        warn=partial(say, "warning"),
+        strict=args.strict,
+    )
     if built.cached:
         tell("Unchanged since an earlier build")
     size = _copy(built.core, out)
     print(f"{out}: core module, {size}, exports {', '.join(built.exports)}")
     if args.component:
         print(f"{args.component}: component, {_copy(built.component, args.component)}")
+    print("\n".join(contents.lines(contents.sections(built.contents), "  ")))
     return 0
 
 
@@ -69,12 +83,14 @@ def _check_target(flag: str, path: Path) -> None:
 def _copy(built: Path, target: Path) -> str:
     """Put the file in place, unless it is there already. Return its size as text."""
     from kubesched_build.cache import write_whole
+    from kubesched_build.process import tidy_on_signal
 
     content = built.read_bytes()
     try:
         if not target.exists() or target.read_bytes() != content:
             target.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(target.resolve(), content)
+            with tidy_on_signal():
+                write_whole(target.resolve(), content)
     except OSError as error:
         raise InputError(f"{target}: cannot write it: {error.strerror}") from error
     return f"{len(content) / 1e6:.1f} MB"

@@ -5,13 +5,14 @@ Exits with 0 if it would, 1 if not, and 2 for bad input.
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubesched._errors import PluginError
 from kubesched_cli import options
-from kubesched_cli.render.terminal import columns
+from kubesched_cli.render import contents
 
 if TYPE_CHECKING:
     from kubesched_scheduler.plugins import Report
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output == "json":
         print(json.dumps(_json(report), indent=2))
     else:
-        print("\n".join(columns(list(_rows(report)))))
+        print("\n".join(contents.lines(_sections(report))))
     return PluginError.exit_status if report.problems else 0
 
 
@@ -55,18 +56,20 @@ def _json(report: "Report") -> dict[str, object]:
         "loads": not report.problems,
         "problems": report.problems,
         "hazards": report.hazards,
+        **(asdict(report.contents) if report.contents else {}),
     }
 
 
-def _rows(report: "Report") -> Iterator[tuple[str, str]]:
+def _sections(report: "Report") -> dict[str, Sequence[str]]:
     imports = [
         f"{module}: {', '.join(names)}" if names else module
         for module, names in report.imports.items()
     ]
-    sections = {
+    return {
         "Name": [report.name],
         "Kind": ["core module" if report.kind == "core" else "component"],
         "Size": [f"{report.size:,} bytes"],
+        **(contents.sections(report.contents) if report.contents else {}),
         "Built with": [", ".join(map(" ".join, report.versions.items())) or "unknown"],
         "Extension points": [", ".join(report.points) or "none"],
         "Exports": [", ".join(report.exports) or "none"],
@@ -74,6 +77,3 @@ def _rows(report: "Report") -> Iterator[tuple[str, str]]:
         "Host would load it": [f"no: {problem}" for problem in report.problems] or ["yes"],
         "Hazards": report.hazards,
     }
-    for title, lines in sections.items():
-        for index, line in enumerate(lines):
-            yield "" if index else title, line

@@ -1,7 +1,8 @@
 """A plugin's source, component or core module, opened as a guest and started as a `Plugin`."""
 
+from kubesched_build.source import is_source
 from kubesched_scheduler.plugins._calls import Call
-from kubesched_scheduler.plugins._files import is_source, native_guest, open_guest, wasm_guest
+from kubesched_scheduler.plugins._files import identify, native_guest, open_guest, wasm_guest
 from kubesched_scheduler.plugins._plugin import Plugin, start_problem
 from kubesched_scheduler.plugins._report import Report, inspect_file
 
@@ -9,6 +10,7 @@ __all__ = [
     "Call",
     "Plugin",
     "Report",
+    "identify",
     "inspect_file",
     "is_source",
     "native_guest",

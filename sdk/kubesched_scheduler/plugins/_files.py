@@ -1,18 +1,20 @@
 """Turns a path, a class or some bytes into a guest."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import wasmtime
 from wasmtime.component import Component
 
 from kubesched._errors import InputError, PluginError
 from kubesched._runtime.hooks import HOOKS, exports_for, implemented
-from kubesched_build import metadata, wasm
-from kubesched_build.source import PluginSource, load_plugin
+from kubesched_build import contents, metadata, wasm
+from kubesched_build.source import PluginSource, is_source
 from kubesched_host.guests import _component, _engine
 from kubesched_host.guests._base import Fault, Guest
 from kubesched_host.guests._core import CoreGuest
@@ -27,8 +29,10 @@ _DEFAULTS = Limits()
 _MAGIC = wasm.MODULE_HEADER[:4]
 
 
-def is_source(path: Path) -> bool:
-    return path.is_dir() or path.suffix == ".py"
+class Identity(NamedTuple):
+    version: str
+    """Empty if the plugin declares none."""
+    digest: str
 
 
 def open_guest(path: str | os.PathLike[str], limits: Limits = _DEFAULTS) -> Guest:
@@ -38,6 +42,20 @@ def open_guest(path: str | os.PathLike[str], limits: Limits = _DEFAULTS) -> Gues
         source = PluginSource.find(path)
         return native_guest(_import(source, limits), source.name, limits=limits)
     return wasm_guest(read_wasm(path), path, limits=limits)
+
+
+def identify(path: str | os.PathLike[str]) -> Identity:
+    """Say which plugin `open_guest` opens. A file that records no digest has its own hash."""
+    path = Path(path)
+    if is_source(path):
+        found = contents.describe(PluginSource.find(path))
+        return Identity(found.version, found.digest)
+    binary = read_wasm(path)
+    with reading(str(path)):
+        built = metadata.read(binary)
+    if built and built.contents:
+        return Identity(built.contents.version, built.contents.digest)
+    return Identity("", f"sha256:{hashlib.sha256(binary).hexdigest()}")
 
 
 def native_guest(
@@ -122,7 +140,7 @@ def _import(source: PluginSource, limits: Limits) -> type:
         memory=max(limits.memory, _DEFAULTS.memory),
     )
     try:
-        return watched(lambda: load_plugin(source), generous)
+        return watched(lambda: contents.load_watched(source), generous)
     except Fault as fault:
         raise PluginError(f"{source.file}: importing it: {fault}") from fault
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from kubesched._runtime.output import captured
 from kubesched._runtime.runtime import Runtime
+from kubesched_build.source import activator
 from kubesched_host.guests._base import Fault, Guest, Instance
 from kubesched_host.host import Host
 from kubesched_host.limits import Limits
@@ -21,11 +22,17 @@ class NativeGuest(Guest):
     plugin: type
 
     def instantiate(self, host: Host, args: Sequence[str] = ()) -> Instance:
-        return _NativeInstance(Runtime(self.plugin, host), self.limits)
+        activate = activator(self.plugin)
+        activate()
+        return _NativeInstance(self._runtime(host), self.limits, activate)
+
+    def _runtime(self, host: Host) -> Runtime:
+        return Runtime(self.plugin, host)
 
 
 class _NativeInstance:
-    def __init__(self, runtime: Runtime, limits: Limits) -> None:
+    def __init__(self, runtime: Runtime, limits: Limits, activate: Callable[[], None]) -> None:
+        self._activate = activate
         self._runtime = runtime
         self._limits = limits
         failure = self._enter(runtime.start)
@@ -40,5 +47,6 @@ class _NativeInstance:
         """Do nothing: the garbage collector frees a native instance."""
 
     def _enter(self, hook: Callable[[], T]) -> T:
+        self._activate()
         with captured(self._runtime):
             return watched(hook, self._limits)

@@ -10,9 +10,10 @@ import wasmtime
 from kubesched._errors import InputError
 from kubesched._runtime.hooks import HOOKS, points_of
 from kubesched_build import metadata, wasm
+from kubesched_build.source import is_source
 from kubesched_host.guests import _engine
 from kubesched_scheduler.plugins import _abi
-from kubesched_scheduler.plugins._files import is_source, name_of, read_wasm, reading
+from kubesched_scheduler.plugins._files import name_of, read_wasm, reading
 
 _COMPONENT_IMPORTS = 10
 _NO_COMPONENTS = "it is a component; deploy the core module that `kubesched build` writes"
@@ -30,6 +31,7 @@ class Report:
     versions: dict[str, str]
     problems: list[str]
     """Why the real host would refuse it."""
+    contents: metadata.Contents | None
 
     @property
     def points(self) -> tuple[str, ...]:
@@ -42,7 +44,7 @@ class Report:
 
 
 def inspect_file(path: Path) -> Report:
-    if is_source(path) and path.exists():
+    if is_source(path):
         raise InputError(f"{path}: is not a wasm file; give the one that `kubesched build` writes")
     binary = read_wasm(path)
     imports: dict[str, list[str]] = {}
@@ -60,7 +62,10 @@ def inspect_file(path: Path) -> Report:
                 imports.setdefault(item.module, []).append(item.name)
         versions = built.versions if built else _producers(binary)
     name = name_of(path, built)
-    return Report(name, kind, len(binary), bool(built), exports, imports, versions, problems)
+    contents = built.contents if built else None
+    return Report(
+        name, kind, len(binary), bool(built), exports, imports, versions, problems, contents
+    )
 
 
 def _invalid(binary: bytes) -> Iterator[str]:

@@ -1,0 +1,57 @@
+"""Checks that a plugin which logs on each call keeps its memory flat, in the Go wazero host.
+
+A wasm memory never shrinks, so its size at the end is its peak. Exits with 1 if that is above
+its size after a short run.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+from kubesched.testing import make_node, make_pod
+from kubesched_build.pipeline import build
+from kubesched_build.source import PluginSource
+from support.wazero import GoHost
+
+ROUTES = ("klog", "print", "logging")
+NODES = [make_node(f"node-{number}")._data for number in range(100)]
+SHORT, USUAL, LONG = 5_000, 200_000, 100_000_000
+
+
+def memory_after(go: GoHost, guest: dict[str, object], calls: int) -> int:
+    """Start an instance, and call `filter` that often, in cycles of one pod."""
+    cycles, hooks = -(-calls // len(NODES)), ["prefilter", "filter"]
+    [result] = go.bench([guest], make_pod()._data, NODES, hooks, rounds=1, cycles=cycles)
+    # The host fails the run if any later call answers otherwise than in this first cycle.
+    if result["logs"] != len(NODES) or any(each["code"] for each in result["answers"]["filter"]):
+        sys.exit(f"expected Success and one log line from each call, not {result}")
+    return int(result["memory"])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=USUAL, help="(default: %(default)s)")
+    parser.add_argument(
+        "--long", dest="calls", action="store_const", const=LONG, help="100 million calls"
+    )
+    parser.add_argument("--route", choices=ROUTES, action="append", help="(default: each)")
+    args = parser.parse_args()
+    path = build(PluginSource.find(Path(__file__).with_name("soak_guest"))).core
+    grew = False
+    with GoHost() as go:
+        for route in args.route or ROUTES:
+            guest = {"path": path, "config": route}
+            early, began = memory_after(go, guest, SHORT), time.monotonic()
+            late = memory_after(go, guest, args.calls)
+            grew |= late > early
+            print(
+                f"{route}: {early:,} bytes after {SHORT:,} calls, {late:,} after {args.calls:,}"
+                f" ({time.monotonic() - began:.0f} s)",
+                flush=True,
+            )
+    return int(grew)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,110 @@
+"""Says what a loaded plugin is made of. Its source and its built file get the same digest."""
+
+import ast
+import hashlib
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.util import decode_source, resolve_name
+from pathlib import Path
+from typing import NamedTuple
+
+from kubesched_build import dependencies, imports
+from kubesched_build.guest.loader import INIT, OwnModules
+from kubesched_build.metadata import Contents
+from kubesched_build.source import PluginSource, load_plugin
+from kubesched_build.watching import Watcher
+
+
+class _Code(NamedTuple):
+    files: set[Path]
+    """The plugin's own modules: those that ran, and those that they may import later."""
+    packages: set[str]
+    """The other top-level names that they import, apart from Python's and the SDK's."""
+
+
+def parse(path: Path) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(path.read_bytes())
+
+
+@cache
+def watcher_of(own: OwnModules) -> Watcher:
+    """A plugin is imported once, so what it touched is kept for as long as its modules."""
+    return Watcher(own)
+
+
+def load_watched(source: PluginSource) -> type:
+    with watcher_of(source.modules).watching():
+        return load_plugin(source)
+
+
+def _code_of(source: PluginSource) -> _Code:
+    own = source.modules
+    pending = [(name, str(module.__file__)) for name, module in own.loaded().items()]
+    code = _Code(set(), set())
+    while pending:
+        name, file = pending.pop()
+        if Path(file) in code.files or not file.endswith(".py"):
+            continue
+        code.files.add(Path(file))
+        for wanted in _imported(name, Path(file)):
+            if found := own.file_of(wanted):
+                pending.append((own.real_name(wanted), found))
+            elif "." not in wanted and dependencies.is_foreign(wanted) and not own.contains(wanted):
+                code.packages.add(wanted)
+    return code
+
+
+def _imported(name: str, path: Path) -> Iterator[str]:
+    """Yield each name that the module may import, and each package on the way there."""
+    package = name if path.name == INIT else name.rpartition(".")[0]
+    with suppress(SyntaxError, ValueError):  # It may be for another Python.
+        for found in imports.find(parse(path)):
+            with suppress(ImportError):
+                # The extra level lets a relative import reach the plugin's folder.
+                module = resolve_name(found.module or "", f"_.{package}".rstrip("."))
+                parts = module.split(".")[(found.module or "").startswith(".") :]
+                yield from (".".join(parts[:end]) for end in range(1, len(parts) + 1))
+                yield from (".".join([*parts, each]) for each in found.names if each != "*")
+
+
+def describe(source: PluginSource) -> Contents:
+    """The dependencies are those that the plugin's modules name, and those that they require."""
+    plugin, watcher = load_watched(source), watcher_of(source.modules)
+    code = _code_of(source)
+    modules = sorted(path.relative_to(source.root).as_posix() for path in code.files)
+    read = watcher.own_paths("read")
+    data = [name for name in read if name not in modules and (source.root / name).is_file()]
+    parts = [("class", f"{source.main}:{source.attribute}".encode())]
+    parts += [(name, _content(source.root / name)) for name in (*modules, *data)]
+    parts += [
+        ("seen", name.encode(errors="replace")) for name in watcher.own_paths("listed", "probed")
+    ]
+    for package in sorted(code.packages):
+        parts += [(name, _content(path)) for name, path in dependencies.unreleased_files(package)]
+    versions = dependencies.versions(code.packages, required=True)
+    parts += [(name, version.encode()) for name, version in versions.items()]
+    digest = hashlib.sha256(ascii([(n, hashlib.sha256(c).hexdigest()) for n, c in parts]).encode())
+    version = source.declared_version() or _version(plugin)
+    return Contents(version, f"sha256:{digest.hexdigest()}", tuple(modules), tuple(data), versions)
+
+
+def _content(path: Path) -> bytes:
+    """A module is the same module with other line endings."""
+    content = path.read_bytes()
+    with suppress(SyntaxError, UnicodeError):
+        return decode_source(content).encode() if path.suffix == ".py" else content
+    return content
+
+
+def _version(plugin: type) -> str:
+    """Return `__version__` of the class's module or package, or else the installed package's."""
+    top = plugin.__module__.partition(".")[0]
+    for name in (plugin.__module__, top):
+        if version := getattr(sys.modules.get(name), "__version__", None):
+            return str(version)
+    is_package = hasattr(sys.modules.get(top), "__path__")
+    return next(iter(dependencies.versions({top}).values()), "") if is_package else ""

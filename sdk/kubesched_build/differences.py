@@ -1,0 +1,251 @@
+"""Warns of what a plugin does natively that would go differently in wasm: place, problem and fix.
+
+What module-level code asks of the machine was seen as it ran. The rest is read from the source.
+"""
+
+import ast
+import io
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from kubesched_build import contents, zones
+from kubesched_build.reach import Module, Reach, Use, value_of
+from kubesched_build.source import PluginSource
+from kubesched_build.watching import Touch, Watcher
+
+IGNORE = "# kubesched: ignore"
+
+_SERVE = "run the plugin with `kubesched serve`"
+_CONFIG = "Pass the value in guestConfig"
+
+
+class _Rule(NamedTuple):
+    problem: str
+    """`{}` is the name that was used."""
+    fix: str
+    names: str = ""
+    """Dotted names, each of which also stands for all that is inside it."""
+
+    def covers(self, name: str) -> bool:
+        return any(f"{name}.".startswith(f"{each}.") for each in self.names.split())
+
+
+_CLOCK = """time.time time.time_ns time.monotonic time.monotonic_ns time.perf_counter
+    datetime.datetime.now datetime.datetime.utcnow datetime.datetime.today datetime.date.today"""
+_UNLESS_GIVEN = {"time.localtime": 0, "time.gmtime": 0, "time.ctime": 0, "time.strftime": 1}
+"""These read the clock when they have no more arguments than this."""
+_ENTROPY = "os.urandom secrets uuid.uuid1 uuid.uuid4 random.SystemRandom"
+_MACHINE = """os.getpid os.getcwd os.getlogin os.uname os.cpu_count socket.gethostname getpass
+    socket.getfqdn pathlib.Path.cwd pathlib.Path.home sys.argv sys.executable time.tzname
+    time.timezone platform.node platform.machine platform.system platform.platform
+    multiprocessing.cpu_count os.path.getmtime"""
+_NARROW = _Rule(
+    "{} differs in the guest, which is 32-bit",
+    'Write the number, such as 2**63 - 1; in a struct format or an array, use "q" or "Q".',
+    "sys.maxsize",
+)
+_FILES = _Rule(
+    "{} uses a file after the import, and by then the guest has none",
+    f"Read it at the top of the module, which bundles the result, or {_SERVE}.",
+    """open io.open codecs.open gzip.open glob.glob glob.iglob shutil tempfile shelve dbm os.open
+    os.listdir os.scandir os.walk os.stat os.access os.remove os.unlink os.rename os.mkdir
+    os.makedirs os.path.exists os.path.isfile os.path.isdir os.path.getsize pkgutil.get_data
+    importlib.resources importlib.metadata logging.FileHandler""",
+)
+_NETWORK = _Rule(
+    "{} needs the network, and the guest has none",
+    f"{_CONFIG}, or {_SERVE}.",
+    """socket.socket socket.create_connection socket.getaddrinfo socket.gethostbyname ssl smtplib
+    http.client.HTTPConnection http.client.HTTPSConnection urllib.request.urlopen xmlrpc.client
+    requests httpx urllib3 aiohttp redis boto3 kubernetes.client lightkube.Client""",
+)
+_PROCESSES = _Rule(
+    "{} needs a thread or a process, and the guest cannot start one",
+    f"Do the work in the hook itself, or {_SERVE}.",
+    """subprocess os.system os.popen os.fork multiprocessing threading.Thread threading.Timer
+    concurrent.futures.ThreadPoolExecutor concurrent.futures.ProcessPoolExecutor asyncio.run
+    signal.signal signal.alarm""",
+)
+_ZONES = _Rule(
+    "{} finds no time zone data in the guest",
+    "Use zoneinfo.ZoneInfo, or look the zone up at the top of the module.",
+    "pytz.timezone" if zones.on_system() else "pytz.timezone dateutil.tz.gettz",
+)
+_OF_MACHINE = _Rule("{} describes this machine, and differs in the guest", f"{_CONFIG}.", _MACHINE)
+_IN_HOOKS = (
+    *(_NARROW, _OF_MACHINE, _FILES, _NETWORK, _PROCESSES, _ZONES),
+    _Rule(
+        "{} reads the environment, and the guest has none",
+        f"{_CONFIG}, or {_SERVE}.",
+        "os.environ os.getenv",
+    ),
+    _Rule(
+        "{} needs a clock, and the scheduler gives the guest a fake one that starts in 2022",
+        f"Compare the times in objects, or {_SERVE}.",
+        f"{_CLOCK} time.sleep",
+    ),
+    _Rule(
+        "{} gives the same values in each instance of the guest",
+        f"Derive the value from the pod's uid, or {_SERVE}.",
+        _ENTROPY,
+    ),
+)
+_AT_IMPORT = (
+    *(_NARROW, _OF_MACHINE, _PROCESSES),
+    _Rule(
+        "{} runs once, in the build, so the guest keeps the time of the build",
+        f"{_CONFIG}, or {_SERVE}.",
+        _CLOCK,
+    ),
+    _Rule(
+        "{} runs once, in the build, so every instance of the guest gets the same value",
+        f"{_CONFIG}.",
+        f"{_ENTROPY} random.random random.randint random.randrange random.getrandbits",
+    ),
+)
+_FILE_METHODS = {"read_text", "read_bytes", "write_text", "write_bytes", "iterdir", "rglob"}
+_PATH_METHODS = {"open", "exists", "is_file", "is_dir", "glob", "stat", "mkdir", "touch", "unlink"}
+"""Other classes have these too, so they count only on what is seen to be a path."""
+_NATIVE_SIZES = re.compile(r"(?![<>=!]).*[lLnNP]")
+
+
+class _Warning(NamedTuple):
+    file: str
+    line: int
+    problem: str
+    fix: str
+
+
+def find(source: PluginSource, watcher: Watcher, plugin: type, library: Iterable[str]) -> list[str]:
+    """`watcher` saw the plugin load. `library` has the paths of the dependencies' files."""
+    files = {str(each.__file__): each for each in source.modules.loaded().values()}
+    modules = [Module(files[f], contents.parse(Path(f))) for f in files if f.endswith(".py")]
+    reach = Reach(modules, plugin)
+    bundled = {*map(Path, library)}
+    bundled |= {path.parent for path in bundled}
+    found = [each for touch in watcher.touches for each in _of_touch(touch, watcher, bundled)]
+    found += [each for use in reach.in_hooks() for each in _of_use(use, _IN_HOOKS)]
+    found += [each for use in reach.at_import() for each in _of_use(use, _AT_IMPORT)]
+    # One for each line and fix: `dict(os.environ)` reads every variable.
+    unique = {(each.file, each.line, each.fix): each for each in reversed(found)}
+    return [
+        f"{source.place(each.file, each.line)}: {each.problem}\n{each.fix}"
+        for each in sorted(unique.values())
+        if IGNORE.encode() not in Path(each.file).read_bytes().splitlines()[each.line - 1]
+    ]
+
+
+def _of_touch(touch: Touch, watcher: Watcher, bundled: set[Path]) -> Iterator[_Warning]:
+    if Path(touch.file).is_file() and (said := _judge(touch, watcher, bundled)):
+        yield _Warning(touch.file, touch.line, *said)
+
+
+def _judge(touch: Touch, watcher: Watcher, bundled: set[Path]) -> tuple[str, str] | None:
+    if touch.kind in ("network", "process"):
+        rule = _NETWORK if touch.kind == "network" else _PROCESSES
+        return rule.problem.format("this"), rule.fix
+    if touch.kind == "variable":
+        # Libraries look for switches of their own, and one that is unset is unset in both.
+        if not touch.direct and touch.what not in os.environ:
+            return None
+        problem = f"this reads the variable {touch.what}, and the guest has no environment"
+        return problem, f"{_CONFIG}, or {_SERVE}."
+    path, root = Path(touch.what), Path(watcher.own.root)
+    if not watcher.is_own(path):
+        is_python = any(path.is_relative_to(prefix) for prefix in _python_folders())
+        if is_python or path in bundled or not (touch.direct or path.is_file()):
+            return None
+        problem = f"this uses {path}, and the build sees only the plugin's folder"
+        return problem, f"Move it into {root.name}, and find it from __file__; or {_SERVE}."
+    name = path.relative_to(root).as_posix()
+    if touch.kind == "written":
+        return f"this writes {name}, which the guest will not have", "Print or log it instead."
+    if touch.kind != "read" or not path.is_file():
+        return None
+    keep = f"Keep secrets in guestConfig; if it holds none, end the line with `{IGNORE}`."
+    if not path.resolve().is_relative_to(root):
+        return f"this bundles {name}, a link to {path.resolve()} outside the plugin's folder", keep
+    if "/." in f"/{name}":
+        return f"this bundles the hidden file {name}, for anyone with the wasm file to read", keep
+    return None
+
+
+def _python_folders() -> list[str]:
+    installed = [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
+    return [str(Path(os.__file__).parent), *installed]
+
+
+def _of_use(use: Use, rules: tuple[_Rule, ...]) -> Iterator[_Warning]:
+    for name, rule in _matches(use, rules):
+        line = getattr(use.node, "lineno", 1)
+        yield _Warning(str(use.module.loaded.__file__), line, rule.problem.format(name), rule.fix)
+
+
+def _matches(use: Use, rules: tuple[_Rule, ...]) -> Iterator[tuple[str, _Rule]]:
+    node, in_hook = use.node, rules is _IN_HOOKS
+    if not isinstance(node, ast.Call):
+        name = _dotted(use, node)
+        yield from ((name, rule) for rule in rules if name and rule.covers(name))
+        if in_hook and (held := _resource(use)):
+            yield ast.unparse(node), held
+        return
+    name = _dotted(use, node.func)
+    first = node.args[0].value if node.args and isinstance(node.args[0], ast.Constant) else None
+    if len(node.args) == _UNLESS_GIVEN.get(name):
+        yield from ((name, rule) for rule in rules if rule.covers("time.time"))
+    elif name.startswith(("struct.", "array.array")) and _NATIVE_SIZES.match(str(first or "")):
+        yield f'the size of "{first!s}"', _NARROW
+    elif in_hook and name == "sqlite3.connect" and first != ":memory:":
+        yield name, _FILES
+    elif in_hook and isinstance(node.func, ast.Attribute):
+        method, owner = node.func.attr, node.func.value
+        if method in _FILE_METHODS or (method in _PATH_METHODS and _is_path(use, owner)):
+            yield method, _FILES
+
+
+def _dotted(use: Use, node: ast.AST) -> str:
+    """Return the full name of something imported, or of the built-in `open`; or else nothing."""
+    match node:
+        case ast.Name(name, ast.Load()) if name not in use.hidden:
+            is_builtin = name == "open" and name not in vars(use.module.loaded)
+            return use.module.aliases.get(name, name if is_builtin else "")
+        case ast.Attribute(owner, name, ast.Load()) if base := _dotted(use, owner):
+            return f"{base}.{name}"
+    return ""
+
+
+def _value(use: Use, node: ast.AST) -> object:
+    is_local = isinstance(node, ast.Name) and node.id in use.hidden
+    return None if is_local else value_of(use.module, node)
+
+
+def _is_path(use: Use, node: ast.AST) -> bool:
+    return any(
+        _dotted(use, part).startswith("pathlib.") or isinstance(_value(use, part), PurePath)
+        for part in ast.walk(node)
+    )
+
+
+def _resource(use: Use) -> _Rule | None:
+    """Return the rule for a global that holds something which the import left open."""
+    value = _value(use, use.node)
+    kind = f"{type(value).__module__}.{type(value).__name__}"
+    if kind == "sqlite3.Connection":
+        return _FILES if _has_file(value) else None
+    if isinstance(value, io.FileIO | io.BufferedReader | io.BufferedWriter | io.TextIOWrapper):
+        return None if value in (sys.stdin, sys.stdout, sys.stderr) else _FILES
+    return _NETWORK if _NETWORK.covers(kind) else None
+
+
+def _has_file(connection: object) -> bool:
+    import sqlite3
+
+    assert isinstance(connection, sqlite3.Connection)
+    try:
+        return any(row[2] for row in sqlite3.Cursor(connection).execute("pragma database_list"))
+    except sqlite3.Error:
+        return False
