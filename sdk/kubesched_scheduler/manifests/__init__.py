@@ -1,17 +1,27 @@
 """Pods and nodes, from the files people have to the bytes a guest receives."""
 
 from kubesched_scheduler.manifests.decoding import to_manifest
-from kubesched_scheduler.manifests.documents import Document, load_documents
-from kubesched_scheduler.manifests.loading import load_nodes, load_pods
+from kubesched_scheduler.manifests.documents import Document
+from kubesched_scheduler.manifests.loading import (
+    Inputs,
+    load_inputs,
+    load_nodes,
+    load_objects,
+    load_pods,
+)
 from kubesched_scheduler.manifests.objects import from_manifest
+from kubesched_scheduler.manifests.reading import load_documents
 from kubesched_scheduler.manifests.writing import dump_yaml
 
 __all__ = [
     "Document",
+    "Inputs",
     "dump_yaml",
     "from_manifest",
     "load_documents",
+    "load_inputs",
     "load_nodes",
+    "load_objects",
     "load_pods",
     "to_manifest",
 ]

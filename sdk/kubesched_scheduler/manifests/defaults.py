@@ -100,12 +100,12 @@ def _volume(volume: Manifest) -> None:
         volume["emptyDir"] = {}
 
 
-def _containers(spec: Manifest) -> list[Manifest]:
+def containers(spec: Manifest) -> list[Manifest]:
     return [*spec.get("containers", ()), *spec.get("initContainers", ())]
 
 
 def _pod_spec(spec: Manifest) -> None:
-    for container in _containers(spec):
+    for container in containers(spec):
         resources = container.get("resources", {})
         if resources.get("limits"):
             resources["requests"] = resources["limits"] | resources.get("requests", {})
@@ -138,11 +138,11 @@ def _pod_level_resources(spec: Manifest) -> None:
     resources.update(limits=limits, requests=requests)
 
 
-def _qos_class(spec: Manifest) -> str:
+def qos_class(spec: Manifest) -> str:
     pod_level = any(spec.get("resources", {}).values())
     amounts = [
         [Quantity(resources.get(side, {}).get(name, 0)) for side in ("requests", "limits")]
-        for holder in ([spec] if pod_level else _containers(spec))
+        for holder in ([spec] if pod_level else containers(spec))
         for resources in [holder.get("resources", {})]
         for name in ("cpu", "memory")
     ]
@@ -159,7 +159,7 @@ def _pod(pod: Manifest) -> None:
         apply_defaults("PodSpec", pod.setdefault("spec", {}))
     status = pod.setdefault("status", {})
     status["phase"] = status.get("phase") or "Pending"
-    status["qosClass"] = status.get("qosClass") or _qos_class(pod["spec"])
+    status["qosClass"] = status.get("qosClass") or qos_class(pod["spec"])
 
 
 def _node_spec(spec: Manifest) -> None:

@@ -1,32 +1,67 @@
-"""The documents of a YAML or JSON file, each able to say where its values stand."""
+"""A document of a YAML or JSON file, able to say where its values stand.
 
-import os
-import re
-from collections.abc import Callable
+A dump is one list that may not fit in memory. So a reader can give out each item of such a list
+as a document of its own, and last of all what held them, with the list left empty.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubesched._errors import InputError
-from kubesched_scheduler.manifests.json_reader import JsonSyntaxError, read_json
-from kubesched_scheduler.manifests.problems import FieldPath, TextError, format_path
-from kubesched_scheduler.manifests.text import read_text, source_name
-from kubesched_scheduler.manifests.yaml_reader import read_yaml
+from kubesched_scheduler.manifests.problems import FieldPath, format_path, quote
 
-_OPENS_LIKE_JSON = re.compile(r"\s*[\[{]")
-_READS_LIKE_JSON = re.compile(r'[\s\[{]*["/]')
+Lines = Callable[[FieldPath], int]
+
+
+class ItemType(NamedTuple):
+    """What a list says of its items. The API server does not repeat it in each."""
+
+    api_version: str = ""
+    kind: str = ""
+
+
+UNTYPED = ItemType()
+# The lists in an export of kubernetes-sigs/kube-scheduler-simulator.
+EXPORTED = {
+    "namespaces": ItemType("v1", "Namespace"),
+    "nodes": ItemType("v1", "Node"),
+    "pods": ItemType("v1", "Pod"),
+    "priorityClasses": ItemType("scheduling.k8s.io/v1", "PriorityClass"),
+    "pvcs": ItemType("v1", "PersistentVolumeClaim"),
+    "pvs": ItemType("v1", "PersistentVolume"),
+    "storageClasses": ItemType("storage.k8s.io/v1", "StorageClass"),
+}
+
+
+class Repeat(NamedTuple):
+    """A key that its mapping already has. The later value is kept."""
+
+    line: int
+    key: str
+    first_line: int
+    depth: int
+    """How many lists and mappings of the file are around the key."""
+
+    def __str__(self) -> str:
+        return f"the key {quote(self.key)} is already set at line {self.first_line}"
 
 
 @dataclass(frozen=True)
 class Document:
-    """One document: dicts with text keys, lists, text, numbers, booleans and None."""
+    """Dicts with text keys, lists, text, numbers, booleans and None."""
 
     file: str
     value: Any
-    _line: Callable[[FieldPath], int] = field(repr=False)
+    _line: Lines = field(repr=False)
+    repeats: Sequence[Repeat] = ()
+    root: FieldPath = ()
+    """Where an item of a list stands. Every path starts with this."""
+    implied: ItemType = UNTYPED
 
     def line(self, *path: str | int) -> int:
         """The line of the value at `path`, or of its nearest ancestor that exists."""
-        return self._line(path)
+        return self._line(path[len(self.root) :])
 
     def where(self, *path: str | int) -> str:
         return f"{self.file}:{self.line(*path)}"
@@ -37,27 +72,25 @@ class Document:
             ": ".join(part for part in (self.where(*path), format_path(path), problem) if part)
         )
 
+    def refuse_repeats(self, *, only_hiding: bool = False) -> None:
+        """`only_hiding` lets a repeat pass unless it hides a whole object."""
+        for repeat in self.repeats:
+            hides = repeat.key in ("kind", "items") and repeat.depth == len(self.root) + 1
+            if hides or not only_hiding:
+                raise InputError(
+                    f"{self.file}:{repeat.line}: {repeat}: remove one, "
+                    "or put a line of --- between two objects"
+                )
 
-def load_documents(path: str | os.PathLike[str]) -> list[Document]:
-    """Read the documents that are not empty. The path "-" is standard input."""
-    file = source_name(path)
-    try:
-        found = _read(read_text(path))
-    except TextError as error:
-        raise InputError(f"{file}:{error.line}: {error}") from error
-    return [Document(file, value, line) for value, line in found if value is not None]
 
-
-def _read(text: str) -> list[tuple[Any, Callable[[FieldPath], int]]]:
-    if not _OPENS_LIKE_JSON.match(text):
-        return list(read_yaml(text))
-    try:
-        return list(read_json(text))
-    except JsonSyntaxError as json_error:
-        # As for kubectl, it may be YAML in flow style, or JSON documents between --- lines.
-        try:
-            return list(read_yaml(text))
-        except TextError as yaml_error:
-            if _READS_LIKE_JSON.match(text) and json_error.line >= yaml_error.line - 1:
-                raise json_error from None
-            raise
+def item_type(holder: Mapping[str, Any], key: object, first: object) -> ItemType | None:
+    """What the list under `key` holds, by what precedes it and its first item; None if unsure."""
+    kind, version = holder.get("kind"), holder.get("apiVersion")
+    if key == "items" and isinstance(kind, str) and kind.endswith("List"):
+        return ItemType(version if isinstance(version, str) else "", kind.removesuffix("List"))
+    if kind is not None or not isinstance(first, dict):
+        return None
+    if key == "items":
+        # kubectl writes the kind of a list after its items.
+        return UNTYPED if "kind" in first else None
+    return EXPORTED.get(str(key)) if version is None and "metadata" in first else None

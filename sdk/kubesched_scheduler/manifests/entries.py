@@ -1,26 +1,32 @@
-"""Finding the objects in documents: alone, in lists, and as the pod templates of workloads."""
+"""Finding the objects in documents, alone and in lists."""
 
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from kubesched_scheduler.manifests.documents import Document
+from kubesched_scheduler.manifests.documents import EXPORTED, UNTYPED, Document, ItemType, item_type
 from kubesched_scheduler.manifests.problems import FieldPath, describe, nearest, quote
 
-# Each kind of workload -> where its pod template is.
-TEMPLATE_PATHS: dict[str, tuple[str, ...]] = {
-    "CronJob": ("spec", "jobTemplate", "spec", "template"),
-    "DaemonSet": ("spec", "template"),
-    "Deployment": ("spec", "template"),
-    "Job": ("spec", "template"),
-    "PodTemplate": ("template",),
-    "ReplicaSet": ("spec", "template"),
-    "ReplicationController": ("spec", "template"),
-    "StatefulSet": ("spec", "template"),
+# The kinds that decide which nodes and pods there are, and what is in them.
+READ_KINDS = {
+    "CronJob": "batch/v1",
+    "DaemonSet": "apps/v1",
+    "Deployment": "apps/v1",
+    "Job": "batch/v1",
+    "LimitRange": "v1",
+    "Node": "v1",
+    "Pod": "v1",
+    "PodTemplate": "v1",
+    "PriorityClass": "scheduling.k8s.io/v1",
+    "ReplicaSet": "apps/v1",
+    "ReplicationController": "v1",
+    "Rollout": "argoproj.io/v1alpha1",
+    "RuntimeClass": "node.k8s.io/v1",
+    "ServiceAccount": "v1",
+    "StatefulSet": "apps/v1",
 }
-_READ_KINDS = {"Node", "Pod", "List", *TEMPLATE_PATHS}
 # The rest of apiVersion v1, which gains no new kinds.
 _OTHER_CORE_KINDS = {
     "Binding",
@@ -29,18 +35,20 @@ _OTHER_CORE_KINDS = {
     "ConfigMap",
     "Endpoints",
     "Event",
-    "LimitRange",
     "Namespace",
     "PersistentVolume",
     "PersistentVolumeClaim",
     "ResourceQuota",
     "Secret",
     "Service",
-    "ServiceAccount",
     "Status",
 }
 
-_Address = tuple[str, str, str]
+
+class Address(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,27 +58,57 @@ class Entry:
     document: Document
     path: FieldPath
     value: Mapping[str, Any]
-    # With its API group if it is a custom resource, which may be called Node or Job too.
+    stated: ItemType
+    """What the object, or else its list, says that it is."""
     kind: str
+    """With its API group if it is a custom resource, which may be called Node or Job too."""
+
+    def text(self, *path: str) -> str:
+        """The text at `path`, or nothing."""
+        return _text(self.value, *path)
+
+    @property
+    def line(self) -> int:
+        return self.document.line(*self.path)
+
+    @property
+    def address(self) -> Address:
+        namespace = self.text("metadata", "namespace") or "default"
+        return Address(self.kind, namespace, self.text("metadata", "name"))
+
+    @property
+    def owners(self) -> list[Address]:
+        metadata = self.value.get("metadata")
+        references = metadata.get("ownerReferences") if isinstance(metadata, dict) else None
+        namespace = self.address.namespace
+        return [
+            Address(_qualified(_stated(owner, UNTYPED)), namespace, _text(owner, "name"))
+            for owner in (references if isinstance(references, list) else ())
+        ]
 
 
 def find_entries(document: Document) -> Iterator[Entry]:
-    return _entries(document, (), document.value, "")
+    return _entries(document, document.root, document.value, document.implied)
 
 
-def _entries(document: Document, path: FieldPath, value: Any, implied: str) -> Iterator[Entry]:
+def _entries(document: Document, path: FieldPath, value: Any, implied: ItemType) -> Iterator[Entry]:
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _entries(document, (*path, index), item, implied)
     elif isinstance(value, dict):
-        kind = _kind(document, path, value, implied)
-        if not kind.endswith("List"):
-            yield Entry(document, path, value, kind)
-        elif "items" in value:
-            # The API server leaves the kind out of the items of a PodList or a NodeList.
-            yield from _entries(document, (*path, "items"), value["items"], kind[: -len("List")])
+        stated = _stated(value, implied)
+        if not isinstance(kind := value.get("kind") or "", str):
+            raise document.error((*path, "kind"), f"expected text, found {describe(kind)}")
+        if "items" in value and (stated.kind or "List").endswith("List"):
+            inner = item_type(value, "items", None) or UNTYPED
+            yield from _entries(document, (*path, "items"), value["items"], inner)
+        elif stated.kind:
+            yield Entry(document, path, value, stated, _kind(document, path, stated))
+        elif any(isinstance(value.get(key), list) for key in ("nodes", "pods")):
+            for key in filter(EXPORTED.__contains__, value):
+                yield from _entries(document, (*path, key), value[key], EXPORTED[key])
         else:
-            raise document.error(path, f'this {quote(kind)} has no "items": add them')
+            raise document.error(path, 'this object has no kind: add "kind: Pod" or "kind: Node"')
     elif value is not None:
         raise document.error(
             path,
@@ -79,17 +117,29 @@ def _entries(document: Document, path: FieldPath, value: Any, implied: str) -> I
         )
 
 
-def _kind(document: Document, path: FieldPath, value: dict[str, Any], implied: str) -> str:
-    kind = value.get("kind") or implied or ("List" if "items" in value else "")
-    if not kind:
-        raise document.error(path, 'this object has no kind: add "kind: Pod" or "kind: Node"')
-    if not isinstance(kind, str):
-        raise document.error((*path, "kind"), f"expected text, found {describe(kind)}")
-    version = value.get("apiVersion")
-    group = version.rpartition("/")[0] if isinstance(version, str) else ""
-    if "." in group:
-        return f"{kind}.{group}"
-    if meant := _misspelling_of(kind[:100], version == "v1"):
+def _text(value: object, *path: str) -> str:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def _stated(value: object, implied: ItemType) -> ItemType:
+    version, kind = _text(value, "apiVersion"), _text(value, "kind") or implied.kind
+    return ItemType(version or (implied.api_version if kind == implied.kind else ""), kind)
+
+
+def _qualified(stated: ItemType) -> str:
+    group = stated.api_version.rpartition("/")[0]
+    known = READ_KINDS.get(stated.kind, "").startswith(f"{group}/")
+    return f"{stated.kind}.{group}" if "." in group and not known else stated.kind
+
+
+def _kind(document: Document, path: FieldPath, stated: ItemType) -> str:
+    if (kind := _qualified(stated)) != stated.kind:
+        return kind
+    if kind.endswith("List"):
+        raise document.error(path, f'this {quote(kind)} has no "items": add them')
+    if meant := _misspelling_of(kind[:100], stated.api_version == "v1"):
         raise document.error(
             (*path, "kind"), f"unknown kind {quote(kind)}: did you mean {quote(meant)}?"
         )
@@ -99,52 +149,8 @@ def _kind(document: Document, path: FieldPath, value: dict[str, Any], implied: s
 @lru_cache(maxsize=256)
 def _misspelling_of(kind: str, is_core: bool) -> str | None:
     """Skipping `kind: pod` along with the Services around it would lose an object silently."""
-    known = _READ_KINDS | _OTHER_CORE_KINDS
-    if kind in known or kind.endswith("List"):
+    read = {*READ_KINDS, "List"}
+    if kind in read | _OTHER_CORE_KINDS:
         return None
     plain = unicodedata.normalize("NFKC", kind)
-    return nearest(plain, known, 0) if is_core else nearest(plain, _READ_KINDS, 0.8)
-
-
-def pod_entries(entries: list[Entry]) -> list[Entry]:
-    """The pods, and the workloads that nothing else in the file stands for.
-
-    `kubectl get all` lists a Deployment, its ReplicaSets and their pods. Then only the pods count;
-    without them, only the Deployment does.
-    """
-    workloads = {_address(entry): entry for entry in entries if entry.kind in TEMPLATE_PATHS}
-
-    def owners(entry: Entry) -> list[Entry]:
-        return [workloads[address] for address in _owner_addresses(entry) if address in workloads]
-
-    covered: set[Entry] = set()
-    pending = [entry for entry in entries if entry.kind == "Pod"] if workloads else []
-    while pending:
-        found = set(owners(pending.pop())) - covered
-        covered |= found
-        pending += found
-    return [
-        entry
-        for entry in entries
-        if entry.kind == "Pod"
-        or (entry.kind in TEMPLATE_PATHS and entry not in covered and not owners(entry))
-    ]
-
-
-def _text(mapping: object, key: str) -> str:
-    value = mapping.get(key) if isinstance(mapping, dict) else None
-    return value if isinstance(value, str) else ""
-
-
-def _address(entry: Entry) -> _Address:
-    metadata = entry.value.get("metadata")
-    return entry.kind, _text(metadata, "namespace") or "default", _text(metadata, "name")
-
-
-def _owner_addresses(entry: Entry) -> list[_Address]:
-    metadata = entry.value.get("metadata")
-    references = metadata.get("ownerReferences") if isinstance(metadata, dict) else None
-    if not isinstance(references, list):
-        return []
-    _, namespace, _ = _address(entry)
-    return [(_text(owner, "kind"), namespace, _text(owner, "name")) for owner in references]
+    return nearest(plain, read | _OTHER_CORE_KINDS, 0) if is_core else nearest(plain, read, 0.8)

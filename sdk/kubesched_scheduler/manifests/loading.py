@@ -1,161 +1,198 @@
-"""The nodes or the pods of a file."""
+"""The nodes, pods and other objects of files. Each file is read once, an object at a time."""
 
 import os
 from collections import Counter
-from typing import Any
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from kubesched._errors import InputError
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.collector import collector_paused
-from kubesched_scheduler.manifests.checking import Checker, UnknownField
-from kubesched_scheduler.manifests.documents import Document, load_documents
-from kubesched_scheduler.manifests.entries import TEMPLATE_PATHS, Entry, find_entries, pod_entries
+from kubesched_scheduler.manifests import admission, workloads
+from kubesched_scheduler.manifests.defaults import Manifest
+from kubesched_scheduler.manifests.entries import Address, Entry, find_entries
+from kubesched_scheduler.manifests.notes import Notes, Progress
 from kubesched_scheduler.manifests.objects import (
     Kind,
     Warn,
     check_object,
-    controller_reference,
-    derived_uid,
     encoded,
     identify,
     print_warning,
 )
-from kubesched_scheduler.manifests.problems import FieldError, quote
-from kubesched_scheduler.manifests.scalars import as_mapping
-from kubesched_scheduler.manifests.text import source_name
+from kubesched_scheduler.manifests.others import Others
+from kubesched_scheduler.manifests.pods import Pods
+from kubesched_scheduler.manifests.problems import quote
+from kubesched_scheduler.manifests.reading import read_documents
+from kubesched_scheduler.manifests.text import STANDARD_INPUT, Source, open_text, source_name
 
-MAX_WARNINGS = 100
-
-# A workload -> the kind that controls its pods, where that is not the workload itself.
-_CONTROLLERS = {"CronJob": "Job", "Deployment": "ReplicaSet", "PodTemplate": None}
-
-
-def load_nodes(path: str | os.PathLike[str], *, warn: Warn = print_warning) -> list[ApiObject]:
-    """Read a file's nodes, in order. The path "-" is standard input."""
-    return _load(path, "Node", warn)
+_Wanted = Literal["nodes", "any nodes", "pods", "bound pods", "objects"]
 
 
-def load_pods(path: str | os.PathLike[str], *, warn: Warn = print_warning) -> list[ApiObject]:
-    """Read a file's pods, in order, with one pod for each workload's template."""
-    return _load(path, "Pod", warn)
+class Inputs(NamedTuple):
+    nodes: list[ApiObject]
+    pods: list[ApiObject]
+    existing: list[ApiObject]
+    """The pods with a node that only the file of nodes has."""
+    objects: list[ApiObject]
 
 
-# A dump makes millions of objects and no cycles, so collecting meanwhile only costs time.
-@collector_paused()
-def _load(path: str | os.PathLike[str], kind: Kind, warn: Warn) -> list[ApiObject]:
-    documents = load_documents(path)
-    entries = [entry for document in documents for entry in find_entries(document)]
-    wanted = pod_entries(entries) if kind == "Pod" else [e for e in entries if e.kind == kind]
-    # An empty list is what kubectl prints when there are none; an empty file is a failed command.
-    if not wanted and (entries or not documents):
-        raise _nothing_found(source_name(path), kind, entries)
-    warnings = _Warnings()
+def load_inputs(
+    nodes: Source,
+    pods: Source,
+    *,
+    replicas: bool = False,
+    warn: Warn = print_warning,
+    progress: Progress | None = None,
+) -> Inputs:
+    """Read the two files, which may be one. The path "-" is standard input.
+
+    With `replicas`, a workload gives as many pods as its controller starts, and otherwise one.
+    """
+    with _loading(warn, progress) as load:
+        if _same_file(nodes, pods):
+            bound, wanted = None, load.read(pods, ("nodes", "pods", "objects"))
+        else:
+            bound = load.read(nodes, ("nodes", "bound pods", "objects"))
+            wanted = load.read(pods, ("pods", "objects"))
+        found = load.finish(wanted, replicas, load.nodes)
+        existing = load.finish(bound) if bound else []
+        given = {pod.address for pod in found} if existing else ()
+        existing = [pod for pod in existing if pod.address not in given]
+        return Inputs(load.nodes, found, existing, load.others.finish())
+
+
+def load_nodes(path: Source, *, warn: Warn = print_warning) -> list[ApiObject]:
+    """Read a file's nodes, in order."""
+    with _loading(warn) as load:
+        load.read(path, ("nodes",))
+        return load.nodes
+
+
+def load_pods(
+    path: Source, *, replicas: bool = False, warn: Warn = print_warning
+) -> list[ApiObject]:
+    """Read a file's pods, in order. A DaemonSet's replicas are one for each of the file's nodes."""
+    with _loading(warn) as load:
+        pods = load.read(path, ("pods", "any nodes") if replicas else ("pods",))
+        return load.finish(pods, replicas, load.nodes or None)
+
+
+def load_objects(path: Source, *, warn: Warn = print_warning) -> list[ApiObject]:
+    """Read what a file has besides pods and nodes."""
+    with _loading(warn) as load:
+        load.read(path, ("objects",))
+        return load.others.finish()
+
+
+def _same_file(first: Source, second: Source) -> bool:
+    names = os.fspath(first), os.fspath(second)
+    if STANDARD_INPUT not in names:
+        with suppress(OSError):
+            return Path(first).samefile(second)
+    return names[0] == names[1]
+
+
+@contextmanager
+def _loading(warn: Warn, progress: Progress | None = None) -> Iterator["_Load"]:
+    notes = Notes(progress)
     try:
-        manifests = [
-            _manifest(entry, kind, position, warnings) for position, entry in enumerate(wanted)
-        ]
-        _require_distinct_names(wanted, manifests)
-        if kind == "Pod":
-            _replace_copied_uids(manifests)
+        yield _Load(notes)
     finally:
         # An unknown field often explains an error: "nmae" comes with a missing name.
-        warnings.report(source_name(path), warn)
-    return [encoded(manifest) for manifest in manifests]
+        notes.report(warn)
 
 
-def _nothing_found(file: str, kind: Kind, entries: list[Entry]) -> InputError:
-    counts = Counter(entry.kind for entry in entries).most_common(5)
-    holds = ", ".join(f"{count} of kind {quote(name)}" for name, count in counts)
+class _Load:
+    def __init__(self, notes: Notes) -> None:
+        self.nodes: list[ApiObject] = []
+        self.others = Others()
+        self._notes = notes
+        self._admission = admission.Admission()
+        self._uids: dict[str, Address] = {}
+        # The line of each node, pod and workload of the file being read.
+        self._lines: dict[Address, int] = {}
+
+    def read(self, path: Source, wanted: Collection[_Wanted]) -> Pods:
+        pods = Pods(source_name(path), self._notes, self._uids)
+        kinds: Counter[str] = Counter()
+        empty = True
+        with open_text(path) as text:
+            for document in read_documents(text, split=True):
+                empty = False
+                document.refuse_repeats(only_hiding=True)
+                for entry in find_entries(document):
+                    kinds[entry.kind] += 1
+                    self._add(entry, wanted, pods)
+                share = f" ({text.bytes_read / text.size:.0%})" if text.size else ""
+                self._notes.tick(f"Read {kinds.total():,} objects of {text.name}{share}")
+        self._lines.clear()
+        # An empty list is what kubectl prints when there are none; an empty file, a failed command.
+        if kinds or empty:
+            for kind, found in (("Node", self.nodes), ("Pod", pods)):
+                if f"{kind.lower()}s" in wanted and not found:
+                    raise _nothing_found(text.name, kind, kinds)
+        return pods
+
+    def finish(
+        self, pods: Pods, replicas: bool = False, nodes: list[ApiObject] | None = None
+    ) -> list[ApiObject]:
+        finished = []
+        for pod in pods.finish(self._admission, replicas, nodes):
+            finished.append(pod)
+            self._notes.tick(f"Prepared {len(finished):,} pods")
+        return finished
+
+    def _add(self, entry: Entry, wanted: Collection[_Wanted], pods: Pods) -> None:
+        if entry.kind == "Node":
+            if "nodes" in wanted or "any nodes" in wanted:
+                self.nodes.append(encoded(self._checked(entry, "Node", len(self.nodes))))
+        elif entry.kind == "Pod":
+            if "pods" in wanted or ("bound pods" in wanted and entry.text("spec", "nodeName")):
+                pods.add_pod(entry, self._checked(entry, "Pod", len(pods)))
+        else:
+            if "pods" in wanted or ("bound pods" in wanted and entry.kind in admission.KINDS):
+                self._add_source_of_pods(entry, pods)
+            if "objects" in wanted:
+                self.others.add(entry)
+                for repeat in entry.document.repeats[:1]:
+                    place = f"{entry.document.file}:{repeat.line}"
+                    self._notes.add(place, place, repeat, "the later value is kept")
+
+    def _add_source_of_pods(self, entry: Entry, pods: Pods) -> None:
+        if entry.kind in admission.KINDS:
+            with self._notes.checking(entry.document, admission.SCHEMA) as checker:
+                self._admission.add(checker, entry)
+        elif workloads.has_template(entry):
+            with self._notes.checking(entry.document) as checker:
+                workload = workloads.read_workload(checker, entry, len(pods))
+            self._claim(entry, entry.address._replace(name=workload.name))
+            pods.add_workload(entry, workload)
+        elif workloads.hides_pods(entry.value):
+            pods.add_unknown(entry)
+
+    def _checked(self, entry: Entry, kind: Kind, position: int) -> Manifest:
+        with self._notes.checking(entry.document) as checker:
+            manifest = check_object(checker, entry.value, kind, entry.path)
+            identify(manifest, entry.path, position)
+        metadata = manifest["metadata"]
+        self._claim(entry, Address(kind, metadata.get("namespace", ""), metadata["name"]))
+        return manifest
+
+    def _claim(self, entry: Entry, address: Address) -> None:
+        if address in self._lines:
+            raise entry.document.error(
+                (*entry.path, "metadata", "name"),
+                f"duplicate {entry.kind.lower()} {quote(address.name)}, first at line "
+                f"{self._lines[address]}: rename or remove one",
+            )
+        self._lines[address] = entry.line
+
+
+def _nothing_found(file: str, kind: str, kinds: Counter[str]) -> InputError:
+    holds = ", ".join(f"{count} of kind {quote(name)}" for name, count in kinds.most_common(5))
     return InputError(
         f"{file}: no {kind.lower()}s here ({f'it holds {holds}' if holds else 'it is empty'}): "
         f"give {kind} manifests, or the output of kubectl get {kind.lower()}s -o yaml"
     )
-
-
-def _manifest(entry: Entry, kind: Kind, position: int, warnings: "_Warnings") -> dict[str, Any]:
-    checker = Checker(defaults=True)
-    try:
-        if entry.kind == kind:
-            manifest = check_object(checker, entry.value, kind, entry.path)
-        else:
-            manifest = _template_pod(checker, entry)
-        identify(manifest, entry.path, position)
-    except FieldError as error:
-        raise entry.document.error(error.path, str(error)) from error
-    finally:
-        warnings.add(entry.document, checker.unknown)
-    return manifest
-
-
-def _template_pod(checker: Checker, workload: Entry) -> dict[str, Any]:
-    """The pod that a workload's template describes, named after the workload."""
-    path, template = workload.path, workload.value
-    owner = checker.message("ObjectMeta", template.get("metadata"), (*path, "metadata"))
-    for key in TEMPLATE_PATHS[workload.kind]:
-        path = (*path, key)
-        template = as_mapping(template.get(key), path)
-    if not template:
-        raise FieldError(path, f"missing: a {workload.kind} needs a pod template")
-    pod = check_object(checker, template, "Pod", path)
-    pod["metadata"] |= {
-        "name": owner.get("name", ""),
-        "generateName": owner.get("generateName", ""),
-        "namespace": owner.get("namespace") or "default",
-        "uid": "",
-    }
-    if kind := _CONTROLLERS.get(workload.kind, workload.kind):
-        metadata = pod["metadata"]
-        name = metadata["name"] or metadata["generateName"]
-        metadata["ownerReferences"] = [controller_reference(kind, name, metadata["namespace"])]
-    return pod
-
-
-def _require_distinct_names(entries: list[Entry], manifests: list[dict[str, Any]]) -> None:
-    seen: dict[tuple[str, str], Entry] = {}
-    # Pods come first, so that a pod keeps its name when a workload has the same one.
-    pairs = sorted(zip(entries, manifests, strict=True), key=lambda p: p[0].kind in TEMPLATE_PATHS)
-    for entry, manifest in pairs:
-        metadata = manifest["metadata"]
-        namespace = metadata.get("namespace", "")
-        first = seen.setdefault((namespace, metadata["name"]), entry)
-        if first.kind != entry.kind:
-            metadata["name"] += f"-{entry.kind.lower()}"
-            metadata["uid"] = derived_uid(manifest)
-            first = seen.setdefault((namespace, metadata["name"]), entry)
-        if first is not entry:
-            raise entry.document.error(
-                (*entry.path, "metadata", "name"),
-                f"duplicate {entry.kind.lower()} {quote(metadata['name'])}, first at line "
-                f"{first.document.line(*first.path, 'metadata', 'name')}: rename or remove one",
-            )
-
-
-def _replace_copied_uids(pods: list[dict[str, Any]]) -> None:
-    """Renamed copies of one dumped pod share its uid, by which the scheduler tells pods apart."""
-    seen: set[str] = set()
-    for pod in pods:
-        if pod["metadata"]["uid"] in seen:
-            pod["metadata"]["uid"] = derived_uid(pod)
-        seen.add(pod["metadata"]["uid"])
-
-
-class _Warnings:
-    """One warning for each unknown field, however many objects of the file have it."""
-
-    def __init__(self) -> None:
-        self._first: dict[tuple[str, str | int], tuple[Document, UnknownField]] = {}
-        self._counts: Counter[tuple[str, str | int]] = Counter()
-
-    def add(self, document: Document, fields: list[UnknownField]) -> None:
-        for field in fields:
-            key = (field.message, field.path[-1])
-            self._first.setdefault(key, (document, field))
-            self._counts[key] += 1
-
-    def report(self, file: str, warn: Warn) -> None:
-        for key, (document, field) in list(self._first.items())[:MAX_WARNINGS]:
-            count = self._counts[key]
-            repeats = f" (first of {count} places)" if count > 1 else ""
-            warn(f"{document.where(*field.path)}: {field}{repeats}")
-        if (more := len(self._first) - MAX_WARNINGS) > 0:
-            warn(f"{file}: {more} more unknown fields are ignored")

@@ -76,11 +76,3 @@ def hint(name: str, known: Iterable[str]) -> str:
 def wrong_type(path: FieldPath, expected: str, value: object, fix: str = "") -> FieldError:
     problem = f"expected {expected}, found {describe(value)}"
     return FieldError(path, f"{problem}: {fix}" if fix else problem)
-
-
-def duplicate_key(line: int, key: str, first_line: int) -> TextError:
-    return TextError(
-        line,
-        f"the key {quote(key)} is already set at line {first_line}: remove one, "
-        "or put a line of --- between two objects",
-    )

@@ -113,6 +113,7 @@ CHECKS: dict[str, Check] = {
     "bool": _boolean,
     "int32": partial(_integer, -(2**31), 2**31 - 1),
     "int64": partial(_integer, -(2**63), 2**63 - 1),
+    "count": partial(_integer, 0, 2**31 - 1),
     "positive": partial(_integer, 1, 2**31 - 1),
     "percentage": partial(_integer, 0, 100),
     "mapping": as_mapping,

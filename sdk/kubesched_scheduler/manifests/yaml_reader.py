@@ -9,18 +9,23 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any
 
 import yaml
 
 from kubesched_scheduler.manifests import limits
-from kubesched_scheduler.manifests.problems import FieldPath, TextError, duplicate_key, quote
+from kubesched_scheduler.manifests.documents import UNTYPED, Document, ItemType, Repeat, item_type
+from kubesched_scheduler.manifests.problems import FieldPath, TextError, quote
+from kubesched_scheduler.manifests.text import Text
 from kubesched_scheduler.manifests.yaml_scalars import Scalar, key_text, resolve
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {None, "!", _TAG + "str", _TAG + "timestamp"}
 _VALUE_TAGS = {_TAG + name for name in ("int", "float", "bool", "null")}
+_MOST_SCALARS = 10_000
+_MOST_REPEATS = 100
 
 # What the next value is for, besides a key that is waiting for it.
 _ITEM, _KEY, _MERGE = object(), object(), object()
@@ -36,40 +41,46 @@ class _Anchored:
     height: int
 
 
-def read_yaml(text: str) -> Iterator[tuple[Any, "partial[int]"]]:
-    """Yield each document's value, and a function from a path in it to a line."""
+def read_yaml(text: Text, split: bool) -> Iterator[Document]:
     try:
-        yield from _Reader(text).documents()
+        yield from _Reader(text, split).documents()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(text, error) from error
+        raise _syntax_error(text.recent_lines(), error) from error
     except yaml.reader.ReaderError as error:
         character = chr(error.character) if isinstance(error.character, int) else error.character
-        line = text.count("\n", 0, max(text.find(character), 0)) + 1
+        line = next((n for n, source in text.recent_lines().items() if character in source), 1)
         raise TextError(line, f"remove the control character {quote(character)}") from error
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: Text, split: bool) -> None:
+        self._file, self._split = text.name, split
         self._parser = _Parser(text)
         # A dump repeats most scalars, so each is resolved once and then shared.
         self._plain: dict[str, Scalar] = {}
         self._aliased = 0
+        # The latest list that may be one of objects, what it holds, and its items so far.
+        self._list: object = None
+        self._implied: ItemType | None = None
+        self._index = count()
 
-    def documents(self) -> Iterator[tuple[Any, "partial[int]"]]:
+    def documents(self) -> Iterator[Document]:
         while (event := self._parser.get_event()) is not None:
             if isinstance(event, yaml.DocumentStartEvent):
-                lines: _Lines = {}
-                holder = self._document(lines)
-                yield holder[0], partial(_line, holder, lines)
+                yield from self._document()
 
-    def _document(self, lines: _Lines) -> list[Any]:
-        """Return a list that holds the document. This loop runs once for each token of a dump."""
+    def _document(self) -> Iterator[Document]:
+        """This loop runs once for each token of a dump."""
         next_event, plain = self._parser.get_event, self._plain
+        # An item that is given out takes `lines` and `repeats` with it.
+        lines: _Lines = {}
+        first_lines = lines
+        repeats: list[Repeat] = []
         anchors: dict[str, _Anchored] = {}
         stack: list[tuple[Any, ...]] = []
         holder: list[Any] = []
         container: Any = holder
-        entry_lines = lines[id(container)] = array("I")
+        entry_lines = array("I")
         slot: Any = _ITEM
         merged: dict[str, int] | None = None
         height = key_line = 0
@@ -84,6 +95,8 @@ class _Reader:
                     try:
                         value = plain[value]
                     except KeyError:
+                        if len(plain) > _MOST_SCALARS:
+                            plain.clear()
                         value = plain[event.value] = resolve(value)
                 if event.anchor is not None:
                     anchors[event.anchor] = _Anchored(value, len(event.value) + 1, 0)
@@ -109,7 +122,9 @@ class _Reader:
                 anchored = self._follow(event, anchors, len(stack))
                 value, height = anchored.value, max(height, anchored.height)
             else:
-                return holder
+                where = partial(_line, holder[0], entry_lines[0], first_lines | lines)
+                yield Document(self._file, holder[0], where, repeats)
+                return
 
             if slot is _KEY:
                 key_line = event.start_mark.line + 1
@@ -117,8 +132,14 @@ class _Reader:
                 if slot == "<<" and kind is yaml.ScalarEvent and not event.style:
                     slot = _MERGE
             elif slot is _ITEM:
-                container.append(value)
-                entry_lines.append(event.start_mark.line + 1)
+                line = event.start_mark.line + 1
+                if len(stack) <= 2 and (place := self._place(stack, container, value)):
+                    where = partial(_line, value, line, lines)
+                    yield Document(self._file, value, where, repeats, *place)
+                    lines, repeats = {}, []
+                else:
+                    container.append(value)
+                    entry_lines.append(line)
             elif slot is _MERGE:
                 merged = merged or {}
                 merged |= _merge(container, entry_lines, value, key_line)
@@ -128,10 +149,27 @@ class _Reader:
                     entry_lines.append(key_line)
                 elif merged and slot in merged:
                     entry_lines[merged.pop(slot)] = key_line
-                else:
-                    raise duplicate_key(key_line, slot, entry_lines[list(container).index(slot)])
+                elif len(repeats) < _MOST_REPEATS:
+                    first = entry_lines[list(container).index(slot)]
+                    repeats.append(Repeat(key_line, slot, first, len(stack)))
                 container[slot] = value
                 slot = _KEY
+
+    def _place(
+        self, stack: list[tuple[Any, ...]], container: list[Any], item: object
+    ) -> tuple[FieldPath, ItemType] | None:
+        """The path and the type of an item, if it is to be a document of its own."""
+        if not (stack and self._split):
+            return None
+        holder, _, key, *_ = stack[-1]
+        top = len(stack) == 1
+        if container is not self._list and (top or isinstance(key, str)):
+            self._list, self._index = container, count()
+            self._implied = UNTYPED if top else item_type(holder, key, item)
+        if container is not self._list or self._implied is None:
+            return None
+        index = next(self._index)
+        return (index,) if top else (key, index), self._implied
 
     def _follow(self, alias: Any, anchors: dict[str, _Anchored], depth: int) -> _Anchored:
         line = alias.start_mark.line + 1
@@ -192,10 +230,11 @@ def _merge(
     return added
 
 
-def _line(holder: list[Any], lines: _Lines, path: FieldPath) -> int:
-    value: Any = holder
-    line = 1
-    for step in (0, *path):
+def _line(value: Any, line: int, lines: _Lines, path: FieldPath) -> int:
+    for step in path:
+        if id(value) not in lines:
+            # A scalar, or an alias of something in an item that has been given out.
+            break
         if isinstance(value, dict) and step in value:
             line = lines[id(value)][list(value).index(step)]
         elif isinstance(value, list) and isinstance(step, int) and step < len(value):
@@ -206,7 +245,7 @@ def _line(holder: list[Any], lines: _Lines, path: FieldPath) -> int:
     return line
 
 
-def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> TextError:
+def _syntax_error(lines: dict[int, str], error: yaml.MarkedYAMLError) -> TextError:
     mark, context = error.problem_mark, error.context_mark
     line = mark.line + 1 if mark else 1
     if "nesting depth" in str(error.problem):
@@ -215,11 +254,11 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> TextError:
     problem = f"not valid YAML: {error.problem}"
     if context and context.line + 1 != line:
         problem += f" ({error.context} that starts at line {context.line + 1})"
-    *above, source = text.split("\n", line)[:line]
+    source, above = lines.get(line, ""), lines.get(line - 1, "")
     if source.startswith("```"):
         return TextError(line, f"{problem}: remove the Markdown fence")
     if "\t" in source[: len(source) - len(source.lstrip())]:
         return TextError(line, f"{problem}: indent with spaces, not tabs")
-    if any("\xa0" in near for near in (source, *above[-1:])):
+    if "\xa0" in source + above:
         return TextError(line, f"{problem}: replace the no-break spaces with plain ones")
     return TextError(line, f"{problem}: check the indentation and quotes")

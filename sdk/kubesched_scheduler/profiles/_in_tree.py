@@ -32,3 +32,20 @@ _WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "In
 
 DEFAULTS = {name: _WEIGHTS.get(name, 1) for name in POINTS if name != "DynamicResources"}
 """The default `multiPoint` list, in order, with weights."""
+
+SCHEDULER_PLUGINS = {
+    "CapacityScheduling",
+    "Coscheduling",
+    "LoadVariationRiskBalancing",
+    "LowRiskOverCommitment",
+    "NetworkOverhead",
+    "NodeResourceTopologyMatch",
+    "NodeResourcesAllocatable",
+    "Peaks",
+    "PreemptionToleration",
+    "QOSSort",
+    "SySched",
+    "TargetLoadPacking",
+    "TopologicalSort",
+}
+"""The Go plugins of kubernetes-sigs/scheduler-plugins, which a profile may name without args."""

@@ -15,6 +15,15 @@ from kubesched_scheduler.profiles._schema import POINTS
 Implemented = Mapping[str, Collection[str]]
 """The extension points of each plugin, by name."""
 
+# Permit takes an instance for the pod's binding cycle. PostBind or Unreserve gives it back.
+_BINDING = ("permit", "preBind", "bind", "postBind")
+_LEAKS = "the scheduler would keep an instance for each pod that "
+_NEEDED_TO_BIND = {
+    "permit": "binding would take the instance of another pod, or crash the scheduler",
+    "postBind": _LEAKS + "is bound",
+    "reserve": _LEAKS + "fails to bind",
+}
+
 
 class Order(NamedTuple):
     points: dict[str, list[str]]
@@ -36,7 +45,8 @@ def multi_point(text: ProfileText) -> list[Entry]:
 
 def order(text: ProfileText, guests: Implemented) -> Order:
     """Raise InputError for a profile that the scheduler or the wasm host would refuse."""
-    known = {**_in_tree.POINTS, **guests}
+    # Only its binary knows what a Go plugin implements. It binds only where the profile says so.
+    known = {**_in_tree.POINTS, **dict.fromkeys(text.compiled, POINTS), **guests}
     everywhere = multi_point(text)
     for entry in (*everywhere, *(entry for point in POINTS for entry in text.entries(point))):
         if entry.name not in known:
@@ -56,7 +66,8 @@ def _unknown(text: ProfileText, entry: Entry, everywhere: list[Entry], known: Im
         return f"{problem}: the wasm host registers only the names under multiPoint.enabled"
     return (
         f"{problem}{hint(entry.name, {*known, *text.wasm})}; a wasm plugin must be under "
-        "multiPoint.enabled, and have a pluginConfig entry with a guestURL"
+        "multiPoint.enabled, and have a pluginConfig entry with a guestURL. A Go plugin that is "
+        "compiled into your scheduler is left out if it has an entry without one"
     )
 
 
@@ -74,6 +85,8 @@ def _at(text: ProfileText, point: str, everywhere: list[Entry], known: Implement
     disabled = {entry.name for entry in text.entries(point, "disabled")}
     if "*" in disabled:
         return own
+    if point == "bind":
+        disabled |= text.compiled - set(own)
     inherited = [e for e in everywhere if point in known[e.name] and e.name not in disabled]
     _refuse_repeats(text, [entry for entry in inherited if entry.name not in own])
     names = [entry.name for entry in inherited]
@@ -99,11 +112,15 @@ def _check_whole(text: ProfileText, points: dict[str, list[str]], guests: Implem
         raise error(path, "one queue sort plugin is required; enable PrioritySort")
     if not points["bind"]:
         raise error(path, f"at least one bind plugin is needed; enable {_in_tree.DEFAULT_BINDER}")
-    for name in guests:
+    for name, implemented in guests.items():
         active = [point for point in POINTS if name in points[point]]
-        if active and "preFilter" not in active:
-            raise error(
-                (*path, "preFilter", "disabled"),
-                f"plugin {quote(name)} is disabled at preFilter but runs at {active[0]}, so its "
-                "cycle state would never reset; enable it at preFilter",
-            )
+        binding = [point for point in active if point in _BINDING]
+        needs = [(active, "preFilter", "its cycle state would never reset")]
+        needs += [(binding, point, harm) for point, harm in _NEEDED_TO_BIND.items()]
+        for running, point, harm in needs:
+            if running and point in implemented and point not in active:
+                raise error(
+                    (*path, point, "disabled"),
+                    f"plugin {quote(name)} is disabled at {point} but runs at {running[0]}, so "
+                    f"{harm}; enable it at {point}",
+                )

@@ -39,6 +39,8 @@ class ProfileText:
     plugins: dict[str, Any]
     wasm: dict[str, WasmArgs]
     """The `pluginConfig` entries that the wasm host would take for its own."""
+    compiled: set[str]
+    """The names of Go plugins that are not in-tree, should the profile enable them."""
 
     def entries(self, point: str, which: str = "enabled") -> list[Entry]:
         entries = []
@@ -72,8 +74,11 @@ def read_profiles(path: str | os.PathLike[str], warn: Warn) -> list[ProfileText]
         if name in profiles:
             problem = f"duplicate profile with scheduler name {quote(name)}; rename one"
             raise document.error((*at, "schedulerName"), problem)
-        wasm = _wasm_args(document, (*at, "pluginConfig"), item.get("pluginConfig", ()), warn)
-        profiles[name] = ProfileText(document, at, name, item.get("plugins", {}), wasm)
+        configs = item.get("pluginConfig", ())
+        wasm = _wasm_args(document, (*at, "pluginConfig"), configs, warn)
+        named = _in_tree.SCHEDULER_PLUGINS | {config["name"] for config in configs}
+        compiled = named - wasm.keys() - _in_tree.POINTS.keys()
+        profiles[name] = ProfileText(document, at, name, item.get("plugins", {}), wasm, compiled)
     return list(profiles.values())
 
 
@@ -128,7 +133,9 @@ def _wasm_args(
         seen.add(name)
         # Go matches these keys without regard to case.
         args = {spelling.get(key.lower(), key): arg for key, arg in item.get("args", {}).items()}
-        if name not in _in_tree.POINTS:
+        # A misspelt guestURL must not pass for the args of a Go plugin.
+        for_wasm = any(key.lower().startswith("guest") or key == "url" for key in args)
+        if name not in _in_tree.POINTS and for_wasm:
             args = _checked(document, "WasmArgs", args, (*at, "args"), warn)
             wasm[name] = WasmArgs(
                 (*at, "args"),

@@ -28,7 +28,7 @@ class Configuration:
     """By scheduler name."""
     plugins: list[Plugin] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
-    """The in-tree plugins that would also run."""
+    """The Go plugins that would also run."""
 
 
 @contextmanager
@@ -69,17 +69,23 @@ def open_configuration(
             configuration.profiles[text.scheduler_name] = _profile(ordered, plugins)
             left_out |= {name for names in ordered.points.values() for name in names} - {*plugins}
         configuration.left_out = [name for name in POINTS if name in left_out - {DEFAULT_BINDER}]
+        for name in sorted(left_out - POINTS.keys()):
+            configuration.left_out.append(name)
+            warn(
+                f"{texts[0].document.file}: plugin {quote(name)} has no guestURL, so it is taken "
+                "to be compiled into the scheduler, and is left out"
+            )
         yield configuration
 
 
 def _profile(ordered: Order, plugins: dict[str, Plugin]) -> Profile:
-    # The default binder never answers Skip, so nothing after it runs.
-    binders = list(takewhile(lambda name: name != DEFAULT_BINDER, ordered.points["bind"]))
+    # The default binder never answers Skip, so nothing after it runs. It stands for any in Go.
+    binders = list(takewhile(plugins.__contains__, ordered.points["bind"]))
     points = {
         point: [plugins[name] for name in names if name in plugins]
         for point, names in (ordered.points | {"bind": binders}).items()
     }
-    return Profile(points, ordered.weights, DEFAULT_BINDER in ordered.points["bind"])
+    return Profile(points, ordered.weights, binders != ordered.points["bind"])
 
 
 def _files(

@@ -1,0 +1,42 @@
+"""The lines that Helm and kubectl print around manifests."""
+
+import re
+
+_Span = tuple[re.Pattern[str], re.Pattern[str]]
+
+
+def _span(first: str, last: str = "") -> _Span:
+    """Patterns for the first and the last of some lines. Without `last`, it is one line."""
+    return re.compile(first), re.compile(last)
+
+
+_START_OF_LOGS = "==== START logs for container "
+# From kubectl cluster-info dump. A log need not end its last line.
+_LOGS = _span(_START_OF_LOGS, "==== END logs for container .* ====$")
+_HELM_OPENS = re.compile(r'^(Pulled: |Digest: |LAST DEPLOYED: |Release ".*" )', re.MULTILINE)
+_HELM = (
+    _span(r'Pulled: |Digest: |Release ".*" |MANIFEST:$'),
+    _span("NAME: ", "^(HOOKS|MANIFEST):$"),
+    _span("NOTES:$", "(?!)"),
+)
+
+
+class Chatter:
+    """Empties those lines, so that the others keep their numbers."""
+
+    def __init__(self, head: str) -> None:
+        self._helm = _HELM if _HELM_OPENS.search(head[:2000]) else ()
+        self._until: re.Pattern[str] | None = None
+
+    def strip(self, text: str) -> str:
+        if not (self._helm or self._until or _START_OF_LOGS in text):
+            return text
+        spans, lines = (_LOGS, *self._helm), text.split("\n")
+        for index, line in enumerate(lines):
+            if not self._until:
+                self._until = next((last for first, last in spans if first.match(line)), None)
+            if self._until:
+                lines[index] = ""
+                if self._until.search(line):
+                    self._until = None
+        return "\n".join(lines)

@@ -1,0 +1,138 @@
+"""The pods of a file: those that it holds, and those that its workloads would start.
+
+A pod from a cluster is encoded as soon as it is read. Any other must wait for the end of the
+input, where its PriorityClass may stand, and waits marshalled: as dicts it is ten times the size.
+"""
+
+import marshal
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kubesched._errors import InputError
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.manifests import limits, workloads
+from kubesched_scheduler.manifests.admission import Admission, was_admitted
+from kubesched_scheduler.manifests.defaults import Manifest
+from kubesched_scheduler.manifests.entries import Address, Entry
+from kubesched_scheduler.manifests.notes import Notes
+from kubesched_scheduler.manifests.objects import derived_uid, encoded, identify
+from kubesched_scheduler.manifests.problems import quote
+from kubesched_scheduler.manifests.workloads import Workload
+
+
+class _Found(NamedTuple):
+    line: int
+    address: Address
+    body: ApiObject | bytes | Workload
+
+
+class Pods:
+    def __init__(self, file: str, notes: Notes, uids: dict[str, Address]) -> None:
+        self._file, self._notes, self._uids = file, notes, uids
+        self._found: deque[_Found] = deque()
+        self._owners_of_pods: set[Address] = set()
+        self._workloads: dict[Address, list[Address]] = {}
+        """Each with its owners."""
+        self._unknown: dict[Address, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def add_pod(self, entry: Entry, pod: Manifest) -> None:
+        metadata = pod["metadata"]
+        address = Address("Pod", metadata["namespace"], metadata["name"])
+        # Renamed copies of one dumped pod share its uid, by which the scheduler tells pods apart.
+        if self._uids.setdefault(metadata["uid"], address) != address:
+            metadata["uid"] = derived_uid(pod)
+        self._owners_of_pods.update(entry.owners)
+        body = encoded(pod) if was_admitted(pod) else marshal.dumps(pod)
+        self._found.append(_Found(entry.line, address, body))
+
+    def add_workload(self, entry: Entry, workload: Workload) -> None:
+        address = entry.address._replace(name=workload.name)
+        self._workloads[address] = entry.owners
+        self._found.append(_Found(entry.line, address, workload))
+
+    def add_unknown(self, entry: Entry) -> None:
+        """An object whose controller is not known here, but which seems to start pods."""
+        self._unknown[entry.address] = entry.line
+
+    def finish(
+        self, admission: Admission, replicas: bool, nodes: list[ApiObject] | None
+    ) -> Iterator[ApiObject]:
+        """Yield the pods in order, and let go of what was kept for each."""
+        self._warn_of_unknown()
+        standing = self._standing_alone()
+        counted = self._replicas(standing, nodes) if replicas else {}
+        # A pod keeps its name when a workload has the same one.
+        taken = {found.address for found in self._found} if standing else set()
+        while self._found:
+            line, address, body = self._found.popleft()
+            if isinstance(body, ApiObject):
+                yield body
+            elif isinstance(body, bytes):
+                yield self._admitted(marshal.loads(body), admission, line)
+            elif address in standing:
+                for replica in counted.get(address, [None]):
+                    pod = workloads.make_pod(body, replica)
+                    _name(pod, body.kind, taken)
+                    yield self._admitted(pod, admission, line)
+
+    def _admitted(self, pod: Manifest, admission: Admission, line: int) -> ApiObject:
+        for problem in admission.admit(pod):
+            self._notes.add(problem, f"{self._file}:{line}", problem)
+        return encoded(pod)
+
+    def _standing_alone(self) -> set[Address]:
+        """The workloads that nothing else in the file stands for.
+
+        `kubectl get all` lists a Deployment, its ReplicaSets and their pods. Then only the pods
+        count; without them, only the Deployment does.
+        """
+        covered: set[Address] = set()
+        level = self._owners_of_pods
+        while level := level - covered:
+            covered |= level
+            level = {owner for address in level for owner in self._workloads.get(address, ())}
+        return {
+            address
+            for address, owners in self._workloads.items()
+            if address not in covered and self._workloads.keys().isdisjoint(owners)
+        }
+
+    def _replicas(
+        self, standing: set[Address], nodes: list[ApiObject] | None
+    ) -> dict[Address, Sequence[int | str | None]]:
+        views = None if nodes is None else [node.view for node in nodes]
+        total = 0
+        counted: dict[Address, Sequence[int | str | None]] = {}
+        for line, address, body in self._found:
+            if isinstance(body, Workload) and address in standing:
+                counted[address] = workloads.wanted_replicas(body, views)
+                total += len(counted[address])
+                if total > limits.MAX_REPLICAS:
+                    raise InputError(
+                        f"{self._file}:{line}: the workloads have more than "
+                        f"{limits.MAX_REPLICAS:,} replicas, which is the limit: ask for fewer"
+                    )
+        return counted
+
+    def _warn_of_unknown(self) -> None:
+        owners = self._owners_of_pods.union(*self._workloads.values())
+        for address, line in self._unknown.items():
+            if address not in owners:
+                self._notes.add(
+                    address.kind,
+                    f"{self._file}:{line}",
+                    f"the pods of {quote(address.name)} are left out, as kubesched does not know "
+                    f"what this {quote(address.kind)} starts: write one as a Pod or a Deployment",
+                )
+
+
+def _name(pod: Manifest, kind: str, taken: set[Address]) -> None:
+    metadata = pod["metadata"]
+    while (address := Address("Pod", metadata["namespace"], metadata["name"])) in taken:
+        metadata["name"] += f"-{kind.lower()}"
+    taken.add(address)
+    identify(pod, ())

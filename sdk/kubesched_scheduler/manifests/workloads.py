@@ -1,0 +1,241 @@
+"""The pods that the controllers make for workloads, by pkg/controller in k8s.io/kubernetes."""
+
+import marshal
+import zlib
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from kubesched._objects.types import Node, Pod
+from kubesched.helpers import matches_required_node_affinity, untolerated_taints
+from kubesched_scheduler.manifests.checking import Checker
+from kubesched_scheduler.manifests.defaults import Manifest, containers
+from kubesched_scheduler.manifests.encoding import encode
+from kubesched_scheduler.manifests.entries import Entry
+from kubesched_scheduler.manifests.objects import check_object, controller_reference
+from kubesched_scheduler.manifests.problems import FieldError
+from kubesched_scheduler.manifests.scalars import as_mapping
+from kubesched_scheduler.manifests.schema import declare
+
+# Only what decides the pods. Other fields are passed over.
+_SCHEMA = declare(
+    Workload={"metadata": "ObjectMeta", "spec": "WorkloadSpec", "status": "WorkloadStatus"},
+    WorkloadSpec={
+        **dict.fromkeys(("replicas", "parallelism", "completions"), "count"),
+        "backoffLimitPerIndex": "count",
+        "completionMode": "string",
+        "jobTemplate": "Workload",
+        "manualSelector": "bool",
+        "ordinals": "Ordinals",
+        "serviceName": "string",
+        "suspend": "bool",
+        "volumeClaimTemplates": "list PersistentVolumeClaimTemplate",
+    },
+    Ordinals={"start": "count"},
+    WorkloadStatus={"succeeded": "count", "conditions": "list PodCondition"},
+)
+_TEMPLATE_PATHS = {
+    "CronJob": ("spec", "jobTemplate", "spec", "template"),
+    "PodTemplate": ("template",),
+}
+_DAEMON_TOLERATIONS = {
+    "not-ready": "NoExecute",
+    "unreachable": "NoExecute",
+    "disk-pressure": "NoSchedule",
+    "memory-pressure": "NoSchedule",
+    "pid-pressure": "NoSchedule",
+    "unschedulable": "NoSchedule",
+}
+_INDEX = "batch.kubernetes.io/job-completion-index"
+# A CronJob names each Job after the minute it was due, counted from 1970.
+_MINUTE = 29_000_000
+
+
+class Workload(NamedTuple):
+    kind: str
+    name: str
+    uid: str
+    spec: Manifest
+    status: Manifest
+    template: bytes
+    """A checked pod, marshalled: small to keep, and quick to copy."""
+
+
+def has_template(entry: Entry) -> bool:
+    """A Rollout may borrow another workload's template in place of its own."""
+    return entry.kind in _CONTROLLERS and not entry.text("spec", "workloadRef", "name")
+
+
+def hides_pods(value: object) -> bool:
+    """Whether an object of an unknown kind holds the containers of a pod somewhere."""
+    if isinstance(value, list):
+        return any(map(hides_pods, value))
+    if not isinstance(value, dict):
+        return False
+    found = value.get("containers")
+    if isinstance(found, list) and any(isinstance(c, dict) and "image" in c for c in found):
+        return True
+    return "workloadRef" in value or any(map(hides_pods, value.values()))
+
+
+def read_workload(checker: Checker, entry: Entry, position: int) -> Workload:
+    fields = Checker(_SCHEMA).message("Workload", entry.value, entry.path)
+    metadata = checker.message("ObjectMeta", entry.value.get("metadata"), (*entry.path, "metadata"))
+    path, template = entry.path, entry.value
+    for key in _TEMPLATE_PATHS.get(entry.kind, ("spec", "template")):
+        path = (*path, key)
+        template = as_mapping(template.get(key), path)
+    if not template:
+        raise FieldError(path, f"missing: a {entry.kind} needs a pod template")
+    pod = check_object(checker, template, "Pod", path)
+    copied = {"labels": {}, "annotations": {}, "finalizers": []}
+    pod["metadata"] = {key: pod["metadata"].get(key, empty) for key, empty in copied.items()}
+    pod["metadata"]["namespace"] = entry.address.namespace
+    if not (metadata.get("name") or metadata.get("generateName")):
+        raise FieldError((*entry.path, "metadata", "name"), "missing: give the object a name")
+    name = metadata.get("name") or f"{metadata['generateName']}{position:05}"
+    spec, status = fields.get("spec", {}), fields.get("status", {})
+    return Workload(entry.kind, name, metadata.get("uid", ""), spec, status, marshal.dumps(pod))
+
+
+def wanted_replicas(workload: Workload, nodes: Sequence[Node] | None) -> Sequence[int | str]:
+    """The number of each pod that the controller would start; for a DaemonSet, its node."""
+    spec, status = workload.spec, workload.status
+    if workload.kind == "DaemonSet" and nodes is not None:
+        pod = Pod(encode("Pod", make_pod(workload, None)))
+        return [node.metadata.name for node in nodes if _runs_daemon(pod, node)]
+    if workload.kind not in ("Job", "CronJob"):
+        start = _first(workload)
+        return range(start, start + spec.get("replicas", 1))
+    job = spec.get("jobTemplate", {}).get("spec", spec)
+    ended = any(
+        condition.get("type") in ("Complete", "Failed") and condition.get("status") == "True"
+        for condition in status.get("conditions", ())
+    )
+    if ended or spec.get("suspend") or job.get("suspend"):
+        return ()
+    done, parallelism = status.get("succeeded", 0), job.get("parallelism", 1)
+    # Without `completions`, the first success ends the work.
+    return range(done, min(done + parallelism, job.get("completions", 0 if done else parallelism)))
+
+
+def make_pod(workload: Workload, replica: int | str | None) -> Manifest:
+    """One of `wanted_replicas`, or for None a pod that stands for all, with the workload's name."""
+    pod: Manifest = marshal.loads(workload.template)
+    name = workload.name if replica is None else f"{workload.name}-{replica}"
+    _CONTROLLERS[workload.kind](workload, pod, _first(workload) if replica is None else replica)
+    pod["metadata"]["name"] = name
+    return pod
+
+
+def _first(workload: Workload) -> int:
+    return int(workload.spec.get("ordinals", {}).get("start", 0))
+
+
+def _hash(pod: Manifest) -> str:
+    """It looks like the controllers' hash, and changes with the template as theirs does."""
+    digits = str(zlib.crc32(encode("Pod", pod)))
+    return digits.translate(str.maketrans("0123456789", "456789bcdf"))
+
+
+def _own(pod: Manifest, kind: str, name: str, uid: str = "") -> str:
+    """Give the pod its controller, and return that one's uid."""
+    metadata = pod["metadata"]
+    owner = controller_reference(kind, name, metadata["namespace"])
+    owner |= {"uid": uid or owner["uid"], "blockOwnerDeletion": True}
+    metadata |= {"generateName": f"{name}-", "ownerReferences": [owner]}
+    return str(owner["uid"])
+
+
+def _replica_set(workload: Workload, pod: Manifest, replica: int | str) -> None:
+    _own(pod, workload.kind, workload.name, workload.uid)
+
+
+def _deployment(workload: Workload, pod: Manifest, replica: int | str) -> None:
+    label = "rollouts-pod-template-hash" if workload.kind == "Rollout" else "pod-template-hash"
+    revision = pod["metadata"]["labels"][label] = _hash(pod)
+    _own(pod, "ReplicaSet", f"{workload.name}-{revision}")
+
+
+def _stateful_set(workload: Workload, pod: Manifest, replica: int | str) -> None:
+    name, spec = f"{workload.name}-{replica}", pod["spec"]
+    pod["metadata"]["labels"] |= {
+        "controller-revision-hash": f"{workload.name}-{_hash(pod)}",
+        "statefulset.kubernetes.io/pod-name": name,
+        "apps.kubernetes.io/pod-index": str(replica),
+    }
+    templates = workload.spec.get("volumeClaimTemplates", ())
+    claims = [template.get("metadata", {}).get("name", "") for template in templates]
+    spec["volumes"] = [
+        *({"name": c, "persistentVolumeClaim": {"claimName": f"{c}-{name}"}} for c in claims),
+        *(volume for volume in spec.get("volumes", ()) if volume.get("name") not in claims),
+    ]
+    spec |= {"hostname": name, "subdomain": workload.spec.get("serviceName", "")}
+    _replica_set(workload, pod, replica)
+
+
+def _daemon_set(workload: Workload, pod: Manifest, replica: int | str) -> None:
+    spec = pod["spec"]
+    labels = {"controller-revision-hash": _hash(pod), "pod-template-generation": "1"}
+    pod["metadata"]["labels"] |= labels
+    network = {"network-unavailable": "NoSchedule"} if spec.get("hostNetwork") else {}
+    tolerations = spec.setdefault("tolerations", [])
+    for name, effect in (_DAEMON_TOLERATIONS | network).items():
+        added = {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": effect}
+        alike = [toleration for toleration in tolerations if added.items() <= toleration.items()]
+        for toleration in alike:
+            toleration.pop("tolerationSeconds", None)
+        if not alike:
+            tolerations.append(added)
+    if isinstance(replica, str):
+        field = {"key": "metadata.name", "operator": "In", "values": [replica]}
+        affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+        required = {"nodeSelectorTerms": [{"matchFields": [field]}]}
+        affinity["requiredDuringSchedulingIgnoredDuringExecution"] = required
+    _replica_set(workload, pod, replica)
+
+
+def _runs_daemon(pod: Pod, node: Node) -> bool:
+    return (
+        pod.spec.node_name in ("", node.metadata.name)
+        and matches_required_node_affinity(pod, node)
+        and not untolerated_taints(pod, node)
+    )
+
+
+def _job(workload: Workload, pod: Manifest, replica: int | str) -> None:
+    metadata, name = pod["metadata"], workload.name
+    uid = _own(pod, "Job", name, workload.uid)
+    metadata["finalizers"].append("batch.kubernetes.io/job-tracking")
+    if not workload.spec.get("manualSelector"):
+        for prefix in ("", "batch.kubernetes.io/"):
+            metadata["labels"].setdefault(f"{prefix}job-name", name)
+            metadata["labels"].setdefault(f"{prefix}controller-uid", uid)
+    if workload.spec.get("completionMode") != "Indexed":
+        return
+    metadata["labels"][_INDEX] = metadata["annotations"][_INDEX] = str(replica)
+    if "backoffLimitPerIndex" in workload.spec:
+        metadata["annotations"]["batch.kubernetes.io/job-index-failure-count"] = "0"
+    pod["spec"]["hostname"], metadata["generateName"] = f"{name}-{replica}", f"{name}-{replica}-"
+    source = {"fieldRef": {"apiVersion": "v1", "fieldPath": f"metadata.labels['{_INDEX}']"}}
+    for container in containers(pod["spec"]):
+        variables = container.setdefault("env", [])
+        if all(variable.get("name") != "JOB_COMPLETION_INDEX" for variable in variables):
+            variables.append({"name": "JOB_COMPLETION_INDEX", "valueFrom": source})
+
+
+def _cron_job(workload: Workload, pod: Manifest, replica: int | str) -> None:
+    spec = workload.spec["jobTemplate"]["spec"]
+    _job(workload._replace(name=f"{workload.name}-{_MINUTE}", uid="", spec=spec), pod, replica)
+
+
+_CONTROLLERS: dict[str, Callable[[Workload, Manifest, int | str], None]] = {
+    "CronJob": _cron_job,
+    "DaemonSet": _daemon_set,
+    "Deployment": _deployment,
+    "Job": _job,
+    "PodTemplate": lambda workload, pod, replica: None,
+    "ReplicaSet": _replica_set,
+    "ReplicationController": _replica_set,
+    "Rollout": _deployment,
+    "StatefulSet": _stateful_set,
+}
