@@ -6,7 +6,10 @@ from kubesched_build import pipeline
 from kubesched_build.source import PluginSource
 
 FOLDER = Path(__file__).parents[2] / "examples"
-NAMES = sorted(path.parent.name for path in FOLDER.glob("*/plugin.py"))
+_SOURCES = {path.parent.name: path.read_bytes() for path in sorted(FOLDER.glob("*/plugin.py"))}
+WATCHING = [name for name, source in _SOURCES.items() if b"watches = " in source]
+NAMES = [name for name in _SOURCES if name not in WATCHING]
+"""Those that upstream's host can load: it has no cluster view."""
 
 
 def built(name):
