@@ -18,6 +18,7 @@ _CALLS = {
     "node": f"(drop (call $node {_NAME} {_BUFFER}))",
     "images": f"(drop (call $images {_NAME} {_BUFFER}))",
     "nodes": f"(drop (call $nodes {_BUFFER}))",
+    "feasible": f"(drop (call $feasible {_BUFFER}))",
     "reason": f"(call $reason {_NAME})",
     "event": f"(call $event (i32.const 256) (i32.const {len(_EVENT)}))",
     "log": f"(call $logs (i32.const 0) (i32.const 0) (i32.const {len(_MESSAGE)})"
@@ -29,6 +30,7 @@ _HEAD = """
   (import "k8s.io/api" "node" (func $node (param i32 i32 i32 i32) (result i32)))
   (import "k8s.io/scheduler" "nodeImageStates" (func $images (param i32 i32 i32 i32) (result i32)))
   (import "k8s.io/api" "nodeList" (func $nodes (param i32 i32) (result i32)))
+  (import "k8s.io/scheduler" "filteredNodeList" (func $feasible (param i32 i32) (result i32)))
   (import "k8s.io/scheduler" "result.status_reason" (func $reason (param i32 i32)))
   (import "k8s.io/scheduler" "handle.eventrecorder.eventf" (func $event (param i32 i32)))
   (import "k8s.io/klog" "logs" (func $logs (param i32 i32 i32 i32 i32)))

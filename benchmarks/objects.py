@@ -152,3 +152,28 @@ def real_pod() -> Manifest:
         "volumes": [{"name": name, "secret": {"secretName": name}} for name in volumes],
     }
     return pod
+
+
+def choosy_pod() -> Manifest:
+    """A real pod that tolerates the nodes' hard taint, and has each kind of node affinity."""
+
+    def term(*requirements: tuple[str, str, list[str]]) -> Manifest:
+        keys = "key", "operator", "values"
+        return {"matchExpressions": [dict(zip(keys, each, strict=True)) for each in requirements]}
+
+    zone, kind = "topology.kubernetes.io/zone", "node.kubernetes.io/instance-type"
+    required = term((zone, "In", ["europe-north1-b", "europe-north1-a"]), (kind, "NotIn", ["tiny"]))
+    affinity = {
+        "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [required]},
+        "preferredDuringSchedulingIgnoredDuringExecution": [
+            {"weight": 60, "preference": term((kind, "In", ["standard-8", "standard-16"]))},
+            {"weight": 40, "preference": term(("example.com/local-ssd", "Exists", []))},
+        ],
+    }
+    pod = real_pod()
+    pod["spec"]["tolerations"].append({"key": "cloud.example.com/spot", "value": "true"})
+    pod["spec"] |= {
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "affinity": {"nodeAffinity": affinity},
+    }
+    return pod

@@ -11,6 +11,11 @@ static int append(Line *line, Span text, uint8_t ending) {
     Py_ssize_t length = text.end - text.at;
     if (length == 0 || length >= LINE_BYTES - line->length) return 0;
     uint8_t *to = line->bytes + line->length;
+    for (; text.end - text.at >= WORD; text.at += WORD, to += WORD) {
+        uint64_t word = word_at(text.at);
+        if ((word - (HIGH_BITS >> 7)) & ~word & HIGH_BITS) return 0; /* One of its bytes is NUL. */
+        __builtin_memcpy(to, &word, WORD);
+    }
     while (text.at < text.end)
         if (!(*to++ = *text.at++)) return 0;
     *to = ending;
@@ -59,8 +64,8 @@ static PyObject *info_line(PyObject *twin, PyObject **args, Py_ssize_t count, Py
     PyObject *send = simple ? info_sender() : NULL;
     Line line;
     line.length = 0;
-    Py_ssize_t pairs = send ? PyTuple_Size(names) : 0, done = 0;
-    while (done < pairs && append_text(&line, PyTuple_GetItem(names, done)) &&
+    Py_ssize_t pairs = send ? SIZE(names) : 0, done = 0;
+    while (done < pairs && append_text(&line, ITEMS(names)[done]) &&
            append_value(&line, args[1 + done]))
         done++;
     if (!pairs || done < pairs) {
@@ -69,14 +74,10 @@ static PyObject *info_line(PyObject *twin, PyObject **args, Py_ssize_t count, Py
         return PyObject_Vectorcall(twin, args, count, names);
     }
     PyObject *arguments[] = {PyLong_FromLong(0), args[0], text_of((Span){line.bytes, line.bytes + line.length})};
-    PyObject *result = arguments[2] ? PyObject_Vectorcall(send, arguments, 3, NULL) : NULL;
+    PyObject *result = arguments[2] ? call_host_with(send, arguments, 3) : NULL;
     drop(arguments[2]);
     drop(send);
     return result;
 }
 
-/* Returns the function that stands in for `twin`. */
-static PyObject *info(PyObject *module, PyObject *twin) {
-    static PyMethodDef definition = {"info", info_line, METH_FASTCALL | METH_KEYWORDS};
-    return PyCMethod_New(&definition, twin, NULL, NULL);
-}
+STAND_IN(info, info_line)

@@ -27,8 +27,10 @@ typedef struct {
     PyObject base;
     Span span;
     Field *field;
-    PyObject *owner, *dict;
+    PyObject *owner, *pairs, *dict;
 } Map;
+
+typedef struct { PyObject base; Map *_mapping; } Items;
 
 static PyObject *corrupt(void) { return fail(PyExc_ValueError, "corrupt protobuf message"); }
 
@@ -72,9 +74,17 @@ static PyObject *field_get(Field *, Message *, PyObject *);
 
 static PyObject *message_getattr(Message *self, PyObject *name) {
     Field *field = *shortcut(self->base.ob_type, name);
-    if (field && field->name == name && field->message_class == self->base.ob_type)
-        return field_get(field, self, NULL);
-    return PyObject_GenericGetAttr(AS_OBJECT(self), name);
+    if (!field || field->name != name || field->message_class != self->base.ob_type)
+        return PyObject_GenericGetAttr(AS_OBJECT(self), name);
+    PyObject *value = self->values[field->index];
+    return value ? hold(value) : field_get(field, self, NULL);
+}
+
+/* Returns a field's value as a borrowed reference, since the message keeps it. NULL gives NULL. */
+static PyObject *field_of(PyObject *message, PyObject *name) {
+    PyObject *value = message ? message_getattr((Message *)message, name) : NULL;
+    drop(value);
+    return value;
 }
 
 static int message_init(Message *self, PyObject *args, PyObject *keywords) {
@@ -140,20 +150,52 @@ static inline int wire_type_of(Field *field) {
 
 static inline PyObject *decode(Field *field, PyObject *owner, Value value) {
     if (field->kind == PROXY) return new_message(field->convert, owner, value.bytes);
-    if (field->kind == STRING) return value_of(Py_None, value.bytes);
-    if (field->kind == MESSAGE) return value_of(field->convert, value.bytes);
+    if (field->kind == STRING) return recent_text(value.bytes);
+    if (field->kind == MESSAGE) return recent(call_one, field->convert, value.bytes);
     if (field->kind == BOOL) return PyBool_FromLong(value.varint != 0);
     if (field->kind == INT) return PyLong_FromLongLong((long long)value.varint);
     return PyBytes_FromStringAndSize(value.bytes.at, value.bytes.end - value.bytes.at);
 }
 
-/* Map */
-
-static PyObject *entry_value(Map *self, Span entry) {
+static PyObject *entry_value(Field *field, PyObject *owner, Span entry) {
     Value value;
-    int found = first_field(entry, ENTRY_VALUE, wire_type_of(self->field), &value);
-    return found == CORRUPT ? corrupt() : decode(self->field, self->owner, value);
+    int found = first_field(entry, ENTRY_VALUE, wire_type_of(field), &value);
+    return found == CORRUPT ? corrupt() : decode(field, owner, value);
 }
+
+static PyObject *make_pair(PyObject *field, PyObject *entry) {
+    Value key;
+    if (first_field(span_in(entry), ENTRY_KEY, DELIMITED, &key) == CORRUPT) return corrupt();
+    PyObject *pair = PyTuple_New(2);
+    if (pair && (ITEMS(pair)[0] = recent_text(key.bytes)) &&
+        (ITEMS(pair)[1] = entry_value((Field *)field, entry, span_in(entry))))
+        return pair;
+    return drop(pair), NULL;
+}
+
+static PyObject *make_message(PyObject *type, PyObject *data) { return new_message(type, data, span_in(data)); }
+
+/* Returns the items of a list, or the pairs of a map. Short messages and pairs are shared. */
+static PyObject *read_all(Field *field, PyObject *owner, Span span) {
+    uint32_t number = number_of(field);
+    int wire_type = field->shape == MAPPING ? DELIMITED : wire_type_of(field), count = 0, found;
+    Value value, first;
+    for (Span rest = span; (found = next_field(&rest, number, wire_type, &value)) == FOUND; count++)
+        if (!count) first = value, span = rest;
+    PyObject *all = found == CORRUPT ? corrupt() : PyTuple_New(count);
+    for (int index = 0; all && index < count; index++) {
+        if (index) next_field(&span, number, wire_type, &value);
+        else value = first;
+        int shared = field->kind == PROXY && value.bytes.end - value.bytes.at <= LONGEST_RECENT;
+        ITEMS(all)[index] = field->shape == MAPPING ? recent(make_pair, AS_OBJECT(field), value.bytes)
+                            : shared                ? recent(make_message, field->convert, value.bytes)
+                                                    : decode(field, owner, value);
+        if (!ITEMS(all)[index]) return drop(all), NULL;
+    }
+    return all;
+}
+
+/* Map */
 
 static int map_find(Map *self, PyObject *name, Span *entry) {
     Span wanted, key, span = self->span;
@@ -173,13 +215,13 @@ static PyObject *map_get(Map *self, PyObject **args, Py_ssize_t count) {
     Span entry;
     int found = map_find(self, args[0], &entry);
     if (found == ABSENT) return hold(count == 2 ? args[1] : Py_None);
-    return found == FOUND ? entry_value(self, entry) : NULL;
+    return found == FOUND ? entry_value(self->field, self->owner, entry) : NULL;
 }
 
 static PyObject *map_subscript(Map *self, PyObject *key) {
     Span entry;
     int found = map_find(self, key, &entry);
-    if (found == FOUND) return entry_value(self, entry);
+    if (found == FOUND) return entry_value(self->field, self->owner, entry);
     PyObject *args = found == ABSENT ? PyTuple_Pack(1, key) : NULL;
     if (args) PyErr_SetObject(PyExc_KeyError, args);
     drop(args);
@@ -191,26 +233,27 @@ static int map_contains(Map *self, PyObject *key) {
     return map_find(self, key, &entry);
 }
 
-static int add_entry(Map *self, PyObject *dict, Span entry, Span key) {
-    PyObject *name = value_of(Py_None, key);
-    PyObject *value = name ? entry_value(self, entry) : NULL;
-    int result = value ? PyDict_SetDefaultRef(dict, name, value, NULL) : -1;
-    drop(name);
-    drop(value);
-    return result;
+static PyObject *map_pairs(Map *self, PyObject *unused) {
+    if (!self->pairs) replace(&self->pairs, read_all(self->field, self->owner, self->span));
+    return self->pairs ? hold(self->pairs) : NULL;
 }
 
 static PyObject *map_decoded(Map *self, PyObject *unused) {
     if (self->dict) return hold(self->dict);
-    PyObject *dict = PyDict_New();
-    if (!dict) return NULL;
-    Span entry, key, span = self->span;
-    int found;
-    while ((found = next_entry(&span, number_of(self->field), &entry, &key)) == FOUND)
-        if (add_entry(self, dict, entry, key) < 0) break;
-    if (found == ABSENT) return replace(&self->dict, dict), hold(dict);
-    drop(dict);
-    return found == CORRUPT ? corrupt() : NULL;
+    PyObject *pairs = map_pairs(self, NULL), *dict = pairs ? PyDict_New() : NULL;
+    for (int index = 0; dict && index < SIZE(pairs); index++) {
+        PyObject **pair = ITEMS(ITEMS(pairs)[index]);
+        if (PyDict_SetDefaultRef(dict, pair[0], pair[1], NULL) < 0) replace(&dict, NULL);
+    }
+    drop(pairs);
+    if (dict) replace(&self->dict, hold(dict));
+    return dict;
+}
+
+static PyObject *map_items(Map *self, PyObject *unused) {
+    Items *items = allocate(items_type);
+    if (items) items->_mapping = (Map *)hold(self);
+    return AS_OBJECT(items);
 }
 
 static PyObject *map_new(PyObject *type, PyObject *args, PyObject *keywords) {
@@ -228,7 +271,32 @@ static PyType_Slot map_slots[] = {
     {Py_mp_subscript, map_subscript},
     {Py_sq_contains, map_contains},
     {Py_tp_methods,
-     (PyMethodDef[]){{"get", map_get, METH_FASTCALL}, {"_decoded", map_decoded, METH_NOARGS}, {0}}},
+     (PyMethodDef[]){{"get", map_get, METH_FASTCALL},
+                     {"items", map_items, METH_NOARGS},
+                     {"_decoded", map_decoded, METH_NOARGS},
+                     {"_pairs", map_pairs, METH_NOARGS},
+                     {0}}},
+    {0},
+};
+
+static PyObject *items_iter(Items *self) {
+    PyObject *pairs = map_pairs(self->_mapping, NULL);
+    PyObject *iterator = pairs ? PyObject_GetIter(pairs) : NULL;
+    drop(pairs);
+    return iterator;
+}
+
+static void items_dealloc(Items *self) {
+    drop(self->_mapping);
+    release(self, items_dealloc);
+}
+
+static PyType_Slot items_slots[] = {
+    {Py_tp_new, map_new},
+    {Py_tp_dealloc, items_dealloc},
+    {Py_tp_iter, items_iter},
+    {Py_tp_members,
+     (PyMemberDef[]){{"_mapping", Py_T_OBJECT_EX, offsetof(Items, _mapping), Py_READONLY}, {0}}},
     {0},
 };
 
@@ -240,22 +308,6 @@ static PyObject *read_mapping(Field *field, PyObject *owner, Span span) {
     return AS_OBJECT(map);
 }
 
-static PyObject *read_repeated(Field *field, PyObject *owner, Span span) {
-    PyObject *list = PyList_New(0);
-    if (!list) return NULL;
-    int found = ABSENT, failed = 0;
-    Value value;
-    while (!failed &&
-           (found = next_field(&span, number_of(field), wire_type_of(field), &value)) == FOUND) {
-        PyObject *item = decode(field, owner, value);
-        failed = !item || PyList_Append(list, item) < 0;
-        drop(item);
-    }
-    PyObject *result = failed ? NULL : found == CORRUPT ? corrupt() : PyList_AsTuple(list);
-    drop(list);
-    return result;
-}
-
 static PyObject *read_field(Field *field, PyObject *owner, Span span) {
     Value value;
     for (int level = 0; level < field->depth - 1; level++) {
@@ -263,7 +315,7 @@ static PyObject *read_field(Field *field, PyObject *owner, Span span) {
         span = value.bytes;
     }
     if (field->shape == MAPPING) return read_mapping(field, owner, span);
-    if (field->shape == REPEATED) return read_repeated(field, owner, span);
+    if (field->shape == REPEATED) return read_all(field, owner, span);
     int found = first_field(span, number_of(field), wire_type_of(field), &value);
     if (found == CORRUPT) return corrupt();
     if (found == ABSENT && field->shape == OPTIONAL) return Py_None;

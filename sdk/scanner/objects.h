@@ -59,17 +59,22 @@ static inline PyObject *call_one(PyObject *function, PyObject *argument) {
     return PyObject_Vectorcall(function, arguments + 1, 1 | PY_VECTORCALL_ARGUMENTS_OFFSET, NULL);
 }
 
-/* Calls a function of the host, with this argument if it is not NULL. In a core module that is a
- * built-in function, which can be entered without going through Python's two layers of dispatch. */
-static inline PyObject *call_host(PyObject *function, PyObject *argument) {
+/* Calls a function of the host. In a core module that is a built-in function, which can be entered
+ * without going through Python's two layers of dispatch. */
+static inline PyObject *call_host_with(PyObject *function, PyObject **arguments, Py_ssize_t count) {
     if (function->ob_type == &PyCFunction_Type) {
         PyCFunctionHead *built_in = (PyCFunctionHead *)function;
         void *entry = built_in->definition->function;
-        if (built_in->definition->flags == (argument ? METH_FASTCALL : METH_NOARGS))
-            return argument ? ((PyObject *(*)(PyObject *, PyObject **, Py_ssize_t))entry)(built_in->self, &argument, 1)
-                            : ((PyObject *(*)(PyObject *, PyObject *))entry)(built_in->self, NULL);
+        if (built_in->definition->flags == (count ? METH_FASTCALL : METH_NOARGS))
+            return count ? ((PyObject *(*)(PyObject *, PyObject **, Py_ssize_t))entry)(built_in->self, arguments, count)
+                         : ((PyObject *(*)(PyObject *, PyObject *))entry)(built_in->self, NULL);
     }
-    return argument ? call_one(function, argument) : PyObject_Vectorcall(function, NULL, 0, NULL);
+    return PyObject_Vectorcall(function, arguments, count, NULL);
+}
+
+/* The same, with this argument if it is not NULL. */
+static inline PyObject *call_host(PyObject *function, PyObject *argument) {
+    return call_host_with(function, &argument, argument != NULL);
 }
 
 static PyObject *fail(PyObject *kind, const char *message) {
@@ -77,7 +82,13 @@ static PyObject *fail(PyObject *kind, const char *message) {
     return NULL;
 }
 
+static inline Span span_in(PyObject *bytes) {
+    PyBytesHead *head = (PyBytesHead *)bytes;
+    return (Span){head->bytes, head->bytes + head->size};
+}
+
 static inline int span_of(PyObject *bytes, Span *span) {
+    if (bytes->ob_type == &PyBytes_Type) return *span = span_in(bytes), 0;
     Py_ssize_t length;
     if (PyBytes_AsStringAndSize(bytes, &span->at, &length) < 0) return -1;
     span->end = span->at + length;
@@ -86,18 +97,57 @@ static inline int span_of(PyObject *bytes, Span *span) {
 
 /* Finds the UTF-8 of a str. Returns 0, with no exception, for anything else or a lone surrogate. */
 static inline int utf8_of(PyObject *text, Span *span) {
+    PyTextHead *head = (PyTextHead *)text;
+    if (text->ob_type == &PyUnicode_Type && (head->state & COMPACT_ASCII) == COMPACT_ASCII)
+        return *span = (Span){head->bytes, head->bytes + head->size}, 1;
+    const uint8_t *at;
     Py_ssize_t length;
-    if (!(span->at = PyUnicode_AsUTF8AndSize(text, &length))) return PyErr_Clear(), 0;
-    span->end = span->at + length;
+    if (!(at = PyUnicode_AsUTF8AndSize(text, &length))) return PyErr_Clear(), 0;
+    *span = (Span){at, at + length};
     return 1;
 }
 
-static inline PyObject *text_of(Span span) {
+#define HIGH_BITS 0x8080808080808080
+
+/* Copies at least a word's worth of bytes, and returns all their bits together. */
+static inline uint64_t copy_words(uint8_t *to, Span from) {
+    uint64_t bits = 0;
+    for (Py_ssize_t at = from.end - from.at; at > 0;) {
+        at = at > WORD ? at - WORD : 0;
+        uint64_t word = word_at(from.at + at);
+        __builtin_memcpy(to + at, &word, WORD);
+        bits |= word;
+    }
+    return bits;
+}
+
+static PyObject *text_of(Span span) {
+    if (span.end - span.at >= WORD) { /* Nearly all text is ASCII, so try that first. */
+        PyTextHead *text = (PyTextHead *)PyUnicode_New(span.end - span.at, 0x7f);
+        if (!text || !(copy_words(text->bytes, span) & HIGH_BITS)) return AS_OBJECT(text);
+        drop(text);
+    }
     return PyUnicode_DecodeUTF8(span.at, span.end - span.at, "replace");
 }
 
-static PyObject *message_type, *field_type, *map_type;
-static PyObject *quantity_type, *status_type, *cycle_type, *node_info_type, *node_export_type;
+#define SIZE(tuple) (((PyTupleHead *)(tuple))->size)
+#define ITEMS(tuple) (((PyTupleHead *)(tuple))->items)
+
+/* Returns a built-in function that is given `twin`, to call for what it does not handle. */
+#define STAND_IN(name, function)                                                     \
+    static PyObject *name(PyObject *module, PyObject *twin) {                        \
+        static PyMethodDef definition = {#name, function, METH_FASTCALL | METH_KEYWORDS}; \
+        return PyCMethod_New(&definition, twin, NULL, NULL);                         \
+    }
+
+static PyObject *message_type, *field_type, *map_type, *items_type;
+static PyObject *quantity_type, *status_type, *state_type, *cycle_type, *node_info_type, *node_export_type;
 /* Python objects, given by `link`. */
 static PyObject *pod_type, *node_type, *current_log;
-static PyObject *send_info_name, *name_name, *node_name;
+
+/* Interned when the module loads. */
+#define NAMES(X) \
+    X(__new__) X(effect) X(effects) X(key) X(labels) X(metadata) X(name) X(node) X(operator) X(send_info) \
+    X(spec) X(taints) X(tolerations) X(value)
+#define DECLARE_NAME(text) static PyObject *text##_name;
+NAMES(DECLARE_NAME)

@@ -1,8 +1,8 @@
 /* The part of CPython 3.14's C API that this module uses, for wasm32.
  *
  * Declared here so that the module builds with no CPython headers and no WASI sysroot. Apart from
- * PyContextVar_Get, PyDict_SetDefaultRef, PyMethod_Type and the `Head` structs, all of it is in the
- * stable ABI.
+ * PyContextVar_Get, PyDict_SetDefaultRef, PyMethod_Type, PyUnicode_New and the `Head` structs, all of
+ * it is in the stable ABI.
  * https://docs.python.org/3/c-api/stable.html
  */
 #include <stddef.h>
@@ -20,6 +20,11 @@ typedef struct {
     Py_ssize_t basicsize, itemsize;
     void (*dealloc)(PyObject *);
 } PyTypeHead;
+typedef struct { PyObject base; Py_ssize_t size, hash; uint8_t bytes[]; } PyBytesHead;
+typedef struct { PyObject base; Py_ssize_t size, hash; PyObject *items[]; } PyTupleHead;
+/* `bytes` is there only if `state` has both bits of COMPACT_ASCII. */
+typedef struct { PyObject base; Py_ssize_t size, hash; uint32_t state; uint8_t bytes[]; } PyTextHead;
+enum { COMPACT_ASCII = 0x60 };
 
 typedef struct { const char *name; void *function; int flags; const char *doc; } PyMethodDef;
 typedef struct { PyObject base; PyMethodDef *definition; PyObject *self; } PyCFunctionHead;
@@ -52,25 +57,33 @@ enum {
     METH_CLASS = 0x10,
     METH_FASTCALL = 0x80,
 };
+enum { Py_GT = 4 };
 enum { Py_T_INT = 1, Py_T_BOOL = 14, Py_T_OBJECT_EX = 16, Py_T_PYSSIZET = 19, Py_READONLY = 1 };
 enum {
     Py_mp_subscript = 5,
+    Py_nb_add = 7,
+    Py_nb_bool = 9,
+    Py_nb_floor_divide = 12,
+    Py_nb_subtract = 36,
+    Py_nb_true_divide = 37,
     Py_sq_contains = 41,
     Py_tp_dealloc = 52,
     Py_tp_descr_get = 54,
     Py_tp_getattro = 58,
     Py_tp_init = 60,
+    Py_tp_iter = 62,
     Py_tp_methods = 64,
     Py_tp_new = 65,
     Py_tp_richcompare = 67,
     Py_tp_members = 72,
     Py_tp_getset = 73,
     Py_tp_free = 74,
+    Py_tp_vectorcall = 82,
 };
 #define PY_VECTORCALL_ARGUMENTS_OFFSET ((size_t)1 << 31)
 
 extern PyObject _Py_NoneStruct, _Py_NotImplementedStruct, PyLong_Type, PyUnicode_Type;
-extern PyObject PyCFunction_Type, PyMethod_Type;
+extern PyObject PyBytes_Type, PyCFunction_Type, PyDict_Type, PyList_Type, PyMethod_Type, PyTuple_Type;
 extern PyObject *PyExc_KeyError, *PyExc_TypeError, *PyExc_ValueError;
 #define Py_None (&_Py_NoneStruct)
 
@@ -92,7 +105,6 @@ PyObject *PyErr_Occurred(void);
 void PyErr_SetObject(PyObject *, PyObject *);
 void PyErr_SetString(PyObject *, const char *);
 int PyList_Append(PyObject *, PyObject *);
-PyObject *PyList_AsTuple(PyObject *);
 PyObject *PyList_New(Py_ssize_t);
 long PyLong_AsLong(PyObject *);
 long PyLong_AsLongAndOverflow(PyObject *, int *);
@@ -100,18 +112,28 @@ PyObject *PyLong_FromLong(long);
 PyObject *PyLong_FromLongLong(long long);
 int PyModule_AddType(PyObject *, PyObject *);
 PyObject *PyModule_Create2(PyModuleDef *, int);
+PyObject *PyNumber_Add(PyObject *, PyObject *);
+PyObject *PyNumber_FloorDivide(PyObject *, PyObject *);
 PyObject *PyNumber_Multiply(PyObject *, PyObject *);
+PyObject *PyNumber_Negative(PyObject *);
+PyObject *PyNumber_Subtract(PyObject *, PyObject *);
+PyObject *PyNumber_TrueDivide(PyObject *, PyObject *);
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
 void PyObject_ClearWeakRefs(PyObject *);
 void PyObject_Free(void *);
 PyObject *PyObject_GenericGetAttr(PyObject *, PyObject *);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
+PyObject *PyObject_GetIter(PyObject *);
+int PyObject_IsTrue(PyObject *);
 void *PyObject_Malloc(size_t);
 PyObject *PyObject_RichCompare(PyObject *, PyObject *, int);
+int PyObject_RichCompareBool(PyObject *, PyObject *, int);
 int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
 PyObject *PyObject_Str(PyObject *);
 PyObject *PyObject_Vectorcall(PyObject *, PyObject *const *, size_t, PyObject *);
+int PySequence_Contains(PyObject *, PyObject *);
 PyObject *PyTuple_GetItem(PyObject *, Py_ssize_t);
+PyObject *PyTuple_New(Py_ssize_t);
 PyObject *PyTuple_Pack(Py_ssize_t, ...);
 Py_ssize_t PyTuple_Size(PyObject *);
 PyObject *PyType_FromSpecWithBases(PyType_Spec *, PyObject *);
@@ -121,3 +143,4 @@ const uint8_t *PyUnicode_AsUTF8AndSize(PyObject *, Py_ssize_t *);
 PyObject *PyUnicode_DecodeUTF8(const uint8_t *, Py_ssize_t, const char *);
 Py_ssize_t PyUnicode_GetLength(PyObject *);
 PyObject *PyUnicode_InternFromString(const char *);
+PyObject *PyUnicode_New(Py_ssize_t, uint32_t);

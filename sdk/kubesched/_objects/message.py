@@ -24,6 +24,7 @@ __all__ = [
 
 Field = (extension or _scanner).Field
 accelerated(_scanner.Map)
+accelerated(_scanner.Items)
 
 Path = int | tuple[int, ...]
 Convert = Callable[[bytes], object] | None

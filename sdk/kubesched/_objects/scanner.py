@@ -106,10 +106,11 @@ class Field:
 class Map(Mapping[str, Any]):
     """A map field. A lookup scans the bytes; anything else decodes every entry, once."""
 
-    __slots__ = ("_data", "_dict", "_field")
+    __slots__ = ("_all", "_data", "_dict", "_field")
 
     def __init__(self, field: Field, data: bytes) -> None:
         self._field, self._data = field, data
+        self._all: tuple[tuple[str, Any], ...] | None = None
         self._dict: dict[str, Any] | None = None
 
     def get(self, key: object, default: Any = None, /) -> Any:
@@ -138,7 +139,7 @@ class Map(Mapping[str, Any]):
         return self._decoded().values()
 
     def items(self) -> ItemsView[str, Any]:
-        return self._decoded().items()
+        return Items(self)
 
     def __repr__(self) -> str:
         return repr(self._decoded())
@@ -149,10 +150,17 @@ class Map(Mapping[str, Any]):
     def _decoded(self) -> dict[str, Any]:
         if self._dict is None:
             decoded: dict[str, Any] = {}
-            for key, entry in self._entries():
-                decoded.setdefault(key.decode(errors="replace"), self._value(entry))
+            for key, value in self._pairs():
+                decoded.setdefault(key, value)
             self._dict = decoded
         return self._dict
+
+    def _pairs(self) -> tuple[tuple[str, Any], ...]:
+        if self._all is None:
+            self._all = tuple(
+                [(key.decode(errors="replace"), self._value(each)) for key, each in self._entries()]
+            )
+        return self._all
 
     def _entries(self) -> Iterator[tuple[bytes, bytes]]:
         for entry in _values(self._data, self._field._number, _DELIMITED):
@@ -168,3 +176,20 @@ class Map(Mapping[str, Any]):
     def _value(self, entry: bytes) -> Any:
         field = self._field
         return field._decode(next(_values(entry, _ENTRY_VALUE, field._wire_type), field._zero))
+
+
+class Items(ItemsView[str, Any]):
+    """A map's pairs. A loop over them needs no dict, which would cost more than the loop."""
+
+    __slots__ = ()
+
+    _mapping: Map
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        return iter(self._mapping._pairs())
+
+    def __reversed__(self) -> Iterator[tuple[str, Any]]:
+        return reversed(self._mapping._pairs())
+
+    def __repr__(self) -> str:
+        return repr(self._mapping._decoded().items())

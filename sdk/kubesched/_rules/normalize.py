@@ -10,20 +10,30 @@ def normalize_default(scores: MutableMapping[str, int], *, reverse: bool = False
 
     Scores must not be negative; `normalize_min_max` takes those that may be.
     """
-    highest = max(scores.values(), default=0)
-    for name, score in scores.items():
-        if highest <= 0:
-            scores[name] = MAX_NODE_SCORE if reverse else score
-            continue
+    distinct = set(scores.values())
+    highest = max(distinct, default=0)
+    if highest > 0:
         # Go's division truncates where Python's floors.
-        scaled = MAX_NODE_SCORE * abs(score) // highest * (-1 if score < 0 else 1)
-        scores[name] = MAX_NODE_SCORE - scaled if reverse else scaled
+        scaled = {
+            score: MAX_NODE_SCORE * abs(score) // highest * (-1 if score < 0 else 1)
+            for score in distinct
+        }
+        if reverse:
+            scaled = {score: MAX_NODE_SCORE - value for score, value in scaled.items()}
+        _replace(scores, scaled)
+    elif reverse:
+        scores.update(dict.fromkeys(scores, MAX_NODE_SCORE))
 
 
 def normalize_min_max(scores: MutableMapping[str, int]) -> None:
     """Scale scores in place so that the lowest becomes 0 and the highest 100; if equal, all 0."""
-    lowest = min(scores.values(), default=0)
-    spread = max(scores.values(), default=0) - lowest
-    for name, score in scores.items():
-        # In floating point, as InterPodAffinity does it: 29 of 100 comes out as 28 there too.
-        scores[name] = int(MAX_NODE_SCORE * ((score - lowest) / spread)) if spread else 0
+    distinct = set(scores.values())
+    lowest = min(distinct, default=0)
+    spread = max(distinct, default=0) - lowest or 1
+    # In floating point, as InterPodAffinity does it: 29 of 100 comes out as 28 there too.
+    _replace(scores, {each: int(MAX_NODE_SCORE * ((each - lowest) / spread)) for each in distinct})
+
+
+def _replace(scores: MutableMapping[str, int], scaled: dict[int, int]) -> None:
+    """Many nodes share few scores, and this way the interpreter does not run for each node."""
+    scores.update(zip(list(scores), list(map(scaled.__getitem__, scores.values())), strict=True))

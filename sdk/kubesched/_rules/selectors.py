@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from kubesched._objects.accelerate import accelerated
 from kubesched._objects.types import LabelSelector, Node, NodeSelector, NodeSelectorTerm, Pod
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -28,6 +29,40 @@ class _Term(NamedTuple):
     labels: tuple[_Requirement, ...] = ()
     fields: tuple[_Requirement, ...] = ()
     problem: str = ""
+    weight: int = 1
+
+
+class _Affinity:
+    """A pod's terms. Only the latest pod's are kept: a hook asks about one pod for every node."""
+
+    __slots__ = ("pod", "preferred", "problem", "required")
+
+    def __init__(self, pod: Pod) -> None:
+        self.pod = pod
+        affinity = pod.spec.affinity.node_affinity
+        selector = tuple((key, "In", (value,)) for key, value in pod.spec.node_selector.items())
+        self.required: tuple[_Term, ...] | None = (_Term(selector),) if selector else None
+        if required := affinity.required_during_scheduling_ignored_during_execution:
+            self.required = tuple(
+                _Term(selector + term.labels, term.fields)
+                for term in _terms(required._data)
+                if term.labels or term.fields
+            )
+        self.preferred = tuple(
+            _term(each.preference._data)._replace(weight=each.weight)
+            for each in affinity.preferred_during_scheduling_ignored_during_execution
+            if each.weight
+        )
+        self.problem = next((term.problem for term in self.preferred if term.problem), "")
+
+
+_latest = _Affinity(Pod())
+
+
+def _affinity_of(pod: Pod) -> _Affinity:
+    global _latest
+    affinity = _latest = _Affinity(pod)
+    return affinity
 
 
 def matches_label_selector(selector: LabelSelector, labels: Mapping[str, str]) -> bool:
@@ -37,31 +72,30 @@ def matches_label_selector(selector: LabelSelector, labels: Mapping[str, str]) -
 
 def matches_node_selector(selector: NodeSelector, node: Node) -> bool:
     """Whether any of the selector's terms matches. An empty or invalid term matches no node."""
-    return any(_matches(_term(term._data), node) for term in selector.node_selector_terms)
+    return _weigh(_terms(selector._data), node) > 0
 
 
 def matches_required_node_affinity(pod: Pod, node: Node) -> bool:
     """Whether the node meets both the pod's `nodeSelector` and its required node affinity."""
-    spec = pod.spec
-    for key, value in spec.node_selector.items():
-        if node.metadata.labels.get(key) != value:
-            return False
-    required = spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
-    return not required or matches_node_selector(required, node)
+    affinity = _latest
+    if affinity.pod is not pod:
+        affinity = _affinity_of(pod)
+    return affinity.required is None or _weigh(affinity.required, node) > 0
 
 
 def preferred_node_affinity_score(pod: Pod, node: Node) -> int:
     """The summed weights of the pod's preferred terms that match. ValueError if one is invalid."""
-    affinity = pod.spec.affinity.node_affinity
-    score = 0
-    for preferred in affinity.preferred_during_scheduling_ignored_during_execution:
-        if preferred.weight:
-            term = _term(preferred.preference._data)
-            if term.problem:
-                raise ValueError(term.problem)
-            if _matches(term, node):
-                score += preferred.weight
-    return score
+    affinity = _latest
+    if affinity.pod is not pod:
+        affinity = _affinity_of(pod)
+    if affinity.problem:
+        raise ValueError(affinity.problem)
+    return _weigh(affinity.preferred, node)
+
+
+@accelerated
+def _weigh(terms: tuple[_Term, ...], node: Node) -> int:
+    return sum(term.weight for term in terms if _matches(term, node))
 
 
 def _matches(term: _Term, node: Node) -> bool:
@@ -79,6 +113,7 @@ def _matches(term: _Term, node: Node) -> bool:
     return True
 
 
+@accelerated
 def _all_met(requirements: tuple[_Requirement, ...], labels: Mapping[str, str]) -> bool:
     for key, operator, values in requirements:
         value = labels.get(key)
@@ -113,6 +148,11 @@ def _label_requirements(data: bytes) -> tuple[_Requirement, ...]:
     for requirement in requirements:
         _check(requirement, _LABEL_OPERATORS)
     return tuple(requirements)
+
+
+@lru_cache(maxsize=256)
+def _terms(data: bytes) -> tuple[_Term, ...]:
+    return tuple(_term(term._data) for term in NodeSelector(data).node_selector_terms)
 
 
 @lru_cache(maxsize=256)

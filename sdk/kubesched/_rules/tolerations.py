@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from kubesched._objects.accelerate import accelerated
 from kubesched._objects.types import Node, Pod, Taint, Toleration
 
 
@@ -16,6 +17,7 @@ def tolerates(toleration: Toleration, taint: Taint) -> bool:
     return toleration.operator == "Exists"
 
 
+@accelerated
 def untolerated_taints(
     pod: Pod, node: Node, effects: Collection[str] = ("NoSchedule", "NoExecute")
 ) -> list[Taint]:

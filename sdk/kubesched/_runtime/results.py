@@ -10,13 +10,21 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any
 
-from kubesched._objects.status import INT32, Code, PostFilterResult, PreFilterResult, Status
+from kubesched._objects.status import (
+    INT32,
+    MAX_NODE_SCORE,
+    Code,
+    PostFilterResult,
+    PreFilterResult,
+    Status,
+)
 from kubesched._runtime.events import ClusterEvent
 from kubesched._runtime.failure import ContractError
 from kubesched._runtime.host import Host, encodable
 
 AnyHook = Callable[..., Any]
 
+_FINAL_SCORES = frozenset(range(MAX_NODE_SCORE + 1))
 _UINT32_MAX = 0xFFFF_FFFF
 _MILLISECOND = timedelta(milliseconds=1)
 _LONGEST_WAIT = _UINT32_MAX * _MILLISECOND
@@ -121,8 +129,12 @@ def score(host: Host, hook: AnyHook, result: object) -> int:
     return pack(value, 0)
 
 
-def normalized(hook: AnyHook, names: Iterable[str], scores: dict[str, Any]) -> dict[str, int]:
+def normalized(hook: AnyHook, names: list[str], scores: dict[str, Any]) -> dict[str, int]:
     """Return what `normalize_score` left in `scores`, checked."""
+    values = scores.values()
+    # The usual case, without a step of the interpreter for each node.
+    if list(scores) == names and set(map(type, values)) <= {int} and set(values) <= _FINAL_SCORES:
+        return scores.copy()
     checked = {}
     for name in names:
         if name not in scores:

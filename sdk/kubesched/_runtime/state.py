@@ -3,7 +3,10 @@
 from collections.abc import Hashable
 from typing import Any, NoReturn
 
+from kubesched._objects.accelerate import accelerated
 
+
+@accelerated
 class CycleState(dict[Hashable, Any]):
     """A dict that is empty at the start of each pod's cycle. Other plugins cannot see it."""
 

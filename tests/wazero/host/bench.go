@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // benchRequest times guests on the current cluster.
@@ -33,13 +35,13 @@ type answer struct {
 
 // benchResult describes one guest. Times are in nanoseconds, and counts are for one cycle.
 type benchResult struct {
-	Compile     time.Duration              `json:"compile_ns,omitempty"`
-	Instantiate time.Duration              `json:"instantiate_ns"`
-	Rounds      map[string][]time.Duration `json:"rounds_ns"` // by hook: each round's mean per cycle
-	Answers     map[string][]answer        `json:"answers"`
-	Imports     map[string]int             `json:"imports"`
-	Logs        int                        `json:"logs"`
-	Memory      uint32                     `json:"memory"` // bytes in the largest instance, at the end
+	Compile     time.Duration       `json:"compile_ns,omitempty"`
+	Instantiate time.Duration       `json:"instantiate_ns"`
+	Rounds      []time.Duration     `json:"rounds_ns"` // each round's mean CPU time per cycle
+	Answers     map[string][]answer `json:"answers"`
+	Imports     map[string]int      `json:"imports"`
+	Logs        int                 `json:"logs"`
+	Memory      uint32              `json:"memory"` // bytes in the largest instance, at the end
 
 	plugin *plugin
 }
@@ -75,6 +77,8 @@ func (s *server) bench(r *benchRequest) ([]*benchResult, error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
+	runtime.LockOSThread() // for cpuTime
+	defer runtime.UnlockOSThread()
 	runtime.GC()
 	for round := range r.Rounds {
 		for turn := range results {
@@ -115,7 +119,6 @@ func (r *benchRequest) cycle(names []string) (steps cycle) {
 
 func (s *server) prepare(spec *guestSpec, cold bool) (*benchResult, error) {
 	b := &benchResult{
-		Rounds:  map[string][]time.Duration{},
 		Answers: map[string][]answer{},
 		Imports: map[string]int{},
 	}
@@ -159,24 +162,32 @@ func (b *benchResult) rehearse(steps cycle) error {
 
 // time runs one round. Every call must repeat the code and score that it gave in rehearsal.
 func (b *benchResult) time(steps cycle, cycles int) error {
-	spent := make([]time.Duration, len(steps))
+	answers := make([][]answer, len(steps))
+	for step, calls := range steps {
+		answers[step] = b.Answers[calls[0].Hook]
+	}
+	began := cpuTime()
 	for range cycles {
 		for step, calls := range steps {
-			expected := b.Answers[calls[0].Hook]
-			began := time.Now()
-			for i := range calls {
+			for i, expected := range answers[step][:len(calls)] {
 				var r result
 				b.plugin.call(&calls[i], &r)
-				if r.Code != expected[i].Code || r.Score != expected[i].Score {
+				if r.Code != expected.Code || r.Score != expected.Score {
 					return fmt.Errorf("%s changed its answer: %+v", calls[i].Hook, r)
 				}
 			}
-			spent[step] += time.Since(began)
 		}
 	}
-	for step, calls := range steps {
-		hook := calls[0].Hook
-		b.Rounds[hook] = append(b.Rounds[hook], spent[step]/time.Duration(cycles))
-	}
+	b.Rounds = append(b.Rounds, (cpuTime()-began)/time.Duration(cycles))
 	return nil
+}
+
+// cpuTime is how long this thread has run. Unlike the wall clock, it stands still while a busy
+// machine runs something else.
+func cpuTime() time.Duration {
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now); err != nil {
+		panic(err)
+	}
+	return time.Duration(now.Nano())
 }

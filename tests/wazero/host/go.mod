@@ -4,6 +4,7 @@ go 1.24.0
 
 require (
 	github.com/tetratelabs/wazero v1.7.2
+	golang.org/x/sys v0.31.0
 	k8s.io/api v0.33.4
 	k8s.io/klog/v2 v2.130.1
 )
