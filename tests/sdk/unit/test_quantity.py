@@ -32,3 +32,20 @@ def test_other_types_do_not_compare():
 def test_equal_quantities_hash_alike_and_copy():
     assert len({Quantity("1Ki"), Quantity(1024), copy.deepcopy(Quantity("1024000m")), 1024}) == 1
     assert str(sum([Quantity("1Gi"), Quantity("512Mi")])) == "1536Mi"
+
+
+def test_sums_keep_the_notation_of_the_first_amount_that_is_not_zero():
+    gibi, kilo = Quantity("1Gi"), Quantity("1k")
+    results = gibi + gibi, Quantity() + gibi, 0 + gibi, gibi - 2**29, 3000 - kilo, kilo - kilo
+    assert list(map(str, results)) == ["2Gi", "1Gi", "1Gi", "512Mi", "2k", "0"]
+    with raises(TypeError):
+        _ = gibi + 0.5
+
+
+def test_quantities_divide_and_round_away_from_zero():
+    assert (Quantity("250m") / Quantity(1), Quantity(7) // Quantity("2")) == (0.25, 3)
+    assert [Quantity(text).value for text in ("1n", "0", "-1n", "2")] == [1, 0, -1, 2]
+    assert [Quantity(text).milli_value for text in ("1001u", "-2")] == [2, -2000]
+    assert (bool(Quantity()), bool(Quantity("1n"))) == (False, True)
+    with raises(ZeroDivisionError):
+        _ = Quantity(1) / Quantity()
