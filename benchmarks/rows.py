@@ -1,18 +1,25 @@
-"""What the speed benchmark compares, and each target."""
+"""What the speed benchmark compares, with each target and each limit.
 
-from dataclasses import dataclass, field
+A target is what we aim for, and is only reported. A limit fails `--check`: it is the usual ratio
+plus a margin for a noisy machine, and needs none of upstream's files.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+
+import objects
 
 ROOT = Path(__file__).parents[1]
 GUEST = ROOT / "benchmarks" / "guest"
-NODENUMBER = ROOT / "examples" / "nodenumber"
-IMAGELOCALITY = ROOT / "examples" / "imagelocality"
+EXAMPLES = ROOT / "examples"
+NODENUMBER = EXAMPLES / "nodenumber"
 
 NODES, MANY_NODES = 500, 5000
-MOST_GROWTH = 1.2
-"""The cost per node with MANY_NODES, over that with NODES."""
-MOST_MEMORY = 64 * 10**6
-MEMORY_CYCLES = 100
+GROWTH_LIMIT = 1.5
+"""Of the ratio to the floor with MANY_NODES, over that with NODES."""
+MEGABYTES_LIMIT = 64
+MEMORY_CYCLES = 20
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,10 @@ class Peer:
 
     folder: str
     variant: str = ""
+    same_job: bool = True
+    """Whether it must give the same answers."""
+    target: float | None = None
+    """The least speed-up."""
 
 
 @dataclass(frozen=True)
@@ -30,57 +41,94 @@ class Row:
     config: str
     floor: dict[str, tuple[str, ...]]
     """The hooks of one cycle, and the host calls that each makes."""
+    limit: float
+    target: float | None = None
+    """Like `limit`, the most time over the floor's."""
     peer: Peer | None = None
-    least_speedup: float | None = None
-    most_over_floor: float | None = None
     nodes: int = NODES
-    compare: bool = field(default=True, kw_only=True)
-    """Whether the peer does the same job, and so gives the same answers."""
+    pod: Callable[[], objects.Manifest] = objects.real_pod
 
 
-_FILTER = Peer("guest/testdata/filter", "filter")
+_FILTER = "guest/testdata/filter"
 _NODENUMBER = {"prefilter": (), "prescore": ("pod", "log", "event"), "score": ("log", "name")}
+_NORMALIZING = {
+    "prefilter": ("pod",),
+    "filter": ("name", "node"),
+    "prescore": ("feasible",),
+    "score": ("name",),
+}
 
 READ_NODE = Row(
     "Filter that reads the node",
     GUEST,
     "SameName",
     {"prefilter": ("pod",), "filter": ("name", "node", "reason")},
-    _FILTER,
-    least_speedup=15,
+    limit=1.9,
+    peer=Peer(_FILTER, "filter"),
 )
 WALK = Row(
     "Filter that walks taints, labels and resources",
     GUEST,
     "Walk",
     {"prefilter": (), "filter": ("name", "node")},
-    _FILTER,
-    least_speedup=5,
-    compare=False,
+    limit=2.8,
+    target=2,
+    peer=Peer(_FILTER, "filter", same_job=False, target=5),
 )
 IMAGES = Row(
     "ImageLocality",
-    IMAGELOCALITY,
+    EXAMPLES / "imagelocality",
     "",
     {"prefilter": (), "prescore": ("pod", "nodes"), "score": ("name", "images")},
-    most_over_floor=5,
+    limit=5,
 )
 ROWS = (
     READ_NODE,
     WALK,
-    Row("NodeNumber", NODENUMBER, "", _NODENUMBER, Peer("examples/nodenumber"), least_speedup=2),
+    Row("NodeNumber", NODENUMBER, "", _NODENUMBER, 2.6, 2, Peer("examples/nodenumber", target=2)),
     Row(
-        "NodeNumber, against the tuned one", NODENUMBER, "", _NODENUMBER, Peer("examples/advanced")
+        "NodeNumber, against the tuned one",
+        NODENUMBER,
+        "",
+        _NODENUMBER,
+        limit=2.6,
+        peer=Peer("examples/advanced", target=1.2),
     ),
     IMAGES,
+    Row(
+        "TaintToleration",
+        EXAMPLES / "taint_toleration",
+        "",
+        _NORMALIZING,
+        limit=3,
+        target=2,
+        pod=objects.choosy_pod,
+    ),
+    Row(
+        "NodeAffinity",
+        EXAMPLES / "node_affinity",
+        "",
+        _NORMALIZING,
+        limit=3,
+        target=2,
+        pod=objects.choosy_pod,
+    ),
+    Row(
+        "Learned scorer",
+        EXAMPLES / "learned_scorer",
+        (EXAMPLES / "learned_scorer" / "config.json").read_text(encoding="utf-8"),
+        {"prefilter": (), "prescore": ("pod",), "score": ("name", "node")},
+        limit=9,
+        target=5,
+    ),
     # This peer fails unless PreScore runs too.
     Row(
         "One pod and one node: PreFilter, Filter, Score",
         GUEST,
         "PassState",
         {"prefilter": ("pod",), "filter": (), "prescore": (), "score": ()},
-        Peer("guest/testdata/cyclestate"),
-        least_speedup=3,
+        limit=5,
+        peer=Peer("guest/testdata/cyclestate", target=3),
         nodes=1,
     ),
     Row(
@@ -88,19 +136,17 @@ ROWS = (
         GUEST,
         "SameName",
         {"prefilter": (), "filter": ("pod", "name", "node")},
-        _FILTER,
-        least_speedup=3,
+        limit=3,
+        peer=Peer(_FILTER, "filter", target=3),
         nodes=1,
     ),
 )
 
-MATRIX = {
-    **dict.fromkeys(["prefilter", "filter", "postfilter"], Peer("guest/testdata/filter")),
-    **dict.fromkeys(["prescore", "score"], Peer("guest/testdata/score")),
-    "reserve": Peer("guest/testdata/reserve"),
-    "permit": None,
-    "bind": None,
-}
-"""Each hook, and the test guest of upstream's that reads its parameters, if there is one."""
+AT_SCALE = READ_NODE, WALK, IMAGES
+
+EMPTY_LIMITS = {"prefilter": 6, "filter": 3, "postfilter": 9, "reserve": 6, "permit": 6, "bind": 9}
+"""The most time over the floor's."""
 EMPTY_PEER = Peer("examples/nodenumber")
-"""It exports every hook, and leaves all but prescore and score empty."""
+"""It exports these hooks, and leaves them empty."""
+EMPTY_TARGET = 1.5
+"""The most time over TinyGo's."""

@@ -9,7 +9,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ import chart
 import floor
 import objects
 import rows
+from report import Report, table
 from rows import Peer, Row
 
 from kubesched_build.pipeline import build
@@ -32,19 +33,18 @@ Result = dict[str, Any]
 SAMPLES, ROUNDS_PER_SAMPLE = 11, 20
 """Guests take turns each round, of 500 nodes, so that a busy moment slows them all. A sample is
 long enough to pay its share of garbage collection, which is over half of TinyGo's time."""
-SECTIONS = ("rows", "scale", "matrix", "startup")
+SECTIONS = ("rows", "scale", "empty", "startup")
 
 
 @dataclass
 class Timing:
-    """Microseconds per node, in each sample."""
+    """Microseconds of CPU time per node, in each sample."""
 
     samples: list[float]
 
     @classmethod
-    def of(cls, result: Result, hooks: Iterable[str], nodes: int) -> "Timing":
-        by_round = zip(*(result["rounds_ns"][hook] for hook in hooks), strict=True)
-        rounds = [sum(times) / 1000 / nodes for times in by_round]
+    def of(cls, result: Result, nodes: int) -> "Timing":
+        rounds = [nanoseconds / 1000 / nodes for nanoseconds in result["rounds_ns"]]
         starts = range(0, len(rounds), ROUNDS_PER_SAMPLE)
         return cls([statistics.mean(rounds[at : at + ROUNDS_PER_SAMPLE]) for at in starts])
 
@@ -64,7 +64,7 @@ class Timing:
 class Bench:
     def __init__(self, host: Any, checkout: Path | None, scratch: Path) -> None:
         self.host, self.checkout, self.scratch = host, checkout, scratch
-        self.missed: list[str] = []
+        self.report = Report()
         self.bars: dict[str, dict[str, float]] = {}
         self.pod = objects.real_pod()
         self.nodes = [objects.real_node(index) for index in range(rows.MANY_NODES)]
@@ -72,9 +72,10 @@ class Bench:
     def ours(self, plugin: Path, config: str = "") -> dict[str, Any]:
         return {"path": build(PluginSource.find(plugin)).core, "config": config}
 
-    def floor(self, row: Row) -> dict[str, Any]:
-        path = self.scratch / f"floor-{rows.ROWS.index(row)}.wasm"
-        path.write_bytes(floor.module(row.floor))
+    def floor(self, calls: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+        module = floor.module(calls)
+        path = self.scratch / f"floor-{hash(module)}.wasm"
+        path.write_bytes(module)
         return {"path": path}
 
     def theirs(self, peer: Peer | None) -> list[dict[str, Any]]:
@@ -86,93 +87,91 @@ class Bench:
             (path := self.scratch / "advanced.wasm").write_bytes(patched)
         return [{"path": path, "args": ["guest", peer.variant] if peer.variant else []}]
 
-    def verdict(self, name: str, target: str, met: bool) -> str:
-        if not met:
-            self.missed.append(name)
-        return f"{target}: {'met' if met else 'MISSED'}"
-
     def rows(self) -> None:
-        header = "Work", "Python", "TinyGo", "Floor", "Speed-up", "Over floor", "Target"
+        header = "Work", "Python", "TinyGo", "Floor", "Speed-up", "Over floor", "Limit"
         table("µs per node: median (quartiles)", header, map(self.row, rows.ROWS))
 
     def row(self, row: Row) -> list[str]:
-        guests = [self.ours(row.plugin, row.config), self.floor(row), *self.theirs(row.peer)]
+        guests = [self.ours(row.plugin, row.config), self.floor(row.floor), *self.theirs(row.peer)]
         rounds, cycles = SAMPLES * ROUNDS_PER_SAMPLE, rows.NODES // row.nodes
+        nodes, hooks = self.nodes[: row.nodes], list(row.floor)
         python, bare, *peers = self.host.bench(
-            guests, self.pod, self.nodes[: row.nodes], list(row.floor), rounds=rounds, cycles=cycles
+            guests, row.pod(), nodes, hooks, rounds=rounds, cycles=cycles
         )
         check_floor(row, python, bare)
-        ours, least = Timing.of(python, row.floor, row.nodes), Timing.of(bare, row.floor, row.nodes)
-        over_floor = ours.over(least)
-        cells = [row.name, str(ours), "", str(least), "", f"{over_floor:.1f}", ""]
+        ours, least = Timing.of(python, row.nodes), Timing.of(bare, row.nodes)
+        name, over_floor = f"{row.name}, over the floor", ours.over(least)
+        cells = [row.name, str(ours), "", str(least), ""]
         self.bars[row.name] = {"Floor": least.median, "Python": ours.median}
-        if row.most_over_floor:
-            met = over_floor <= row.most_over_floor
-            cells[6] = self.verdict(row.name, f"at most {row.most_over_floor:g} over floor", met)
         if row.peer and peers:
-            if row.compare:
+            if row.peer.same_job:
                 check_answers(row.name, python, peers[0])
-            theirs = Timing.of(peers[0], row.floor, row.nodes)
-            speedup = theirs.over(ours)
-            cells[2], cells[4] = str(theirs), f"{speedup:.1f}"
+            theirs = Timing.of(peers[0], row.nodes)
+            cells[2] = str(theirs)
+            cells[4] = self.report.at_least(row.name, theirs.over(ours), row.peer.target)
             self.bars[row.name]["TinyGo"] = theirs.median
-            if row.least_speedup:
-                met = speedup >= row.least_speedup
-                cells[6] = self.verdict(row.name, f"speed-up of {row.least_speedup:g}", met)
-        return cells
+        return [
+            *cells,
+            self.report.at_most(name, over_floor, row.target),
+            self.report.limit(name, over_floor, row.limit),
+        ]
 
     def scale(self) -> None:
-        header = "Work", "500 nodes", "5,000 nodes", "Ratio", "The floor's", "Memory, 100 cycles"
+        header = "Work", "500 nodes", "5,000 nodes", "Growth", "Limit", "Memory, MB", "Limit"
         with GoHost() as large:
             self.host.set_cluster(self.nodes[: rows.NODES])
             large.set_cluster(self.nodes)
-            lines = (self.scale_row(row, large) for row in (rows.READ_NODE, rows.WALK, rows.IMAGES))
-            table("µs per node as the cluster grows", header, lines)
+            lines = (self.scale_row(row, large) for row in rows.AT_SCALE)
+            table("Time over the floor's, as the cluster grows", header, lines)
 
     def scale_row(self, row: Row, large: Any) -> list[str]:
-        guests, hooks = [self.ours(row.plugin, row.config), self.floor(row)], list(row.floor)
-        few, few_floor, many, many_floor = (Timing([]) for _ in range(4))
-        sizes = (
-            (self.host, rows.NODES, (few, few_floor)),
-            (large, rows.MANY_NODES, (many, many_floor)),
-        )
-        for _ in range(SAMPLES):
-            for host, nodes, timings in sizes:
-                results = host.bench(
-                    guests, self.pod, None, hooks, rounds=2, cycles=rows.MANY_NODES // nodes
-                )
-                for timing, result in zip(timings, results, strict=True):
-                    timing.samples += Timing.of(result, hooks, nodes).samples
-        (result,) = large.bench(guests[:1], self.pod, None, hooks, rounds=rows.MEMORY_CYCLES)
-        growth, memory = many.over(few), result["memory"]
+        guests, hooks = [self.ours(row.plugin, row.config), self.floor(row.floor)], list(row.floor)
+        ratios = []
+        for host, nodes in ((self.host, rows.NODES), (large, rows.MANY_NODES)):
+            python, bare = host.bench(
+                guests,
+                row.pod(),
+                None,
+                hooks,
+                rounds=rows.MEMORY_CYCLES,
+                cycles=rows.MANY_NODES // nodes,
+            )
+            ratios.append(Timing(python["rounds_ns"]).over(Timing(bare["rounds_ns"])))
+        growth, megabytes = ratios[1] / ratios[0], python["memory"] / 1e6
         return [
-            *(row.name, str(few), str(many)),
-            self.verdict(f"{row.name}, growth", f"{growth:.2f}", growth <= rows.MOST_GROWTH),
-            f"{many_floor.over(few_floor):.2f}",
-            self.verdict(
-                f"{row.name}, memory", f"{memory / 1e6:.0f} MB", memory < rows.MOST_MEMORY
-            ),
+            row.name,
+            *(f"{ratio:.2f}" for ratio in (*ratios, growth)),
+            self.report.limit(f"{row.name}, growth", growth, rows.GROWTH_LIMIT),
+            f"{megabytes:.0f}",
+            self.report.limit(f"{row.name}, memory", megabytes, rows.MEGABYTES_LIMIT),
         ]
 
-    def matrix(self) -> None:
-        header = "Hook", "Empty, minimal", "Empty, real", "Working, minimal", "Working, real"
-        title = "µs for prefilter and one hook on one node: Python / TinyGo"
-        table(title, header, map(self.matrix_row, rows.MATRIX))
+    def empty(self) -> None:
+        header = "Hook", "Python", "TinyGo", "Floor", "Over TinyGo", "Over floor", "Limit"
+        table("µs for one call of an empty hook", header, map(self.empty_row, rows.EMPTY_LIMITS))
 
-    def matrix_row(self, hook: str) -> list[str]:
-        hooks, cells = list(dict.fromkeys(["prefilter", hook])), [hook]
-        empty = None if hook in ("prescore", "score") else rows.EMPTY_PEER
-        working = rows.MATRIX[hook]
-        minimal = objects.minimal_pod(), [objects.minimal_node(0)]
-        for config, peer in (("Empty", empty), ("Working", working)):
-            guests = [self.ours(rows.GUEST, config), *self.theirs(peer)]
-            for pod, nodes in (minimal, (self.pod, self.nodes[:1])):
-                results = self.host.bench(
-                    guests, pod, nodes, hooks, rounds=5 * ROUNDS_PER_SAMPLE, cycles=20
-                )
-                medians = [Timing.of(result, hooks, 1).median for result in results]
-                cells.append(" / ".join(f"{median:.1f}" for median in medians))
-        return cells
+    def empty_row(self, hook: str) -> list[str]:
+        """The hook is called by itself, many times between two readings of the clock."""
+        guests = [
+            self.ours(rows.GUEST, "Empty"),
+            self.floor({"prefilter": (), hook: ()}),
+            *self.theirs(rows.EMPTY_PEER),
+        ]
+        rounds = SAMPLES * ROUNDS_PER_SAMPLE
+        results = self.host.bench(
+            guests, self.pod, self.nodes[:1], [hook], rounds=rounds, cycles=rows.NODES
+        )
+        ours, least, *peers = (Timing.of(result, 1) for result in results)
+        name, over_floor = f"Empty {hook}", ours.over(least)
+        return [
+            hook,
+            str(ours),
+            str(peers[0]) if peers else "",
+            str(least),
+            self.report.at_most(name, ours.over(peers[0]), rows.EMPTY_TARGET) if peers else "",
+            f"{over_floor:.2f}",
+            self.report.limit(name, over_floor, rows.EMPTY_LIMITS[hook]),
+        ]
 
     def startup(self) -> None:
         with mock.patch.dict(os.environ, KUBESCHED_CACHE_DIR=str(self.scratch / "cache")):
@@ -216,19 +215,12 @@ def check_answers(name: str, python: Result, peer: Result) -> None:
         sys.exit(f"{name}: Python logs {python['logs']} lines, but TinyGo {peer['logs']}")
 
 
-def table(title: str, header: Sequence[str], lines: Iterable[Sequence[str]]) -> None:
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for cells in lines:
-        padded = [*cells, *[""] * (len(header) - len(cells))]
-        print(f"| {' | '.join(padded)} |", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--upstream", type=Path, help="a kube-scheduler-wasm-extension checkout")
     parser.add_argument("--only", choices=SECTIONS, action="append", help="run only this table")
     parser.add_argument("--chart", type=Path, help="draw the first table in this SVG file")
-    parser.add_argument("--check", action="store_true", help="fail if a target is missed")
+    parser.add_argument("--check", action="store_true", help="fail if a limit is passed")
     args = parser.parse_args()
     if args.upstream and not (args.upstream / "examples/nodenumber/main.wasm").is_file():
         parser.error(f"{args.upstream} is not a checkout of kube-scheduler-wasm-extension")
@@ -238,9 +230,7 @@ def main() -> None:
             getattr(bench, section)()
     if args.chart:
         args.chart.write_text(chart.draw(bench.bars), encoding="utf-8")
-    if bench.missed:
-        print(f"\nMissed: {'; '.join(bench.missed)}")
-        sys.exit(args.check)
+    bench.report.finish(check=args.check)
 
 
 if __name__ == "__main__":

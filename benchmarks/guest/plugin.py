@@ -106,34 +106,6 @@ class Empty(
     unreserve = permit = bind = reserve
 
 
-class Working(Empty):
-    """Reads each parameter, as the default variants of upstream's test guests do."""
-
-    def pre_filter(self, state: CycleState, pod: Pod) -> None:
-        _ = pod.spec
-
-    def filter(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> None:
-        _ = pod.spec, node_info.node.spec
-
-    def post_filter(self, state: CycleState, pod: Pod, codes: Mapping[str, int]) -> Status:
-        _ = pod.spec, len(codes)
-        return Status.success()
-
-    def pre_score(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> None:
-        _ = pod.spec, len(nodes)
-
-    def score(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> int:
-        _ = pod.spec, node_info.name
-        return 0
-
-    def reserve(self, state: CycleState, pod: Pod, node_name: str) -> None:
-        _ = pod.spec
-
-    unreserve = permit = bind = reserve
-
-
 class Plugin(Empty):
     def __new__(cls, config: str, handle: Handle) -> Any:
-        return {each.__name__: each for each in (SameName, PassState, Walk, Empty, Working)}[
-            config
-        ]()
+        return {each.__name__: each for each in (SameName, PassState, Walk, Empty)}[config]()

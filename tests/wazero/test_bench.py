@@ -22,10 +22,7 @@ def test_it_reports_each_guests_answers_calls_and_rounds(go, tmp_path):
     digits, idle = bench(go, tmp_path, modules, ["prefilter", "score"], cold=True)
     assert [answer["score"] for answer in digits["answers"]["score"]] == [3, 5]
     assert (digits["imports"], idle["imports"]) == ({"currentNodeName": 2}, {})
-    assert {hook: len(times) for hook, times in idle["rounds_ns"].items()} == {
-        "prefilter": 3,
-        "score": 3,
-    }
+    assert [time > 0 for time in idle["rounds_ns"]] == [True] * 3
     assert idle["memory"] == 65536
     assert "compile_ns" in idle
 
