@@ -8,5 +8,8 @@ LARGEST_MEMORY = 2048 * MIB
 WORKING_MEMORY = 4 * MIB
 """The least room that the memory limit must leave above the snapshot."""
 
+DEFAULT_BUDGET = 10.0
+"""Seconds' worth of work for one call of a hook."""
+
 IMPORT_SECONDS = 300
 """How long module-level code may run, natively and again in componentize-py."""

@@ -31,6 +31,7 @@ def build(
     source: PluginSource,
     *,
     memory_limit: int = limits.DEFAULT_MEMORY,
+    budget: float = limits.DEFAULT_BUDGET,
     progress: Callable[[str], None] | None = None,
     warn: Callable[[str], None] = warnings.warn,
     strict: bool = False,
@@ -73,7 +74,7 @@ def build(
         from kubesched_build.lower import lower  # Loads wasmtime, which a cached build can spare.
 
         report("Lowering to a core module")
-        return lower(component.read_bytes(), hooks, memory_limit=memory_limit)
+        return lower(component.read_bytes(), hooks, memory_limit=memory_limit, budget=budget)
 
     staged = [
         cache.key(name, content) if isinstance(content, bytes) else f"{name} {content}"
@@ -82,7 +83,7 @@ def build(
     staged += [source.name, repr(contents)]
     component_key = cache.key(str(metadata.FORMAT), *versions.values(), *needs.exports, *staged)
     component, had_component = cache.fetch(f"{component_key}.component.wasm", make_component)
-    core_key = cache.key(component_key, str(memory_limit), *hooks, *_lowering_sources())
+    core_key = cache.key(component_key, f"{memory_limit} {budget:g}", *hooks, *_lowering_sources())
     core, had_core = cache.fetch(f"{core_key}.wasm", make_core)
     return Built(core, component, had_component and had_core, hooks, contents)
 

@@ -47,14 +47,19 @@ LINKED = """(component
     (with "GOT.mem" (instance (export "answer" (global $main "address")))))))"""
 
 
+def linked(body=""):
+    return replay(bytes(wasmtime.wat2wasm(LINKED.replace("BODY", body))))
+
+
 def merge(body=""):
-    program = replay(bytes(wasmtime.wat2wasm(LINKED.replace("BODY", body))))
+    program = linked(body)
     return emit(program, {"run": program.symbol("run")}, 2)
 
 
 def test_merged_modules_compute_the_same():
     store = wasmtime.Store()
     instance = wasmtime.Instance(store, wasmtime.Module(store.engine, merge()), [])
+    instance.exports(store)["memory"].write(store, linked().memory)
     assert [instance.exports(store)["run"](store) for _ in range(2)] == [85, 86]
 
 
@@ -193,7 +198,7 @@ def test_an_import_without_an_adapter_is_refused(component, module, name, proble
     program = replay(component)
     program.unresolved.append(Function(wasm.FunctionType((), ()), name, imported_from=module))
     with pytest.raises(wasm.FormatError, match=problem):
-        adapters.link(program, ["prefilter"])
+        adapters.link(program, ["prefilter"], budget=0, mark="")
 
 
 @pytest.mark.parametrize("imported", [True, False])

@@ -314,9 +314,7 @@ class Runtime:
             hook = _hooks.HOOKS[export]
             if hook.result:
                 self._host.set_status_reason(reason)
-            pairs = {"hook": hook.method, "error": reason}
-            if trace := _failure.traceback(error, self._folder):
-                pairs["traceback"] = trace
+            pairs = _failure.pairs(error, hook, reason, self._folder, self._node_name)
             self.log.write(_log.ERROR, _log.FAILURE, pairs)
         except Exception:  # No memory is left even for that; the code still says it.
             pass

@@ -4,12 +4,18 @@ The host passes the result of its `normalizescore` export through a Go map and c
 position, so scores would land on the wrong nodes. `score` serves these results instead.
 """
 
+from collections.abc import Callable
+
 from kubesched._objects.status import Status
+from kubesched._runtime import failure as _failure
 from kubesched._runtime import log as _log
 from kubesched._runtime import results as _results
 from kubesched._runtime.cycle import Cycle
 from kubesched._runtime.nodes import FeasibleNodes
 from kubesched._runtime.results import AnyHook
+
+renew: Callable[[], None] = lambda: None  # noqa: E731
+"""Whatever limits a call's time replaces this, to hear that another call of a hook begins."""
 
 
 def score_all(
@@ -18,20 +24,30 @@ def score_all(
     state, pod = cycle.state, cycle.pod
     scores: dict[str, int] = {}
     for node_info in nodes:
-        result = score(state, pod, node_info)
-        if type(result) is not int:
-            if isinstance(result, Status):
-                _require_success(score, result, f' for the node "{node_info.name}"')
-                result = 0
-            result = _results.integer(score, result)
+        renew()
+        try:
+            result = score(state, pod, node_info)
+            if type(result) is not int:
+                if isinstance(result, Status):
+                    _require_success(score, result, f' for the node "{node_info.name}"')
+                    result = 0
+                result = _results.integer(score, result)
+        except BaseException as error:
+            _failure.blame(error, "score", node_info.name)
+            raise
         scores[node_info.name] = result
     log.raw_scores(scores)
     names = list(scores)
-    result = normalize(state, pod, scores)
-    if result is not None:
-        expected = "a Status or None, and change scores in place"
-        _require_success(normalize, _results.checked_status(normalize, result, expected), "")
-    return _results.normalized(normalize, names, scores)
+    renew()
+    try:
+        result = normalize(state, pod, scores)
+        if result is not None:
+            expected = "a Status or None, and change scores in place"
+            _require_success(normalize, _results.checked_status(normalize, result, expected), "")
+        return _results.normalized(normalize, names, scores)
+    except BaseException as error:
+        _failure.blame(error, "normalize_score")
+        raise
 
 
 def _require_success(hook: AnyHook, status: Status, where: str) -> None:

@@ -1,5 +1,6 @@
 """Lowers a component to one core module with the host's ABI. docs/abi.md explains how."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,12 +10,17 @@ from kubesched_build import limits, metadata, wasm
 from kubesched_build.lower import adapters, heap, prune
 from kubesched_build.lower.component import replay
 from kubesched_build.lower.emit import emit
+from kubesched_build.lower.meter import Meter
 
 
 def lower(
-    component: bytes, exports: Sequence[str], *, memory_limit: int = limits.DEFAULT_MEMORY
+    component: bytes,
+    exports: Sequence[str],
+    *,
+    memory_limit: int = limits.DEFAULT_MEMORY,
+    budget: float = limits.DEFAULT_BUDGET,
 ) -> bytes:
-    """Return a core module that exports `_start` and these hooks."""
+    """Return a core module that exports `_start` and these hooks. A `budget` of 0 is none."""
     if unknown := [name for name in exports if name not in HOOKS]:
         raise ValueError(f"not hooks: {', '.join(unknown)}")
     try:
@@ -24,15 +30,21 @@ def lower(
         program = replay(component)
         heap.zero_free_chunks(program.memory, *map(program.address, ("__heap_base", "__heap_end")))
         prune.prune(program, described.modules)
-        functions = adapters.link(program, exports)
+        functions = adapters.link(program, exports, budget, _mark(component, budget))
         _check_room(len(program.memory), memory_limit)
-        module = emit(program, functions, memory_limit // wasm.PAGE_SIZE)
+        meter = Meter(program) if budget else None
+        module = emit(program, functions, memory_limit // wasm.PAGE_SIZE, meter)
     except wasm.FormatError as error:
         raise ToolchainError(
             f"cannot lower the component: {error}\n"
             "Check that componentize-py is the version that kubesched requires (pip check)."
         ) from error
     return module + replace(described, exports=tuple(exports)).section()
+
+
+def _mark(component: bytes, budget: float) -> str:
+    """Return the text by which this build knows, in a pod's status, that it stopped the pod."""
+    return f"[build {zlib.crc32(str(float(budget)).encode(), zlib.crc32(component)):08x}]"
 
 
 def _check_room(snapshot_size: int, memory_limit: int) -> None:

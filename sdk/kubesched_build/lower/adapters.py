@@ -2,13 +2,18 @@
 
 An adapter's imports say what it needs:
 
-    "guest" NAME     that symbol of libc or libpython
+    "guest" NAME     that symbol of libc, libpython or an earlier adapter
     "text" TEXT      a global: the address of TEXT as a C string
     "space" SIZE     a global: the address of SIZE zeroed bytes
-    "methods" ...    a global: the address of a PyMethodDef array of its `host#` exports
+    "lasting" SIZE   the same, but outside the image, so that healing leaves them alone
+    "value" NAME     a global: that setting of the build
+    "methods" NAME   a global: the address of a PyMethodDef array of all the `NAME#` exports
     anything else    an import of the finished module
+
+An export with a plain name replaces the guest's function of that name.
 """
 
+import math
 import struct
 from collections.abc import Sequence
 from importlib.resources import files
@@ -16,8 +21,9 @@ from string import Template
 
 import wasmtime
 
-from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.hooks import HOOKS, Hook
 from kubesched_build import wasm
+from kubesched_build.lower import image
 from kubesched_build.lower.program import Function, Global, Instance, Item, Program
 from kubesched_build.wasm import FormatError
 
@@ -27,55 +33,87 @@ _TRAP = b"\x00\x00\x0b"
 
 _METHOD = struct.Struct("<4I")
 _METH_NOARGS, _METH_FASTCALL = 0x04, 0x80
-_MOST_METHODS = 32
 
 _HOOK = Template("""
-  (global $$hook.$name (mut i32) (i32.const 0))
   (func $$$name (export "$name") $signature
-    ($convert (call $$call_hook (global.get $$hook.$name) (i64.const $failure))))
+    ($convert (call $$call_hook
+      (global.get $$hook.$name) (global.get $$$turn) $needs (i64.const $failure))))
 """)
 _HOOK_NAME = Template("""
   (import "text" "$name" (global $$name.$name i32))
+  (import "space" "4" (global $$hook.$name i32))
 """)
 _FIND_HOOK = Template("""
-    (global.set $$hook.$name (call $$attribute (local.get 0) (global.get $$name.$name)))
+    (call $$find (local.get $$runtime) (global.get $$name.$name) (global.get $$hook.$name))
 """)
 _CONVERSIONS = {None: "drop", "i32": "i32.wrap_i64", "i64": "return"}
 _ERROR = 1
+_MOST_TICKS = 10**9
 
 
-def link(program: Program, hooks: Sequence[str]) -> dict[str, Function]:
-    """Bind every import of the component. Return the module's exports."""
+def link(program: Program, hooks: Sequence[str], budget: float, mark: str) -> dict[str, Function]:
+    """Bind every import of the component, and pack the image. Return the module's exports."""
+    stack_top = _stack_top(program)
     wanted, program.unresolved = program.unresolved, []
     statics = _Statics(program)
-    wasi = statics.instantiate("wasi.wat", _source("wasi.wat"))
-    host = statics.instantiate("host.wat", _host_source(hooks))
-    _replace(program, statics.instantiate("allocator.wat", _source("allocator.wat")))
-    statics.finish(host)
+    pages = Global("i32", False, 0)
+    statics.values = {
+        "stack top": Global("i32", False, stack_top),
+        "pages": pages,
+        "budget": Global("i32", False, min(math.ceil(budget * 1000), _MOST_TICKS)),
+        "mark": Global("i32", False, statics.text(mark)),
+    }
+    for name in ("image.wat", "allocator.wat"):
+        _replace(program, statics.instantiate(name, _source(name)))
+    wasi, host, _ = (
+        statics.instantiate(n, _source(n)) for n in ("wasi.wat", "host.wat", "budget.wat")
+    )
+    calls = statics.instantiate("calls.wat", _calls_source(hooks))
+    program.image = image.pack(program.memory, stack_top)
+    pages.value = statics.finish()
     for function in wanted:
         _bind(function, wasi, host)
-    return {name: _function(host, name) for name in ("_start", *hooks)}
+    return {name: _function(calls, name) for name in ("_start", *hooks)}
+
+
+def _stack_top(program: Program) -> int:
+    """Check too that the stack pointer is all that healing must reset outside memory."""
+    pointer = program.stack_pointer
+    mutable = {each for instance in program.instances for each in instance.globals if each.mutable}
+    if pointer is None or mutable != {pointer}:
+        raise FormatError("global section: the stack pointer should be the only mutable global")
+    return pointer.value
 
 
 def _source(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
-def _host_source(hooks: Sequence[str]) -> str:
-    """Return host.wat, with the parts that repeat for each hook."""
+def _calls_source(hooks: Sequence[str]) -> str:
+    """Return calls.wat, with the parts that repeat for each hook."""
     fields = [
         {
             "name": hook.export,
             "signature": f"(result {hook.result})" if hook.result else "",
             "convert": _CONVERSIONS[hook.result],
+            "turn": _turn(hook),
+            "needs": "(global.get $HAS_POD)" if "pod" in hook.parameters else "(i32.const 0)",
             "failure": _ERROR << 32 if hook.export == "permit" else _ERROR,
         }
         for hook in map(HOOKS.__getitem__, hooks)
     ]
-    source = _source("host.wat")
+    source = _source("calls.wat")
     for marker, template in {"names": _HOOK_NAME, "lookups": _FIND_HOOK, "exports": _HOOK}.items():
         source = source.replace(f"(;hook {marker};)", "".join(map(template.substitute, fields)))
     return source
+
+
+def _turn(hook: Hook) -> str:
+    if hook.export == "prefilter":
+        return "BEGINS"
+    # The host may call `postfilter` for a pod whose `prefilter` it did not.
+    in_cycle = hook.result and "pod" in hook.parameters and hook.export != "postfilter"
+    return "CONTINUES" if in_cycle else "APART"
 
 
 def _function(adapter: Instance, name: str) -> Function:
@@ -87,7 +125,7 @@ def _function(adapter: Instance, name: str) -> Function:
 
 def _replace(program: Program, adapter: Instance) -> None:
     """Give the guest's functions the bodies of the adapter's exports of the same names."""
-    for name in adapter.exports:
+    for name in filter(str.isidentifier, adapter.exports):
         function, faster = program.symbol(name), _function(adapter, name)
         if not isinstance(function, Function) or function.type != faster.type:
             raise FormatError(f"{name}: expected a function {faster.type}, found {function.type}")
@@ -124,43 +162,55 @@ class _Statics:
     """The adapters' data, in pages after the snapshot. malloc only uses pages that it grew."""
 
     def __init__(self, program: Program) -> None:
+        self.values: dict[str, Global] = {}
         self._program = program
-        self._methods = self._place(bytes(_METHOD.size * (_MOST_METHODS + 1)))
+        self._lasting: list[tuple[Global, int]] = []
 
     def instantiate(self, name: str, source: str) -> Instance:
         module = wasm.Module(bytes(wasmtime.wat2wasm(source)))
         return self._program.instantiate(module, name, self._resolve)
 
-    def finish(self, host: Instance) -> None:
-        program = self._program
-        names = [name for name in host.exports if name.startswith("host#")]
-        if len(names) > _MOST_METHODS:
-            raise FormatError(f"{host.name}: more than {_MOST_METHODS} host functions")
-        for index, name in enumerate(names):
-            function = _function(host, name)
-            flags = _METH_NOARGS if len(function.type.params) == 2 else _METH_FASTCALL
-            entry = self._text(name.removeprefix("host#")), len(program.table), flags, 0
-            _METHOD.pack_into(program.memory, self._methods + index * _METHOD.size, *entry)
-            program.table.append(function)
-        program.memory += bytes(-len(program.memory) % wasm.PAGE_SIZE)
+    def text(self, text: str) -> int:
+        return self._place(text.encode() + b"\0")
+
+    def finish(self) -> int:
+        """Add what comes after the image, and return the number of pages."""
+        self._place(bytes(image.OVERRUN))
+        for address, size in self._lasting:
+            address.value = self._place(bytes(size))
+        memory = self._program.memory
+        memory += bytes(-len(memory) % wasm.PAGE_SIZE)
+        return len(memory) // wasm.PAGE_SIZE
 
     def _resolve(self, wanted: wasm.Import) -> Item:
         match wanted.module:
             case "guest":
                 return self._program.symbol(wanted.name)
             case "text":
-                return Global("i32", False, self._text(wanted.name))
+                return Global("i32", False, self.text(wanted.name))
             case "space":
                 return Global("i32", False, self._place(bytes(int(wanted.name))))
+            case "lasting":
+                self._lasting.append((Global("i32", False, 0), int(wanted.name)))
+                return self._lasting[-1][0]
+            case "value":
+                return self.values[wanted.name]
             case "methods":
-                return Global("i32", False, self._methods)
+                return Global("i32", False, self._methods(f"{wanted.name}#"))
         for function in self._program.unresolved:
             if (function.imported_from, function.name) == (wanted.module, wanted.name):
                 return function
         return None
 
-    def _text(self, text: str) -> int:
-        return self._place(text.encode() + b"\0")
+    def _methods(self, prefix: str) -> int:
+        table, entries = self._program.table, b""
+        for adapter in self._program.instances:
+            for name in (name for name in adapter.exports if name.startswith(prefix)):
+                function = _function(adapter, name)
+                flags = _METH_NOARGS if len(function.type.params) == 2 else _METH_FASTCALL
+                entries += _METHOD.pack(self.text(name.removeprefix(prefix)), len(table), flags, 0)
+                table.append(function)
+        return self._place(entries + bytes(_METHOD.size))
 
     def _place(self, data: bytes) -> int:
         memory = self._program.memory

@@ -8,13 +8,16 @@ from itertools import chain
 from typing import Protocol
 
 from kubesched_build import wasm
+from kubesched_build.lower.meter import Meter
 from kubesched_build.lower.program import Function, Global, Instance
 from kubesched_build.wasm import FormatError, FunctionType, Reader
 
 _BLOCKS = (0x02, 0x03, 0x04)
 _BR_TABLE, _CALL, _CALL_INDIRECT, _GLOBAL_GET, _GLOBAL_SET = 0x0E, 0x10, 0x11, 0x23, 0x24
-_RETURN = 0x0F
+_LOOP, _RETURN = 0x03, 0x0F
+_COPY, _FILL = b"\xfc\x0a\x00\x00", b"\xfc\x0b\x00"
 _BLOCK, END, _I32_ADD = b"\x02", b"\x0b", b"\x6a"
+_IF, _I32_LESS = b"\x04\x40", b"\x48"
 _FRAME_SIZE = 64
 _CONST = {"i32": b"\x41", "i64": b"\x42"}
 
@@ -27,12 +30,12 @@ _UNCHANGED_FORMS = (
     rb"[\x00\x01\x05\x0b\x1a\x1b\x45-\xc4]",
     # Loads and stores.
     rb"[\x28-\x3e]" + _INTEGER * 2,
-    # Blocks with no result or one.
-    rb"[\x02-\x04][\x40\x7c-\x7f]",
+    # Blocks and ifs with no result or one.
+    rb"[\x02\x04][\x40\x7c-\x7f]",
     # Float constants.
     rb"\x43.{4}|\x44.{8}",
-    # Saturating truncations, memory.copy and memory.fill.
-    rb"\xfc[\x00-\x07]|\xfc\x0a\x00\x00|\xfc\x0b\x00",
+    # Saturating truncations, and memory.init from the image.
+    rb"\xfc[\x00-\x07]|\xfc\x08\x00\x00",
 )
 # One match skips a whole run of instructions, which is what makes 6 MB of code take a second.
 _UNCHANGED = re.compile(b"(?:" + b"|".join(_UNCHANGED_FORMS) + b")*+", re.DOTALL)
@@ -49,9 +52,14 @@ def constant(type_: str, value: int) -> bytes:
 
 
 def rewrite(
-    function: Function, instance: Instance, numbering: Numbering, stack_pointer: Global | None
+    function: Function,
+    instance: Instance,
+    numbering: Numbering,
+    stack_pointer: Global | None,
+    meter: Meter | None,
 ) -> bytes:
     """Return the body of `function`, which `instance` defines, in the new numbering."""
+    charges = _Charges(meter, function, numbering) if meter and meter.counts(function) else _Free()
     body = function.body
     reader = Reader(body)
     runs, instructions = [], []
@@ -61,7 +69,7 @@ def rewrite(
         while (run := _UNCHANGED.match(body, reader.position)) and run.end() < len(body):
             reader.position = run.end()
             runs.append(run[0])
-            instructions.append(_instruction(reader, instance, numbering))
+            instructions.append(_instruction(reader, instance, numbering, charges))
     except FormatError as error:
         index = instance.functions.index(function)
         raise FormatError(
@@ -76,7 +84,7 @@ def rewrite(
         block = _BLOCK + wasm.signed(numbering.type(FunctionType((), function.type.results)))
         prologue, epilogue = _move_stack(pointer, -_FRAME_SIZE) + block, release + END
     middle = chain.from_iterable(zip(runs, instructions, strict=True))
-    return b"".join([locals_, prologue, *middle, body[reader.position :], epilogue])
+    return b"".join([locals_, charges.entry, prologue, *middle, body[reader.position :], epilogue])
 
 
 def _needs_frame(instructions: list[bytes], runs: list[bytes], stack_pointer: int) -> bool:
@@ -99,7 +107,29 @@ def _move_stack(stack_pointer: int, distance: int) -> bytes:
     return moved + bytes([_GLOBAL_SET]) + index
 
 
-def _instruction(reader: Reader, instance: Instance, numbering: Numbering) -> bytes:
+class _Free:
+    """What a function's work adds to its code: nothing, unless it is metered."""
+
+    entry = loop = host_call = b""
+    copy, fill = _COPY, _FILL
+
+
+class _Charges(_Free):
+    def __init__(self, meter: Meter, function: Function, numbering: Numbering) -> None:
+        fuel = wasm.unsigned(numbering.global_(meter.fuel))
+        get, set_ = bytes([_GLOBAL_GET]) + fuel, bytes([_GLOBAL_SET]) + fuel
+        tick, self.copy, self.fill = (
+            bytes([_CALL]) + wasm.unsigned(numbering.function(each))
+            for each in (meter.tick, meter.copy, meter.fill)
+        )
+        self.entry, turn, self.host_call = (
+            get + constant("i32", -cost) + _I32_ADD + set_ if cost else b""
+            for cost in (meter.entry(function), meter.turn(function), meter.HOST_CALL)
+        )
+        self.loop = turn + get + constant("i32", 0) + _I32_LESS + _IF + tick + END
+
+
+def _instruction(reader: Reader, instance: Instance, numbering: Numbering, charges: _Free) -> bytes:
     start = reader.position
     prefix = reader.take(1)
     opcode = prefix[0]
@@ -113,7 +143,9 @@ def _instruction(reader: Reader, instance: Instance, numbering: Numbering) -> by
     if opcode == _RETURN:
         return prefix
     if opcode == _CALL:
-        return prefix + wasm.unsigned(numbering.function(instance.functions[reader.unsigned()]))
+        callee = instance.functions[reader.unsigned()]
+        call = prefix + wasm.unsigned(numbering.function(callee))
+        return call if callee.instance else call + charges.host_call
     if opcode == _CALL_INDIRECT:
         type_index = numbering.type(instance.types[reader.unsigned()])
         if reader.unsigned():
@@ -123,6 +155,12 @@ def _instruction(reader: Reader, instance: Instance, numbering: Numbering) -> by
         for _ in range(reader.unsigned() + 1):
             reader.unsigned()
         return reader.data[start : reader.position]
-    if opcode in _BLOCKS and (block_type := reader.signed()) >= 0:
-        return prefix + wasm.signed(numbering.type(instance.types[block_type]))
+    if opcode in _BLOCKS:
+        if (block_type := reader.signed()) >= 0:
+            block_type = numbering.type(instance.types[block_type])
+        return prefix + wasm.signed(block_type) + (charges.loop if opcode == _LOOP else b"")
+    for form, charged in ((_COPY, charges.copy), (_FILL, charges.fill)):
+        if reader.data.startswith(form, start):
+            reader.position = start + len(form)
+            return charged
     raise FormatError(f"unknown opcode {reader.data[start : start + 2].hex(' ')}, at byte {start}")

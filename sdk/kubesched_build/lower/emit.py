@@ -1,25 +1,25 @@
 """Writes a program as one core module, with only the functions that can be reached."""
 
-import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from kubesched_build import wasm
 from kubesched_build.lower import code
+from kubesched_build.lower.meter import Meter
 from kubesched_build.lower.program import Function, Global, Program
 from kubesched_build.wasm import FunctionType, Kind, Section, section, unsigned, vector
 
-_FUNCREF = b"\x70"
+_FUNCREF, _PASSIVE = b"\x70", b"\x01"
 _FUNCTION_NAMES = 1
 _MUTABLE_GLOBAL = {"i32": b"\x7f\x01", "i64": b"\x7e\x01"}
 
-# A segment costs about 8 bytes in the file and one copy at each instantiation, so short runs of
-# zeros are cheaper to keep. wasmtime takes at most 100,000 segments.
-_SHORTEST_GAP = 48
-_MOST_SEGMENTS = 50_000
 
-
-def emit(program: Program, exports: Mapping[str, Function], maximum_pages: int) -> bytes:
+def emit(
+    program: Program,
+    exports: Mapping[str, Function],
+    maximum_pages: int,
+    meter: Meter | None = None,
+) -> bytes:
     """Return the module. What is still unresolved in `program` becomes its imports."""
     numbering = _Numbering(program.unresolved)
     export_entries = [_export("memory", Kind.MEMORY, 0)]
@@ -28,7 +28,9 @@ def emit(program: Program, exports: Mapping[str, Function], maximum_pages: int) 
     bodies, defined_types = [], []
     for function in numbering.order:  # The list grows as calls are found.
         if function.instance:
-            body = code.rewrite(function, function.instance, numbering, program.stack_pointer)
+            body = code.rewrite(
+                function, function.instance, numbering, program.stack_pointer, meter
+            )
             bodies.append(wasm.sized(body))
             defined_types.append(unsigned(numbering.type(function.type)))
     imports = [_import(function, numbering) for function in program.unresolved]
@@ -44,8 +46,9 @@ def emit(program: Program, exports: Mapping[str, Function], maximum_pages: int) 
         Section.GLOBAL: vector(map(_global, numbering.globals)),
         Section.EXPORT: vector(export_entries),
         Section.ELEMENT: vector(elements),
+        Section.DATA_COUNT: unsigned(1),
         Section.CODE: vector(bodies),
-        Section.DATA: vector(_data(program.memory)),
+        Section.DATA: vector([_PASSIVE + wasm.sized(program.image)]),
         Section.CUSTOM: wasm.name("name") + section(_FUNCTION_NAMES, names),
     }
     return wasm.MODULE_HEADER + b"".join(section(*item) for item in contents.items())
@@ -101,14 +104,3 @@ def _elements(table: list[Function | None], numbering: _Numbering) -> Iterator[b
         if indexes := [unsigned(numbering.function(function)) for function in run if function]:
             yield _active_segment(offset) + vector(indexes)
         offset += len(run)
-
-
-def _data(memory: bytearray) -> Iterator[bytes]:
-    gap = _SHORTEST_GAP
-    while len(gaps := [m.span() for m in re.finditer(b"\0{%d,}" % gap, memory)]) > _MOST_SEGMENTS:
-        gap *= 2
-    start = 0
-    for end, following in [*gaps, (len(memory), len(memory))]:
-        if end > start:
-            yield _active_segment(start) + wasm.sized(bytes(memory[start:end]))
-        start = following

@@ -1,10 +1,9 @@
 ;; The host ABI (docs/abi.md), joined straight to CPython's C API.
 ;;
-;; Each `host#NAME` export is a built-in Python function. `_start` puts them in the bindings module,
+;; Each `host#NAME` export is a built-in Python function. calls.wat puts them in the bindings module,
 ;; over the generated functions of the same names. They follow CPython's convention: return a new
 ;; reference, or 0 with an exception set. So a failed allocation is a MemoryError, never a trap.
-;;
-;; adapters.py explains the import modules, and fills in the three `hook` markers.
+;; adapters.py explains the import modules.
 (module
   (import "k8s.io/api" "node" (func $node (param i32 i32 i32 i32) (result i32)))
   (import "k8s.io/api" "nodeList" (func $nodeList (param i32 i32) (result i32)))
@@ -28,53 +27,31 @@
   (import "k8s.io/scheduler" "result.status_reason" (func $status_reason (param i32 i32)))
   (import "k8s.io/scheduler" "targetPod" (func $targetPod (param i32 i32) (result i32)))
 
-  (import "wasi_snapshot_preview1" "args_get" (func $args_get (param i32 i32) (result i32)))
-  (import "wasi_snapshot_preview1" "args_sizes_get" (func $args_sizes_get (param i32 i32) (result i32)))
-  (import "wasi_snapshot_preview1" "fd_write" (func $fd_write (param i32 i32 i32 i32) (result i32)))
-  (import "wasi_snapshot_preview1" "proc_exit" (func $proc_exit (param i32)))
-
   (import "guest" "memory" (memory 0))
   (import "guest" "calloc" (func $calloc (param i32 i32) (result i32)))
   (import "guest" "free" (func $free (param i32)))
-  (import "guest" "strlen" (func $strlen (param i32) (result i32)))
   (import "guest" "Py_DecRef" (func $Py_DecRef (param i32)))
-  (import "guest" "Py_GetConstant" (func $Py_GetConstant (param i32) (result i32)))
   (import "guest" "PyBool_FromLong" (func $PyBool_FromLong (param i32) (result i32)))
   (import "guest" "PyBytes_AsString" (func $PyBytes_AsString (param i32) (result i32)))
   (import "guest" "PyBytes_FromStringAndSize" (func $PyBytes_FromStringAndSize (param i32 i32) (result i32)))
   (import "guest" "_PyBytes_Resize" (func $PyBytes_Resize (param i32 i32) (result i32)))
   (import "guest" "PyErr_BadArgument" (func $PyErr_BadArgument (result i32)))
-  (import "guest" "PyErr_Clear" (func $PyErr_Clear))
   (import "guest" "PyErr_NoMemory" (func $PyErr_NoMemory (result i32)))
   (import "guest" "PyErr_Occurred" (func $PyErr_Occurred (result i32)))
-  (import "guest" "PyGILState_Ensure" (func $PyGILState_Ensure (result i32)))
-  (import "guest" "PyImport_AddModule" (func $PyImport_AddModule (param i32) (result i32)))
   (import "guest" "PyList_GetItem" (func $PyList_GetItem (param i32 i32) (result i32)))
   (import "guest" "PyList_Size" (func $PyList_Size (param i32) (result i32)))
   (import "guest" "PyLong_AsLong" (func $PyLong_AsLong (param i32) (result i32)))
   (import "guest" "PyLong_AsLongLong" (func $PyLong_AsLongLong (param i32) (result i64)))
   (import "guest" "PyLong_FromLong" (func $PyLong_FromLong (param i32) (result i32)))
-  (import "guest" "PyModule_AddFunctions" (func $PyModule_AddFunctions (param i32 i32) (result i32)))
-  (import "guest" "PyObject_CallOneArg" (func $PyObject_CallOneArg (param i32 i32) (result i32)))
-  (import "guest" "PyObject_GetAttrString" (func $PyObject_GetAttrString (param i32 i32) (result i32)))
-  (import "guest" "PyObject_Vectorcall" (func $PyObject_Vectorcall (param i32 i32 i32 i32) (result i32)))
   (import "guest" "PyTuple_GetItem" (func $PyTuple_GetItem (param i32 i32) (result i32)))
   (import "guest" "PyUnicode_AsUTF8AndSize" (func $PyUnicode_AsUTF8AndSize (param i32 i32) (result i32)))
 
-  (import "methods" "host" (global $host_functions i32))
   (import "space" "65536" (global $buffer i32))
   (import "space" "64" (global $hints i32))
   (import "space" "16" (global $cell i32))
-  (import "text" "wit_world.imports.host" (global $bindings_name i32))
-  (import "text" "kubesched_build.guest.entry" (global $entry_name i32))
-  (import "text" "connect" (global $connect_name i32))
-  (import "text" "start" (global $start_name i32))
-  (import "text" "the plugin ran out of memory or stack, and could not report where" (global $last_resort i32))
-  (import "text" "\n" (global $newline i32))
-  (;hook names;)
 
   (global $buffer_size i32 (i32.const 65536))
-  (global $None (mut i32) (i32.const 0))  ;; Immortal, so it needs no reference counting.
+  (global $None (export "host.None") (mut i32) (i32.const 0))  ;; Immortal, so it needs no reference counting.
 
   ;; Arguments
 
@@ -306,74 +283,4 @@
     (if (call $PyErr_Occurred) (then (return (i32.const 0))))
     (call $logs
       (local.get $level) (local.get $message) (local.get $message_size) (local.get $pairs) (i32.load (global.get $cell)))
-    (global.get $None))
-
-  ;; Hooks
-
-  ;; Calls a method of the runtime, which returns an int or None. The runtime turns exceptions into
-  ;; statuses. If even that fails, the result is $failure.
-  (func $call_hook (param $method i32) (param $failure i64) (result i64)
-    (local $object i32) (local $result i64)
-    (local.set $object (call $PyObject_Vectorcall (local.get $method) (i32.const 0) (i32.const 0) (i32.const 0)))
-    (if (i32.eq (local.get $object) (global.get $None)) (then (return (i64.const 0))))
-    (if (local.get $object)
-      (then
-        (local.set $result (call $PyLong_AsLongLong (local.get $object)))
-        (call $Py_DecRef (local.get $object))
-        (if (i64.ne (local.get $result) (i64.const -1)) (then (return (local.get $result))))
-        (if (i32.eqz (call $PyErr_Occurred)) (then (return (local.get $result))))))
-    (call $PyErr_Clear)
-    (call $status_reason (global.get $last_resort) (call $strlen (global.get $last_resort)))
-    (local.get $failure))
-
-  (;hook exports;)
-
-  ;; Start-up
-
-  (func $print_error (param $text i32) (param $size i32)
-    (i32.store (global.get $cell) (local.get $text))
-    (i32.store offset=4 (global.get $cell) (local.get $size))
-    (drop (call $fd_write (i32.const 2) (global.get $cell) (i32.const 1) (i32.add (global.get $cell) (i32.const 8)))))
-
-  (func $fail (param $reason i32) (param $size i32)
-    (call $print_error (local.get $reason) (local.get $size))
-    (call $print_error (global.get $newline) (i32.const 1))
-    (call $proc_exit (i32.const 1))
-    (unreachable))
-
-  (func $require (param $pointer i32) (result i32)
-    (if (i32.eqz (local.get $pointer))
-      (then (call $fail (global.get $last_resort) (call $strlen (global.get $last_resort)))))
-    (local.get $pointer))
-
-  (func $attribute (param $object i32) (param $name i32) (result i32)
-    (call $require (call $PyObject_GetAttrString (local.get $object) (local.get $name))))
-
-  (func $find_hooks (param i32)
-    (;hook lookups;))
-
-  ;; Returns the module's arguments as bytes, each ended by a NUL.
-  (func $arguments (result i32)
-    (local $pointers i32) (local $bytes i32)
-    (drop (call $args_sizes_get (global.get $cell) (i32.add (global.get $cell) (i32.const 4))))
-    (local.set $pointers (call $require (call $calloc (i32.load (global.get $cell)) (i32.const 4))))
-    (local.set $bytes (call $require
-      (call $PyBytes_FromStringAndSize (i32.const 0) (i32.load offset=4 (global.get $cell)))))
-    (drop (call $args_get (local.get $pointers) (call $PyBytes_AsString (local.get $bytes))))
-    (call $free (local.get $pointers))
-    (local.get $bytes))
-
-  (func $_start (export "_start")
-    (local $runtime i32) (local $reason i32)
-    (drop (call $PyGILState_Ensure))  ;; There is one thread, so it keeps the lock for good.
-    (global.set $None (call $Py_GetConstant (i32.const 0)))
-    (drop (call $require (i32.eqz (call $PyModule_AddFunctions
-      (call $PyImport_AddModule (global.get $bindings_name)) (global.get $host_functions)))))
-    (local.set $runtime (call $require (call $PyObject_CallOneArg
-      (call $attribute (call $PyImport_AddModule (global.get $entry_name)) (global.get $connect_name))
-      (call $arguments))))
-    (local.set $reason (call $require (call $PyObject_Vectorcall
-      (call $attribute (local.get $runtime) (global.get $start_name)) (i32.const 0) (i32.const 0) (i32.const 0))))
-    (if (i32.ne (local.get $reason) (global.get $None))
-      (then (call $fail (call $require (call $utf8 (local.get $reason))) (i32.load (global.get $cell)))))
-    (call $find_hooks (local.get $runtime))))
+    (global.get $None)))

@@ -52,6 +52,8 @@ class Program:
         self.instances: list[Instance] = []
         self.unresolved: list[Function] = []
         self.memory = bytearray()
+        self.image = b""
+        """The memory as the file holds it, once the adapters are linked."""
         self.table: list[Function | None] = []
 
     @property
@@ -67,12 +69,21 @@ class Program:
                 return item
         raise FormatError(f"no module exports {name}")
 
-    def address(self, name: str) -> int:
-        """Return the value of an exported global."""
+    def function(self, name: str) -> Function:
+        item = self.symbol(name)
+        if not isinstance(item, Function):
+            raise FormatError(f"{name} is not a function")
+        return item
+
+    def global_(self, name: str) -> Global:
         item = self.symbol(name)
         if not isinstance(item, Global):
             raise FormatError(f"{name} is not a global")
-        return item.value
+        return item
+
+    def address(self, name: str) -> int:
+        """Return the value of an exported global."""
+        return self.global_(name).value
 
     def instantiate(
         self, module: wasm.Module, label: str, resolve: Callable[[wasm.Import], Item]

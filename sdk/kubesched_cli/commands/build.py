@@ -10,7 +10,7 @@ from pathlib import Path
 from kubesched._errors import InputError
 from kubesched_build import limits
 from kubesched_build.source import FORMS, PluginSource
-from kubesched_cli.options import memory_size
+from kubesched_cli.options import memory_size, seconds
 from kubesched_cli.render.terminal import say, tell
 
 
@@ -38,6 +38,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"the most memory for one instance (default: {limits.DEFAULT_MEMORY // limits.MIB}Mi)",
     )
     parser.add_argument("--strict", action="store_true", help="make warnings errors")
+    parser.add_argument(
+        "--budget",
+        metavar="SECONDS",
+        type=seconds,
+        default=limits.DEFAULT_BUDGET,
+        help="about how long one call of a hook may work; 0 for no limit (default: %(default)g)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -55,6 +62,7 @@ def run(args: argparse.Namespace) -> int:
     built = build(
         source,
         memory_limit=args.memory_limit,
+        budget=args.budget,
         progress=tell,
         warn=partial(say, "warning"),
         strict=args.strict,

@@ -41,14 +41,16 @@ class _Watch:
     breach: str | None = None
     ignored = 0.0
     debugged = False
+    reached: object = None
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, limits: Limits, progress: Callable[[], object]) -> None:
+        self.limits, self.progress = limits, progress
 
     def passed_limit(self, seconds: float, memory: int) -> str | None:
         """Count one tick, and return the message of a limit that the call is now over."""
-        if self.memory is None:
-            self.memory = memory
+        reached = self.progress()
+        if self.memory is None or reached != self.reached:
+            self.memory, self.elapsed, self.reached = memory, 0.0, reached
             return None
         self.elapsed += seconds
         if memory - self.memory > self.limits.memory:
@@ -60,10 +62,15 @@ _running: dict[int, _Watch] = {}
 _lock = threading.Lock()
 
 
-def watched(work: Callable[[], T], limits: Limits) -> T:
-    """Return `work()`, or raise Fault if it passed a limit."""
+def watched(
+    work: Callable[[], T], limits: Limits, progress: Callable[[], object] = lambda: None
+) -> T:
+    """Return `work()`, or raise Fault if it passed a limit.
+
+    The limits begin anew whenever `progress()`, which another thread calls, has changed.
+    """
     _start_patrol()
-    thread, watch = threading.get_ident(), _Watch(limits)
+    thread, watch = threading.get_ident(), _Watch(limits, progress)
     try:
         try:
             _running[thread] = watch
