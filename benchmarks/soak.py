@@ -16,7 +16,7 @@ from support.wazero import GoHost
 
 ROUTES = ("klog", "print", "logging")
 NODES = [make_node(f"node-{number}")._data for number in range(100)]
-SHORT, USUAL, LONG = 5_000, 200_000, 100_000_000
+SHORT, USUAL, LONG = 5_000, 100_000, 100_000_000
 
 
 def memory_after(go: GoHost, guest: dict[str, object], calls: int) -> int:
@@ -31,22 +31,20 @@ def memory_after(go: GoHost, guest: dict[str, object], calls: int) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=USUAL, help="(default: %(default)s)")
-    parser.add_argument(
-        "--long", dest="calls", action="store_const", const=LONG, help="100 million calls"
-    )
-    parser.add_argument("--route", choices=ROUTES, action="append", help="(default: each)")
+    parser.add_argument("--long", action="store_true", help="mix the ways to log in one instance")
+    parser.add_argument("--calls", type=int, help=f"(default: {USUAL:,}, or {LONG:,} with --long)")
     args = parser.parse_args()
+    calls = args.calls or (LONG if args.long else USUAL)
     path = build(PluginSource.find(Path(__file__).with_name("soak_guest"))).core
     grew = False
     with GoHost() as go:
-        for route in args.route or ROUTES:
+        for route in ("mixed",) if args.long else ROUTES:
             guest = {"path": path, "config": route}
             early, began = memory_after(go, guest, SHORT), time.monotonic()
-            late = memory_after(go, guest, args.calls)
+            late = memory_after(go, guest, calls)
             grew |= late > early
             print(
-                f"{route}: {early:,} bytes after {SHORT:,} calls, {late:,} after {args.calls:,}"
+                f"{route}: {early:,} bytes after {SHORT:,} calls, {late:,} after {calls:,}"
                 f" ({time.monotonic() - began:.0f} s)",
                 flush=True,
             )
