@@ -169,6 +169,9 @@ class _Load:
                 workload = workloads.read_workload(checker, entry, len(pods))
             self._claim(entry, entry.address._replace(name=workload.name))
             pods.add_workload(entry, workload)
+        elif entry.kind == "HorizontalPodAutoscaler":
+            with self._notes.checking(entry.document):
+                pods.add_autoscaler(entry)
         elif workloads.hides_pods(entry.value):
             pods.add_unknown(entry)
 

@@ -35,6 +35,7 @@ class Pods:
         self._workloads: dict[Address, list[Address]] = {}
         """Each with its owners."""
         self._unknown: dict[Address, int] = {}
+        self._bounds: dict[Address, workloads.Bounds] = {}
 
     def __len__(self) -> int:
         return len(self._found)
@@ -53,6 +54,10 @@ class Pods:
         address = entry.address._replace(name=workload.name)
         self._workloads[address] = entry.owners
         self._found.append(_Found(entry.line, address, workload))
+
+    def add_autoscaler(self, entry: Entry) -> None:
+        kind, name = (entry.text("spec", "scaleTargetRef", key) for key in ("kind", "name"))
+        self._bounds[Address(kind, entry.address.namespace, name)] = workloads.read_bounds(entry)
 
     def add_unknown(self, entry: Entry) -> None:
         """An object whose controller is not known here, but which seems to start pods."""
@@ -109,7 +114,8 @@ class Pods:
         counted: dict[Address, Sequence[int | str | None]] = {}
         for line, address, body in self._found:
             if isinstance(body, Workload) and address in standing:
-                counted[address] = workloads.wanted_replicas(body, views)
+                bounds = self._bounds.get(address, workloads.UNBOUNDED)
+                counted[address] = workloads.wanted_replicas(body, views, bounds)
                 total += len(counted[address])
                 if total > limits.MAX_REPLICAS:
                     raise InputError(

@@ -1,6 +1,7 @@
 """The pods that the controllers make for workloads, by pkg/controller in k8s.io/kubernetes."""
 
 import marshal
+import sys
 import zlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -26,10 +27,13 @@ _SCHEMA = declare(
         "jobTemplate": "Workload",
         "manualSelector": "bool",
         "ordinals": "Ordinals",
+        "paused": "bool",
         "serviceName": "string",
         "suspend": "bool",
         "volumeClaimTemplates": "list PersistentVolumeClaimTemplate",
     },
+    Autoscaler={"spec": "AutoscalerSpec"},
+    AutoscalerSpec={"minReplicas": "count", "maxReplicas": "count"},
     Ordinals={"start": "count"},
     WorkloadStatus={"succeeded": "count", "conditions": "list PodCondition"},
 )
@@ -48,6 +52,9 @@ _DAEMON_TOLERATIONS = {
 _INDEX = "batch.kubernetes.io/job-completion-index"
 # A CronJob names each Job after the minute it was due, counted from 1970.
 _MINUTE = 29_000_000
+
+Bounds = tuple[int, int]
+UNBOUNDED = 0, sys.maxsize
 
 
 class Workload(NamedTuple):
@@ -97,15 +104,24 @@ def read_workload(checker: Checker, entry: Entry, position: int) -> Workload:
     return Workload(entry.kind, name, metadata.get("uid", ""), spec, status, marshal.dumps(pod))
 
 
-def wanted_replicas(workload: Workload, nodes: Sequence[Node] | None) -> Sequence[int | str]:
+def read_bounds(entry: Entry) -> Bounds:
+    """Those of a HorizontalPodAutoscaler. A chart that has one states no replicas."""
+    spec = Checker(_SCHEMA).message("Autoscaler", entry.value, entry.path).get("spec", {})
+    return spec.get("minReplicas", 1), spec.get("maxReplicas", UNBOUNDED[1])
+
+
+def wanted_replicas(
+    workload: Workload, nodes: Sequence[Node] | None, bounds: Bounds
+) -> Sequence[int | str]:
     """The number of each pod that the controller would start; for a DaemonSet, its node."""
     spec, status = workload.spec, workload.status
     if workload.kind == "DaemonSet" and nodes is not None:
         pod = Pod(encode("Pod", make_pod(workload, None)))
         return [node.metadata.name for node in nodes if _runs_daemon(pod, node)]
     if workload.kind not in ("Job", "CronJob"):
-        start = _first(workload)
-        return range(start, start + spec.get("replicas", 1))
+        # A new Deployment that is paused starts nothing, and an autoscaler leaves 0 alone.
+        start, count = _first(workload), 0 if spec.get("paused") else spec.get("replicas", 1)
+        return range(start, start + (count and min(max(count, bounds[0]), bounds[1])))
     job = spec.get("jobTemplate", {}).get("spec", spec)
     ended = any(
         condition.get("type") in ("Complete", "Failed") and condition.get("status") == "True"
