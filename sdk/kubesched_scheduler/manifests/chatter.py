@@ -13,11 +13,12 @@ def _span(first: str, last: str = "") -> _Span:
 _START_OF_LOGS = "==== START logs for container "
 # From kubectl cluster-info dump. A log need not end its last line.
 _LOGS = _span(_START_OF_LOGS, "==== END logs for container .* ====$")
-_HELM_OPENS = re.compile(r'^(Pulled: |Digest: |LAST DEPLOYED: |Release ".*" )', re.MULTILINE)
+_REMARK = r'Pulled: |Digest: |Release ".*" |WARNING: |Warning: |\w+\.go:\d+: |[IWE]\d{4} \d\d:'
+_HELM_OPENS = re.compile(f"^({_REMARK}|LAST DEPLOYED: )", re.MULTILINE)
 _HELM = (
-    _span(r'Pulled: |Digest: |Release ".*" |MANIFEST:$'),
-    _span("NAME: ", "^(HOOKS|MANIFEST):$"),
-    _span("NOTES:$", "(?!)"),
+    _span(f"{_REMARK}|MANIFEST:$"),
+    # A release's head, and its notes, which last until the next release or chart.
+    _span("NAME: |NOTES:$", "^(HOOKS:$|MANIFEST:$|# Source: )"),
 )
 
 
@@ -39,4 +40,6 @@ class Chatter:
                 lines[index] = ""
                 if self._until.search(line):
                     self._until = None
+                    # The line of --- above it was taken for part of the notes.
+                    lines[index] = "---" if line.startswith("# Source: ") else ""
         return "\n".join(lines)

@@ -108,13 +108,22 @@ def _entries(document: Document, path: FieldPath, value: Any, implied: ItemType)
             for key in filter(EXPORTED.__contains__, value):
                 yield from _entries(document, (*path, key), value[key], EXPORTED[key])
         else:
-            raise document.error(path, 'this object has no kind: add "kind: Pod" or "kind: Node"')
+            raise document.error(path, _lacks_kind(value))
     elif value is not None:
         raise document.error(
             path,
             f"expected a Kubernetes object, found {describe(value)}: "
             "give a manifest, or the output of kubectl get with -o yaml or -o json",
         )
+
+
+def _lacks_kind(value: Mapping[str, Any]) -> str:
+    if {"info", "manifest"} <= value.keys():
+        return "this is a Helm release: give its manifest, as helm template prints it"
+    if not value or value.keys() & {"apiVersion", "metadata", "spec"}:
+        return 'this object has no kind: add "kind: Pod" or "kind: Node"'
+    first = quote(next(iter(value)))
+    return f"this object has no kind and starts with {first}: remove what is not a manifest"
 
 
 def _text(value: object, *path: str) -> str:

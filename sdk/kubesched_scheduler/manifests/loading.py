@@ -172,7 +172,7 @@ class _Load:
         elif entry.kind == "HorizontalPodAutoscaler":
             with self._notes.checking(entry.document):
                 pods.add_autoscaler(entry)
-        elif workloads.hides_pods(entry.value):
+        elif workloads.hides_pods(entry):
             pods.add_unknown(entry)
 
     def _checked(self, entry: Entry, kind: Kind, position: int) -> Manifest:

@@ -72,16 +72,18 @@ def has_template(entry: Entry) -> bool:
     return entry.kind in _CONTROLLERS and not entry.text("spec", "workloadRef", "name")
 
 
-def hides_pods(value: object) -> bool:
-    """Whether an object of an unknown kind holds the containers of a pod somewhere."""
+def hides_pods(entry: Entry) -> bool:
+    """Whether a custom resource seems to start pods."""
+    return ("." in entry.kind or entry.kind == "Rollout") and _names_image(entry.value.get("spec"))
+
+
+def _names_image(value: object) -> bool:
     if isinstance(value, list):
-        return any(map(hides_pods, value))
+        return any(map(_names_image, value))
     if not isinstance(value, dict):
         return False
-    found = value.get("containers")
-    if isinstance(found, list) and any(isinstance(c, dict) and "image" in c for c in found):
-        return True
-    return "workloadRef" in value or any(map(hides_pods, value.values()))
+    own = isinstance(value.get("image"), str) or "workloadRef" in value
+    return own or any(map(_names_image, value.values()))
 
 
 def read_workload(checker: Checker, entry: Entry, position: int) -> Workload:

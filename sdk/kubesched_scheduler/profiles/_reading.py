@@ -134,7 +134,7 @@ def _wasm_args(
         # Go matches these keys without regard to case.
         args = {spelling.get(key.lower(), key): arg for key, arg in item.get("args", {}).items()}
         # A misspelt guestURL must not pass for the args of a Go plugin.
-        for_wasm = any(key.lower().startswith("guest") or key == "url" for key in args)
+        for_wasm = any(key.lower().startswith("guest") for key in args)
         if name not in _in_tree.POINTS and for_wasm:
             args = _checked(document, "WasmArgs", args, (*at, "args"), warn)
             wasm[name] = WasmArgs(

@@ -20,6 +20,13 @@ class Plugin(ScorePlugin):
     def score(self, state, pod, node_info):
         return self.points
 """
+PRE_BIND = """
+from kubesched import PreBindPlugin
+
+class Plugin(PreBindPlugin):
+    def pre_bind(self, state, pod, node_name):
+        return None
+"""
 
 
 def listed(*names, **weights):
@@ -137,6 +144,47 @@ def test_the_default_binder_goes_first_unless_told_otherwise(files, bind, calls)
 def test_refusals_name_the_line(files, plugins, message, file):
     with pytest.raises(InputError, match=rf"config.yaml:\d+: profiles\[0\].plugins.*{message}"):
         files.run_plugins(plugins, file)
+
+
+@pytest.mark.parametrize("who", ["a", "*"])
+@pytest.mark.parametrize(
+    ("point", "harm"),
+    [
+        ("postBind", "keep an instance for each pod that is bound"),
+        ("reserve", "keep an instance for each pod that fails to bind"),
+        ("permit", "take the instance of another pod"),
+    ],
+)
+def test_a_plugin_that_binds_needs_its_whole_binding_cycle(files, point, harm, who):
+    (files.folder / "early.py").write_text(PRE_BIND)
+    with pytest.raises(InputError, match=rf"config.yaml:\d+: .*disabled at {point} .*{harm}"):
+        files.run_plugins({"multiPoint": on("a"), point: off(who)}, "early.py")
+    assert files.run_plugins({"multiPoint": on("a"), point: on("a") | off("*")}, "early.py").node
+    assert files.run_plugins({"multiPoint": on("a"), point: off(who)}).node
+
+
+@pytest.mark.parametrize(
+    ("name", "config"),
+    [
+        ("Coscheduling", {"args": {"permitWaitingTimeSeconds": 10}}),
+        ("Coscheduling", None),
+        ("InHouse", {"args": {"url": "https://metrics.invalid"}}),
+        ("InHouse", {}),
+    ],
+)
+def test_a_go_plugin_is_left_out(files, name, config):
+    profile = files.profile({"multiPoint": on("a", name), "queueSort": on(name) | off("*")})
+    if config is not None:
+        profile["pluginConfig"].append({"name": name, **config})
+    cycle = files.run(files.write(profile))
+    assert (cycle.node, cycle.totals["n1"], files.left_out[-1]) == ("n1", 40, name)
+    [warning] = files.warnings
+    assert "compiled into the scheduler, and is left out" in warning
+
+
+def test_go_plugins_beside_the_default_queue_sort(files):
+    files.run_plugins({"multiPoint": on("a", "NodeResourcesAllocatable", "TargetLoadPacking")})
+    assert files.left_out[-2:] == ["NodeResourcesAllocatable", "TargetLoadPacking"]
 
 
 def test_a_plugin_disabled_everywhere_is_fine(files):

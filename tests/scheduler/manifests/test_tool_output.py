@@ -1,0 +1,123 @@
+"""Files as Helm, kubectl and the scheduler simulator write them, small and in many pieces."""
+
+import json
+
+import pytest
+import yaml
+
+from kubesched_scheduler.manifests import limits, load_inputs, load_objects, load_pods, text
+from support.charts import named, pod
+
+POD = "---\n# Source: shop/templates/pod.yaml\napiVersion: v1\nkind: Pod\nmetadata:\n  name: web\n"
+RELEASE = "NAME: shop\nLAST DEPLOYED: Mon Jan  5 10:00:00 2026\nSTATUS: pending-install\n"
+NOTES = "\nNOTES:\n1. Get the URL: run\n\texport A=$(kubectl get pods -o jsonpath={.items[0]})\n"
+REPEATED = "kind: ConfigMap\nmetadata: {name: c}\ndata:\n  a: one\n  a: two\n"
+
+
+@pytest.fixture(params=[text.PIECE_BYTES, 97], ids=["whole", "pieces"], autouse=True)
+def _pieces(request, monkeypatch):
+    monkeypatch.setattr(text, "PIECE_BYTES", request.param)
+
+
+def names(objects):
+    return [each.name for each in objects]
+
+
+def bare(name, **fields):
+    return {"metadata": {"name": name}, **fields}
+
+
+def listed(kind, *items):
+    return json.dumps({"kind": f"{kind}List", "apiVersion": "v1", "items": items}, indent=4) + "\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"Pulled: example.com/charts/shop:1.0.0\nDigest: sha256:0a1b\n{POD}",
+        f"{RELEASE}HOOKS:\nMANIFEST:\n{POD}{NOTES}",
+        f'Release "shop" has been upgraded. Happy Helming!\n{RELEASE}HOOKS:\n{POD}MANIFEST:\n',
+        f"{RELEASE}USER-SUPPLIED VALUES:\n{{}}\n\nCOMPUTED VALUES:\nkind: x\n\nMANIFEST:\n{POD}",
+        f"install.go:224: 2026-01-05 [debug] CHART PATH: /shop\n\n{RELEASE}MANIFEST:\n{POD}",
+        f"WARNING: Kubernetes configuration file is group-readable. This is insecure.\n{POD}",
+        f"Warning: v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1\n{POD[4:]}",
+        f"# Warning: 'bases' is deprecated.\n{POD}",
+    ],
+    ids=["pulled", "dry run", "upgrade", "values", "debug", "helm", "kubectl", "kustomize"],
+)
+def test_what_tools_print_around_manifests(save, refusal, content):
+    assert names(load_pods(save(content), warn=pytest.fail)) == ["web"]
+    line = content.split("\n").index("  name: web") + 1
+    assert refusal(load_pods, content.replace("name: web", "name: 1")).startswith(f"in:{line}: ")
+
+
+@pytest.mark.parametrize("head", ["", f"{RELEASE}MANIFEST:\n"])
+def test_notes_end_where_the_next_chart_starts(save, head):
+    content = f"{RELEASE}MANIFEST:\n{POD}{NOTES}{head}{POD.replace('web', 'db')}"
+    assert names(load_pods(save(content), warn=pytest.fail)) == ["web", "db"]
+
+
+def test_other_remarks_are_quoted(refusal):
+    message = refusal(load_pods, f"Error from server (Forbidden): pods is forbidden\n{POD}")
+    assert 'no kind and starts with "Error from server (Forbidden)"' in message
+
+
+def test_a_release_as_json_or_yaml_names_the_cause(refusal):
+    release = {"name": "shop", "info": {"status": "pending-install"}, "manifest": POD}
+    for content in (release, yaml.safe_dump(release)):
+        assert "this is a Helm release" in refusal(load_pods, content)
+
+
+@pytest.mark.parametrize("form", ["json", "yaml"])
+def test_a_cluster_info_dump(save, form):
+    logs = (
+        b"==== START logs for container app of pod default/a ====\n"
+        b'{"kind": "Pod", "metadata": {"name": "logged"}}\n\xff\x1b[0m\n---\nno line end'
+        b"==== END logs for container app of pod default/a ====\n"
+    )
+    lists = [listed("Node", bare("n1")), listed("Event"), listed("Pod", bare("a"))]
+    lists.append(listed("Pod", bare("b")))
+    if form == "yaml":
+        lists = [yaml.safe_dump(json.loads(each)) for each in lists]
+        lists[1:] = [f"---\n{each}" for each in lists[1:]]
+    path = save("".join(lists[:3]).encode() + logs + lists[3].encode() + logs)
+    found = load_inputs(path, path, warn=pytest.fail)
+    assert (names(found.nodes), names(found.pods)) == (["n1"], ["a", "b"])
+
+
+@pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
+def test_an_export_of_the_simulator(save, write):
+    export = {
+        "pods": [bare("a", spec={"priorityClassName": "high"})],
+        "nodes": [bare("n1")],
+        "pvs": None,
+        "priorityClasses": [bare("high", value=9)],
+        "schedulerConfig": {"kind": "KubeSchedulerConfiguration"},
+    }
+    path = save(write(export))
+    found = load_inputs(path, path, warn=pytest.fail)
+    assert (names(found.nodes), found.pods[0].view.spec.priority) == (["n1"], 9)
+    assert [each.api_version for each in found.objects] == ["scheduling.k8s.io/v1"]
+
+
+def test_a_repeated_key_matters_only_where_it_is_read(save, refusal):
+    path = save(REPEATED + POD)
+    assert names(load_pods(path, warn=pytest.fail)) == ["web"]
+    warnings = []
+    (kept,) = load_objects(path, warn=warnings.append)
+    assert json.loads(kept.data)["data"] == {"a": "two"}
+    assert warnings == ['in:5: the key "a" is already set at line 4: the later value is kept']
+    assert refusal(load_pods, POD + "  name: again\n").startswith('in:7: the key "name"')
+
+
+def test_a_missing_separator_does_not_hide_an_object(refusal):
+    assert "put a line of ---" in refusal(load_pods, POD + REPEATED + POD)
+
+
+@pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
+def test_the_limit_is_on_an_item_and_not_on_its_list(save, refusal, monkeypatch, write):
+    monkeypatch.setattr(text, "PIECE_BYTES", 97)
+    monkeypatch.setattr(limits, "MAX_DOCUMENT_CHARACTERS", 2000)
+    items = [pod(f"p{index}") for index in range(50)]
+    assert len(load_pods(save(write({"items": items, "kind": "List"})))) == 50
+    assert "one object is longer than" in refusal(load_pods, write(named("Pod", "x" * 3000)))
