@@ -39,10 +39,13 @@ _CLOCK = """time.time time.time_ns time.monotonic time.monotonic_ns time.perf_co
 _UNLESS_GIVEN = {"time.localtime": 0, "time.gmtime": 0, "time.ctime": 0, "time.strftime": 1}
 """These read the clock when they have no more arguments than this."""
 _ENTROPY = "os.urandom secrets uuid.uuid1 uuid.uuid4 random.SystemRandom"
+_RANDOM = """random.random random.randint random.randrange random.getrandbits random.randbytes
+    random.choice random.choices random.sample random.shuffle random.uniform random.gauss"""
 _MACHINE = """os.getpid os.getcwd os.getlogin os.uname os.cpu_count socket.gethostname getpass
     socket.getfqdn pathlib.Path.cwd pathlib.Path.home sys.argv sys.executable time.tzname
     time.timezone platform.node platform.machine platform.system platform.platform
     multiprocessing.cpu_count os.path.getmtime"""
+_CONSTANTS = ("sys.maxsize", "sys.argv", "sys.executable", "time.tzname", "time.timezone")
 _NARROW = _Rule(
     "{} differs in the guest, which is 32-bit",
     'Write the number, such as 2**63 - 1; in a struct format or an array, use "q" or "Q".',
@@ -104,7 +107,7 @@ _AT_IMPORT = (
     _Rule(
         "{} runs once, in the build, so every instance of the guest gets the same value",
         f"{_CONFIG}.",
-        f"{_ENTROPY} random.random random.randint random.randrange random.getrandbits",
+        f"{_ENTROPY} {_RANDOM}",
     ),
 )
 _FILE_METHODS = {"read_text", "read_bytes", "write_text", "write_bytes", "iterdir", "rglob"}
@@ -129,7 +132,10 @@ def find(source: PluginSource, watcher: Watcher, plugin: type, library: Iterable
     bundled |= {path.parent for path in bundled}
     found = [each for touch in watcher.touches for each in _of_touch(touch, watcher, bundled)]
     found += [each for use in reach.in_hooks() for each in _of_use(use, _IN_HOOKS)]
-    found += [each for use in reach.at_import() for each in _of_use(use, _AT_IMPORT)]
+    at_import = list(reach.at_import())
+    if any(_dotted(use, use.node) == "random.seed" for use in at_import):
+        at_import = [use for use in at_import if _called(use) not in _RANDOM.split()]
+    found += [each for use in at_import for each in _of_use(use, _AT_IMPORT)]
     # One for each line and fix: `dict(os.environ)` reads every variable.
     unique = {(each.file, each.line, each.fix): each for each in reversed(found)}
     return [
@@ -189,12 +195,16 @@ def _matches(use: Use, rules: tuple[_Rule, ...]) -> Iterator[tuple[str, _Rule]]:
     node, in_hook = use.node, rules is _IN_HOOKS
     if not isinstance(node, ast.Call):
         name = _dotted(use, node)
-        yield from ((name, rule) for rule in rules if name and rule.covers(name))
+        # Module-level code may only name a function, for later. Its calls are judged below.
+        if in_hook or name in _CONSTANTS:
+            yield from ((name, rule) for rule in rules if name and rule.covers(name))
         if in_hook and (held := _resource(use)):
             yield ast.unparse(node), held
         return
-    name = _dotted(use, node.func)
+    name = _called(use)
     first = node.args[0].value if node.args and isinstance(node.args[0], ast.Constant) else None
+    if not in_hook and name:
+        yield from ((name, rule) for rule in rules if rule.covers(name))
     if len(node.args) == _UNLESS_GIVEN.get(name):
         yield from ((name, rule) for rule in rules if rule.covers("time.time"))
     elif name.startswith(("struct.", "array.array")) and _NATIVE_SIZES.match(str(first or "")):
@@ -216,6 +226,10 @@ def _dotted(use: Use, node: ast.AST) -> str:
         case ast.Attribute(owner, name, ast.Load()) if base := _dotted(use, owner):
             return f"{base}.{name}"
     return ""
+
+
+def _called(use: Use) -> str:
+    return _dotted(use, use.node.func) if isinstance(use.node, ast.Call) else ""
 
 
 def _value(use: Use, node: ast.AST) -> object:

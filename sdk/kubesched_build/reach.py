@@ -111,6 +111,7 @@ class Reach:
             if isinstance(node, ast.ClassDef):
                 parts = [part for part in node.body if _is_construction(part)]
                 pending += [_Definition(module, part) for part in parts]
+                pending += [_Definition(module, each) for each in _default_factories(node)]
                 pending += [each for base in node.bases for each in self._named(module, base)]
             elif isinstance(node, ast.Module | ast.Lambda | _Function):
                 hidden = _locals(node)
@@ -121,6 +122,8 @@ class Reach:
                     for config in filter(None, (arg.annotation for arg in node.args.args[1:2])):
                         pending += self._named(module, config)
             elif not at_import:
+                if callable(value_of(module, node)):  # A second name, as in `now = time.time`.
+                    yield Use(module, node, frozenset())
                 pending += self._held(module, node)
 
     def _reached(
@@ -216,6 +219,11 @@ def _last_name(node: ast.AST) -> str:
 
 def _is_construction(node: ast.AST) -> bool:
     return isinstance(node, _Function) and node.name in _CONSTRUCTORS
+
+
+def _default_factories(owner: ast.ClassDef) -> list[ast.expr]:
+    keywords = (n for n in _walk(owner.body, functions=False) if isinstance(n, ast.keyword))
+    return [keyword.value for keyword in keywords if keyword.arg == "default_factory"]
 
 
 def _is_remembered(module: Module, node: ast.AST) -> bool:

@@ -1,7 +1,9 @@
+import sys
 import textwrap
 
 import pytest
 
+from kubesched_build.guest.loader import own_modules
 from kubesched_build.source import PluginSource
 
 _FILTER = """
@@ -45,3 +47,13 @@ def source(write):
 def install(write, monkeypatch):
     """Put files on the import path, as pip would."""
     return lambda files: monkeypatch.syspath_prepend(write(files, "site-packages"))
+
+
+@pytest.fixture(autouse=True)
+def _forget_installed(tmp_path):
+    """What a test has installed, the next must not find already imported."""
+    yield
+    own_modules(str(tmp_path / "no plugin")).activate()
+    for name, module in sys.modules.copy().items():
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]

@@ -1,0 +1,75 @@
+"""What a plugin is said to be made of, and its digest."""
+
+import pytest
+
+from kubesched_build.metadata import Contents
+from kubesched_build.source import PluginSource
+from kubesched_build.survey import survey
+from kubesched_scheduler.plugins import identify
+
+MAIN = """
+import pathlib, helper, library
+from kubesched import FilterPlugin
+
+DATA = pathlib.Path(__file__).with_name("data.txt").read_text()
+
+class Plugin(FilterPlugin):
+    def filter(self, state, pod, node_info):
+        import late
+"""
+FILES = {
+    "plugin.py": MAIN,
+    "helper.py": "A = 1\nB = 2\n",
+    "late.py": "",
+    "data.txt": "1",
+    "pyproject.toml": "[project]\nversion = '2.1'",
+}
+
+
+def library(version):
+    return {
+        "library.py": "",
+        "the_library-1.dist-info/METADATA": f"Name: The_Library\nVersion: {version}",
+        "the_library-1.dist-info/top_level.txt": "library",
+    }
+
+
+@pytest.fixture
+def surveyed(write, install):
+    install(library("1.5"))
+    return lambda files, folder: Contents.of(
+        survey(PluginSource.find(write(files, folder))).contents
+    )
+
+
+def test_the_contents_and_a_digest_that_ignores_what_is_no_input(surveyed):
+    found = surveyed(FILES, "one")
+    modules = "helper.py", "late.py", "plugin.py"
+    assert found == Contents("2.1", found.digest, modules, ("data.txt",), {"the-library": "1.5"})
+    elsewhere = {"helper.py": b"A = 1\r\nB = 2\r\n", "test_plugin.py": "", "main.wasm": ""}
+    assert surveyed(FILES | elsewhere, "another place") == found
+
+
+def test_a_dependencys_version_is_an_input(surveyed, install):
+    before = surveyed(FILES, "one").digest
+    install(library("1.6"))
+    assert surveyed(FILES, "one").digest != before
+
+
+def test_each_own_file_is_an_input(write, install):
+    install(library("1.5"))
+    edits = [{}, {"helper.py": ""}, {"late.py": "1"}, {"data.txt": "2"}, {"plugin.py": f"{MAIN}#"}]
+    digests = {identify(write(FILES | edit, str(n))).digest for n, edit in enumerate(edits)}
+    assert len(digests) == len(edits)
+
+
+def test_source_that_is_served_has_the_digest_of_its_build(write):
+    files = FILES | {"plugin.py": MAIN.replace("library", "yaml")}
+    folder = write(files)
+    built = Contents.of(survey(PluginSource.find(folder)).contents)
+    assert identify(folder) == ("2.1", built.digest)
+
+
+def test_the_version_may_be_an_attribute_or_absent(source):
+    assert identify(source("__version__ = '3'", folder="one").root).version == "3"
+    assert identify(source(folder="another").root).version == ""

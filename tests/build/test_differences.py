@@ -1,0 +1,176 @@
+"""The warnings of a build. A line that ends in `# warns: TEXT` must get one, and no other may."""
+
+import re
+import sqlite3
+from contextlib import closing
+
+from kubesched_build.survey import survey
+from support.command import kubesched
+
+AT_IMPORT = """
+    import datetime as dt, os, pathlib, random, socket, struct, subprocess, sys, time, uuid
+    import threading
+    from os import getenv
+    from time import time as now
+    import library
+
+    HERE = pathlib.Path(__file__).parent
+    os.environ.get("UNSET", "default")  # warns: the variable UNSET
+    getenv("SET")  # warns: the variable SET
+    "UNSET" in os.environ  # warns: the variable UNSET
+    library.setting("SET")  # warns: the variable SET
+    library.setting("UNSET")
+    os.environ.get("SET")  # kubesched: ignore
+    STARTED = time.time()  # warns: the time of the build
+    now()  # warns: the time of the build
+    dt.date.today()  # warns: the time of the build
+    time.strftime("%Y")  # warns: the time of the build
+    time.strftime("%Y", time.gmtime(0))
+    uuid.uuid4()  # warns: the same value
+    random.choice("ab")  # warns: the same value
+    random.Random(1).random()
+    class Worker(threading.Thread): ...
+    LATER = time.time
+    socket.gethostname()  # warns: describes this machine
+    LARGEST = min(sys.maxsize, 16 * 2**30)  # warns: 32-bit
+    struct.calcsize("l")  # warns: 32-bit
+    struct.calcsize("<l")
+    (HERE.parent / "outside.txt").read_text()  # warns: only the plugin's folder
+    (HERE.parent / "absent.txt").exists()  # warns: only the plugin's folder
+    (HERE / ".env").read_text()  # warns: the hidden file .env
+    (HERE / "link.txt").read_text()  # warns: outside the plugin's folder
+    (HERE / "written.txt").write_text("")  # warns: writes written.txt
+    (HERE / "data.txt").read_text()
+    (HERE / "absent.txt").exists()
+    os.listdir(HERE)
+    subprocess.run([sys.executable, "-c", ""])  # warns: a thread or a process; this machine
+
+    def prepare():
+        return os.environ.get("SET")  # warns: the variable SET
+
+    def never_called():
+        return time.time(), open("file")
+
+    prepare()
+    if __name__ == "__main__":
+        print(sys.argv, time.time())
+"""
+
+IN_HOOKS = """
+    import functools, os, pathlib, socket, sqlite3, sys, threading, time, urllib.request, uuid
+    from dataclasses import dataclass, field
+    from datetime import datetime
+    from kubesched import FilterPlugin
+    import helper
+    from helper import Client
+
+    HERE = pathlib.Path(__file__).parent
+    ON_DISK = sqlite3.connect(HERE / "t.db")
+    IN_MEMORY = sqlite3.connect(":memory:")
+    RULES = {"a": lambda: os.getenv("A")}  # warns: reads the environment
+
+    CLOCK = time.monotonic  # warns: needs a clock
+
+    def load():
+        with open(HERE / "data.txt") as file:
+            return file.read()
+
+    @functools.cache
+    def remembered():
+        return (HERE / "data.txt").read_text()
+
+    DATA = load(), remembered()
+
+    @dataclass
+    class Config:
+        since: float = field(default_factory=time.time)  # warns: needs a clock
+
+    class Plugin(FilterPlugin):
+        def __init__(self, config: Config, handle):
+            self.client = Client()
+            self.table = (HERE / "data.txt").read_text()  # warns: kubesched serve
+
+        def filter(self, state, pod, node_info):
+            open("prices.json")  # warns: kubesched serve
+            socket.create_connection(("localhost", 1))  # warns: kubesched serve
+            urllib.request.urlopen("http://localhost")  # warns: needs the network
+            (HERE / "flag").exists()  # warns: uses a file
+            threading.Thread()  # warns: a thread or a process
+            datetime.now()  # warns: needs a clock
+            datetime.fromisoformat("2026-01-01")
+            uuid.uuid4()  # warns: the same values
+            min(sys.maxsize, 1)  # warns: 32-bit
+            ON_DISK.execute("select 1")  # warns: uses a file
+            IN_MEMORY.execute("select 1")
+            remembered()
+            CLOCK()
+            RULES["a"]()
+            helper.fetch()
+            self.client.ask()
+            self._shadowed(print)
+
+        def _shadowed(self, open):
+            open("text")
+            from subprocess import run
+            run(["true"])  # warns: a thread or a process
+"""
+HELPER = """
+    import http.client, time
+
+    def fetch():
+        time.sleep(1)  # warns: needs a clock
+
+    def unused():
+        time.sleep(1)
+
+    class Client:
+        def ask(self):
+            return http.client.HTTPConnection("localhost")  # warns: needs the network
+"""
+
+
+def check(plugin):
+    found = {}
+    for warning in survey(plugin).warnings:
+        place, _, text = warning.partition(": ")
+        assert text.count("\n") == 1, "a problem, and then a fix"
+        found.setdefault(place, []).append(text)
+    expected = {
+        f"{path}:{number}": match[1]
+        for path in plugin.root.glob("*.py")
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+        if (match := re.search("# warns: (.*)", line))
+    }
+    assert sorted(found) == sorted(expected)
+    for place, texts in expected.items():
+        assert len(found[place]) == len(texts.split("; ")), found[place]
+        assert all(text in "".join(found[place]) for text in texts.split("; ")), found[place]
+
+
+def test_what_module_level_code_would_see_differently(source, write, install, monkeypatch):
+    monkeypatch.setenv("SET", "1")
+    install({"library.py": "import os\ndef setting(name): return os.environ.get(name)"})
+    outside = write({"outside.txt": ""}, ".") / "outside.txt"
+    plugin = source(AT_IMPORT, {".env": "TOKEN=1", "data.txt": ""})
+    (plugin.root / "link.txt").symlink_to(outside)
+    check(plugin)
+
+
+def test_what_a_hook_uses_and_the_guest_lacks(source):
+    plugin = source("", {"plugin.py": IN_HOOKS, "helper.py": HELPER, "data.txt": ""})
+    with closing(sqlite3.connect(plugin.root / "t.db")) as database:
+        database.execute("create table t (x)")
+    check(plugin)
+
+
+def test_seeded_randomness_is_the_same_everywhere(source):
+    check(source("import random\nrandom.seed(1)\nSALT = random.random()"))
+
+
+def test_strict_makes_a_warning_an_error(source):
+    plugin = source("import sys\nLARGEST = sys.maxsize")
+    done = kubesched("build", plugin.root, "--strict")
+    assert done.status == 1
+    assert f"warning: {plugin.file}:2: sys.maxsize differs" in done.err
+    assert "error: my plugin: --strict" in done.err
+    assert not plugin.output.exists()
