@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 # Plain integers, because a guest may answer with any int32.
 SUCCESS, ERROR, UNSCHEDULABLE, UNRESOLVABLE, WAIT, SKIP, PENDING = range(7)
+REJECTIONS = (UNSCHEDULABLE, UNRESOLVABLE, PENDING)
 _CODE_NAMES = (
     "Success",
     "Error",
@@ -44,7 +45,7 @@ class Verdict(NamedTuple):
 
     @property
     def rejected(self) -> bool:
-        return self.code in (UNSCHEDULABLE, UNRESOLVABLE, PENDING)
+        return self.code in REJECTIONS
 
 
 class LogLine(NamedTuple):

@@ -31,12 +31,14 @@ from kubesched._runtime.interfaces import (
     PreFilterExtensions,
     PreFilterPlugin,
     PreScorePlugin,
+    RefreshPlugin,
     ReservePlugin,
     ScoreExtensions,
     ScorePlugin,
 )
 from kubesched._runtime.nodes import NodeInfo
 from kubesched._runtime.state import CycleState
+from kubesched._runtime.watches import Watch
 
 __all__ = [
     "MAX_NODE_SCORE",
@@ -65,10 +67,12 @@ __all__ = [
     "PreFilterResult",
     "PreScorePlugin",
     "Quantity",
+    "RefreshPlugin",
     "ReservePlugin",
     "Resource",
     "ScoreExtensions",
     "ScorePlugin",
     "Status",
+    "Watch",
     "klog",
 ]

@@ -1,12 +1,15 @@
 """Refuses a malformed `Plugin` class, naming the place and the fix."""
 
 import inspect
+from datetime import timedelta
 from difflib import get_close_matches
 from types import ModuleType
 from typing import Any
 
 from kubesched._runtime import config as _config
 from kubesched._runtime.hooks import HOOKS, Hook, implemented
+from kubesched._runtime.interfaces import RefreshPlugin
+from kubesched._runtime.watches import watches_of
 
 _METHODS = {hook.method: hook for hook in HOOKS.values()}
 _INTERFACES = {hook.interface for hook in HOOKS.values()}
@@ -44,6 +47,7 @@ def plugin_class(module: ModuleType, attribute: str = "Plugin") -> type:
             plugin, f"{plugin.__name__} lacks the abstract method {abstract[0]}", "Define it."
         )
     _check_constructor(plugin)
+    _check_attributes(plugin)
     return plugin
 
 
@@ -154,6 +158,21 @@ def _resembles(name: str, method: Any) -> Hook | None:
             if parameters == ("self", *_METHODS[match].parameters):
                 return _METHODS[match]
     return None
+
+
+def _check_attributes(plugin: type) -> None:
+    try:
+        watches_of(plugin)
+    except ValueError as error:
+        raise MistakeError(plugin, *str(error).split("\n", 1)) from None
+    if issubclass(plugin, RefreshPlugin):
+        interval: object = plugin.refresh_interval
+        if not isinstance(interval, timedelta) or interval <= timedelta(0):
+            problem = f"{plugin.__name__}.refresh_interval is {interval!r:.100}"
+            raise MistakeError(plugin, problem, "Write it as in `timedelta(minutes=5)`.")
+        for method in filter(inspect.iscoroutinefunction, (plugin.refresh, plugin.close)):
+            problem = f"{plugin.__name__}.{method.__name__} is async"
+            raise MistakeError(method, problem, "Make it a plain def: nothing would await it.")
 
 
 def _check_constructor(plugin: type) -> None:

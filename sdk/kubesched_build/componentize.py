@@ -14,7 +14,7 @@ from kubesched_build.source import PluginSource
 _RUN = "import sys, componentize_py; sys.exit(componentize_py.script())"
 _OUTPUT = "component.wasm"
 _ARGUMENTS = (
-    *("--wit-path", stage.WIT, "--world", "plugin", "componentize"),
+    *("--wit-path", stage.WIT, "componentize"),
     *("--python-path", stage.PLUGIN, "--python-path", stage.LIBRARY),
     *("--output", _OUTPUT, "kubesched_build.guest.entry"),
 )
@@ -27,11 +27,11 @@ class Snapshot(NamedTuple):
     python: str
 
 
-def componentize(source: PluginSource, files: stage.Files) -> Snapshot:
+def componentize(source: PluginSource, files: stage.Files, *, watching: bool = False) -> Snapshot:
     with tempfile.TemporaryDirectory(prefix="kubesched-") as name:
         folder = Path(name)
         stage.write(files, folder)
-        process = _run(source, folder)
+        process = _run(source, folder, "watching-plugin" if watching else "plugin")
         report_file = folder / stage.LIBRARY / snapshot.REPORT
         report = json.loads(report_file.read_bytes()) if report_file.exists() else {}
         if "error" in report:
@@ -43,13 +43,13 @@ def componentize(source: PluginSource, files: stage.Files) -> Snapshot:
         return Snapshot((folder / _OUTPUT).read_bytes(), tuple(report["modules"]), report["python"])
 
 
-def _run(source: PluginSource, folder: Path) -> Finished:
+def _run(source: PluginSource, folder: Path, world: str) -> Finished:
     # It mounts the active environment's site-packages, so it is shown an empty one.
     environment = folder / "environment"
     (environment / "lib" / "site-packages").mkdir(parents=True)
     return run_importer(
         source,
-        ["-c", _RUN, *_ARGUMENTS],
+        ["-c", _RUN, "--world", world, *_ARGUMENTS],
         scratch=folder,
         cwd=folder,
         env={"VIRTUAL_ENV": str(environment), "RUST_BACKTRACE": "0"},

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from kubesched._runtime.watches import Watch
 from kubesched_build import wasm
 
 SECTION = "kubesched"
@@ -45,6 +46,7 @@ class Metadata:
     """The hooks that the plugin's class has. `exports` adds do-nothing ones."""
     contents: Contents | None = field(default=None, kw_only=True)
     """None in a file from before builds recorded it."""
+    watches: tuple[Watch, ...] = field(default=(), kw_only=True)
 
     def section(self) -> bytes:
         """Return the encoded section, to append to a core module or a component."""
@@ -71,6 +73,7 @@ def read(binary: bytes) -> Metadata | None:
             tuple(map(str, fields["modules"])),
             tuple(map(str, fields["implemented"])),
             contents=Contents.of(fields["contents"]) if fields.get("contents") else None,
+            watches=tuple(Watch(*each) for each in fields.get("watches", ())),
         )
     except (ValueError, KeyError, TypeError) as error:
         raise wasm.FormatError(f"its {SECTION} section is damaged; build it again") from error

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kubesched._errors import PluginError
+from kubesched._runtime.watches import Watch
 from kubesched_build import cache, limits, metadata, stage
 from kubesched_build.componentize import componentize
 from kubesched_build.differences import IGNORE
@@ -24,6 +25,7 @@ class Built(NamedTuple):
     """Whether nothing had to be built."""
     exports: tuple[str, ...]
     contents: metadata.Contents
+    watches: tuple[Watch, ...]
 
 
 @tidy_on_signal()
@@ -53,13 +55,14 @@ def build(
             f"Apply its fix, or end its line with `{IGNORE}`."
         )
     contents = metadata.Contents.of(needs.contents)
+    watches = tuple(Watch(*each) for each in needs.watches)
     files = stage.collect(source, needs)
     versions = {name: version(name) for name in ("kubesched", "componentize-py")}
     hooks = tuple(needs.exports if exports is None else exports)
 
     def make_component() -> bytes:
         report("Snapshotting Python with componentize-py")
-        snapshot = componentize(source, files)
+        snapshot = componentize(source, files, watching=bool(watches))
         described = metadata.Metadata(
             source.name,
             tuple(needs.exports),
@@ -67,6 +70,7 @@ def build(
             snapshot.modules,
             tuple(needs.implemented),
             contents=contents,
+            watches=watches,
         )
         return snapshot.component + described.section()
 
@@ -80,12 +84,12 @@ def build(
         cache.key(name, content) if isinstance(content, bytes) else f"{name} {content}"
         for name, content in files.items()
     ]
-    staged += [source.name, repr(contents)]
+    staged += [source.name, repr(contents), repr(watches)]
     component_key = cache.key(str(metadata.FORMAT), *versions.values(), *needs.exports, *staged)
     component, had_component = cache.fetch(f"{component_key}.component.wasm", make_component)
     core_key = cache.key(component_key, f"{memory_limit} {budget:g}", *hooks, *_lowering_sources())
     core, had_core = cache.fetch(f"{core_key}.wasm", make_core)
-    return Built(core, component, had_component and had_core, hooks, contents)
+    return Built(core, component, had_component and had_core, hooks, contents, watches)
 
 
 def _lowering_sources() -> list[bytes]:

@@ -17,11 +17,17 @@ from typing import Any
 
 from kubesched._errors import KubeschedError, PluginError
 from kubesched._runtime.hooks import exports_for, implemented
+from kubesched._runtime.interfaces import RefreshPlugin
+from kubesched._runtime.watches import watches_of
 from kubesched_build import contents, dependencies, differences, imports, process, zones
 from kubesched_build.guest import blame, late
 from kubesched_build.source import PluginSource
 
 _REQUEST, _REPORT = "source.pickle", "report.json"
+_REFRESHES = (
+    "a RefreshPlugin cannot be built: wasm has no network, files or threads to refresh from\n"
+    "Run it from source, with `kubesched serve`."
+)
 _COMPUTED = (
     "the build cannot tell which module this imports, so it cannot bundle it\n"
     "Import the modules outside any function and choose among them, or catch ImportError here."
@@ -32,6 +38,8 @@ _COMPUTED = (
 class Needs:
     exports: list[str] = field(default_factory=list)
     implemented: list[str] = field(default_factory=list)
+    watches: list[Any] = field(default_factory=list)
+    """The fields of each Watch."""
     own_files: list[str] = field(default_factory=list)
     """Modules and data, relative to the plugin's folder."""
     seen: list[str] = field(default_factory=list)
@@ -87,6 +95,9 @@ class _Surveyor:
         source, needs, watcher = self._source, self._needs, self._watcher
         plugin = contents.load_watched(source)
         needs.exports, needs.implemented = list(exports_for(plugin)), sorted(implemented(plugin))
+        needs.watches = list(watches_of(plugin))
+        if issubclass(plugin, RefreshPlugin):
+            raise source.error(source.file, None, _REFRESHES)
         while pending := self._new_modules():
             for name, module in pending.items():
                 self._scan(name, module)

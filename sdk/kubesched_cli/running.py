@@ -9,42 +9,46 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from kubesched._errors import PluginError
+from kubesched._errors import InputError, PluginError
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource
+from kubesched_cli import profiling
 from kubesched_cli.render import run_json, run_table
 from kubesched_cli.render.terminal import count, say, tell
 from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
+from kubesched_host.records import SUCCESS
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, Profile, schedule
-from kubesched_scheduler.manifests import load_nodes, load_pods
+from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.plugins import Call, Plugin, is_source, open_guest
 from kubesched_scheduler.profiles import Configuration, open_configuration
 
 PROGRESS_SECONDS = 2.0
 MAX_MESSAGES = 20
+MAX_UNFIT = 5
 
 _warn = partial(say, "warning")
 
 
 def run(args: argparse.Namespace) -> int:
-    cluster = Cluster(load_nodes(args.nodes, warn=_warn))
-    pods = load_pods(args.pods, warn=_warn)
+    inputs = load_inputs(args.nodes, args.pods, replicas=args.replicas, warn=_warn, progress=tell)
+    cluster, pods = Cluster([*inputs.nodes, *inputs.existing, *inputs.objects]), inputs.pods
     monitor = _Monitor(len(pods), statuses_shown=args.output == "table")
     with _configuration(args) as configuration:
-        if args.config:
-            _check_scheduler_names(configuration, pods)
+        profiles = _profiles(args, configuration, pods)
+        profiler = profiling.attach(configuration.plugins) if args.profile else None
         start_up = [call for plugin in configuration.plugins for call in _start_up(plugin)]
         failures = [failure for call in start_up if (failure := call.unheard_failure)]
         for failure in failures:
             say("error", failure)
         cycles = schedule(
-            configuration.profiles if args.config else Profile.of(*configuration.plugins),
+            profiles,
             cluster,
             pods,
             reschedule=args.reschedule,
+            fit=args.fit,
             trace=args.explain,
             progress=monitor.progress,
         )
@@ -53,7 +57,15 @@ def run(args: argparse.Namespace) -> int:
         watched = monitor.watch(cycles)
         for text in render(watched, configuration.left_out, start_up, explain=args.explain):
             print(text, end="", flush=True)
+    for plugin in configuration.plugins:
+        if failure := plugin.closing and plugin.closing.unheard_failure:
+            say("error", failure)
+            failures.append(failure)
+        if plugin.replaced:
+            _warn(f'plugin "{plugin.name}": replaced {count(plugin.replaced, "instance")}')
     monitor.report()
+    for line in profiling.lines(profiler, configuration.plugins) if profiler else ():
+        tell(line)
     return PluginError.exit_status if monitor.failed or failures else 0
 
 
@@ -84,13 +96,25 @@ def _open(path: Path, limits: Limits, as_wasm: bool) -> Guest:
     return open_guest(path, limits)
 
 
-def _check_scheduler_names(configuration: Configuration, pods: list[ApiObject]) -> None:
-    asked = {pod.view.spec.scheduler_name for pod in pods}
-    if asked and asked.isdisjoint(configuration.profiles):
-        names = ", ".join(map(quote, configuration.profiles))
-        _warn(
-            f"no pod's spec.schedulerName is one of the profiles' ({names}), so none is scheduled"
-        )
+def _profiles(
+    args: argparse.Namespace, configuration: Configuration, pods: list[ApiObject]
+) -> Profile | dict[str, Profile]:
+    profiles, chosen = configuration.profiles, args.any_scheduler_name
+    if not args.config:
+        return Profile.of(*configuration.plugins)
+    names = ", ".join(map(quote, profiles))
+    if chosen is None:
+        if pods and not any(pod.view.spec.scheduler_name in profiles for pod in pods):
+            _warn(
+                f"no pod's spec.schedulerName is one of the profiles' ({names}), so none is"
+                " scheduled; pass --any-scheduler-name to schedule them all the same"
+            )
+        return profiles
+    with_plugins = [name for name, each in profiles.items() if any(each.points.values())]
+    candidates = [chosen] if chosen else with_plugins or list(profiles)
+    if candidates[1:] or candidates[0] not in profiles:
+        raise InputError(f"--any-scheduler-name: name one of the profiles of {args.config}: {names}")
+    return profiles[candidates[0]]
 
 
 def _start_up(plugin: Plugin) -> list[Call]:
@@ -113,6 +137,7 @@ class _Monitor:
         self._due = math.inf
         self._warnings: dict[str, None] = {}
         self._failures: dict[str, str] = {}
+        self._unfit: list[str] = []
 
     def progress(self, done: int) -> None:
         if time.monotonic() >= self._due and done < self._total:
@@ -125,12 +150,18 @@ class _Monitor:
         for cycle in cycles:
             self.failed += bool(cycle.failures)
             self._warnings.update(cycle.warnings)
+            if cycle.unfit and cycle.status.code == SUCCESS:
+                self._unfit.append(f"{cycle.pod.address} on {cycle.node}: {cycle.unfit}")
             for failure in cycle.failures:
                 if not (self._statuses_shown and failure == cycle.status.reason):
                     self._failures.setdefault(failure, cycle.pod.address)
             yield cycle
 
     def report(self) -> None:
+        if unfit := self._unfit:
+            rest = [f"and {len(unfit) - MAX_UNFIT:,} more"] if unfit[MAX_UNFIT:] else []
+            title = f"the scheduler's own filters would refuse {count(len(unfit), 'placement')}"
+            _warn("\n".join([f"{title}; --fit applies them", *unfit[:MAX_UNFIT], *rest]))
         failures = [f"{pod}: {failure}" for failure, pod in self._failures.items()]
         for level, messages in (("warning", list(self._warnings)), ("error", failures)):
             for message in messages[:MAX_MESSAGES]:

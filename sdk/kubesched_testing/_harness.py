@@ -27,7 +27,7 @@ from kubesched_testing._failures import (
     failure,
 )
 from kubesched_testing._hooks import Hooks
-from kubesched_testing._objects import api_objects
+from kubesched_testing._objects import api_objects, cluster_of
 from kubesched_testing._results import Call, Outcome, outcome_of
 from kubesched_testing._session import Session
 
@@ -85,24 +85,48 @@ class Harness(Hooks):
         other._config = config if isinstance(config, str) else json.dumps(dict(config))
         return other
 
-    def schedule(self, pod: Pod, nodes: Iterable[Node]) -> Outcome:
-        """Take a pod through its scheduling and binding cycles, as `kubesched run` does."""
-        return self.schedule_all([pod], nodes)[0]
+    def schedule(
+        self,
+        pod: Pod,
+        nodes: Iterable[Node],
+        *,
+        existing: Iterable[Pod] = (),
+        objects: Iterable[Mapping[str, Any]] = (),
+        fit: bool = False,
+    ) -> Outcome:
+        """Take a pod through its cycles, as `kubesched run` does. `start` explains the keywords."""
+        return self.schedule_all([pod], nodes, existing=existing, objects=objects, fit=fit)[0]
 
-    def schedule_all(self, pods: Iterable[Pod], nodes: Iterable[Node]) -> list[Outcome]:
+    def schedule_all(
+        self,
+        pods: Iterable[Pod],
+        nodes: Iterable[Node],
+        *,
+        existing: Iterable[Pod] = (),
+        objects: Iterable[Mapping[str, Any]] = (),
+        fit: bool = False,
+    ) -> list[Outcome]:
         """Schedule pods in turn with one start of the plugin, even pods that have a node."""
-        cluster, queue = Cluster(api_objects(nodes, "Node")), api_objects(pods, "Pod")
-        with self._start() as plugin:
-            check_call(plugin.call("enqueue"), plugin.guest)
-            cycles = list(schedule(Profile.of(plugin), cluster, queue, reschedule=True, trace=True))
-        for cycle in cycles:
-            check_cycle(cycle, plugin.guest)
-        return [outcome_of(cycle) for cycle in cycles]
+        queue = api_objects(pods, "Pod")
+        with self.start(nodes, existing=existing, objects=objects, fit=fit) as session:
+            check_call(session._plugin.call("enqueue"), session._plugin.guest)
+            return session._schedule(queue)
 
-    def start(self, nodes: Iterable[Node] = ()) -> Session:
-        """Start the plugin for several calls, in a `with` block. `nodes` are for `handle.nodes`."""
-        cluster = Cluster(api_objects(nodes, "Node"))
-        return Session(self._start(), cluster)
+    def start(
+        self,
+        nodes: Iterable[Node] = (),
+        *,
+        existing: Iterable[Pod] = (),
+        objects: Iterable[Mapping[str, Any]] = (),
+        fit: bool = False,
+    ) -> Session:
+        """Start the plugin for several calls, in a `with` block.
+
+        `existing` are the pods that run on the nodes, and `objects` the manifests of other kinds.
+        With `fit`, the scheduler's basic filters come before the plugin's.
+        """
+        cluster = cluster_of(nodes, existing, objects)
+        return Session(self._start(), cluster, fit)
 
     def __repr__(self) -> str:
         text = f"Harness({str(self._program.source.file)!r}, wasm={self._wasm})"

@@ -11,7 +11,7 @@ from kubesched import Node, Pod, Quantity
 from kubesched._errors import InputError
 from kubesched._objects.message import Message
 from kubesched_scheduler import manifests
-from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.manifests.objects import controller_reference
 
@@ -57,6 +57,7 @@ def make_pod(
     labels: Mapping[str, str] | None = None,
     annotations: Mapping[str, str] | None = None,
     owner: str | None = None,
+    node: str | None = None,
     image: str = "app",
     requests: Mapping[str, Amount] | None = None,
     metadata: Mapping[str, Any] | None = None,
@@ -65,15 +66,15 @@ def make_pod(
 ) -> Pod:
     """Return a pod with one container, and with the defaults that the API server fills in.
 
-    `owner` is the kind of its controller, such as "Job". `metadata`, `spec` and `status` take any
-    other fields, as a manifest spells them.
+    `owner` is the kind of its controller, such as "Job". `node` is the name of the one that it
+    runs on. `metadata`, `spec` and `status` take any other fields, as a manifest spells them.
     """
     owners = [controller_reference(owner, name, namespace or "default")] if owner else None
     own = present(name=name, namespace=namespace, labels=labels, annotations=annotations)
     pod = _manifest(
         "Pod",
         metadata={**own, **present(ownerReferences=owners), **(metadata or {})},
-        spec={"containers": [container("app", image, requests or {})], **(spec or {})},
+        spec={"containers": [container("app", image, requests or {})], **present(nodeName=node), **(spec or {})},
         status=status,
     )
     return MadePod._of(_checked(pod), pod)
@@ -108,14 +109,45 @@ def make_node(
     return MadeNode._of(_checked(node), node)
 
 
-def load_pods(path: str | os.PathLike[str]) -> list[Pod]:
-    """Return the pods of a YAML or JSON file, as `kubesched run --pods` reads them."""
-    return [MadePod._of(pod, to_manifest(pod)) for pod in manifests.load_pods(path)]
+def load_pods(path: str | os.PathLike[str], *, replicas: bool = False) -> list[Pod]:
+    """Return the pods of a YAML or JSON file, as `kubesched run --pods` reads them.
+
+    A workload gives one pod, or with `replicas` as many as its controller would start.
+    """
+    pods = manifests.load_pods(path, replicas=replicas)
+    return [MadePod._of(pod, to_manifest(pod)) for pod in pods]
 
 
 def load_nodes(path: str | os.PathLike[str]) -> list[Node]:
     """Return the nodes of a YAML or JSON file, as `kubesched run --nodes` reads them."""
     return [MadeNode._of(node, to_manifest(node)) for node in manifests.load_nodes(path)]
+
+
+def load_objects(path: str | os.PathLike[str]) -> list[Manifest]:
+    """Return what a YAML or JSON file has besides pods and nodes, for the keyword `objects`."""
+    return [json.loads(each.data) for each in manifests.load_objects(path)]
+
+
+def cluster_of(
+    nodes: Iterable[Node], existing: Iterable[Pod], objects: Iterable[Mapping[str, Any]]
+) -> Cluster:
+    pods = api_objects(existing, "Pod")
+    for pod in pods:
+        if not pod.view.spec.node_name:
+            raise ValueError(f'the existing pod {pod.address} has no node; pass it node="NAME"')
+    if isinstance(objects, Mapping):
+        raise TypeError("expected a list of objects; put this one in brackets")
+    return Cluster([*api_objects(nodes, "Node"), *pods, *map(_other, objects)])
+
+
+def _other(given: Mapping[str, Any]) -> ApiObject:
+    manifest = json.loads(json.dumps(given, default=_plain))
+    match manifest:
+        case {"apiVersion": "v1", "kind": "Pod" | "Node"}:
+            raise ValueError("pods and nodes are not `objects`; use make_pod and make_node")
+        case {"apiVersion": str(), "kind": str(), "metadata": {"name": str()}}:
+            return ApiObject.plain(manifest)
+    raise ValueError(f"an object needs apiVersion, kind and metadata.name; got {given!r:.100}")
 
 
 def made(view: Pod | Node, kind: str) -> Made:

@@ -10,6 +10,7 @@ from kubesched_host import golang, records
 from kubesched_scheduler import plugins
 from kubesched_scheduler.cycle import Cycle
 
+_METHODS = {"start": "__init__"} | {export: hook.method for export, hook in HOOKS.items()}
 _NOTE_SUFFIX = golang.sprintf_nil("")
 
 
@@ -38,7 +39,7 @@ class Call:
     """One call of one hook."""
 
     hook: str
-    """The method's name, or "__init__"."""
+    """The method's name, such as "filter", "refresh" or "__init__"."""
     node: str | None
     status: Status
     score: int | None
@@ -69,6 +70,8 @@ class Outcome:
     raw_scores: dict[str, int]
     """The scores before `normalize_score`."""
     nominated_node: str | None
+    annotations: dict[str, str] = field(default_factory=dict)
+    """What `handle.annotate` had written with the binding."""
     calls: list[Call] = field(repr=False)
 
     @property
@@ -93,7 +96,7 @@ def call_of(call: plugins.Call) -> Call:
         status = Status.wait(timedelta(milliseconds=call.value), call.reason)
     scored = call.export == "score" and call.code == Code.SUCCESS
     return Call(
-        hook=HOOKS[call.export].method if call.export in HOOKS else "__init__",
+        hook=_METHODS.get(call.export, call.export),
         node=call.node or None,
         status=status,
         score=call.raw_score if scored else None,
@@ -119,6 +122,7 @@ def outcome_of(cycle: Cycle) -> Outcome:
         scores=next(iter(cycle.scores.values()), {}),
         raw_scores=next(iter(cycle.raw_scores.values()), {}),
         nominated_node=cycle.nominated_node or None,
+        annotations=cycle.annotations,
         calls=[call_of(call) for call in cycle.calls],
     )
 

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
-from kubesched import Status
+from kubesched import Pod, Status
 from kubesched._runtime.hooks import HOOKS
 from kubesched_scheduler import plugins
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, reach
-from kubesched_testing._failures import check_call
+from kubesched_scheduler.cycle import Cycle, CycleFailed, Fit, Profile, end_wait, reach, schedule
+from kubesched_testing._failures import PluginFailure, check_call, check_cycle
 from kubesched_testing._hooks import Hooks
-from kubesched_testing._results import Call, call_of
+from kubesched_testing._objects import made
+from kubesched_testing._results import Call, Outcome, call_of, outcome_of
 
 __tracebackhide__ = True
 
@@ -23,19 +24,51 @@ class Session(Hooks):
     calls: list[Call]
     """Every call so far, from the constructor on."""
 
-    def __init__(self, plugin: plugins.Plugin, cluster: Cluster) -> None:
+    def __init__(self, plugin: plugins.Plugin, cluster: Cluster, fit: bool = False) -> None:
         self.calls = [call_of(call) for call in plugin.starts]
+        self._fit = Fit(cluster) if fit else None
+        self._existing = dict(cluster.objects("v1", "Pod"))
         self._plugin = plugin
         self._cluster = cluster
         self._cycles: dict[ApiObject, Cycle] = {}
         self._scheduling: ApiObject | None = None
         """The pod whose cycle state the scheduling instance holds."""
+        try:
+            for call in plugin.starts:
+                check_call(call, plugin.guest)
+        except PluginFailure:
+            plugin.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._plugin.close()
+        if self._plugin.closing and not any(_):
+            check_call(self._plugin.closing, self._plugin.guest)
+
+    def schedule(self, pod: Pod) -> Outcome:
+        """Take a pod through its whole cycle. Later calls see it on the node that it gets."""
+        return self._schedule([made(pod, "Pod")._object])[0]
+
+    def _schedule(self, pods: list[ApiObject]) -> list[Outcome]:
+        for pod in pods:
+            self._begin(pod)
+            self._cycles.pop(pod, None)
+        self._scheduling = None
+        profile, fit = Profile.of(self._plugin), bool(self._fit)
+        cycles = list(schedule(profile, self._cluster, pods, reschedule=True, fit=fit, trace=True))
+        outcomes = [outcome_of(cycle) for cycle in cycles]
+        for cycle, outcome in zip(cycles, outcomes, strict=True):
+            self.calls += outcome.calls
+            check_cycle(cycle, self._plugin.guest)
+        return outcomes
+
+    def _begin(self, pod: ApiObject) -> None:
+        if self._existing.get(pod.address, pod) != pod:
+            raise ValueError(f"an existing pod is also named {pod.name!r}; give each its own name")
+        self._cluster.forget(pod.uid)
 
     def _call(
         self, export: str, pod: ApiObject | None, nodes: Sequence[ApiObject], *given: object
@@ -51,8 +84,11 @@ class Session(Hooks):
             return self._note([plugin.call(export)])[0]
         cycle, names = self._cycle(export, pod, nodes), [node.name for node in nodes]
         before = len(cycle.calls)
+        if export in ("addpod", "removepod"):
+            self._suppose(export, *given, *names)
         with suppress(CycleFailed):  # A test of one hook sees its answer, legal or not.
             reach(cycle, export, names, *given)
+        self._settle_waits()
         if "permit" in (call.export for call in cycle.calls[before:]):
             self._scheduling = None
         if cycle.step in ("unreserve", "postbind"):
@@ -60,6 +96,10 @@ class Session(Hooks):
         for call in self._note(cycle.calls[before:]):
             if call.hook == hook.method:
                 return call
+        unfit = cycle.rejections.get(names[0]) if names else None
+        if unfit and unfit.plugin != plugin.name:  # One of the basic filters.
+            record = plugins.Call(unfit.plugin, "filter", pod, names[0])
+            return replace(call_of(record), status=Status(unfit.code, unfit.reason))
         # A hook that was reached and not called was skipped by the one before it.
         return _obstacle(cycle, hook.after[-1] if cycle.step == export else cycle.step, names)
 
@@ -71,9 +111,27 @@ class Session(Hooks):
             self._cluster.put(node)
         goes_on = pod == self._scheduling or HOOKS[export].phase == "bind" or export == "unreserve"
         if export == "prefilter" or not goes_on or pod not in self._cycles:
-            self._cycles[pod] = Cycle(Profile.of(self._plugin), self._cluster, pod, trace=True)
+            self._begin(pod)
+            profile = Profile.of(self._plugin)
+            self._cycles[pod] = Cycle(profile, self._cluster, pod, trace=True, fit=self._fit)
             self._scheduling = pod
         return self._cycles[pod]
+
+    def _suppose(self, export: str, *target_and_node: Any) -> None:
+        """As in preemption, the node has changed by the time that the plugin is told."""
+        target, node = target_and_node
+        if export == "addpod":
+            self._cluster.put(target.on_node(node))
+        else:
+            self._cluster.delete(target)
+
+    def _settle_waits(self) -> None:
+        """Let an allowed pod go on to `pre_bind`. The test itself unreserves a rejected one."""
+        for cycle in self._cycles.values():
+            if cycle.wait and cycle.pod.uid in self._cluster.allowed:
+                end_wait(cycle)
+        self._cluster.allowed.clear()
+        self._cluster.rejected.clear()
 
     def _note(self, records: list[plugins.Call]) -> list[Call]:
         guest = self._plugin.guest

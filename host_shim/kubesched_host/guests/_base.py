@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Literal, Protocol
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol
 
 from kubesched_host.host import Host
 from kubesched_host.limits import Limits
@@ -30,6 +30,9 @@ class Guest(ABC):
     implemented: Collection[str] | None
     """The plugin's own hooks, without do-nothing ones. None if another SDK made it."""
     limits: Limits
+    watches: tuple[Any, ...] = field(default=(), kw_only=True)
+    """What it sees through the `view` interface."""
+    refresh_interval: float | None = field(default=None, kw_only=True)
 
     @property
     def ours(self) -> bool:

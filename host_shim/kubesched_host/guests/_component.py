@@ -12,13 +12,13 @@ from wasmtime import component
 
 from kubesched_host.guests import _engine, _preview2
 from kubesched_host.guests._base import Fault, Guest, Instance
-from kubesched_host.guests._imports import IMPORTS
+from kubesched_host.guests._imports import IMPORTS, VIEW, VIEW_IMPORTS
 from kubesched_host.guests._preview1 import Exit
 from kubesched_host.guests._system import System
 from kubesched_host.host import Host, HostPanic
 
 _HOST, _HOOKS = "kubesched:plugin/host", "kubesched:plugin/hooks"
-_SHAPES = {entry.method.replace("_", "-"): entry.shape for entry in IMPORTS.values()}
+_SHAPES = {entry.method.replace("_", "-"): entry.shape for entry in (IMPORTS | VIEW_IMPORTS).values()}
 _GETTERS = ("get", "get_by_name", "get_waiting")
 
 _BYTE = bytes(ffi.wasmtime_component_val_t(kind=ffi.WASMTIME_COMPONENT_U8))
@@ -46,7 +46,7 @@ def interface_problems(compiled: component.Component, imports: Imports) -> Itera
     if compiled.get_export_index(_HOOKS) is None:
         yield f"it does not export {_HOOKS}, so it is not a scheduler plugin"
     for interface, items in imports.items():
-        if interface == _HOST:
+        if interface in (_HOST, VIEW):
             for name in items.keys() - _SHAPES.keys():
                 yield f"it imports {interface} {name}, which the host does not have"
         elif not interface.startswith("wasi:"):
@@ -122,7 +122,7 @@ class _ComponentInstance:
                     for name, is_function in items.items():
                         if not is_function:
                             into.add_resource(name, _preview2.RESOURCE_TYPE, lambda *_: None)
-                        elif interface == _HOST:
+                        elif interface in (_HOST, VIEW):
                             self._add_host(into, name, getattr(host, name.replace("-", "_")))
                         else:
                             key = f"{interface.removeprefix('wasi:').partition('@')[0]}#{name}"

@@ -14,7 +14,7 @@ from wasmtime import _ffi as ffi
 
 from kubesched_host.guests import _engine, _preview1
 from kubesched_host.guests._base import Fault, Guest, Instance
-from kubesched_host.guests._imports import IMPORTS, Imports
+from kubesched_host.guests._imports import IMPORTS, VIEW_IMPORTS, Imports
 from kubesched_host.guests._memory import Memory
 from kubesched_host.guests._system import System
 from kubesched_host.host import Host, HostPanic
@@ -28,7 +28,8 @@ RESULTS: dict[str, str | None] = {
 """The hooks that the host calls. None has parameters."""
 
 Signature = tuple[tuple[str, ...], tuple[str, ...]]
-_OFFERED = {key: entry.signature for key, entry in IMPORTS.items()} | {
+_IMPORTS = IMPORTS | VIEW_IMPORTS
+_OFFERED = {key: entry.signature for key, entry in _IMPORTS.items()} | {
     (_preview1.MODULE, name): signature for name, signature in _preview1.SIGNATURES.items()
 }
 
@@ -114,7 +115,7 @@ class _CoreInstance:
         for wanted in self._guest.module.imports:
             name, signature = wanted.name or "", wanted.type
             assert isinstance(signature, wasmtime.FuncType)
-            entry = IMPORTS.get((wanted.module, name))
+            entry = _IMPORTS.get((wanted.module, name))
             function = self._imports.bind(entry) if entry else wasi.bind(name)
             imports.append(self._define(signature, function))
         try:

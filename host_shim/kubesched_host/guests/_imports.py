@@ -60,6 +60,16 @@ IMPORTS = {
     (_KLOG, "logs"): Import("logs", "logs"),
 }
 
+VIEW = "kubesched:plugin/view"
+VIEW_IMPORTS = {
+    (VIEW, name): Import("get_by_name", name.replace("-", "_"))
+    for name in (
+        *("node-version", "node-pods", "node-requested", "kind-version", "object-keys"),
+        *("get-object", "waiting-pods", "allow-waiting-pod", "annotate"),
+    )
+}
+"""Not the real host's. A guest that imports these needs a subclass of `Host` that has them."""
+
 
 class Imports:
     def __init__(self, host: Host, memory: Memory) -> None:

@@ -9,18 +9,13 @@ from typing import Any, Protocol, TypeVar
 from weakref import ref
 
 from kubesched._objects.accelerate import accelerated
-from kubesched._objects.message import BYTES, Message, message, repeated
 from kubesched._objects.types import Node, Pod
 from kubesched._runtime.host import Host
 from kubesched._runtime.state import CycleState
+from kubesched._runtime.view import ItemList, View
 
 NODE_CACHE_BYTES = 24 * 2**20
 """Room for 5,000 typical nodes. Past it, a node is fetched each time that a hook reads it."""
-
-
-@message
-class _NodeList(Message):
-    items: tuple[bytes, ...] = repeated(2, BYTES)
 
 
 class Lazy(Protocol):
@@ -37,6 +32,7 @@ L = TypeVar("L", bound=Lazy)
 
 @accelerated
 class Cycle:
+    view = View(None)
     scores: dict[str, int] | None = None
     """Normalized scores, worked out in `prescore`."""
     filtered = False
@@ -112,7 +108,7 @@ class Cycle:
         if self._list is None:
             # The list is held twice while it is split, and it has every cached node anyway.
             self._nodes = {}
-            self._list = _NodeList(self.host.node_list()).items
+            self._list = ItemList(self.host.node_list()).items
         return self._list
 
     def _fetch_pod(self) -> bytes:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
+from typing import Any
 
 from kubesched._objects.types import Node, Pod
 from kubesched._runtime.cycle import Cycle
@@ -37,17 +38,46 @@ class NodeLister(Mapping[str, NodeInfo]):
         return iter(self._cycle().node_names())
 
 
+class WatchedNodes(NodeLister):
+    """The same for a plugin with `watches`, whose host tells the names without the nodes."""
+
+    def __getitem__(self, name: str) -> NodeInfo:
+        cycle = self._cycle()
+        if name not in cycle.view.node_names():
+            raise KeyError(name)
+        return NodeInfo(cycle, name)
+
+    def __len__(self) -> int:
+        return len(self._cycle().view.node_names())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cycle().view.node_names())
+
+    def values(self) -> Any:
+        cycle = self._cycle()
+        return [NodeInfo(cycle, name) for name in cycle.view.node_names()]
+
+
 class Handle:
     """The second argument of a plugin's constructor. Keep it on `self` to use it in hooks."""
 
     def __init__(self, host: Host, cycle: Callable[[], Cycle]) -> None:
         self._host = host
-        self._nodes = NodeLister(cycle)
+        self._view = cycle().view
+        self._nodes = (WatchedNodes if self._view.watches else NodeLister)(cycle)
 
     @property
     def nodes(self) -> Mapping[str, NodeInfo]:
         """Every node of the cluster by name, feasible or not, from `pre_filter` to `permit`."""
         return self._nodes
+
+    def objects(self, kind: str) -> Mapping[str, Any]:
+        """The objects of a kind in `watches`, by `namespace/name` or `name`, as read-only JSON data."""
+        return self._view.objects(_text("kind", kind))
+
+    def annotate(self, pod: Pod, annotations: Mapping[str, str]) -> None:
+        """Have these written with the pod's binding, from `reserve` to `pre_bind`. Needs `watches`."""
+        self._view.annotate(pod, annotations)
 
     def record_event(
         self,
@@ -70,6 +100,15 @@ class Handle:
             "Note": _text("note", note).replace("%", "%%"),
         }
         self._host.eventf(json.dumps(event))
+
+    @property
+    def waiting_pods(self) -> Mapping[str, Pod]:
+        """The pods that a Permit plugin is holding now, by UID. It needs `watches`."""
+        return self._view.waiting_pods()
+
+    def allow_waiting_pod(self, uid: str) -> bool:
+        """End this plugin's hold on a pod. Return whether it was waiting. Needs `watches`."""
+        return self._view.allow_waiting_pod(_text("uid", uid))
 
     def get_waiting_pod(self, uid: str) -> Pod | None:
         """Return the pod with this UID if a Permit plugin is holding it."""

@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from kubesched._runtime import interfaces as api
+from kubesched._runtime.watches import watches_of
 
 
 class Hook(NamedTuple):
@@ -126,6 +127,11 @@ def host_normalizes(plugin: type) -> bool:
     return bool(getattr(plugin, "_host_normalizes", False))
 
 
+def is_shared(plugin: type) -> bool:
+    """Return whether one instance serves every pod. Only our own hosts run such a plugin."""
+    return issubclass(plugin, api.RefreshPlugin) or bool(watches_of(plugin))
+
+
 def exports_for(plugin: type) -> tuple[str, ...]:
     """Return the class's hooks, plus the fewest do-nothing ones that make them safe to call.
 
@@ -136,7 +142,8 @@ def exports_for(plugin: type) -> tuple[str, ...]:
     if "normalizescore" in own and not host_normalizes(plugin):
         exports = (exports - {"normalizescore"}) | {"prescore"}
     exports |= {HOOKS[name].needs for name in exports} - {""}
-    if exports & {"permit", "bind"}:
+    # A shared instance keeps a pod's state from `reserve` until `postbind`.
+    if exports & {"permit", "bind"} or ("reserve" in exports and is_shared(plugin)):
         exports |= _BINDING_GROUP
     paddings = (extra for size in range(3) for extra in combinations(("filter", "score"), size))
     exports.update(next(extra for extra in paddings if host_accepts({*exports, *extra})))

@@ -5,6 +5,7 @@ A hook that returns `None` succeeds.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 
 from kubesched._objects.status import PostFilterResult, PreFilterResult, Status
 from kubesched._objects.types import Pod
@@ -108,3 +109,20 @@ class PostBindPlugin(ABC):
     @abstractmethod
     def post_bind(self, state: CycleState, pod: Pod, node_name: str) -> None:
         """Note that the pod was bound."""
+
+
+class RefreshPlugin(ABC):
+    """Keeps data from outside the cluster fresh. Such a plugin runs from source, under `serve`."""
+
+    refresh_interval: timedelta = timedelta(minutes=1)
+    """Set it on the class."""
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """Fetch the data, before the first pod and then on a thread beside the hooks.
+
+        Store it with one assignment, at the end, so that a failure keeps the old data.
+        """
+
+    def close(self) -> None:  # noqa: B027 - Optional.
+        """Release what `refresh` holds, as the plugin stops."""

@@ -1,14 +1,19 @@
 """Lazy parameters that describe nodes."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import overload
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar, overload
 
 from kubesched._objects.accelerate import accelerated
 from kubesched._objects.images import ImageState, ImageStates
+from kubesched._objects.quantity import Quantity
 from kubesched._objects.status import known_code
-from kubesched._objects.types import Node
+from kubesched._objects.types import Node, Pod
 from kubesched._runtime.cycle import Cycle
+
+T = TypeVar("T")
+
+_MOST_CACHED = 16
 
 
 @accelerated
@@ -49,6 +54,33 @@ class NodeInfo:
         if images is None:
             images = self._images = ImageStates(self._cycle.image_states(self.name))
         return images
+
+    @property
+    def pods(self) -> Sequence[Pod]:
+        """The unfinished pods placed on the node, bound yet or not, but for the one being scheduled.
+
+        It needs `watches = [Pod]`.
+        """
+        return self._cycle.view.pods(self.name)
+
+    @property
+    def requested(self) -> Mapping[str, Quantity]:
+        """What `pods` request together. Any other resource reads as zero."""
+        return self._cycle.view.requested(self.name)
+
+    def cached(self, function: "Callable[[NodeInfo], T]") -> T:
+        """Return `function(node_info)`, computed again only once the node or its pods change.
+
+        It needs `watches`. Each node keeps the values of its last 16 functions.
+        """
+        memo = self._cycle.view.memo(self._fetched or self.name)
+        value: T = memo.get(function, memo)
+        if value is memo:
+            # This one's `node` may be an older one.
+            value = memo[function] = function(NodeInfo(self._cycle, self.name))
+            if len(memo) > _MOST_CACHED:
+                del memo[next(iter(memo))]
+        return value
 
     def __repr__(self) -> str:
         return f"NodeInfo({self.name!r})"

@@ -191,9 +191,9 @@ def diverted() -> Iterator[None]:
 
 
 @contextmanager
-def captured(runtime: "Runtime") -> Iterator[None]:
-    """Send the output of this thread to the runtime's log, for a native call."""
-    token = _log.current.set(runtime.log)
+def captured(log: _log.Log) -> Iterator[None]:
+    """Send the output of this thread to a log, for a native call."""
+    token = _log.current.set(log)
     try:
         with diverted():
             yield

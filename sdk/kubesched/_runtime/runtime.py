@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial, wraps
 from typing import Any
 
-from kubesched._objects.status import Code
+from kubesched._objects.status import MAX_NODE_SCORE, Code
 from kubesched._objects.types import Pod
 from kubesched._runtime import config as _config
 from kubesched._runtime import failure as _failure
@@ -27,6 +27,8 @@ from kubesched._runtime.node_export import NodeExport
 from kubesched._runtime.nodes import FeasibleNodes, NodeCodes, NodeInfo
 from kubesched._runtime.results import AnyHook, pack
 from kubesched._runtime.state import CycleState, ReadOnlyState
+from kubesched._runtime.view import View
+from kubesched._runtime.watches import watches_of
 
 _ERROR, _UNSCHEDULABLE, _SKIP = int(Code.ERROR), int(Code.UNSCHEDULABLE), int(Code.SKIP)
 
@@ -52,10 +54,17 @@ class Runtime:
         self._spare: bytes | None = None
         self._room = NODE_CACHE_BYTES
         self._cycle = Cycle(host)
+        self._view: View | None = None
+        self._reserved: dict[str, CycleState] | None = None
+        """In an instance that all pods share: the state of each from `reserve` on, by UID."""
+        self.plugin: Any = None
 
     def start(self) -> str | None:
         self._cycle.nodes_readable = False
         try:
+            if _hooks.is_shared(self._class):
+                self._view = View(self._host, watches_of(self._class), self._in_hook)
+                self._cycle.view, self._reserved, self._room = self._view, {}, 0
             self._spare = bytes(_SPARE_BYTES)
             text = self._host.config().decode("utf-8", "replace")
             handle = Handle(self._host, lambda: self._cycle)
@@ -68,6 +77,7 @@ class Runtime:
         return None
 
     def _adopt(self, plugin: object) -> None:
+        self.plugin = plugin
         own = _hooks.implemented(type(plugin))
         self._hooks = {name: getattr(plugin, _hooks.HOOKS[name].method) for name in own}
         if own & _OUT_OF_TURN:
@@ -95,6 +105,42 @@ class Runtime:
                     self._cycle.pod._data  # noqa: B018 - Fetches the pod.
 
         return signing
+
+    def _in_hook(self) -> bool:
+        return self.plugin is not None and _log.current.get() is self.log
+
+    # For a native host
+
+    def by_name(self, export: str) -> Callable[[str], int]:
+        """Return `filter` or `score` for this cycle, for a host that passes each node's name."""
+        scores, hook = export == "score", self._hooks.get(export)
+        if hook is None or (scores and self._normalize_early):
+            whole = getattr(self, export)
+            return lambda name: whole()
+        cycle, encode = self._cycle, _results.score if scores else _results.status
+        state, pod = cycle.state, cycle.pod
+
+        def run(name: str) -> int:
+            try:
+                result = hook(state, pod, NodeInfo(cycle, name))
+                if not scores:
+                    return 0 if result is None else encode(self._host, hook, result)
+                if type(result) is int and 0 <= result <= MAX_NODE_SCORE:
+                    return result << 32
+                return encode(self._host, hook, result)
+            except BaseException as error:
+                return self._fail(error, export)
+
+        return run
+
+    def aside(self, method: str, log: _log.Log) -> None:
+        """Call a method that is no hook. It may run beside one, so it has a log of its own."""
+        try:
+            getattr(self.plugin, method)()
+        except (Exception, SystemExit) as error:
+            pairs = {"hook": method, "error": self._reason(error)}
+            pairs["traceback"] = _failure.traceback(error, self._folder)
+            log.write(_log.ERROR, _log.FAILURE, pairs)
 
     # The scheduling cycle
 
@@ -205,6 +251,8 @@ class Runtime:
 
     def _new_cycle(self) -> Cycle:
         ended, self._cycle = self._cycle, Cycle(self._host, self._room)
+        if self._view:
+            self._cycle.view = self._view
         for export in self._node_exports:
             export.cycle = self._cycle
         ended.close()
@@ -259,16 +307,23 @@ class Runtime:
             running = False
 
     def _on_chosen_node(self, export: str, encode: Callable[[Host, AnyHook, Any], int]) -> int:
+        state, pod = self._cycle.state, self._cycle.pod
+        if self._reserved is not None:
+            pod = Pod(self._host.current_pod())
+            if export != "reserve":
+                state = self._reserved.pop(pod.metadata.uid, CycleState())
+            if export not in ("postbind", "unreserve"):
+                self._reserved[pod.metadata.uid] = state
         hook = self._hooks.get(export)
-        if hook is None:
-            return 0
-        return encode(self._host, hook, hook(self._cycle.state, self._cycle.pod, self._node_name()))
+        return encode(self._host, hook, hook(state, pod, self._node_name())) if hook else 0
 
     def _binding(self, export: str, encode: Callable[[Host, AnyHook, Any], int]) -> int:
-        if export not in self._hooks:
+        if export not in self._hooks and self._reserved is None:
             return 0
         own = self._cycle
         try:
+            if self._reserved is not None:
+                return self._on_chosen_node(export, encode)
             # `unreserve` runs on whichever instance is scheduling, even after `permit`.
             set_aside = own.permitted and export != "unreserve"
             if not (set_aside or self._is_current_pod(own)):

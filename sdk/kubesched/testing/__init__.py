@@ -7,7 +7,7 @@ hypothesis.
 from kubesched_testing._contract import check_contract
 from kubesched_testing._failures import PluginFailure
 from kubesched_testing._harness import Harness
-from kubesched_testing._objects import load_nodes, load_pods, make_node, make_pod
+from kubesched_testing._objects import load_nodes, load_objects, load_pods, make_node, make_pod
 from kubesched_testing._results import Call, Event, LogLine, Outcome
 from kubesched_testing._session import Session
 
@@ -21,6 +21,7 @@ __all__ = [
     "Session",
     "check_contract",
     "load_nodes",
+    "load_objects",
     "load_pods",
     "make_node",
     "make_pod",

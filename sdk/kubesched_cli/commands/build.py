@@ -74,6 +74,11 @@ def run(args: argparse.Namespace) -> int:
     if args.component:
         print(f"{args.component}: component, {_copy(built.component, args.component)}")
     print("\n".join(contents.lines(contents.sections(built.contents), "  ")))
+    if built.watches:
+        tell(
+            "It has watches, which upstream's wasm host cannot offer: run it with"
+            f" `kubesched serve {out} --kubeconfig FILE`"
+        )
     return 0
 
 

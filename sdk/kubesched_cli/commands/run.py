@@ -29,7 +29,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--wasm", action="store_true", help="build source plugins, and run the built modules")
     add("--reschedule", action="store_true", help="also schedule pods that already have a node")
-    add("--explain", action="store_true", help="show each call, its scores, log lines and events")
+    add("--replicas", action="store_true", help="take all of a workload's pods, and not just one")
+    add("--fit", action="store_true", help="first apply the scheduler's basic filters")
+    add(
+        "--any-scheduler-name",
+        metavar="PROFILE",
+        nargs="?",
+        const="",
+        help="with --config, give every pod to its one profile with a plugin, or to PROFILE",
+    )
+    add("--explain", action="store_true", help="show each call, with its time, scores and log")
+    add("--profile", action="store_true", help="show a source plugin's costliest functions")
     add("--all-nodes", action="store_true", help="never cut the table short")
     options.add_limits(parser)
     options.add_output(parser)
@@ -42,6 +52,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--guest-config goes with PLUGIN; with --config, set guestConfig there")
     if args.plugin and args.stand_ins:
         raise InputError("--plugin NAME=PATH goes with --config")
+    if args.plugin and args.any_scheduler_name is not None:
+        raise InputError("--any-scheduler-name goes with --config; PLUGIN gets every pod anyway")
+    if args.profile and args.wasm:
+        raise InputError("--profile sees only plugins that run from source; leave out --wasm")
     if [args.config, args.nodes, args.pods].count("-") > 1:
         raise InputError("only one file can be standard input; one saved file can serve for both")
     for name, times in Counter(name for name, _ in args.stand_ins).items():

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from kubesched_cli.render.moves import Moves
 from kubesched_host.records import INFO, Event, LogLine, Verdict
 from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.plugins import Call
@@ -21,9 +22,14 @@ def lines(
     if explain:
         yield f'  "startUp": {_spread([_call(call) for call in start_up], "  ", 1)},\n'
     yield '  "pods": ['
+    moves = Moves()
     for index, cycle in enumerate(cycles):
+        moves.add(cycle)
         yield f"{',' if index else ''}\n    {_spread(_pod(cycle, explain), '    ', 2)}"
-    yield "\n  ]\n}\n"
+    yield "\n  ]"
+    if moves.tried:
+        yield f',\n  "moves": {moves.moved},\n  "movesByTie": {moves.by_tie}'
+    yield "\n}\n"
 
 
 def _spread(value: object, indent: str, depth: int) -> str:
@@ -49,6 +55,10 @@ def _pod(cycle: Cycle, explain: bool) -> Json:
     }
     if cycle.nominated_node:
         pod["nominatedNode"] = cycle.nominated_node
+    if cycle.former_node:
+        pod["presentNode"] = cycle.former_node
+    if cycle.annotations:
+        pod["annotations"] = cycle.annotations
     feasible, refused = set(cycle.feasible), cycle.refused
     nodes = pod["nodes"] = {}
     detail = {"rawScores": cycle.raw_scores, "normalizedScores": cycle.scores} if explain else {}
@@ -89,6 +99,7 @@ def _call(call: Call) -> Json:
         "plugin": call.plugin,
         "hook": call.export,
         "status": _status(call.verdict),
+        "seconds": round(call.seconds, 7),
         **({halves[call.export]: call.value} if call.export in halves else {}),
         **{key: value for key, value in optional.items() if value},
     }

@@ -1,8 +1,9 @@
 """The table of `kubesched run`: a block for each pod, cut short in a large cluster."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from kubesched_cli.render.moves import Moves
 from kubesched_cli.render.terminal import columns, count, plain
 from kubesched_host import golang
 from kubesched_host.records import ERROR, INFO, SKIP, SUCCESS, WAIT, LogLine, Verdict
@@ -28,18 +29,37 @@ def lines(
         yield _block(["Start-up", *(line for call in start_up for line in _call(call, None))])
     outcomes: Counter[str] = Counter()
     logged = sum(len(call.logs) for call in start_up)
+    moves = Moves()
+    times: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
     for cycle in cycles:
+        moves.add(cycle)
+        for call in cycle.calls:
+            times[call.plugin, call.export].append(call.seconds)
         outcomes[_outcome(cycle)] += 1
         logged += cycle.lines_logged
         yield _block(_pod(cycle, explain, all_nodes))
+    if times:
+        yield _block(_times(times))
     parts = ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.items())
     yield f"{count(outcomes.total(), 'pod')}{': ' if parts else ''}{parts}\n"
+    if moves.tried:
+        ties = f", {moves.by_tie:,} of them only by a tie" if moves.by_tie else ""
+        yield f"{moves.moved:,} of {count(moves.tried, 'pod')} with a node would move{ties}\n"
     if logged and not explain:
         yield f"Plugins logged {count(logged, 'line')}; --explain shows the log.\n"
 
 
 def _block(block: Iterable[str]) -> str:
     return "\n".join(map(plain, block)) + "\n\n"
+
+
+def _times(times: Mapping[tuple[str, str], Sequence[float]]) -> Iterator[str]:
+    rows = [["PLUGIN", "HOOK", "CALLS", "TOTAL", "MEAN", "LONGEST"]]
+    for (plugin, hook), each in times.items():
+        seconds = sum(each), sum(each) / len(each), max(each)
+        rows.append([plugin, hook, f"{len(each):,}", *(f"{s * 1e3:.3f} ms" for s in seconds)])
+    yield "Time in hooks"
+    yield from columns(rows, "  ")
 
 
 def _outcome(cycle: Cycle) -> str:
@@ -55,6 +75,11 @@ def _pod(cycle: Cycle, explain: bool, all_nodes: bool) -> Iterator[str]:
         yield f"{name}: not scheduled: {status.reason}{' (see --reschedule)' if cycle.node else ''}"
     else:
         yield f"{name}: {status.name}: {status.reason if all_nodes else _short(status.reason)}"
+    if cycle.former_node:
+        verb = "moves from" if cycle.node else "is now on"
+        yield f"  {'stays on' if cycle.node == cycle.former_node else verb} {cycle.former_node}"
+    for key, value in cycle.annotations.items():
+        yield f"  annotated {key}={_short(value)}"
     if cycle.nominated_node:
         yield f"  nominated to {cycle.nominated_node}"
     if cycle.feasible or cycle.refused:

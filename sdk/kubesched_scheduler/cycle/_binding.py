@@ -13,7 +13,11 @@ _MAX_WAIT = 15 * 60 * 1000
 def reserve(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
     cycle.pod = cycle.pod.on_node(*node)
     calls = (cycle.call(plugin, "reserve", *node) for plugin in cycle.profile.at("reserve"))
-    return node if all(_accepts(cycle, call, "Reserve") for call in calls) else ()
+    if not all(_accepts(cycle, call, "Reserve") for call in calls):
+        return ()
+    # Only now, since plugins never see the pod itself, and what they derived of the node holds.
+    cycle.cluster.assume(cycle.pod)
+    return node
 
 
 def permit(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
@@ -63,6 +67,8 @@ def unreserve(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
     cycle.cluster.release(cycle.pod.uid)
     for plugin in reversed(cycle.profile.at("reserve")):
         _note_failure(cycle, cycle.call(plugin, "unreserve", *node))
+    cycle.cluster.forget(cycle.pod.uid)
+    cycle.annotations = {}
     return ()
 
 

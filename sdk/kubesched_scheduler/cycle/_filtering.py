@@ -15,8 +15,15 @@ from kubesched_host.records import (
     Verdict,
 )
 from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.cycle._fit import CONFLICT, reasons
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
 from kubesched_scheduler.plugins import Call, Plugin
+
+_INVITES_PREEMPTION = (
+    "answers Unschedulable in pre_filter for a pod with a priority. Preemption then calls only"
+    " filter, with the state as it was left, and may evict pods for nothing; return"
+    " Status.unschedulable_and_unresolvable, unless filter refuses such a pod too"
+)
 
 
 def pre_filter(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
@@ -32,21 +39,18 @@ def pre_filter(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
 
 def filter_each(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
     plugins = [plugin for plugin in cycle.profile.at("filter") if plugin.name not in cycle.skipped]
-    before = len(cycle.feasible)
-    for name in names:
-        verdict = None
-        if name in cycle.rivals:
-            for rival in cycle.rivals[name]:
-                change_pods(cycle, "addpod", rival, name)
-            # A node must fit both with and without the pods nominated to it.
-            verdict = _filter(cycle, plugins, name)
-        if verdict := verdict or _filter(cycle, plugins, name):
-            cycle.rejections[name] = verdict
-            if not verdict.rejected:
-                raise CycleFailed(verdict.plugin, verdict.reason)
-        else:
-            cycle.feasible.append(name)
-    return cycle.feasible[before:]
+    if cycle.fit:
+        cycle.rejections |= (unfit := cycle.fit.refusals(cycle.pod, names))
+        names = [name for name in names if name not in unfit]
+    # A node must fit both with and without the pods nominated to it.
+    contested = [name for name in names if name in cycle.rivals] if cycle.rivals else ()
+    if lost := {name for name in contested if not _fits_with_rivals(cycle, plugins, name)}:
+        names = [name for name in names if name not in lost]
+    passed, failure = _filter(cycle, plugins, names)
+    cycle.feasible += passed
+    if failure:
+        raise failure
+    return passed
 
 
 @phase
@@ -69,31 +73,34 @@ def change_pods(
 def post_filter(cycle: Cycle, codes: Mapping[str, int] | None = None) -> Verdict:
     """Run PostFilter, and return the pod's status, which is Unschedulable whatever it says."""
     codes = codes or {name: verdict.code for name, verdict in cycle.rejections.items()}
-    reasons: list[str] = []
+    texts: list[str] = []
     nomination: Call | None = None
     for plugin in cycle.profile.at("postFilter"):
         call = cycle.call(plugin, "postfilter", values=codes)
         if call.code in (SUCCESS, UNRESOLVABLE):
-            reasons, nomination = [call.reason], call
+            texts, nomination = [call.reason], call
             break
         if not call.verdict.rejected:
             failure = CycleFailed.during(call, f'running PostFilter plugin "{plugin.name}"')
             cycle.failures.append(str(failure))
-            reasons, nomination = [call.reason], None
+            texts, nomination = [call.reason], None
             break
-        reasons.append(call.reason)
+        texts.append(call.reason)
         if call.value != MODE_NOOP:
             nomination = call
     if nomination and nomination.value == MODE_OVERRIDE:
         cycle.nominated_node = nomination.nominated_node
     outright = cycle.exclusion.reason if cycle.exclusion and cycle.allowed == set() else ""
     message = no_fit(list(cycle.refused.values()), outright)
-    return Verdict(UNSCHEDULABLE, f"{message} {', '.join(filter(None, reasons))}".rstrip())
+    return Verdict(UNSCHEDULABLE, f"{message} {', '.join(filter(None, texts))}".rstrip())
 
 
 def no_fit(verdicts: Sequence[Verdict], summary: str = "") -> str:
     """Return the message that `kubectl describe pod` shows for these nodes' verdicts."""
-    counts = Counter(verdict.reason for verdict in verdicts)
+    counts: Counter[str] = Counter()
+    for verdict, count in Counter(verdicts).items():
+        counts.update(dict.fromkeys(reasons(verdict), count))
+        summary = summary or (verdict.reason if verdict == CONFLICT else "")
     summary = summary or ", ".join(sorted(f"{count} {text}" for text, count in counts.items()))
     return f"0/{len(verdicts)} nodes are available: {summary}."
 
@@ -111,6 +118,8 @@ def _ask_pre_filter(cycle: Cycle) -> tuple[set[str] | None, Verdict]:
             rejection = call.verdict
             if call.code == UNRESOLVABLE:
                 break
+            if (cycle.pod.view.spec.priority or 0) > 0:
+                cycle.warn(call, _INVITES_PREEMPTION)
         elif call.code != SUCCESS:
             raise CycleFailed.during(call, f'running PreFilter plugin "{plugin.name}"')
         elif call.node_names is not None:
@@ -127,12 +136,34 @@ def _unsatisfied(plugins: list[str], suffix: str = "") -> Verdict:
     return Verdict(UNRESOLVABLE, reason, ",".join(plugins))
 
 
-def _filter(cycle: Cycle, plugins: Sequence[Plugin], name: str) -> Verdict | None:
+def _fits_with_rivals(cycle: Cycle, plugins: Sequence[Plugin], name: str) -> bool:
+    cluster, rivals = cycle.cluster, cycle.rivals[name]
+    try:
+        for rival in rivals:
+            cluster.assume(rival.on_node(name))
+            change_pods(cycle, "addpod", rival, name)
+        if cycle.fit and (unfit := cycle.fit.refusals(cycle.pod, [name])):
+            cycle.rejections |= unfit
+            return False
+        passed, failure = _filter(cycle, plugins, [name])
+    finally:
+        for rival in rivals:
+            cluster.forget(rival.uid)
+    if failure:
+        raise failure
+    return bool(passed)
+
+
+def _filter(
+    cycle: Cycle, plugins: Sequence[Plugin], names: Sequence[str]
+) -> tuple[Sequence[str], CycleFailed | None]:
+    """Return the nodes that pass. A failure on one node leaves the later ones untried."""
+    failure = None
     for plugin in plugins:
-        call = cycle.call(plugin, "filter", name)
-        if call.code != SUCCESS:
-            verdict = call.verdict
-            if verdict.rejected:
-                return verdict
-            return CycleFailed.during(call, f'running "{plugin.name}" filter plugin').verdict
-    return None
+        passed, rejections, failed = cycle.call_each(plugin, "filter", names)
+        names = list(passed)
+        cycle.rejections |= rejections
+        if failed:
+            failure = CycleFailed.during(failed, f'running "{plugin.name}" filter plugin')
+            cycle.rejections[failed.node] = failure.verdict
+    return names, failure

@@ -6,6 +6,7 @@ A step calls one hook of every plugin for some nodes, and returns those with whi
 from collections.abc import Callable, Iterable, Sequence
 
 from kubesched._runtime.hooks import HOOKS
+from kubesched_host.records import Verdict
 from kubesched_scheduler.cycle import _binding, _filtering, _scoring
 from kubesched_scheduler.cycle._state import Cycle, phase
 
@@ -77,3 +78,11 @@ def _run(cycle: Cycle, step: str, names: Sequence[str], *given: object) -> Seque
     passed = _STEPS[step](cycle, names, *given)
     outcomes.update(dict.fromkeys(passed, True))
     return passed
+
+
+def end_wait(cycle: Cycle) -> list[str]:
+    """Take a pod that was allowed as having passed Permit. Return its node."""
+    cycle.status, cycle.wait = Verdict(), None
+    node = cycle.pod.view.spec.node_name
+    cycle.passed["permit"][node] = True
+    return [node]

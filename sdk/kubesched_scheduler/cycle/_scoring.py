@@ -42,13 +42,10 @@ def score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
 
 
 def _score(cycle: Cycle, plugin: Plugin, names: Sequence[str]) -> dict[str, int]:
-    scores = {}
-    for name in names:
-        call = cycle.call(plugin, "score", name)
-        if call.code != SUCCESS:
-            context = f'running Score plugins: plugin "{plugin.name}" failed on node "{name}"'
-            raise CycleFailed.during(call, context)
-        scores[name] = call.value
+    scores, _, failed = cycle.call_each(plugin, "score", names)
+    if failed:
+        context = f'running Score plugins: plugin "{plugin.name}" failed on node "{failed.node}"'
+        raise CycleFailed.during(failed, context)
     return scores
 
 

@@ -9,6 +9,7 @@ from kubesched._runtime.output import diverted
 from kubesched_host import golang, stack
 from kubesched_host.records import ERROR, SUCCESS, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cycle._fit import Fit
 from kubesched_scheduler.plugins import Call, Plugin
 
 P = ParamSpec("P")
@@ -73,12 +74,22 @@ class Cycle:
     """Whether `calls` keeps every call."""
     rivals: Mapping[str, Sequence[ApiObject]] = field(default_factory=dict)
     """The pods that have a prior claim on each node."""
+    fit: Fit | None = None
+    """The scheduler's basic filters, to apply before the plugins'."""
+    listener: Callable[[Call], object] | None = None
+    """Hears at least each call that logged, sent an event or failed."""
 
     step: str = ""
     """The last one that `reach` came to."""
     passed: dict[str, dict[str, bool]] = field(default_factory=dict)
     """For each step that has run, whether each of its nodes passed."""
     wait: Wait | None = None
+    annotations: dict[str, str] = field(default_factory=dict)
+    """What plugins want written with the binding."""
+    former_node: str = ""
+    """Where a pod was that is scheduled anew."""
+    unfit: str = ""
+    """Without `fit`: why the basic filters would refuse the chosen node."""
 
     status: Verdict = field(default_factory=Verdict)
     node: str | None = None
@@ -132,9 +143,33 @@ class Cycle:
     def call(self, plugin: Plugin, export: str, node: str = "", **given: Any) -> Call:
         return self.record(plugin.call(export, self.cluster, self.pod, node, **given))
 
+    def call_each(
+        self, plugin: Plugin, export: str, names: Sequence[str]
+    ) -> tuple[dict[str, int], dict[str, Verdict], Call | None]:
+        """As `Plugin.call_each`, but with a record of each call if the cycle is traced."""
+        if not self.trace:
+            return plugin.call_each(export, self.cluster, self.pod, names, self.record)
+        values: dict[str, int] = {}
+        rejections: dict[str, Verdict] = {}
+        for name in names:
+            call = self.call(plugin, export, name)
+            if call.code == SUCCESS:
+                values[name] = call.value
+            elif export == "filter" and call.verdict.rejected:
+                rejections[name] = call.verdict
+            else:
+                return values, rejections, call
+        return values, rejections, None
+
     def record(self, call: Call) -> Call:
         if self.trace:
             self.calls.append(call)
+        if self.listener:
+            self.listener(call)
+        if call.annotations:
+            self.annotations |= call.annotations
+            self.pod = self.pod.annotated(call.annotations)
+            self.cluster.assume(self.pod)
         self.lines_logged += len(call.logs)
         if call.advice:
             self.warn(call, call.advice)

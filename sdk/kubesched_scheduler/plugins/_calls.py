@@ -16,6 +16,8 @@ class Call(records.Call):
     """A score before any normalizing. Our SDK tells it only to a `Plugin` that explains."""
     advice: str | None = None
     """What can be added to the guest's own reason."""
+    annotations: dict[str, str] | None = None
+    seconds: float = 0.0
 
     @property
     def unheard_failure(self) -> str | None:
@@ -29,14 +31,15 @@ class Call(records.Call):
         return None
 
 
-class ExplainingHost(Host):
-    """Asks for the scores that our SDK normalizes in `prescore`, by a negative severity."""
+class SdkHost(Host):
+    explain = False
+    """Whether to ask for the scores that our SDK normalizes in `prescore`, by a negative severity."""
 
     def severity(self) -> int:
-        return ~super().severity()
+        return ~super().severity() if self.explain else super().severity()
 
     def logs(self, severity: int, message: str, pairs: str, /) -> None:
-        if message == RAW_SCORES:
+        if self.explain and message == RAW_SCORES:
             self.call.values = {name: int(score) for name, score in log_pairs(pairs)}
         else:
             super().logs(severity, message, pairs)

@@ -79,13 +79,14 @@ def wasm_guest(
         built = metadata.read(binary)
         name = name_of(source, built) if isinstance(source, Path) else source
         own = built.implemented if built else None
+        watches = built.watches if built else ()
         if binary.startswith(wasm.COMPONENT_HEADER):
             compiled = compile_cached(Component, binary, origin)
             imports = _component.imports_of(compiled)
             hooks = tuple(exports or (built.exports if built else HOOKS))
             _refuse(origin, _component.interface_problems(compiled, imports))
             _refuse(origin, _abi.mask_problems(hooks))
-            return _component.ComponentGuest(name, hooks, own, limits, compiled, imports)
+            return _component.ComponentGuest(name, hooks, own, limits, compiled, imports, watches=watches)
         module = wasm.Module(binary)
         _refuse(origin, _abi.problems(module))
         offered = _abi.hooks_of(module)
@@ -95,7 +96,7 @@ def wasm_guest(
         pages = module.memories[0].maximum
         if pages is not None and pages * wasm.PAGE_SIZE <= limits.memory:
             limits = replace(limits, memory=pages * wasm.PAGE_SIZE, memory_built_in=True)
-        return CoreGuest(name, hooks, own, limits, code)
+        return CoreGuest(name, hooks, own, limits, code, watches=watches)
 
 
 def name_of(path: Path, built: metadata.Metadata | None) -> str:

@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from kubesched._runtime.interfaces import RefreshPlugin
+from kubesched._runtime.log import Log
 from kubesched._runtime.output import captured
 from kubesched._runtime.runtime import Runtime
+from kubesched._runtime.watches import watches_of
 from kubesched_build.source import activator
 from kubesched_host.guests._base import Fault, Guest, Instance
 from kubesched_host.host import Host
@@ -21,16 +24,21 @@ class NativeGuest(Guest):
 
     plugin: type
 
+    def __post_init__(self) -> None:
+        vars(self)["watches"] = watches_of(self.plugin)
+        if issubclass(self.plugin, RefreshPlugin):
+            vars(self)["refresh_interval"] = self.plugin.refresh_interval.total_seconds()
+
     def instantiate(self, host: Host, args: Sequence[str] = ()) -> Instance:
         activate = activator(self.plugin)
         activate()
-        return _NativeInstance(self._runtime(host), self.limits, activate)
+        return NativeInstance(self._runtime(host), self.limits, activate)
 
     def _runtime(self, host: Host) -> Runtime:
         return Runtime(self.plugin, host)
 
 
-class _NativeInstance:
+class NativeInstance:
     def __init__(self, runtime: Runtime, limits: Limits, activate: Callable[[], None]) -> None:
         self._activate = activate
         self._runtime = runtime
@@ -43,10 +51,26 @@ class _NativeInstance:
         hook: Callable[[], int | None] = getattr(self._runtime, export)
         return self._enter(hook)
 
+    def call_each(
+        self,
+        export: str,
+        each: Callable[[Callable[[str], int]], int],
+        progress: Callable[[], object],
+    ) -> int:
+        """Enter the plugin once for many nodes. The limits start afresh as `progress()` changes."""
+        return self._enter(lambda: each(self._runtime.by_name(export)), progress)
+
+    def aside(self, method: str, host: Host) -> None:
+        """Call a method that is no hook, with no limits, and log to this host."""
+        log = Log(host)
+        self._activate()
+        with captured(log):
+            self._runtime.aside(method, log)
+
     def close(self) -> None:
         """Do nothing: the garbage collector frees a native instance."""
 
-    def _enter(self, hook: Callable[[], T]) -> T:
+    def _enter(self, hook: Callable[[], T], progress: Callable[[], object] = bool) -> T:
         self._activate()
-        with captured(self._runtime):
-            return watched(hook, self._limits)
+        with captured(self._runtime.log):
+            return watched(hook, self._limits, progress=progress)

@@ -1,23 +1,27 @@
 """One guest as the scheduling framework sees it: behind the real host's mask and instance pool."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from time import perf_counter
 from typing import Self
 
 from kubesched._errors import PluginError
 from kubesched._runtime.hooks import HOOKS, points_of
 from kubesched_host import stack
 from kubesched_host.guests import Fault, Guest, Instance
-from kubesched_host.host import Host
-from kubesched_host.records import ERROR, INFO
+from kubesched_host.records import ERROR, INFO, REJECTIONS, SUCCESS, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.plugins._calls import Call, ExplainingHost
+from kubesched_scheduler.plugins._calls import Call
 from kubesched_scheduler.plugins._files import open_guest
-from kubesched_scheduler.plugins._pool import Pool
+from kubesched_scheduler.plugins._native import NativeInstance
+from kubesched_scheduler.plugins._pool import Pool, SharedPool
+from kubesched_scheduler.plugins._view import ViewHost
 
 _NO_NODES = Cluster()
 _CLOSE_PATIENCE = 1.0
+_NOTHING = nullcontext()
 
 
 class Plugin:
@@ -41,18 +45,27 @@ class Plugin:
         self.name = name or guest.name
         self.points = points_of(guest.exports)
         self.starts: list[Call] = []
-        """The start of each instance that is or was in the pool."""
+        """The start of each instance that is or was in the pool, and its first `refresh`."""
+        self.replaced = 0
+        """How many instances were dropped, after a trap or a limit."""
+        self.around: AbstractContextManager[object] = _NOTHING
+        """Is entered for the guest's calls, as a profiler needs."""
         self._exports = frozenset(guest.exports)
         self._is_wasm = guest.kind != "native"
         self._args = args
-        self._host = (ExplainingHost if explain and guest.ours else Host)(
-            _NO_NODES, config, severity
-        )
+        self._new_host = lambda: ViewHost(_NO_NODES, config, severity)
+        self._host = self._new_host()
+        self._host.explain = explain and guest.ours
+        self._host.watch(guest.watches)
+        self._newest: Instance | None = None
+        self.closing: Call | None = None
+        """The call of a RefreshPlugin's `close`."""
         self._raw_scores: Mapping[str, int] = {}
         self._lock = threading.Lock()
         self._closed = False
+        pool = SharedPool if guest.watches or guest.refresh_interval else Pool
         try:
-            self._pool = stack.run(lambda: Pool(self._start), deep=self._is_wasm)
+            self._pool = stack.run(lambda: pool(self._start), deep=self._is_wasm)
         except Fault as fault:
             raise PluginError(f'plugin "{self.name}" {fault}') from fault
 
@@ -87,6 +100,68 @@ class Plugin:
             _fail(call, f"{problem}, at which the real host panics")
         return call
 
+    def call_each(
+        self,
+        export: str,
+        cluster: Cluster,
+        pod: ApiObject,
+        names: Sequence[str],
+        hear: Callable[[Call], object],
+    ) -> tuple[dict[str, int], dict[str, Verdict], Call | None]:
+        """Call `filter` or `score` for each node, far more cheaply than `call` does.
+
+        Return the successes' values, the rejections, and the call that ended the run by failing.
+        Only that call, and those that log or send an event, are made records for `hear`.
+        """
+        values: dict[str, int] = {}
+        rejections: dict[str, Verdict] = {}
+        if export not in self._exports or not names:
+            return dict.fromkeys(names, 0), rejections, None
+        host, call = self._host, Call(self.name, export, pod)
+        going_on = REJECTIONS if export == "filter" else ()
+
+        def each(run: Callable[[str], int | None]) -> int:
+            nonlocal call
+            for name in names:
+                call.node = name
+                result = run(name) or 0
+                code = result & 0xFFFFFFFF
+                if not code:
+                    values[name] = result >> 32
+                elif code in going_on:
+                    rejections[name] = Verdict(code, call.reason, self.name)
+                    call.reason = ""
+                else:
+                    return result
+                if call.logs or call.events or call.dropped_events or call.fault:
+                    if call.fault:
+                        break
+                    heard.append(call)
+                    call = host.call = Call(self.name, export, pod)
+            return SUCCESS
+
+        def work(instance: Instance) -> int:
+            if isinstance(instance, NativeInstance):
+                return instance.call_each(export, each, lambda: call.node)
+            return each(lambda _: instance.call(export))
+
+        heard: list[Call] = []
+        last = stack.run(lambda: self._run(call, cluster, work), deep=self._is_wasm)
+        failed = last if last.code else None
+        for record in (*heard, last) if failed else heard:
+            hear(record)
+        if failed:
+            values.pop(failed.node, None)
+            rejections.pop(failed.node, None)
+        return values, rejections, failed
+
+    def refresh(self) -> Call:
+        """Call a RefreshPlugin's `refresh`, from any thread, while hooks go on.
+
+        The start of an instance has done so once. A failure is the call's `unheard_failure`.
+        """
+        return self._aside("refresh")
+
     def register(self) -> Call:
         """Ask for the cluster events, as the scheduler does once, and stops if that traps."""
         call = self.call("enqueue")
@@ -95,6 +170,8 @@ class Plugin:
         return call
 
     def close(self) -> None:
+        if self.guest.refresh_interval and not self._closed:
+            self.closing = self._aside("close")
         self._closed = True
         # After Ctrl-C a call may still be running, and its store must outlive it.
         if self._lock.acquire(timeout=_CLOSE_PATIENCE):
@@ -116,32 +193,52 @@ class Plugin:
         except Fault as fault:
             raise Fault(f"failed to start: {fault}") from fault
         self.starts.append(call)
+        self._newest = instance
+        if self.guest.refresh_interval:
+            self.starts.append(self.refresh())
         return instance
 
-    def _run(self, call: Call, cluster: Cluster) -> None:
-        export, pool, host = call.export, self._pool, self._host
-        uid = call.pod.uid if call.pod else ""
+    def _aside(self, method: str) -> Call:
+        host = self._new_host()
+        call = host.call = Call(self.name, method)
+        assert isinstance(self._newest, NativeInstance)
+        self._newest.aside(method, host)
+        return call
+
+    def _run(
+        self, call: Call, cluster: Cluster, work: Callable[[Instance], int] | None = None
+    ) -> Call:
+        """Return the call, or the last of those that `work` made."""
+        export, pool, host, pod = call.export, self._pool, self._host, call.pod
+        uid = pod.uid if pod else ""
+        hidden = pod and self.guest.watches and uid in cluster.pods
         instance = None
-        with self._lock:
+        with self._lock, cluster.without([pod]) if pod and hidden else _NOTHING:
             if self._closed:
                 raise PluginError(f'plugin "{self.name}" is closed')
             host.cluster = cluster
             try:
                 binding = HOOKS[export].phase == "bind"
                 instance = pool.for_binding(uid) if binding else pool.for_scheduling()
-                host.call = call
-                call.result = instance.call(export)
+                host.call, began = call, perf_counter()
+                try:
+                    with self.around:
+                        result = work(instance) if work else instance.call(export)
+                finally:
+                    call = host.call
+                    call.seconds = perf_counter() - began
+                call.result = result
                 if call.fault:
                     raise Fault(call.fault)
             except Fault as fault:
                 _fail(call, str(fault))
-                if instance is not None:
-                    pool.discard(instance)
+                self._drop(instance)
             else:
                 _decode(call)
-                if self._is_wasm and call.code == ERROR and call.reason.startswith("MemoryError"):
-                    call.advice = self.guest.limits.over_memory
-                if export == "prescore":
+                if (call.code == ERROR or call.logs) and _filled_memory(call):
+                    call.advice = self.guest.limits.over_memory if self._is_wasm else None
+                    self._drop(instance)
+                elif export == "prescore":
                     self._raw_scores = call.values or {}
                 elif export == "score":
                     call.raw_score = self._raw_scores.get(call.node, call.value)
@@ -151,6 +248,14 @@ class Plugin:
                     pool.end_scheduling()
             if export in ("unreserve", "postbind"):
                 pool.end_binding(uid)
+        return call
+
+    def _drop(self, instance: Instance | None) -> None:
+        if instance is not None:
+            if self.guest.refresh_interval:
+                self._aside("close")
+            self._pool.discard(instance)
+            self.replaced += 1
 
 
 def start_problem(path: Path, config: str) -> str | None:
@@ -161,6 +266,12 @@ def start_problem(path: Path, config: str) -> str | None:
     except PluginError as error:
         return str(error)
     return None
+
+
+def _filled_memory(call: Call) -> bool:
+    if HOOKS[call.export].result:
+        return call.code == ERROR and call.reason.startswith("MemoryError")
+    return f"{call.export}: MemoryError" in (call.unheard_failure or "")
 
 
 def _fail(call: Call, fault: str) -> None:

@@ -53,3 +53,10 @@ class Pool:
             instance.close()
         self._free.clear()
         self._binding.clear()
+
+
+class SharedPool(Pool):
+    """One instance for every call, for a plugin that only our own hosts run."""
+
+    def for_binding(self, uid: str) -> Instance:
+        return self.for_scheduling()

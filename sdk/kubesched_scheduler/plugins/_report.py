@@ -16,6 +16,9 @@ from kubesched_scheduler.plugins import _abi
 from kubesched_scheduler.plugins._files import name_of, read_wasm, reading
 
 _COMPONENT_IMPORTS = 10
+_NEEDS_SERVE = (
+    "it has watches, and that host cannot show it the cluster; run it with `kubesched serve`"
+)
 _NO_COMPONENTS = "it is a component; deploy the core module that `kubesched build` writes"
 
 
@@ -60,6 +63,8 @@ def inspect_file(path: Path) -> Report:
             problems = [*_abi.problems(module), *_invalid(binary)]
             for item in module.imports:
                 imports.setdefault(item.module, []).append(item.name)
+        if built and built.watches:
+            problems.append(_NEEDS_SERVE)
         versions = built.versions if built else _producers(binary)
     name = name_of(path, built)
     contents = built.contents if built else None

@@ -1,0 +1,183 @@
+"""The cluster as a plugin with `watches` sees it: the `view` interface of wit/world.wit.
+
+The host numbers each state of a node with its pods, and of each kind. What is decoded from one is
+kept until the number changes.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, Protocol
+
+from kubesched._objects.frozen import frozen_json
+from kubesched._objects.message import BYTES, Message, message, repeated
+from kubesched._objects.quantity import Quantity
+from kubesched._objects.types import Pod
+from kubesched._runtime.host import encodable
+from kubesched._runtime.watches import NODES, PODS, Watch, declaration
+
+_NAME = "[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_LABEL = "[A-Za-z0-9](?:[-A-Za-z0-9]*[A-Za-z0-9])?"
+_ANNOTATION_KEY = rf"(?:(?=[^/]{{1,253}}/){_LABEL}(?:\.{_LABEL})*/)?{_NAME}"
+_ANNOTATION_BYTES = 256 * 2**10
+_NONE = Quantity(0)
+
+
+class ViewHost(Protocol):
+    def node_version(self, name: str, /) -> bytes: ...
+    def node_pods(self, name: str, /) -> bytes: ...
+    def node_requested(self, name: str, /) -> bytes: ...
+    def kind_version(self, kind: str, /) -> bytes: ...
+    def object_keys(self, kind: str, /) -> bytes: ...
+    def get_object(self, kind_and_key: str, /) -> bytes: ...
+    def waiting_pods(self, unused: str, /) -> bytes: ...
+    def allow_waiting_pod(self, uid: str, /) -> bytes: ...
+    def annotate(self, request: str, /) -> bytes: ...
+
+
+@message
+class ItemList(Message):
+    """A NodeList or a PodList."""
+
+    items: tuple[bytes, ...] = repeated(2, BYTES)
+
+
+class _Amounts(dict[str, Quantity]):
+    def __missing__(self, name: str) -> Quantity:
+        return _NONE
+
+
+class Objects(Mapping[str, Any]):
+    """The watched objects of one kind. It follows the cluster, so a plugin may keep it."""
+
+    def __init__(self, host: ViewHost, kind: str, check: Callable[[], None]) -> None:
+        self._host, self._kind, self._check = host, kind, check
+        self._version: bytes | None = None
+        self._keys: dict[str, None] | None = None
+        self._read: dict[str, Any] = {}
+
+    def __getitem__(self, key: str) -> Any:
+        self._follow()
+        if key not in self._read:
+            data = isinstance(key, str) and self._host.get_object(f"{self._kind}/{encodable(key)}")
+            if not data:
+                raise KeyError(key)
+            self._read[key] = frozen_json(data)
+        return self._read[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.listed())
+
+    def __len__(self) -> int:
+        return len(self.listed())
+
+    def __repr__(self) -> str:
+        return f"handle.objects({self._kind!r})"
+
+    def listed(self) -> Mapping[str, None]:
+        self._follow()
+        if self._keys is None:
+            self._keys = dict.fromkeys(json.loads(self._host.object_keys(self._kind)))
+        return self._keys
+
+    def _follow(self) -> None:
+        self._check()
+        if (version := self._host.kind_version(self._kind)) != self._version:
+            self._version, self._keys, self._read = version, None, {}
+
+
+class View:
+    """Without `watches`, each use raises an error that shows the line to add."""
+
+    def __init__(
+        self, host: Any, watches: tuple[Watch, ...] = (), in_hook: Callable[[], bool] = bool
+    ) -> None:
+        self.watches = watches
+        self._host: ViewHost = host
+        self._in_hook = in_hook
+        kinds = {watch.kind for watch in (*watches, NODES)} if watches else ()
+        self._objects = {kind: Objects(host, kind, self._require_hook) for kind in kinds}
+        self._memos: dict[str, tuple[bytes, dict[object, Any]]] = {}
+        self._most_memos = 0
+
+    def memo(self, name: str) -> dict[object, Any]:
+        """Return a dict that lasts until the node or its pods change."""
+        found = self._memos.get(name)
+        if found is not None and found[0] == self._host.node_version(name):
+            return found[1]
+        self._require("node_info.cached", None if self.watches else NODES)
+        if len(self._memos) > self._most_memos:
+            present = self.node_names()
+            self._memos = {key: each for key, each in self._memos.items() if key in present}
+            self._most_memos = 2 * len(present)
+        found = self._memos[name] = self._host.node_version(name), {}
+        return found[1]
+
+    def node_names(self) -> Mapping[str, None]:
+        return self._objects[NODES.kind].listed()
+
+    def pods(self, name: str) -> tuple[Pod, ...]:
+        self._require("node_info.pods", PODS)
+        return tuple(map(Pod, ItemList(self._host.node_pods(name)).items))
+
+    def requested(self, name: str) -> Mapping[str, Quantity]:
+        self._require("node_info.requested", PODS)
+        memo = self.memo(name)
+        if _Amounts not in memo:
+            amounts = json.loads(self._host.node_requested(name)).items()
+            memo[_Amounts] = MappingProxyType(_Amounts({k: Quantity(v) for k, v in amounts}))
+        requested: Mapping[str, Quantity] = memo[_Amounts]
+        return requested
+
+    def objects(self, kind: str) -> Objects:
+        if kind not in self._objects:
+            version = "v1" if kind in _CORE_KINDS.split() else "GROUP/VERSION"
+            self._require(f'handle.objects("{kind}")', Watch(version, kind))
+        return self._objects[kind]
+
+    def waiting_pods(self) -> Mapping[str, Pod]:
+        self._require_any("handle.waiting_pods")
+        pods = map(Pod, ItemList(self._host.waiting_pods("")).items)
+        return MappingProxyType({pod.metadata.uid: pod for pod in pods})
+
+    def allow_waiting_pod(self, uid: str) -> bool:
+        self._require_any("handle.allow_waiting_pod")
+        return bool(self._host.allow_waiting_pod(uid))
+
+    def annotate(self, pod: Pod, annotations: Mapping[str, str]) -> None:
+        self._require_any("handle.annotate")
+        if not isinstance(pod, Pod) or not isinstance(annotations, Mapping):
+            raise TypeError('write handle.annotate(pod, {"example.com/name": "value"})')
+        for key, value in annotations.items():
+            if not isinstance(key, str) or not re.fullmatch(_ANNOTATION_KEY, key):
+                raise ValueError(f"{key!r:.100} is not an annotation's key, as example.com/name is")
+            if not isinstance(value, str):
+                raise TypeError(f"the annotation {key} is a str, not {type(value).__name__}")
+        merged = {**pod.metadata.annotations, **annotations}
+        if sum(len(f"{key}{value}".encode()) for key, value in merged.items()) > _ANNOTATION_BYTES:
+            raise ValueError("a pod's annotations hold at most 256 KiB in all")
+        if refusal := self._host.annotate(json.dumps([pod.metadata.uid, dict(annotations)])):
+            raise RuntimeError(refusal.decode())
+
+    def _require(self, use: str, watch: Watch | None) -> None:
+        if watch and watch not in self.watches:
+            line = declaration((*self.watches, watch))
+            raise RuntimeError(f"{use} needs a watch; give the plugin's class the line `{line}`")
+
+    def _require_any(self, use: str) -> None:
+        self._require(use, None if self.watches else PODS)
+        self._require_hook()
+
+    def _require_hook(self) -> None:
+        if not self._in_hook():
+            raise RuntimeError(
+                "the cluster can be read only in a hook, and not in the constructor, in refresh or"
+                " on another thread"
+            )
+
+
+_CORE_KINDS = (
+    "ConfigMap Endpoints LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod"
+    " ResourceQuota Secret Service ServiceAccount"
+)

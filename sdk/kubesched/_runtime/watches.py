@@ -1,0 +1,78 @@
+"""What a plugin declares that it needs to see of the cluster."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kubesched._objects.types import Node, Pod
+
+_EXAMPLE = 'watches = [Pod, Watch("v1", "ConfigMap", namespace="prices")]'
+_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+
+
+class Watch(NamedTuple):
+    """A kind of object for a class's `watches`, in one namespace or in all."""
+
+    api_version: str
+    kind: str
+    namespace: str | None = None
+
+
+PODS, NODES = Watch("v1", "Pod"), Watch("v1", "Node")
+
+
+def watches_of(plugin: type) -> tuple[Watch, ...]:
+    """Return the class's `watches`, or raise ValueError with the problem and its fix."""
+    declared = getattr(plugin, "watches", ())
+    if isinstance(declared, Watch | type | str):
+        raise ValueError(f"watches is not a list\nWrite it as in `{_EXAMPLE}`.")
+    if not isinstance(declared, list | tuple | set | frozenset):
+        return ()  # A method of that name, say.
+    watches = sorted({_checked(each) for each in declared}, key=repr)
+    versions: dict[str, str] = {}
+    for watch in watches:
+        if versions.setdefault(watch.kind, watch.api_version) != watch.api_version:
+            raise ValueError(
+                f"watches has {watch.kind} of both {versions[watch.kind]} and {watch.api_version}"
+                "\nKeep one: handle.objects goes by the kind alone."
+            )
+    return tuple(
+        watch
+        for watch in watches
+        if watch.namespace is None or watch._replace(namespace=None) not in watches
+    )
+
+
+def declaration(watches: Iterable[Watch]) -> str:
+    """Return the line of source that declares these."""
+
+    def shown(watch: Watch) -> str:
+        if watch in (PODS, NODES):
+            return watch.kind
+        namespace = f', namespace="{watch.namespace}"' if watch.namespace else ""
+        return f'Watch("{watch.api_version}", "{watch.kind}"{namespace})'
+
+    return f"watches = [{', '.join(map(shown, watches))}]"
+
+
+def _checked(watch: object) -> Watch:
+    if watch is Pod or watch is Node:
+        return PODS if watch is Pod else NODES
+    if not isinstance(watch, Watch):
+        raise ValueError(f"watches holds {watch!r:.100}\nList only Pod, Node or a Watch: `{_EXAMPLE}`.")
+    shapes = (
+        (watch.api_version, rf"(?:{_LABEL}(?:\.{_LABEL})*/)?v[0-9][a-z0-9]*", '"v1" or "apps/v1"'),
+        (watch.kind, "[A-Z][A-Za-z0-9]*", '"ConfigMap"'),
+        ("default" if watch.namespace is None else watch.namespace, _LABEL, '"prices"'),
+    )
+    for field, (value, shape, example) in zip(Watch._fields, shapes, strict=True):
+        if not isinstance(value, str) or not re.fullmatch(shape, value):
+            raise ValueError(
+                f"a Watch has the {field} {value!r:.100}\nWrite it as a manifest does: {example}."
+            )
+    if watch.namespace and watch._replace(namespace=None) in (PODS, NODES):
+        raise ValueError(
+            f"watches limits {watch.kind} to a namespace\nWrite just `{watch.kind}`: a node and its"
+            " pods are always seen whole."
+        )
+    return watch

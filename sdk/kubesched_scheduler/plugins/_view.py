@@ -1,0 +1,77 @@
+"""The `view` interface of wit/world.wit, answered from the cluster store."""
+
+import json
+from collections.abc import Iterable
+
+from kubesched._runtime.watches import NODES, Watch
+from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster.wire import listed
+from kubesched_scheduler.manifests import to_manifest
+from kubesched_scheduler.plugins._calls import Call, SdkHost
+
+_ANNOTATING = ("reserve", "permit", "prebind")
+
+
+class ViewHost(SdkHost):
+    """Shows a plugin only what it watches, though the store may hold more."""
+
+    cluster: Cluster
+    call: Call
+
+    def watch(self, watches: Iterable[Watch]) -> None:
+        self._watches: dict[str, list[Watch]] = {}
+        for watch in (*watches, NODES):
+            self._watches.setdefault(watch.kind, []).append(watch)
+
+    def node_version(self, name: str, /) -> bytes:
+        return b"%d" % self.cluster.version(name)
+
+    def node_pods(self, name: str, /) -> bytes:
+        self._record("node_pods", name)
+        return listed(pod.data for pod in self.cluster.pods_on(name))
+
+    def node_requested(self, name: str, /) -> bytes:
+        self._record("node_requested", name)
+        return json.dumps(self.cluster.requested(name), default=str, sort_keys=True).encode()
+
+    def kind_version(self, kind: str, /) -> bytes:
+        return b"%d" % self.cluster.kind_version(self._api_version(kind), kind)
+
+    def object_keys(self, kind: str, /) -> bytes:
+        self._record("object_keys", kind)
+        objects = self.cluster.objects(self._api_version(kind), kind).items()
+        return json.dumps([key for key, each in objects if self._is_watched(each)]).encode()
+
+    def get_object(self, kind_and_key: str, /) -> bytes:
+        self._record("get_object", kind_and_key)
+        kind, _, key = kind_and_key.partition("/")
+        found = self.cluster.objects(self._api_version(kind), kind).get(key)
+        if found is None or not self._is_watched(found):
+            return b""
+        if found.api_version == "v1" and kind in ("Pod", "Node"):
+            return json.dumps(to_manifest(self.cluster.pods.get(found.uid, found))).encode()
+        return found.data
+
+    def waiting_pods(self, unused: str, /) -> bytes:
+        self._record("waiting_pods")
+        return listed(pod.data for pod in self.cluster.waiting.values())
+
+    def allow_waiting_pod(self, uid: str, /) -> bytes:
+        call = self._record("allow_waiting_pod", uid)
+        return b"1" if self.cluster.allow_waiting(uid, call.plugin) else b""
+
+    def annotate(self, request: str, /) -> bytes:
+        self._record("annotate", request)
+        call, (uid, annotations) = self.call, json.loads(request)
+        if call.export not in _ANNOTATING:
+            return b"handle.annotate works only in reserve, permit and pre_bind"
+        if call.pod is None or call.pod.uid != uid:
+            return b"handle.annotate takes only the pod that the hook was given"
+        call.annotations = {**(call.annotations or {}), **annotations}
+        return b""
+
+    def _api_version(self, kind: str) -> str:
+        return self._watches[kind][0].api_version
+
+    def _is_watched(self, found: ApiObject) -> bool:
+        return any(each.namespace in (None, found.namespace) for each in self._watches[found.kind])
