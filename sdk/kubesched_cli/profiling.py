@@ -36,11 +36,16 @@ def lines(profiler: cProfile.Profile, plugins: Sequence[Plugin]) -> Iterator[str
         return any("site-packages/" not in rest for rest in inside)
 
     costs: dict[Any, tuple[float, float, int]] = {}
-    for entry in profiler.getstats():
+    entries: list[Any] = profiler.getstats()
+    for entry in entries:
         if is_own(entry.code):
             for each in (entry, *(c for c in entry.calls or () if not is_own(c.code))):
                 total, own, calls = costs.get(each.code, (0, 0, 0))
-                costs[each.code] = total + each.totaltime, own + each.inlinetime, calls + each.callcount
+                costs[each.code] = (
+                    total + each.totaltime,
+                    own + each.inlinetime,
+                    calls + each.callcount,
+                )
     rows = [["TOTAL ms", "OWN ms", "CALLS", "FUNCTION"]]
     for code in sorted(costs, key=costs.__getitem__, reverse=True)[:MAX_ROWS]:
         total, own, calls = costs[code]

@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         for text in render(watched, configuration.left_out, start_up, explain=args.explain):
             print(text, end="", flush=True)
     for plugin in configuration.plugins:
-        if failure := plugin.closing and plugin.closing.unheard_failure:
+        if plugin.closing and (failure := plugin.closing.unheard_failure):
             say("error", failure)
             failures.append(failure)
         if plugin.replaced:
@@ -113,7 +113,9 @@ def _profiles(
     with_plugins = [name for name, each in profiles.items() if any(each.points.values())]
     candidates = [chosen] if chosen else with_plugins or list(profiles)
     if candidates[1:] or candidates[0] not in profiles:
-        raise InputError(f"--any-scheduler-name: name one of the profiles of {args.config}: {names}")
+        raise InputError(
+            f"--any-scheduler-name: name one of the profiles of {args.config}: {names}"
+        )
     return profiles[candidates[0]]
 
 

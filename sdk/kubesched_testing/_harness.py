@@ -16,19 +16,17 @@ from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource, load_plugin
 from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
-from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Profile, schedule
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.plugins import Plugin, open_guest
 from kubesched_testing._failures import (
     KeepingGuest,
     PluginFailure,
     check_call,
-    check_cycle,
     failure,
 )
 from kubesched_testing._hooks import Hooks
 from kubesched_testing._objects import api_objects, cluster_of
-from kubesched_testing._results import Call, Outcome, outcome_of
+from kubesched_testing._results import Call, Outcome
 from kubesched_testing._session import Session
 
 __tracebackhide__ = True

@@ -74,7 +74,11 @@ def make_pod(
     pod = _manifest(
         "Pod",
         metadata={**own, **present(ownerReferences=owners), **(metadata or {})},
-        spec={"containers": [container("app", image, requests or {})], **present(nodeName=node), **(spec or {})},
+        spec={
+            "containers": [container("app", image, requests or {})],
+            **present(nodeName=node),
+            **(spec or {}),
+        },
         status=status,
     )
     return MadePod._of(_checked(pod), pod)

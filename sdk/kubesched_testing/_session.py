@@ -46,6 +46,7 @@ class Session(Hooks):
     def __exit__(self, *_: object) -> None:
         self._plugin.close()
         if self._plugin.closing and not any(_):
+            self.calls.append(call_of(self._plugin.closing))
             check_call(self._plugin.closing, self._plugin.guest)
 
     def schedule(self, pod: Pod) -> Outcome:

@@ -18,7 +18,9 @@ from kubesched_host.guests._system import System
 from kubesched_host.host import Host, HostPanic
 
 _HOST, _HOOKS = "kubesched:plugin/host", "kubesched:plugin/hooks"
-_SHAPES = {entry.method.replace("_", "-"): entry.shape for entry in (IMPORTS | VIEW_IMPORTS).values()}
+_SHAPES = {
+    entry.method.replace("_", "-"): entry.shape for entry in (IMPORTS | VIEW_IMPORTS).values()
+}
 _GETTERS = ("get", "get_by_name", "get_waiting")
 
 _BYTE = bytes(ffi.wasmtime_component_val_t(kind=ffi.WASMTIME_COMPONENT_U8))

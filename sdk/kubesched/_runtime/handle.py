@@ -72,11 +72,11 @@ class Handle:
         return self._nodes
 
     def objects(self, kind: str) -> Mapping[str, Any]:
-        """The objects of a kind in `watches`, by `namespace/name` or `name`, as read-only JSON data."""
+        """The objects of a kind in `watches`, by `namespace/name` or `name`, as read-only data."""
         return self._view.objects(_text("kind", kind))
 
     def annotate(self, pod: Pod, annotations: Mapping[str, str]) -> None:
-        """Have these written with the pod's binding, from `reserve` to `pre_bind`. Needs `watches`."""
+        """Have these written with the binding, from `reserve` to `pre_bind`. Needs `watches`."""
         self._view.annotate(pod, annotations)
 
     def record_event(

@@ -57,7 +57,7 @@ class NodeInfo:
 
     @property
     def pods(self) -> Sequence[Pod]:
-        """The unfinished pods placed on the node, bound yet or not, but for the one being scheduled.
+        """The unfinished pods on the node, bound yet or not, but for the one being scheduled.
 
         It needs `watches = [Pod]`.
         """

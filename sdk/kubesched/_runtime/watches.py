@@ -59,7 +59,9 @@ def _checked(watch: object) -> Watch:
     if watch is Pod or watch is Node:
         return PODS if watch is Pod else NODES
     if not isinstance(watch, Watch):
-        raise ValueError(f"watches holds {watch!r:.100}\nList only Pod, Node or a Watch: `{_EXAMPLE}`.")
+        raise ValueError(
+            f"watches holds {watch!r:.100}\nList only Pod, Node or a Watch: `{_EXAMPLE}`."
+        )
     shapes = (
         (watch.api_version, rf"(?:{_LABEL}(?:\.{_LABEL})*/)?v[0-9][a-z0-9]*", '"v1" or "apps/v1"'),
         (watch.kind, "[A-Z][A-Za-z0-9]*", '"ConfigMap"'),

@@ -2,6 +2,7 @@
 
 import random
 import sys
+from contextlib import suppress
 from functools import cache
 
 from wit_world.imports import host  # type: ignore[import-not-found]
@@ -55,5 +56,11 @@ def connect(arguments: bytes) -> Runtime:
     random.seed()
     return _GuardedGuest(sys.modules["_kubesched_budget"])
 
+
+# Only the world of a plugin with `watches` has this interface. The runtime takes one host.
+with suppress(ImportError):
+    from wit_world.imports import view
+
+    vars(host).update({name: each for name, each in vars(view).items() if name[0].islower()})
 
 _plugin_class = snapshot.prepare()

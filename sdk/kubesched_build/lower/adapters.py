@@ -27,7 +27,7 @@ from kubesched_build.lower import image
 from kubesched_build.lower.program import Function, Global, Instance, Item, Program
 from kubesched_build.wasm import FormatError
 
-_HOST_INTERFACE = "kubesched:plugin/host"
+_HOST_INTERFACE, _VIEW_INTERFACE = "kubesched:plugin/host", "kubesched:plugin/view"
 _TRAP = b"\x00\x00\x0b"
 """A function body: no locals, `unreachable`, `end`."""
 
@@ -45,6 +45,24 @@ _HOOK_NAME = Template("""
 """)
 _FIND_HOOK = Template("""
     (call $$find (local.get $$runtime) (global.get $$name.$name) (global.get $$hook.$name))
+""")
+_VIEW_IMPORT = Template(f"""
+  (import "{_VIEW_INTERFACE}" "$name" (func $$$name (param i32 i32 i32 i32) (result i32)))
+""")
+# The host keeps an answer that did not fit, so asking again gives the same one.
+_VIEW_EXPORT = Template("""
+  (func (export "host#$method") (param i32) (param $$args i32) (param $$count i32) (result i32)
+    (local $$key i32) (local $$size i32) (local $$bytes i32)
+    (if (i32.eqz (local.tee $$key (call $$key (local.get $$args) (local.get $$count))))
+      (then (return (i32.const 0))))
+    (local.set $$size (call $$$name (local.get $$key) (i32.load (global.get $$key_size))
+      (global.get $$buffer) (global.get $$buffer_size)))
+    (if (i32.le_u (local.get $$size) (global.get $$buffer_size))
+      (then (return (call $$PyBytes_FromStringAndSize (global.get $$buffer) (local.get $$size)))))
+    (if (local.tee $$bytes (call $$PyBytes_FromStringAndSize (i32.const 0) (local.get $$size)))
+      (then (drop (call $$$name (local.get $$key) (i32.load (global.get $$key_size))
+        (call $$PyBytes_AsString (local.get $$bytes)) (local.get $$size)))))
+    (local.get $$bytes))
 """)
 _CONVERSIONS = {None: "drop", "i32": "i32.wrap_i64", "i64": "return"}
 _ERROR = 1
@@ -68,6 +86,8 @@ def link(program: Program, hooks: Sequence[str], budget: float, mark: str) -> di
     wasi, host, _ = (
         statics.instantiate(n, _source(n)) for n in ("wasi.wat", "host.wat", "budget.wat")
     )
+    if view := [each.name for each in wanted if each.imported_from == _VIEW_INTERFACE]:
+        statics.instantiate("view.wat", _view_source(view))
     calls = statics.instantiate("calls.wat", _calls_source(hooks))
     program.image = image.pack(program.memory, stack_top)
     pages.value = statics.finish()
@@ -108,6 +128,14 @@ def _calls_source(hooks: Sequence[str]) -> str:
     return source
 
 
+def _view_source(names: Sequence[str]) -> str:
+    fields = [{"name": name, "method": name.replace("-", "_")} for name in names]
+    source = _source("view.wat")
+    for marker, template in {"imports": _VIEW_IMPORT, "exports": _VIEW_EXPORT}.items():
+        source = source.replace(f"(;view {marker};)", "".join(map(template.substitute, fields)))
+    return source
+
+
 def _turn(hook: Hook) -> str:
     if hook.export == "prefilter":
         return "BEGINS"
@@ -140,6 +168,8 @@ def _bind(function: Function, wasi: Instance, host: Instance) -> None:
     if interface == _HOST_INTERFACE:
         # Python calls the adapter's version directly, so this one only has to exist.
         _function(host, name.replace(_HOST_INTERFACE, "host").replace("-", "_"))
+    elif interface == _VIEW_INTERFACE:
+        pass  # view.wat has a version of each.
     elif "#[resource-drop]" in name:
         function.body = _function(wasi, "drop").body
     elif name in wasi.exports:

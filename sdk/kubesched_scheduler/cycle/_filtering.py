@@ -46,11 +46,14 @@ def filter_each(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
     contested = [name for name in names if name in cycle.rivals] if cycle.rivals else ()
     if lost := {name for name in contested if not _fits_with_rivals(cycle, plugins, name)}:
         names = [name for name in names if name not in lost]
-    passed, failure = _filter(cycle, plugins, names)
-    cycle.feasible += passed
-    if failure:
-        raise failure
-    return passed
+    before = len(cycle.feasible)
+    # A trace reads best node by node.
+    for batch in ([name] for name in names) if cycle.trace else [names]:
+        passed, failure = _filter(cycle, plugins, batch)
+        cycle.feasible += passed
+        if failure:
+            raise failure
+    return cycle.feasible[before:]
 
 
 @phase

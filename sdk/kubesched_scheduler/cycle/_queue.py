@@ -81,9 +81,7 @@ class _Queue:
         self._cluster = cluster
         self._held: dict[str, tuple[Cycle, Wait]] = {}
         self._nominations = {
-            pod.uid: (node, pod)
-            for pod in pods
-            if (node := pod.view.status.nominated_node_name)
+            pod.uid: (node, pod) for pod in pods if (node := pod.view.status.nominated_node_name)
         }
 
     def run(self, cycle: Cycle, unapplied: Fit | None) -> None:

@@ -33,7 +33,7 @@ class Call(records.Call):
 
 class SdkHost(Host):
     explain = False
-    """Whether to ask for the scores that our SDK normalizes in `prescore`, by a negative severity."""
+    """Whether to ask, by a negative severity, for the scores that `prescore` normalizes."""
 
     def severity(self) -> int:
         return ~super().severity() if self.explain else super().severity()

@@ -86,7 +86,9 @@ def wasm_guest(
             hooks = tuple(exports or (built.exports if built else HOOKS))
             _refuse(origin, _component.interface_problems(compiled, imports))
             _refuse(origin, _abi.mask_problems(hooks))
-            return _component.ComponentGuest(name, hooks, own, limits, compiled, imports, watches=watches)
+            return _component.ComponentGuest(
+                name, hooks, own, limits, compiled, imports, watches=watches
+            )
         module = wasm.Module(binary)
         _refuse(origin, _abi.problems(module))
         offered = _abi.hooks_of(module)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Self
@@ -53,7 +54,7 @@ class Plugin:
         self._exports = frozenset(guest.exports)
         self._is_wasm = guest.kind != "native"
         self._args = args
-        self._new_host = lambda: ViewHost(_NO_NODES, config, severity)
+        self._new_host = partial(ViewHost, _NO_NODES, config, severity)
         self._host = self._new_host()
         self._host.explain = explain and guest.ours
         self._host.watch(guest.watches)

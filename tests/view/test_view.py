@@ -1,0 +1,206 @@
+"""The cluster view, from source, as a component and as a core module."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from kubesched import Code
+from kubesched.testing import PluginFailure, Session, make_node, make_pod
+from kubesched_build import pipeline, wasm
+from kubesched_build.source import PluginSource
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.plugins import Plugin, inspect_file, open_guest
+from kubesched_testing._objects import cluster_of
+from support import guests
+
+HERE = Path(__file__).parent
+A, B = make_node("a"), make_node("b")
+NAMES = "[each.metadata.name for each in node.pods]"
+
+
+@cache
+def built():
+    return pipeline.build(PluginSource.find(HERE))
+
+
+@cache
+def guest_of(kind):
+    return open_guest(HERE if kind == "source" else getattr(built(), kind))
+
+
+@pytest.fixture(
+    params=["source", *(pytest.param(k, marks=pytest.mark.slow) for k in ("component", "core"))]
+)
+def start(request):
+    def start(nodes=(A,), existing=(), objects=()):
+        return Session(Plugin(guest_of(request.param)), cluster_of(nodes, existing, objects))
+
+    return start
+
+
+def pod(name="new", **hooks):
+    return make_pod(name, annotations=hooks)
+
+
+def saw(result, hook="filter"):
+    lines = [line.pairs for line in result.logs if line.message == "saw"]
+    return [json.loads(pairs["value"]) for pairs in lines if pairs["hook"] == hook]
+
+
+def config_map(name, namespace="prices", **data):
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+
+
+def test_a_node_has_its_unfinished_pods_and_those_just_placed(start):
+    existing = [
+        make_pod("running", node="a", requests={"cpu": "250m", "memory": "1Gi"}),
+        make_pod("done", node="a", requests={"cpu": 9}, status={"phase": "Succeeded"}),
+        make_pod("elsewhere", node="b", requests={"cpu": 9}),
+    ]
+    with start([A], existing) as session:
+        session.schedule(make_pod("placed", requests={"cpu": 1, "example.com/gpu": 2}))
+        asked = f"[{NAMES}, dict(node.requested), node.requested['none']]"
+        assert saw(session.schedule(pod(filter=asked))) == [
+            [["running", "placed"], {"cpu": "1250m", "memory": "1Gi", "example.com/gpu": "2"}, "0"]
+        ]
+
+
+def test_a_pod_never_sees_itself(start):
+    hooks = dict.fromkeys(("filter", "reserve", "permit"), f"[{NAMES}, len(node.requested)]")
+    with start() as session:
+        outcome = session.schedule(make_pod(node="a", annotations=hooks, requests={"cpu": 1}))
+    assert [saw(outcome, hook) for hook in hooks] == [[[[], 0]]] * 3
+
+
+def test_more_pods_than_the_guests_buffer_holds(start):
+    existing = [make_pod(f"p{n}", node="a", annotations={"x": "y" * 9000}) for n in range(20)]
+    with start([A], existing) as session:
+        assert saw(session.schedule(pod(filter="len(node.pods)"))) == [20]
+
+
+def test_preemption_changes_the_node_before_it_tells_the_plugin(start):
+    victim, rival = make_pod("victim", node="a"), make_pod("rival")
+    new = pod(filter=NAMES, add_pod=NAMES, remove_pod=NAMES)
+    with start([A], [victim]) as session:
+        assert saw(session.remove_pod(new, victim, A), "remove_pod") == [[]]
+        assert saw(session.add_pod(new, rival, A), "add_pod") == [["rival"]]
+        assert saw(session.filter(new, A)) == [["rival"]]
+
+
+def test_objects_are_those_watched_and_follow_the_cluster(start):
+    rack = {"apiVersion": "example.com/v1", "kind": "Rack", "metadata": {"name": "r1"}, "n": [1]}
+    stranger = {**rack, "apiVersion": "other.example/v1", "metadata": {"name": "r2"}}
+    objects = [config_map("spot", a="1"), config_map("hidden", "other"), rack, stranger]
+    asked = "[dict(self.prices), dict(handle.objects('Rack')), 'other/hidden' in self.prices]"
+    with start(objects=objects) as session:
+        assert saw(session.filter(pod(filter=asked), A)) == [
+            [{"prices/spot": objects[0]}, {"r1": rack}, False]
+        ]
+        session._cluster.put(ApiObject.plain(config_map("spot", a="2")))
+        asked = "self.prices['prices/spot']['data']"
+        assert saw(session.filter(pod(filter=asked), A)) == [{"a": "2"}]
+
+
+def test_pods_and_nodes_are_objects_too(start):
+    asked = "[handle.objects('Pod')['default/old']['spec']['nodeName'], [*handle.objects('Node')]]"
+    with start([A, B], [make_pod("old", node="b")]) as session:
+        assert saw(session.filter(pod(filter=asked), A)) == [["b", ["a", "b"]]]
+
+
+@pytest.mark.parametrize(
+    "change", ["['data'].update(a='2')", "['items'].append(1)", "['items'][0].clear()"]
+)
+def test_objects_are_read_only_and_a_copy_is_not(start, change):
+    with start(objects=[config_map("spot") | {"items": [[1]]}]) as session:
+        copied = f"copy.deepcopy(self.prices['prices/spot']){change}"
+        assert saw(session.filter(pod(filter=copied), A)) == [None]
+        with pytest.raises(PluginFailure, match="read-only"):
+            session.filter(pod(filter=f"self.prices['prices/spot']{change}"), A)
+
+
+def test_a_derived_value_lasts_until_the_node_or_its_pods_change(start):
+    asked = "[node.cached(self.names), len(self.computed)]"
+    with start([A, B]) as session:
+        assert saw(session.schedule(pod("one", filter=asked))) == [[[], 1], [[], 2]]
+        assert saw(session.schedule(pod("two", filter=asked))) == [[["one"], 3], [[], 3]]
+        changed = make_node("b", labels={"new": "label"})
+        assert saw(session.filter(pod("three", filter=asked), changed)) == [[[], 4]]
+
+
+def test_derived_values_take_bounded_memory(start):
+    many = "[node.cached(lambda _, n=n: n) for n in range(99)][-1]"
+    sizes = "[len(handle._view._memos), max(len(m) for _, m in handle._view._memos.values())]"
+    with start([]) as session:
+        for number in range(30):
+            node = make_node(f"n{number}")
+            assert saw(session.filter(pod(filter=many), node)) == [98]
+            session._cluster.delete(node._object)
+        [(nodes, values)] = saw(session.filter(pod(filter=sizes), A))
+    assert (nodes <= 4, values) == (True, 16)
+
+
+def test_annotations_are_seen_at_once_and_dropped_with_the_reservation(start):
+    look = pod("look", filter="[each.metadata.annotations.get('gpu') for each in node.pods]")
+    first = pod("first", reserve="handle.annotate(pod, {'gpu': '3'})")
+    with start() as session:
+        session.reserve(first, A)
+        assert saw(session.filter(look, A)) == [["3"]]
+        session.unreserve(first, A)
+        assert saw(session.filter(look, A)) == [[]]
+        late = "handle.annotate(pod, {'b': pod.metadata.annotations['a']})"
+        both = pod(permit="handle.annotate(pod, {'a': 'é'})", pre_bind=late)
+        assert session.schedule(both).annotations == {"a": "é", "b": "é"}
+        refused = pod("no", reserve=first.metadata.annotations["reserve"], permit="Status(2, 'no')")
+        assert session.schedule(refused).annotations == {}
+
+
+@pytest.mark.parametrize(
+    ("hook", "source", "message"),
+    [
+        ("filter", "handle.annotate(pod, {'a': 'b'})", "only in reserve, permit and pre_bind"),
+        ("post_bind", "handle.annotate(pod, {'a': 'b'})", "only in reserve, permit and pre_bind"),
+        ("reserve", "handle.annotate(node.pods[0], {'a': 'b'})", "only the pod that the hook"),
+        ("reserve", "handle.annotate(pod, {'a b': 'c'})", "'a b' is not an annotation's key"),
+        ("reserve", "handle.annotate(pod, {'a': 1})", "the annotation a is a str, not int"),
+        ("reserve", "handle.annotate(pod, {'a': 'x' * 2**18})", "at most 256 KiB"),
+        ("filter", "handle.objects('Secret')", r'Rack"\), .*Pod, Watch\("v1", "Secret"\)\]`'),
+    ],
+)
+def test_misuse_is_an_error_that_says_what_to_do(start, hook, source, message):
+    existing = [make_pod("old", node="a")]
+    with start([A], existing) as session, pytest.raises(PluginFailure, match=message):
+        session.schedule(pod(**{hook: source}))
+
+
+def test_waiting_pods_keep_their_room_and_their_state_until_allowed(start):
+    def member(name, permit):
+        reserve = "state.update(me=pod.metadata.name)"
+        return pod(name, reserve=reserve, permit=permit, pre_bind="state['me']")._object
+
+    allow = f"[{NAMES}, [handle.allow_waiting_pod(u) for u in [*handle.waiting_pods, 'none']]]"
+    with start() as session:
+        outcomes = session._schedule(
+            [member("x", "wait"), member("y", "wait"), member("z", allow), member("late", "wait")]
+        )
+        assert [outcome.node for outcome in outcomes] == ["a", "a", "a", None]
+        assert saw(outcomes[2], "permit") == [[["x", "y"], [True, True, False]]]
+        assert [saw(outcome, "pre_bind") for outcome in outcomes] == [["x"], ["y"], ["z"], []]
+        assert outcomes[3].status.code == Code.UNSCHEDULABLE
+        runtime = "handle._view._in_hook.__self__"
+        kept = pod(filter=f"[{NAMES}, len({runtime}._reserved)]")
+        assert saw(session.filter(kept, A)) == [[["x", "y", "z"], 0]]
+        assert session._plugin.instances == 1
+
+
+@pytest.mark.slow
+def test_only_a_plugin_with_watches_imports_the_view_and_upstreams_host_is_refused():
+    def modules(path):
+        return {each.module for each in wasm.Module(path.read_bytes()).imports}
+
+    assert modules(built().core) - modules(guests.built().core) == {"kubesched:plugin/view"}
+    assert "kubesched:plugin/view" not in inspect_file(guests.built().component).imports
+    (problem,) = inspect_file(built().core).problems
+    assert "run it with `kubesched serve`" in problem
