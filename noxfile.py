@@ -31,6 +31,8 @@ EXAMPLES = sorted(path.parent for path in ROOT.glob("examples/*/plugin.py"))
 GO_MODULES = sorted(
     path.parent for top in ("sdk", "tests") for path in ROOT.glob(f"{top}/**/go.mod")
 )
+# A file's tests share their builds and servers. `-- -n 0` runs everything in one process.
+PARALLEL = "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"
 
 
 def install(session: nox.Session, *groups: str) -> None:
@@ -43,6 +45,12 @@ def install(session: nox.Session, *groups: str) -> None:
 def given(session: nox.Session, path: str) -> str:
     """Resolve a path from the command line: nox has left the folder that it was typed in."""
     return str(Path(session.invoked_from, path).resolve())
+
+
+def benchmark(session: nox.Session, name: str) -> None:
+    script = str(ROOT / "benchmarks" / f"{name}.py")
+    with session.chdir(session.invoked_from):
+        session.run("python", script, *session.posargs, env={"PYTHONPATH": str(ROOT / "tests")})
 
 
 @nox.session
@@ -70,15 +78,15 @@ def build_guest(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the default tests, which need only Python."""
     install(session)
-    session.run("pytest", *session.posargs)
+    session.run("pytest", *PARALLEL, *session.posargs)
 
 
 @nox.session
 def slow(session: nox.Session) -> None:
     """Run the tests that build guests of their own, and every example's tests in wasm."""
     install(session, "scanner")
-    session.run("pytest", "-m", "slow and not (go or upstream)", *session.posargs)
-    session.run("pytest", "--wasm", "examples")
+    session.run("pytest", *PARALLEL, "-m", "slow and not (go or upstream)", *session.posargs)
+    session.run("pytest", *PARALLEL, "--wasm", "examples")
 
 
 @nox.session
@@ -104,7 +112,7 @@ def conformance(session: nox.Session) -> None:
 def wazero(session: nox.Session) -> None:
     """Run built guests in the Go wazero host, and check objects against k8s.io. Needs Go."""
     install(session, "lint")  # The schema's generator formats with ruff.
-    session.run("pytest", "-m", "go and not upstream", *session.posargs)
+    session.run("pytest", *PARALLEL, "-m", "go and not upstream", *session.posargs)
 
 
 @nox.session
@@ -125,17 +133,29 @@ def packaging(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Time our guests against the floor, and against TinyGo: `-- --upstream PATH`. Needs Go."""
     install(session)
-    script = str(ROOT / "benchmarks" / "speed.py")
-    with session.chdir(session.invoked_from):
-        session.run("python", script, *session.posargs, env={"PYTHONPATH": str(ROOT / "tests")})
+    benchmark(session, "speed")
 
 
 @nox.session(name="bench-host")
 def bench_host(session: nox.Session) -> None:
-    """Time the loading of manifests, and `kubesched serve`."""
+    """Time the loading of manifests, `kubesched run` and `kubesched serve`."""
     install(session)
-    for script in ("benchmarks/loading.py", "benchmarks/serving.py"):
-        session.run("python", script, *session.posargs)
+    for name in ("loading", "running", "serving"):
+        benchmark(session, name)
+
+
+@nox.session
+def soak(session: nox.Session) -> None:
+    """Check that a guest that logs on each call keeps its size; `-- --long` makes 100 million."""
+    install(session)
+    benchmark(session, "soak")
+
+
+@nox.session(name="gpu-trace")
+def gpu_trace(session: nox.Session) -> None:
+    """Repeat the GPU-sharing paper on the trace in a folder: `-- FOLDER [--plot FILE]`."""
+    install(session, "plots")
+    benchmark(session, "gpu_trace")
 
 
 @nox.session
@@ -149,7 +169,7 @@ def generate(session: nox.Session) -> None:
 @nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff, mypy and import-linter."""
-    install(session, "lint")
+    install(session, "lint", "plots")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")

@@ -13,7 +13,6 @@ from support.command import kubesched
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "examples" / "nodenumber"
-REAL = ROOT.parent / "shared" / "data" / "real"
 
 
 def copies(path, original, names):
@@ -22,13 +21,12 @@ def copies(path, original, names):
     return path
 
 
-@pytest.fixture(params=["bare", "real"])
+@pytest.fixture(params=["bare", pytest.param("real", marks=pytest.mark.upstream)])
 def cluster(request, tmp_path):
     node, pod = {"kind": "Node"}, {"kind": "Pod"}
     if request.param == "real":
-        if not REAL.is_dir():
-            pytest.skip("needs a node and a pod from a real cluster in ../shared/data/real")
-        node, pod = (load_documents(REAL / f"{kind}.yaml")[0].value for kind in ("node", "pod"))
+        real = upstream.checkout() / "scheduler" / "test" / "testdata" / "yaml"
+        node, pod = (load_documents(real / f"{kind}.yaml")[0].value for kind in ("node", "pod"))
     nodes = copies(tmp_path / "nodes.json", node, ["node-1", "node-2", "node-3"])
     return ["--nodes", nodes, "--pods", copies(tmp_path / "pods.json", pod, ["web-2", "web"])]
 
@@ -57,9 +55,10 @@ def test_our_three_forms(built, cluster, reverse, totals):
 
 
 def test_the_wasm_flag_builds_and_explains_alike(cluster):
-    assert run(SOURCE, cluster, False, "--explain", "--wasm") == run(
-        SOURCE, cluster, False, "--explain"
+    built, native = (
+        json.loads(run(SOURCE, cluster, False, "--explain", *flag)) for flag in (["--wasm"], [])
     )
+    assert built | {"hookTimes": None} == native | {"hookTimes": None}
 
 
 @pytest.mark.upstream

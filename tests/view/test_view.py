@@ -14,6 +14,7 @@ from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.plugins import Plugin, inspect_file, open_guest
 from kubesched_testing._objects import cluster_of
 from support import guests
+from support.command import kubesched
 
 HERE = Path(__file__).parent
 A, B = make_node("a"), make_node("b")
@@ -25,17 +26,15 @@ def built():
     return pipeline.build(PluginSource.find(HERE))
 
 
-@cache
-def guest_of(kind):
-    return open_guest(HERE if kind == "source" else getattr(built(), kind))
+BUILT = [pytest.param(kind, marks=pytest.mark.slow) for kind in ("component", "core")]
 
 
-@pytest.fixture(
-    params=["source", *(pytest.param(k, marks=pytest.mark.slow) for k in ("component", "core"))]
-)
+@pytest.fixture(scope="module", params=["source", *BUILT])
 def start(request):
+    guest = open_guest(HERE if request.param == "source" else getattr(built(), request.param))
+
     def start(nodes=(A,), existing=(), objects=()):
-        return Session(Plugin(guest_of(request.param)), cluster_of(nodes, existing, objects))
+        return Session(Plugin(guest), cluster_of(nodes, existing, objects))
 
     return start
 
@@ -204,3 +203,14 @@ def test_only_a_plugin_with_watches_imports_the_view_and_upstreams_host_is_refus
     assert "kubesched:plugin/view" not in inspect_file(guests.built().component).imports
     (problem,) = inspect_file(built().core).problems
     assert "run it with `kubesched serve`" in problem
+
+
+@pytest.mark.slow
+def test_the_commands_say_that_it_needs_serve(tmp_path):
+    out = tmp_path / "view.wasm"
+    assert (
+        f"`kubesched serve {out} --kubeconfig FILE`" in kubesched("build", HERE, "--out", out).err
+    )
+    assert kubesched("inspect", out).status == 1
+    refusal = kubesched("config", out)
+    assert (refusal.status, refusal.out, "serve" in refusal.err) == (1, "", True)

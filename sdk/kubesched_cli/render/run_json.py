@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from kubesched_cli.render.moves import Moves
+from kubesched_cli.render.times import Times
 from kubesched_host.records import INFO, Event, LogLine, Verdict
 from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.plugins import Call
@@ -22,13 +24,17 @@ def lines(
     if explain:
         yield f'  "startUp": {_spread([_call(call) for call in start_up], "  ", 1)},\n'
     yield '  "pods": ['
-    moves = Moves()
+    moves, times = Moves(), Times()
     for index, cycle in enumerate(cycles):
         moves.add(cycle)
+        times.add(cycle)
         yield f"{',' if index else ''}\n    {_spread(_pod(cycle, explain), '    ', 2)}"
     yield "\n  ]"
     if moves.tried:
         yield f',\n  "moves": {moves.moved},\n  "movesByTie": {moves.by_tie}'
+    if explain:
+        rows = [{"plugin": key[0], "hook": key[1], **asdict(each)} for key, each in times.items()]
+        yield f',\n  "hookTimes": {_spread(rows, "  ", 1)}'
     yield "\n}\n"
 
 
@@ -99,7 +105,6 @@ def _call(call: Call) -> Json:
         "plugin": call.plugin,
         "hook": call.export,
         "status": _status(call.verdict),
-        "seconds": round(call.seconds, 7),
         **({halves[call.export]: call.value} if call.export in halves else {}),
         **{key: value for key, value in optional.items() if value},
     }

@@ -1,10 +1,11 @@
 """The table of `kubesched run`: a block for each pod, cut short in a large cluster."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubesched_cli.render.moves import Moves
 from kubesched_cli.render.terminal import columns, count, plain
+from kubesched_cli.render.times import Times
 from kubesched_host import golang
 from kubesched_host.records import ERROR, INFO, SKIP, SUCCESS, WAIT, LogLine, Verdict
 from kubesched_scheduler.cycle import Cycle
@@ -29,12 +30,10 @@ def lines(
         yield _block(["Start-up", *(line for call in start_up for line in _call(call, None))])
     outcomes: Counter[str] = Counter()
     logged = sum(len(call.logs) for call in start_up)
-    moves = Moves()
-    times: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+    moves, times = Moves(), Times()
     for cycle in cycles:
         moves.add(cycle)
-        for call in cycle.calls:
-            times[call.plugin, call.export].append(call.seconds)
+        times.add(cycle)
         outcomes[_outcome(cycle)] += 1
         logged += cycle.lines_logged
         yield _block(_pod(cycle, explain, all_nodes))
@@ -53,11 +52,11 @@ def _block(block: Iterable[str]) -> str:
     return "\n".join(map(plain, block)) + "\n\n"
 
 
-def _times(times: Mapping[tuple[str, str], Sequence[float]]) -> Iterator[str]:
+def _times(times: Times) -> Iterator[str]:
     rows = [["PLUGIN", "HOOK", "CALLS", "TOTAL", "MEAN", "LONGEST"]]
     for (plugin, hook), each in times.items():
-        seconds = sum(each), sum(each) / len(each), max(each)
-        rows.append([plugin, hook, f"{len(each):,}", *(f"{s * 1e3:.3f} ms" for s in seconds)])
+        seconds = each.seconds, each.seconds / each.calls, each.longest
+        rows.append([plugin, hook, f"{each.calls:,}", *(f"{s * 1e3:.3f} ms" for s in seconds)])
     yield "Time in hooks"
     yield from columns(rows, "  ")
 
