@@ -27,7 +27,9 @@ nox.needs_version = ">=2025.2.9"
 nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_venv = "yes"
 
-EXAMPLES = sorted(path.parent for path in ROOT.glob("examples/*/plugin.py"))
+EXAMPLES = sorted(path.parent for path in ROOT.glob("examples/*/nodes.yaml"))
+SOURCE_ONLY = ROOT / "examples" / "spot_price"
+"""It fetches prices, which wasm cannot."""
 GO_MODULES = sorted(
     path.parent for top in ("sdk", "tests") for path in ROOT.glob(f"{top}/**/go.mod")
 )
@@ -66,8 +68,9 @@ def demo(session: nox.Session) -> None:
 @nox.session(name="build-guest")
 def build_guest(session: nox.Session) -> None:
     """Build the core module and the component of every example, or of each `-- PATH`."""
-    session.install("--editable", ".")
-    for plugin in [Path(given(session, path)) for path in session.posargs] or EXAMPLES:
+    session.install("--editable", ".", "python-dateutil")  # One example depends on that.
+    examples = [example for example in EXAMPLES if example != SOURCE_ONLY]
+    for plugin in [Path(given(session, path)) for path in session.posargs] or examples:
         file = plugin / "plugin.py" if plugin.is_dir() else plugin
         stem = "main" if file.name == "plugin.py" else file.stem
         component = file.with_name(f"{stem}.component.wasm")
@@ -86,7 +89,7 @@ def slow(session: nox.Session) -> None:
     """Run the tests that build guests of their own, and every example's tests in wasm."""
     install(session, "scanner")
     session.run("pytest", *PARALLEL, "-m", "slow and not (go or upstream)", *session.posargs)
-    session.run("pytest", *PARALLEL, "--wasm", "examples")
+    session.run("pytest", *PARALLEL, "--wasm", "examples", f"--ignore={SOURCE_ONLY}")
 
 
 @nox.session
@@ -178,7 +181,7 @@ def lint(session: nox.Session) -> None:
     for program in ("noxfile.py", "sdk/scanner", "sdk/schema", "benchmarks"):
         session.run("mypy", program)
     for example in EXAMPLES:
-        session.run("mypy", str(example / "plugin.py"))
+        session.run("mypy", *map(str, (*example.glob("plugin.py"), *example.glob("src"))))
 
 
 @nox.session(name="lint-go", python=False)
