@@ -3,9 +3,12 @@ import yaml
 
 from kubesched_build.metadata import Metadata
 from kubesched_scheduler.profiles import open_configuration
+from support import examples
 from support.command import kubesched
 from support.shim import answers, module
+from support.sources import plugin_file
 
+URL = "http://127.0.0.1:8888"
 ECHO = """
   (import "k8s.io/scheduler" "get_config" (func $config (param i32 i32) (result i32)))
   (import "k8s.io/scheduler" "result.status_reason" (func $reason (param i32 i32)))
@@ -68,6 +71,118 @@ def test_an_extender():
         "weight": 2,
         "nodeCacheCapable": False,
     }
+
+
+def test_without_a_plugin_every_node_is_tried_and_the_faults_are_named():
+    done = kubesched("config", "--extender", URL)
+    assert yaml.safe_load(done.out)["percentageOfNodesToScore"] == 100
+    assert "as if it were empty" in done.err
+
+
+def for_extender(plugin, *flags):
+    done = kubesched("config", plugin, "--extender", URL, *flags)
+    assert done.status == 0, done.err
+    return yaml.safe_load(done.out)
+
+
+FILTERS = {"filterVerb": "filter", "preemptVerb": "preempt"}
+BINDS = {"filterVerb": "filter", "bindVerb": "bind", "httpTimeout": "10s"}
+
+
+@pytest.mark.parametrize(
+    ("interfaces", "watches", "flags", "expected"),
+    [
+        ("ScorePlugin", "", "--weight=3", {"prioritizeVerb": "score", "weight": 3}),
+        ("ScorePlugin", "Pod", "", {"prioritizeVerb": "score", "weight": 1}),
+        ("FilterPlugin", "", "", FILTERS),
+        ("FilterPlugin", "", "--ignorable", FILTERS | {"ignorable": True}),
+        ("FilterPlugin", "Pod", "", FILTERS | BINDS),
+        ("PostBindPlugin", "", "", BINDS),
+        ("PermitPlugin", "", "", BINDS | {"httpTimeout": "70s"}),
+        ("PermitPlugin", "", "--permit-timeout=300", BINDS | {"httpTimeout": "310s"}),
+        (
+            "FilterPlugin",
+            "",
+            "--managed-resource=a.io/gpu --ignored-resource=a.io/slice",
+            FILTERS
+            | {
+                "managedResources": [
+                    {"name": "a.io/gpu"},
+                    {"name": "a.io/slice", "ignoredByScheduler": True},
+                ]
+            },
+        ),
+    ],
+)
+def test_a_plugin_gets_only_what_it_needs(tmp_path, interfaces, watches, flags, expected):
+    config = for_extender(plugin_file(tmp_path, interfaces, watches), *flags.split())
+    assert config["extenders"] == [{"urlPrefix": URL, "nodeCacheCapable": True, **expected}]
+    assert config["percentageOfNodesToScore"] == 100
+    assert ("plugins" in config["profiles"][0]) == ("weight" in expected)
+
+
+def test_a_built_file_gets_the_verbs_of_its_source():
+    source, built = examples.FOLDER / "zone", examples.built("zone")
+    assert for_extender(built.core) == for_extender(built.component) == for_extender(source)
+
+
+def test_a_second_scheduler_has_its_own_lease(guest):
+    assert "leaderElection" not in for_extender(guest)
+    for flags in (["--extender", URL], [guest], [guest, "--extender", URL]):
+        config = yaml.safe_load(kubesched("config", *flags, "--scheduler-name=cheap").out)
+        assert config["leaderElection"] == {"resourceName": "kubesched-cheap"}
+
+
+EXISTING = """
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}
+percentageOfNodesToScore: 30
+profiles:
+  - plugins:
+      multiPoint: {disabled: [{name: ImageLocality}]}
+      score: {enabled: [{name: NodeResourcesFit, weight: 5}]}
+extenders:
+  - {urlPrefix: "http://other", prioritizeVerb: rank, weight: 2, bindVerb: bind}
+"""
+
+
+def test_merging_keeps_the_rest_in_proportion_and_can_be_repeated(guest, tmp_path):
+    (existing := tmp_path / "scheduler.yaml").write_text(EXISTING, "utf-8")
+    done = kubesched("config", guest, "--extender", URL, "--merge", existing)
+    assert "percentageOfNodesToScore was 30" in done.err
+    config = yaml.safe_load(done.out)
+    assert config["clientConnection"] == {"kubeconfig": "/etc/kubernetes/scheduler.conf"}
+    assert [(e["urlPrefix"], e["weight"]) for e in config["extenders"]] == [
+        ("http://other", 20),
+        (URL, 1),
+    ]
+    plugins = config["profiles"][0]["plugins"]
+    assert plugins["score"]["enabled"] == [{"name": "NodeResourcesFit", "weight": 50}]
+    weights = {each["name"]: each["weight"] for each in plugins["multiPoint"]["enabled"]}
+    assert (weights["TaintToleration"], weights.get("ImageLocality")) == (30, None)
+
+    existing.write_text(done.out, "utf-8")
+    assert for_extender(guest, "--merge", existing) == config
+
+
+@pytest.mark.parametrize(
+    ("interfaces", "watches", "arguments", "message"),
+    [
+        ("FilterPlugin", "Pod", "", "it watches the cluster, which the wasm host cannot show"),
+        ("FilterPlugin", "Pod", f"--extender={URL} --ignorable", "--ignorable is not safe"),
+        ("PermitPlugin", "", f"--extender={URL} --merge=EXISTING", "only one may"),
+        ("PostFilterPlugin", "", f"--extender={URL}", "no hook that an extender can run"),
+        ("ScorePlugin", "", f"--extender={URL} --managed-resource=cpu", "not an extended"),
+    ],
+)
+def test_what_could_not_work_is_refused(tmp_path, interfaces, watches, arguments, message):
+    (existing := tmp_path / "scheduler.yaml").write_text(EXISTING, "utf-8")
+    flags = (word.replace("EXISTING", str(existing)) for word in arguments.split())
+    done = kubesched("config", plugin_file(tmp_path, interfaces, watches), *flags)
+    assert done.status != 0
+    assert done.out == ""
+    assert message in done.err
 
 
 def test_an_extender_with_tls():

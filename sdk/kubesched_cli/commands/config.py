@@ -1,4 +1,4 @@
-"""Print a scheduler configuration for a built plugin, or for `kubesched serve`."""
+"""Print a scheduler configuration for the wasm host, or for `kubesched serve`."""
 
 import argparse
 from functools import partial
@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from kubesched._errors import InputError
-from kubesched_cli import options
+from kubesched_cli import deploy_options, options
+from kubesched_cli.deploy_options import refuse
 from kubesched_cli.render.terminal import say
 
-_PLUGIN_FLAGS = ("name", "guest_url", "guest_config", "log_severity")
+_SERVE_FLAGS = ("guest_config", "log_severity")
 _TLS_FLAGS = {
     "ca_file": "caFile",
     "cert_file": "certFile",
@@ -17,14 +18,22 @@ _TLS_FLAGS = {
     "server_name": "serverName",
     "insecure": "insecure",
 }
+_warn = partial(say, "warning")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     text = options.text
     add = parser.add_argument
-    add("plugin", metavar="PLUGIN.wasm", type=Path, nargs="?", help="a core module")
+    add(
+        "plugin",
+        metavar="PLUGIN",
+        type=Path,
+        nargs="?",
+        help="a core module; with --extender, also source or a component",
+    )
     add("--scheduler-name", metavar="NAME", type=text, help="(default: default-scheduler)")
-    add("--weight", metavar="N", type=_weight, default=1, help="of its scores (default: 1)")
+    deploy_options.add_weight(parser)
+    add("--merge", metavar="FILE", help="add to this configuration; - is standard input")
 
     add = parser.add_argument_group("for the wasm host").add_argument
     add("--name", type=text, help="the plugin's name in the profile (default: the file's)")
@@ -32,8 +41,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--guest-config", metavar="TEXT", type=text, help="the plugin's configuration")
     add("--log-severity", type=int, choices=range(4), help="0 info, 1 warning, 2 error, 3 fatal")
 
-    add = parser.add_argument_group("for an extender; paths are the scheduler's").add_argument
+    group = parser.add_argument_group("for an extender; paths are the scheduler's")
+    add = group.add_argument
     add("--extender", metavar="URL", type=text, help="where `kubesched serve` listens")
+    deploy_options.add_extender(group)
     add("--ca-file", metavar="FILE", type=text, help="the authority that signed its certificate")
     add("--cert-file", metavar="FILE", type=text, help="the scheduler's client certificate")
     add("--key-file", metavar="FILE", type=text, help="that certificate's key")
@@ -42,46 +53,50 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from kubesched_deploy.configuration import starting_point
     from kubesched_scheduler.manifests import dump_yaml
 
-    if bool(args.plugin) == bool(args.extender):
-        raise InputError("give either PLUGIN.wasm or --extender URL")
-    print(dump_yaml(_for_extender(args) if args.extender else _for_wasm_host(args)), end="")
+    if not (args.plugin or args.extender):
+        raise InputError("give either PLUGIN.wasm or --extender URL, or PLUGIN with --extender URL")
+    config = starting_point(args.merge, args.scheduler_name, _warn)
+    (_add_extender if args.extender else _add_wasm_plugin)(config, args)
+    print(dump_yaml(config), end="")
     return 0
 
 
-def _for_wasm_host(args: argparse.Namespace) -> dict[str, Any]:
-    from kubesched_deploy.configuration import WasmPlugin, with_wasm_plugin
+def _add_wasm_plugin(config: dict[str, Any], args: argparse.Namespace) -> None:
+    from kubesched_deploy.configuration import WasmPlugin, add_wasm_plugin
 
-    _refuse(args, tuple(_TLS_FLAGS), "--extender")
+    refuse(args, (*_TLS_FLAGS, *deploy_options.EXTENDER_FLAGS), "goes with --extender")
     plugin = WasmPlugin(
         args.plugin, args.weight, args.name, args.guest_url, args.guest_config, args.log_severity
     )
-    return with_wasm_plugin(plugin, args.scheduler_name, partial(say, "warning"))
+    add_wasm_plugin(config, plugin, args.scheduler_name or None, _warn)
 
 
-def _for_extender(args: argparse.Namespace) -> dict[str, Any]:
-    from kubesched_deploy.configuration import Extender, with_extender
+def _add_extender(config: dict[str, Any], args: argparse.Namespace) -> None:
+    from kubesched_deploy import configuration
 
-    _refuse(args, _PLUGIN_FLAGS, "PLUGIN.wasm")
+    refuse(args, ("name", "guest_url"), "goes with PLUGIN.wasm, for the wasm host")
     tls = {key: value for flag, key in _TLS_FLAGS.items() if (value := getattr(args, flag))}
-    extender = Extender(args.extender, args.weight, tls)
+    extender = deploy_options.extender(args, args.extender, tls)
     if not extender.secure:
-        _refuse(args, tuple(_TLS_FLAGS), "an https:// URL")
+        refuse(args, _TLS_FLAGS, "goes with an https:// URL")
     if bool(args.cert_file) != bool(args.key_file):
         raise InputError("--cert-file and --key-file go together")
     if args.ca_file and args.insecure:
         raise InputError("give either --ca-file or --insecure")
-    return with_extender(extender, args.scheduler_name)
-
-
-def _weight(value: str) -> int:
-    if not (value.isdecimal() and len(value) <= 10 and 0 < int(value) < 2**31):
-        raise argparse.ArgumentTypeError(f"{value!r} is not a whole number from 1 to {2**31 - 1}")
-    return int(value)
-
-
-def _refuse(args: argparse.Namespace, flags: tuple[str, ...], needed: str) -> None:
-    for flag in flags:
-        if getattr(args, flag) is not None:
-            raise InputError(f"--{flag.replace('_', '-')} goes with {needed}")
+    if args.plugin:
+        needs = configuration.needs_of(configuration.opened(args.plugin), _warn)
+        configuration.add_extender(config, extender, needs, _warn)
+        for flag in deploy_options.given(args, _SERVE_FLAGS):
+            _warn(f"{flag} is not in this file; pass it to kubesched serve")
+    else:
+        refuse(args, _SERVE_FLAGS, "goes with PLUGIN.wasm, or with kubesched serve")
+        refuse(args, ("permit_timeout",), "goes with PLUGIN")
+        configuration.add_unwatched_extender(config, extender, _warn)
+    if len(config["profiles"]) > 1:
+        _warn(
+            "an extender applies to every profile, and so does its outage; to have the plugin"
+            " judge the pods of only some, pass --scheduler-name to kubesched serve"
+        )

@@ -1,6 +1,27 @@
-"""The KubeSchedulerConfiguration that runs a plugin, in the wasm host or through an extender."""
+"""The KubeSchedulerConfiguration that runs a plugin, in the wasm host or through an extender.
 
-from kubesched_deploy.configuration._extender import Extender, with_extender
-from kubesched_deploy.configuration._wasm import WasmPlugin, with_wasm_plugin
+Take a `starting_point`, then add the plugin to it by one of the two routes.
+"""
 
-__all__ = ["Extender", "WasmPlugin", "with_extender", "with_wasm_plugin"]
+from kubesched_deploy.configuration._document import Config, starting_point
+from kubesched_deploy.configuration._extender import (
+    Extender,
+    add_extender,
+    add_unwatched_extender,
+    needs_of,
+)
+from kubesched_deploy.configuration._opening import opened
+from kubesched_deploy.configuration._wasm import WasmPlugin, add_wasm_plugin, as_module
+
+__all__ = [
+    "Config",
+    "Extender",
+    "WasmPlugin",
+    "add_extender",
+    "add_unwatched_extender",
+    "add_wasm_plugin",
+    "as_module",
+    "needs_of",
+    "opened",
+    "starting_point",
+]

@@ -1,20 +1,39 @@
 """`kubesched serve` as an extender of the stock scheduler."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import urlsplit
 
-from kubesched._errors import InputError
-from kubesched_deploy.configuration._document import blank
+from kubesched._errors import InputError, PluginError
+from kubesched_deploy.configuration._document import Config
+from kubesched_deploy.configuration._weights import scale_weights
+from kubesched_deploy.names import is_extended_resource
+from kubesched_extender.needs import Needs
+from kubesched_host.guests import Guest
+from kubesched_scheduler.manifests.objects import Warn
+
+_MARGIN = 10
+"""Seconds of a `/bind` that are not spent waiting at Permit."""
+_UNWATCHED = (
+    "without PLUGIN, this is for a server that does not watch the cluster. The scheduler then"
+    " scores every node as if it were empty, may evict pods from nodes that the plugin refuses,"
+    " sends whole nodes for each pod, and places no pod while the server is down; only filtering"
+    " and scoring run, with scores rounded to tens.\n"
+    "Pass PLUGIN here, and --kubeconfig or --in-cluster to kubesched serve."
+)
 
 
 @dataclass(frozen=True)
 class Extender:
     url: str
-    weight: int = 1
+    weight: int
+    permit_timeout: float = 60
     tls: Mapping[str, str | bool] = field(default_factory=dict)
     """The scheduler's `tlsConfig`."""
+    resources: Mapping[str, bool] = field(default_factory=dict)
+    """Its `managedResources`, and whether the scheduler leaves the counting of each to it."""
+    ignorable: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -24,23 +43,91 @@ class Extender:
             valid = False
         if not valid or not self.url.isprintable() or set(self.url) & set(" ?#"):
             raise InputError(f"--extender: {self.url!r} is not a URL such as http://127.0.0.1:8888")
+        for name in self.resources:
+            if not is_extended_resource(name):
+                raise InputError(f"{name!r} is not an extended resource, such as example.com/gpu")
 
     @property
     def secure(self) -> bool:
         return urlsplit(self.url).scheme == "https"
 
 
-def with_extender(extender: Extender, scheduler_name: str | None) -> dict[str, Any]:
-    entry: dict[str, Any] = {
-        "urlPrefix": extender.url.rstrip("/"),
-        "filterVerb": "filter",
-        "prioritizeVerb": "prioritize",
-        "weight": extender.weight,
-        "nodeCacheCapable": False,
-    }
+def needs_of(guest: Guest, warn: Warn) -> Needs:
+    needs = Needs.of(guest)
+    if not needs.verbs:
+        raise PluginError(
+            f'plugin "{guest.name}" has no hook that an extender can run; use the wasm host'
+        )
+    if needs.uncarried:
+        warn(f"an extender cannot run these hooks: {', '.join(needs.uncarried)}")
+    return needs
+
+
+def add_extender(config: Config, extender: Extender, needs: Needs, warn: Warn) -> None:
+    """Add a server that watches the cluster, with only what its plugin needs."""
+    if extender.ignorable and not needs.may_be_ignorable:
+        raise InputError(
+            "--ignorable is not safe for this plugin, which takes part in binding: the scheduler"
+            " would itself bind the pods that the plugin holds or refuses"
+        )
+    entry: Config = dict(needs.verbs)
+    if verb := entry.get("prioritizeVerb"):
+        scale_weights(config, verb)
+        entry["weight"] = extender.weight
+    entry["nodeCacheCapable"] = True
+    if needs.binds:
+        wait = math.ceil(extender.permit_timeout) if needs.waits else 0
+        entry["httpTimeout"] = f"{wait + _MARGIN}s"
+    _add(config, extender, entry, warn)
+
+
+def add_unwatched_extender(config: Config, extender: Extender, warn: Warn) -> None:
+    warn(_UNWATCHED)
+    verbs = {"filterVerb": "filter", "prioritizeVerb": "prioritize"}
+    _add(config, extender, verbs | {"weight": extender.weight, "nodeCacheCapable": False}, warn)
+
+
+def _add(config: Config, extender: Extender, fields: Config, warn: Warn) -> None:
+    url = extender.url.rstrip("/")
+    entry: Config = {"urlPrefix": url, **fields}
+    if extender.ignorable:
+        entry["ignorable"] = True
+    if extender.resources:
+        entry["managedResources"] = [
+            {"name": name} | ({"ignoredByScheduler": True} if ignored else {})
+            for name, ignored in extender.resources.items()
+        ]
     # With enableHTTPS and no authority, the scheduler silently stops verifying certificates.
     if extender.tls.keys() & {"caFile", "insecure"}:
         entry["enableHTTPS"] = True
     if extender.tls:
         entry["tlsConfig"] = dict(extender.tls)
-    return blank(scheduler_name) | {"extenders": [entry]}
+
+    others = [e for e in config.pop("extenders", ()) if e.get("urlPrefix", "").rstrip("/") != url]
+    for other in others:
+        _check_beside(other, entry)
+    _try_every_node(config, warn)
+    # Last: the server holds a node for each pod that it passes, which a later one could refuse.
+    config["extenders"] = [*others, entry]
+
+
+def _check_beside(other: Config, entry: Config) -> None:
+    url = other.get("urlPrefix")
+    if other.get("bindVerb") and "bindVerb" in entry:
+        raise InputError(
+            f"the extender at {url} binds pods, as this plugin must, and only one may; give the"
+            " plugin a scheduler of its own"
+        )
+    taken = {resource.get("name") for resource in other.get("managedResources", ())}
+    for resource in entry.get("managedResources", ()):
+        if resource["name"] in taken:
+            raise InputError(f"the extender at {url} manages {resource['name']}, and only one may")
+
+
+def _try_every_node(config: Config, warn: Warn) -> None:
+    """The scheduler takes its sample of nodes before it asks an extender, which may refuse all."""
+    key = "percentageOfNodesToScore"
+    for place in (config, *config["profiles"]):
+        if (given := place.pop(key, 100)) not in (0, 100):
+            warn(f"{key} was {given}, and is now 100: an extender must be shown every node")
+    config[key] = 100

@@ -6,8 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from kubesched._errors import InputError, PluginError
-from kubesched_deploy.configuration._document import blank
-from kubesched_scheduler.plugins import inspect_file, start_problem
+from kubesched_build.pipeline import build
+from kubesched_build.source import PluginSource
+from kubesched_deploy.configuration._document import Config, enabled
+from kubesched_deploy.configuration._opening import opened
+from kubesched_host.guests import Guest
+from kubesched_scheduler.manifests.objects import Warn
+from kubesched_scheduler.plugins import inspect_file, is_source, start_problem
 from kubesched_scheduler.profiles import IN_TREE
 
 
@@ -22,16 +27,27 @@ class WasmPlugin:
     severity: int | None = None
 
 
-def with_wasm_plugin(
-    plugin: WasmPlugin, scheduler_name: str | None, warn: Callable[[str], None]
-) -> dict[str, Any]:
-    """Refuses a plugin that the host would not load or start."""
+def as_module(path: Path, progress: Callable[[str], None]) -> Path:
+    """Return the core module, which is built if `path` is source."""
+    if not is_source(path):
+        return path
+    _without_watches(path)
+    return build(PluginSource.find(path), progress=progress).core
+
+
+def add_wasm_plugin(
+    config: Config, plugin: WasmPlugin, scheduler_name: str | None, warn: Warn
+) -> None:
+    """Add it to the profile of that name, or to all. Refuses what the host would not start."""
     url = plugin.url or f"file://{plugin.path.resolve().as_posix()}"
     if not url.startswith(("file://", "http://", "https://")):
         raise InputError("--guest-url must start with file://, http:// or https://")
+    if is_source(plugin.path):
+        _without_watches(plugin.path)
     report = inspect_file(plugin.path)
     if report.problems:
         raise PluginError(f"{plugin.path}: the host cannot load it: {'; '.join(report.problems)}")
+    guest = _without_watches(plugin.path)
     name = plugin.name or report.name
     if name in IN_TREE or name == "*":
         raise InputError(f"the scheduler has its own use for the name {name}; pass another --name")
@@ -40,21 +56,40 @@ def with_wasm_plugin(
             raise PluginError(problem)
         warn(f"{problem}\nIf it needs a configuration, pass --guest-config.")
 
-    entry: dict[str, Any] = {"name": name}
-    if "score" in report.points:
-        entry["weight"] = plugin.weight
-    plugins: dict[str, Any] = {"multiPoint": {"enabled": [entry]}}
-    if report.ours and "bind" in report.exports:
-        # Behind DefaultBinder the hook would never run. Our do-nothing one answers Skip.
-        plugins["bind"] = {"enabled": [{"name": name}]}
-    settings: dict[str, Any] = {"guestURL": url}
-    if plugin.config:
-        settings["guestConfig"] = plugin.config
-    if plugin.severity:
-        settings["logSeverity"] = plugin.severity
-    document = blank(scheduler_name)
-    document["profiles"][0] |= {
-        "plugins": plugins,
-        "pluginConfig": [{"name": name, "args": settings}],
+    entry = {"name": name} | ({"weight": plugin.weight} if "score" in report.points else {})
+    # Behind DefaultPreemption or DefaultBinder these would run too late, or never. Another SDK
+    # may export a hook that its author never wrote, and that answers Success; ours answers Skip.
+    ahead = {
+        "postFilter": "postfilter" in (guest.implemented or ()),
+        "bind": report.ours and "bind" in report.exports,
     }
-    return document
+    args: dict[str, Any] = {"guestURL": url}
+    if plugin.config:
+        args["guestConfig"] = plugin.config
+    if plugin.severity:
+        args["logSeverity"] = plugin.severity
+    for profile in config["profiles"]:
+        if scheduler_name in (None, profile["schedulerName"]):
+            _put(enabled(profile, "multiPoint"), entry)
+            for point in filter(ahead.get, ahead):
+                _put(enabled(profile, point), {"name": name}, first=True)
+            _put(profile.setdefault("pluginConfig", []), {"name": name, "args": args})
+
+
+def _without_watches(path: Path) -> Guest:
+    guest = opened(path)
+    if guest.watches:
+        raise PluginError(
+            f"{path}: it watches the cluster, which the wasm host cannot show it; run it with"
+            " `kubesched serve`, and configure that with `kubesched config PLUGIN --extender URL`"
+        )
+    return guest
+
+
+def _put(entries: list[Config], entry: Config, *, first: bool = False) -> None:
+    """Replace the entry of that name, so that merging again changes nothing."""
+    names = [each.get("name") for each in entries]
+    if entry["name"] in names:
+        entries[names.index(entry["name"])] = entry
+    else:
+        entries.insert(0 if first else len(entries), entry)
