@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import subprocess
 from collections import defaultdict
 
 import pytest
@@ -95,6 +96,16 @@ class Cluster(ControlPlane):
         if not self.answers(f"{accounts}/{name}"):
             self.request("POST", accounts, {"metadata": {"name": name}})
         return self.request("POST", f"{accounts}/{name}/token", {"spec": {}})["status"]["token"]
+
+    def kubectl(self, *arguments, text=None):
+        """Return what it prints, given `text` as input. A warning is an error."""
+        command = [program("kubectl", "conda-forge: kubernetes-client"), "--warnings-as-errors"]
+        command += [f"--kubeconfig={self.kubeconfig()}", f"--cache-dir={self.folder / 'cache'}"]
+        done = subprocess.run(
+            [*command, *arguments], input=text, capture_output=True, encoding="utf-8", check=False
+        )
+        assert (done.returncode, done.stderr) == (0, ""), done.stderr
+        return done.stdout
 
     def create_nodes(self, nodes):
         return [self.request("POST", "/api/v1/nodes", node) for node in nodes]

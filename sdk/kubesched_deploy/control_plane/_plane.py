@@ -90,6 +90,7 @@ class ControlPlane(Client):
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
+            "--unsafe-no-fsync",
         ]
         return self._running.enter_context(Process(command, self.folder / "etcd.log"))
 

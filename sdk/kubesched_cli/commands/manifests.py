@@ -1,0 +1,103 @@
+"""Print everything that runs a plugin in a second scheduler, for `kubectl apply -f -`.
+
+The plugin is a sidecar of the stock scheduler, unless --wasm-scheduler names a wasm host's image.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kubesched_cli import deploy_options, options
+from kubesched_cli.deploy_options import refuse
+from kubesched_cli.render.terminal import say, tell
+
+if TYPE_CHECKING:
+    from kubesched_deploy.deployment import Route
+
+_VERSION = "1.34.3"
+_WASM_PROGRAM = "/kube-scheduler-wasm-extension"
+_warn = partial(say, "warning")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    text = options.text
+    add = parser.add_argument
+    add("plugin", metavar="PLUGIN", type=Path, help="source, component or core module")
+    add("--image", metavar="REF", required=True, help="the plugin's image")
+    add("--namespace", metavar="NS", help="one that exists (default: a new one, kubesched-NAME)")
+    add("--scheduler-name", metavar="NAME", help="what pods ask for (default: the plugin's name)")
+    add("--guest-config", metavar="TEXT", type=text, help="the plugin's configuration")
+    add("--log-severity", type=int, choices=range(4), help="0 info, 1 warning, 2 error, 3 fatal")
+    deploy_options.add_weight(parser)
+    add("--merge", metavar="FILE", help="start from this KubeSchedulerConfiguration")
+    add("--plugin-path", metavar="PATH", type=text, help="where it is in the image (in /plugin)")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--monitoring", action="store_true", help="add a PodMonitor and a PrometheusRule")
+    add("--alerts", action="store_true", help="print only the alerts, as a Prometheus rule file")
+
+    group = parser.add_argument_group("for the stock scheduler")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--kubernetes-version", metavar="VERSION", help=f"the cluster's (default: {_VERSION})")
+    add("--scheduler-image", metavar="REF", help="in place of the official one, as from a mirror")
+    deploy_options.add_extender(group)
+
+    add = parser.add_argument_group("for the wasm host").add_argument
+    add("--wasm-scheduler", metavar="REF", help="your image of kube-scheduler-wasm-extension")
+    add("--wasm-program", metavar="PATH", type=text, help=f"in it (default: {_WASM_PROGRAM})")
+
+
+def run(args: argparse.Namespace) -> int:
+    from kubesched_deploy.deployment import alert_rules, objects, operator_objects
+    from kubesched_scheduler.manifests import dump_yaml
+
+    route = _by_serve(args) if args.wasm_scheduler is None else _by_wasm_host(args)
+    if args.alerts:
+        print(dump_yaml(alert_rules(route)), end="")
+        return 0
+    if args.image.rpartition("/")[2].partition(":")[2] in ("", "latest"):
+        _warn(f"{args.image} names no version, so a new build neither rolls out nor rolls back")
+    monitoring = operator_objects(route) if args.monitoring else ()
+    print(dump_yaml(*objects(route), *monitoring), end="")
+    return 0
+
+
+def _by_serve(args: argparse.Namespace) -> "Route":
+    from kubesched_deploy import configuration, deployment
+
+    refuse(args, ("wasm_program",), "goes with --wasm-scheduler")
+    guest = configuration.opened(args.plugin)
+    passed_on = {"--guest-config": args.guest_config, "--log-severity": args.log_severity}
+    stock = deployment.stock_image(args.kubernetes_version or _VERSION)
+    return deployment.by_serve(
+        deployment.Identity.of(guest.name, args.scheduler_name, args.namespace),
+        configuration.needs_of(guest, _warn),
+        merge=args.merge,
+        extender=deploy_options.extender(args, deployment.EXTENDER_URL),
+        image=args.image,
+        path=args.plugin_path or deployment.path_in_image(args.plugin),
+        flags=[f"{flag}={value}" for flag, value in passed_on.items() if value],
+        scheduler_image=args.scheduler_image or stock,
+        warn=_warn,
+    )
+
+
+def _by_wasm_host(args: argparse.Namespace) -> "Route":
+    from kubesched_deploy import configuration, deployment
+
+    stock = ("kubernetes_version", "scheduler_image", *deploy_options.EXTENDER_FLAGS)
+    refuse(args, stock, "is for the stock scheduler, not for --wasm-scheduler")
+    module = configuration.as_module(args.plugin, tell)
+    name = configuration.opened(module).name
+    return deployment.by_wasm_host(
+        deployment.Identity.of(name, args.scheduler_name, args.namespace),
+        configuration.WasmPlugin(
+            module, args.weight, config=args.guest_config, severity=args.log_severity
+        ),
+        merge=args.merge,
+        image=args.image,
+        path=args.plugin_path or deployment.MODULE_IN_IMAGE,
+        scheduler_image=args.wasm_scheduler,
+        program=args.wasm_program or _WASM_PROGRAM,
+        warn=_warn,
+    )

@@ -1,0 +1,104 @@
+"""What differs between a stock scheduler with a sidecar and the wasm host."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kubesched._errors import InputError
+from kubesched_deploy.configuration import (
+    Config,
+    Extender,
+    WasmPlugin,
+    add_extender,
+    add_wasm_plugin,
+    starting_point,
+)
+from kubesched_deploy.deployment import _containers
+from kubesched_deploy.deployment._identity import Identity, Manifest
+from kubesched_extender.needs import Needs
+from kubesched_scheduler.manifests.objects import Warn
+
+_OLDEST = 31
+"""The first Kubernetes 1.x whose scheduler has /livez and /readyz."""
+
+
+@dataclass(frozen=True)
+class Route:
+    identity: Identity
+    config: Config
+    plugin: Manifest
+    scheduler: Manifest
+    """Those two are containers."""
+    needs: Needs | None = None
+    """None for the wasm host."""
+
+
+def stock_image(version: str) -> str:
+    found = re.fullmatch(r"v?(1\.(\d{1,3})\.\d{1,3})(?:[-+][\w.+-]+)?", version, re.ASCII)
+    if not found or int(found[2]) < _OLDEST:
+        raise InputError(
+            f"--kubernetes-version: {version!r} is not a version from 1.{_OLDEST}.0 on, as"
+            " `kubectl version` gives it for the server"
+        )
+    return f"registry.k8s.io/kube-scheduler:v{found[1]}"
+
+
+def by_serve(
+    identity: Identity,
+    needs: Needs,
+    *,
+    merge: str | None,
+    extender: Extender,
+    image: str,
+    path: str,
+    flags: list[str],
+    scheduler_image: str,
+    warn: Warn,
+) -> Route:
+    config = _starting_point(identity, merge, warn)
+    add_extender(config, extender, needs, warn)
+    sidecar = _containers.sidecar(image, path, flags)
+    scheduler = _containers.scheduler(scheduler_image, "kube-scheduler", with_module=False)
+    return Route(identity, config, sidecar, scheduler, needs)
+
+
+def by_wasm_host(
+    identity: Identity,
+    plugin: WasmPlugin,
+    *,
+    merge: str | None,
+    image: str,
+    path: str,
+    scheduler_image: str,
+    program: str,
+    warn: Warn,
+) -> Route:
+    config = _starting_point(identity, merge, warn)
+    add_wasm_plugin(config, replace(plugin, url=f"file://{_containers.MODULE}"), None, warn)
+    scheduler = _containers.scheduler(scheduler_image, program, with_module=True)
+    return Route(identity, config, _containers.module_copier(image, path), scheduler)
+
+
+def path_in_image(plugin: Path) -> str:
+    """Where the plugin is, in an image that has the folder of its project as /plugin."""
+    if plugin.is_dir():
+        return _containers.PLUGIN_FOLDER
+    return f"{_containers.PLUGIN_FOLDER}/{plugin.name}" if plugin.is_file() else str(plugin)
+
+
+def _starting_point(identity: Identity, file: str | None, warn: Warn) -> Config:
+    """The file's settings, under this scheduler's own name, lease and credentials."""
+    config = starting_point(file, None, warn)
+    profiles = config.pop("profiles")
+    named = [each for each in profiles if each["schedulerName"] == identity.scheduler_name]
+    if not named and profiles[1:]:
+        raise InputError(
+            f"{file}: has several profiles, and none is {identity.scheduler_name}; keep one, or"
+            " pass its name as --scheduler-name"
+        )
+    config.get("clientConnection", {}).pop("kubeconfig", None)
+    config.setdefault("enableProfiling", False)
+    lease = {"resourceName": identity.name, "resourceNamespace": identity.namespace}
+    config["leaderElection"] = config.get("leaderElection", {}) | {"leaderElect": True, **lease}
+    profile = (named or profiles)[0] | {"schedulerName": identity.scheduler_name}
+    return config | {"profiles": [profile]}

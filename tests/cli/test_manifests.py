@@ -1,0 +1,132 @@
+import pytest
+import yaml
+
+from support import examples
+from support.command import kubesched
+from support.sources import plugin_file
+
+IMAGE = "registry.example.com/cheap:1.0"
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    return plugin_file(tmp_path, "FilterPlugin ScorePlugin")
+
+
+def manifests(plugin, *flags):
+    done = kubesched("manifests", plugin, "--image", IMAGE, *flags)
+    assert done.status == 0, done.err
+    return list(yaml.safe_load_all(done.out))
+
+
+def only(objects, kind):
+    [found] = (each for each in objects if each["kind"] == kind)
+    return found
+
+
+def template(objects):
+    return only(objects, "Deployment")["spec"]["template"]
+
+
+def configuration(objects):
+    return yaml.safe_load(only(objects, "ConfigMap")["data"]["scheduler.yaml"])
+
+
+def test_a_second_scheduler_with_a_sidecar(plugin):
+    objects = manifests(plugin, "--kubernetes-version=v1.33.2-eks-4096722")
+    spec = template(objects)["spec"]
+    [sidecar], [scheduler] = spec["initContainers"], spec["containers"]
+    assert scheduler["image"] == "registry.k8s.io/kube-scheduler:v1.33.2"
+    assert (sidecar["image"], sidecar["restartPolicy"]) == (IMAGE, "Always")
+    assert sidecar["startupProbe"]["httpGet"]["path"] == "/readyz"
+    assert sidecar["command"][:3] == ["kubesched", "serve", "/plugin/cheap.py"]
+    assert only(objects, "Deployment")["spec"]["replicas"] == 2
+    assert only(objects, "PodDisruptionBudget")["spec"]["maxUnavailable"] == 1
+    config = configuration(objects)
+    assert [each["schedulerName"] for each in config["profiles"]] == ["cheap"]
+    assert config["leaderElection"]["resourceName"] == "kubesched-cheap"
+
+
+def test_a_given_namespace_is_not_ours_to_create(plugin):
+    objects = manifests(plugin, "--namespace=tools")
+    assert "Namespace" not in [each["kind"] for each in objects]
+    assert {each["metadata"].get("namespace") for each in objects} == {"tools", None}
+
+
+def test_a_changed_configuration_rolls_the_pods(plugin):
+    first, same, other = (template(manifests(plugin, f"--weight={n}")) for n in (1, 1, 2))
+    assert first == same
+    assert first["metadata"]["annotations"] != other["metadata"]["annotations"]
+
+
+@pytest.mark.parametrize(
+    ("watches", "expected"),
+    [
+        ("Pod", []),
+        ("Watch('v1', 'ConfigMap', 'prices')", [("prices", "", "configmaps")]),
+        ("Watch('example.com/v1', 'Policy')", [(None, "example.com", "policies")]),
+    ],
+)
+def test_the_plugin_is_granted_only_what_a_scheduler_lacks(tmp_path, watches, expected):
+    objects = manifests(plugin_file(tmp_path, "FilterPlugin PermitPlugin", watches))
+    rules = [
+        (each["metadata"].get("namespace"), *rule["apiGroups"], *rule["resources"], rule["verbs"])
+        for each in objects
+        for rule in each.get("rules", ())
+    ]
+    lease = "kubesched-cheap", "coordination.k8s.io", "leases", ["get", "update"]
+    assert rules == [lease, *((*rule, ["list", "watch"]) for rule in expected)]
+
+
+@pytest.mark.parametrize("text", ["y", "1e3", '{"a": "b: #c"}', "a\n---\nkind: Pod\n", "é\x1b "])
+def test_users_text_stays_text(plugin, text):
+    objects = manifests(plugin, f"--guest-config={text}$(POD_IP)", "--scheduler-name=1e3")
+    [sidecar] = template(objects)["spec"]["initContainers"]
+    assert sidecar["command"][-1] == f"--guest-config={text}$$(POD_IP)"
+    assert configuration(objects)["profiles"][0]["schedulerName"] == "1e3"
+    assert [each["kind"] for each in objects] == [each["kind"] for each in manifests(plugin)]
+
+
+def test_the_wasm_host_takes_the_module_from_the_plugins_image():
+    text = '{"reverse": true}\n'
+    module = examples.built("nodenumber").core
+    objects = manifests(module, "--wasm-scheduler=example.com/host:1", "--guest-config", text)
+    spec = template(objects)["spec"]
+    [copier], [scheduler] = spec["initContainers"], spec["containers"]
+    assert (copier["image"], scheduler["image"]) == (IMAGE, "example.com/host:1")
+    [entry] = configuration(objects)["profiles"][0]["pluginConfig"]
+    assert entry["args"] == {"guestURL": f"file://{copier['command'][-1]}", "guestConfig": text}
+
+
+def test_monitoring_is_optional(plugin):
+    plain, monitored = manifests(plugin), manifests(plugin, "--monitoring")
+    assert [each["kind"] for each in monitored[len(plain) :]] == ["PodMonitor", "PrometheusRule"]
+    assert manifests(plugin, "--alerts") == [monitored[-1]["spec"]]
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("--scheduler-name=Cheap", "cannot name a scheduler's objects"),
+        ("--scheduler-name=a\nkind: Pod", "cannot name a scheduler's objects"),
+        ("--scheduler-name=", "cannot name a scheduler's objects"),
+        (f"--scheduler-name={'a' * 54}", "of up to 53"),
+        ("--scheduler-name=default-scheduler", "choose another name"),
+        ("--namespace=a.b", "is not a name"),
+        ("--namespace=", "is not a name"),
+        ("--image=a b", "is not an image"),
+        ("--kubernetes-version=1.30.1", "from 1.31.0 on"),
+        ("--wasm-program=/host", "goes with --wasm-scheduler"),
+    ],
+)
+def test_bad_arguments(plugin, argument, message):
+    done = kubesched("manifests", plugin, "--image", IMAGE, argument)
+    assert (done.status, done.out) == (2, "")
+    assert message in done.err
+
+
+def test_the_wasm_host_is_refused_for_a_plugin_that_watches(tmp_path):
+    plugin = plugin_file(tmp_path, "FilterPlugin", "Pod")
+    done = kubesched("manifests", plugin, "--image", IMAGE, "--wasm-scheduler=host:1")
+    assert (done.status, done.out) == (1, "")
+    assert "kubesched serve" in done.err
