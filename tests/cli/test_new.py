@@ -29,6 +29,13 @@ def test_the_project_passes_its_tests_and_runs(tmp_path):
     assert requirement(folder).url
 
 
+def test_the_view_template_sees_the_pods_on_a_node(tmp_path):
+    folder = tmp_path / "packer"
+    assert kubesched("new", folder, "--template=view").status == 0
+    files = "--nodes", folder / "nodes.yaml", "--pods", folder / "pods.yaml"
+    assert "default/web -> busy" in kubesched("run", folder, *files).out
+
+
 def test_the_current_folder_may_have_hidden_files(tmp_path, monkeypatch):
     (tmp_path / "mine" / ".venv").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "mine")

@@ -1,4 +1,4 @@
-"""Start a project: a plugin, a sample cluster, tests and nox sessions.
+"""Start a project: a plugin, a sample cluster, tests, nox sessions and a Dockerfile.
 
 It never overwrites a file.
 """
@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import re
+import sys
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,6 +28,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name", metavar="NAME", help="a new or empty folder, whose name the plugin takes"
     )
+    parser.add_argument(
+        "--template",
+        choices=("basic", "view"),
+        default="basic",
+        help="a plugin that reads nodes, or one that also sees the pods on them (default: basic)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -37,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     _check_name(name)
     url = own_url()
     requirement = json.dumps(f"kubesched[testing] @ {url or _PLACEHOLDER}")
-    files = _render(name=name, requirement=requirement)
+    files = _render(template=args.template, name=name, requirement=requirement)
     _check_folder(folder, files)
     _write(folder, files)
     if url is None:
@@ -49,7 +56,9 @@ def run(args: argparse.Namespace) -> int:
     print(f"Wrote {', '.join(files)}\nNext, in {plain(str(folder))}:\n")
     if not (find_spec("pytest") and find_spec("hypothesis")):
         print('  pip install -e ".[dev]"')
-    print("  pytest\n  kubesched run . --nodes nodes.yaml --pods pods.yaml\n  kubesched build .")
+    print("  pytest\n  kubesched run . --nodes nodes.yaml --pods pods.yaml")
+    if args.template == "basic":
+        print("  kubesched build .")
     return 0
 
 
@@ -65,11 +74,15 @@ def _check_name(name: str) -> None:
         raise InputError(f"{name!r} cannot name a folder on Windows; choose another name")
 
 
-def _render(**values: str) -> dict[str, str]:
-    """The suffix keeps tools from taking a template for the real thing."""
+def _render(template: str, **values: str) -> dict[str, str]:
+    """A template's folder has the files in which it differs from the basic one.
+
+    The suffix keeps tools from taking a template for the real thing.
+    """
+    values["python"] = f"{sys.version_info.major}.{sys.version_info.minor}"
     return {
         path.stem.replace("dot-", "."): Template(path.read_text("utf-8")).substitute(values)
-        for path in sorted(_TEMPLATE.glob("*.tmpl"))
+        for path in (*sorted(_TEMPLATE.glob("*.tmpl")), *_TEMPLATE.glob(f"{template}/*.tmpl"))
     }
 
 
