@@ -42,6 +42,13 @@ def pytest_load_initial_conftests(
             )
 
 
+def pytest_configure() -> None:
+    """Only now is standard error the real one, where a hook that cannot be stopped is reported."""
+    from kubesched_scheduler.timers import kept_stderr
+
+    kept_stderr()
+
+
 def pytest_collectstart(collector: pytest.Collector) -> None:
     """Let a test file import its plugin's modules, and get the very ones that the plugin uses."""
     if isinstance(collector, pytest.Module):

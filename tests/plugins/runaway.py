@@ -2,13 +2,11 @@
 
 import itertools
 import re
-import sys
 import time
 from contextlib import suppress
 
 from kubesched import (
     FilterPlugin,
-    PermitPlugin,
     PreFilterPlugin,
     ScoreExtensions,
     ScorePlugin,
@@ -62,6 +60,12 @@ def catch_everything():
             pass
 
 
+def catch_twice():
+    while True:
+        with suppress(BaseException):
+            catch_everything()
+
+
 def loop_in_c():
     sum(itertools.count())
 
@@ -77,9 +81,20 @@ def work():
         pass
 
 
+def nap():
+    time.sleep(0.025)
+
+
+def chained():
+    try:
+        {}["price"]
+    except KeyError as error:
+        raise RuntimeError("bad price") from error
+
+
 def run(pod):
     if name := pod.metadata.annotations.get("runaway"):
-        getattr(sys.modules[__name__], name)()
+        globals()[name]()
 
 
 class Filter(PreFilterPlugin, FilterPlugin):
@@ -87,7 +102,7 @@ class Filter(PreFilterPlugin, FilterPlugin):
 
     def __init__(self, config: str, handle):
         if config:
-            getattr(sys.modules[__name__], config)()
+            globals()[config]()
         self.cycles = 0
 
     def pre_filter(self, state, pod):
@@ -101,17 +116,11 @@ class Filter(PreFilterPlugin, FilterPlugin):
         return None
 
 
-class Pooled(Filter, PermitPlugin):
-    """Each pod that is binding takes an instance away."""
-
-    def permit(self, state, pod, node_name):
-        return None
-
-
 class Normalized(ScorePlugin, ScoreExtensions):
     def score(self, state, pod, node_info):
         run(pod)
         return 1
 
     def normalize_score(self, state, pod, scores):
-        return None
+        if "normalizing" in pod.metadata.annotations:
+            chained()

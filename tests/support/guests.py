@@ -52,8 +52,8 @@ def find(spec):
 
 
 @cache
-def built(exports=tuple(HOOKS)):
-    return pipeline.build(SOURCE, exports=exports)
+def built(exports=tuple(HOOKS), **settings):
+    return pipeline.build(SOURCE, exports=exports, **settings)
 
 
 @cache

@@ -1,8 +1,11 @@
 """Ends a native call that passes its limits, on any thread and any system.
 
 One thread looks at the running calls a few times a second, and raises an exception inside one
-that is over a limit. A call costs only an entry in a dictionary. Python delivers the exception
-between bytecodes, so a call blocked in C is reported through `Limits.on_stuck` instead.
+that is over a limit. Python delivers the exception between bytecodes, so C code needs more:
+
+- If it keeps the GIL and runs signal handlers, as a regex does, a timer's handler lets it in.
+- If it waits, the call is reported through `Limits.on_stuck`.
+- If it keeps the GIL and runs nothing, another timer prints the stack and ends the process.
 """
 
 import ctypes
@@ -14,17 +17,22 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import FrameType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 
+from kubesched._runtime import scoring
 from kubesched_host.guests._base import Fault
 from kubesched_host.limits import Limits
+from kubesched_scheduler import timers
 from kubesched_scheduler.collector import collector_paused
 
 T = TypeVar("T")
 
 _TICK = 0.02
+_LONGEST = 10**8
+"""The most seconds that every system's timer takes."""
+_STUBBORN_AFTER = 0.1
 _STUCK_AFTER = 2.0
 _DEBUGGERS = frozenset({"bdb", "pdb"})
 _OUR_PACKAGES = frozenset({"kubesched", "kubesched_host", "kubesched_scheduler"})
@@ -42,13 +50,16 @@ class _Watch:
     ignored = 0.0
     debugged = False
     reached: object = None
+    renewals = 0
+    tracer: tuple[Any] | None = None
+    """The thread's own trace function, once ours has taken its place."""
 
     def __init__(self, limits: Limits, progress: Callable[[], object]) -> None:
         self.limits, self.progress = limits, progress
 
     def passed_limit(self, seconds: float, memory: int) -> str | None:
         """Count one tick, and return the message of a limit that the call is now over."""
-        reached = self.progress()
+        reached = self.progress(), self.renewals
         if self.memory is None or reached != self.reached:
             self.memory, self.elapsed, self.reached = memory, 0.0, reached
             return None
@@ -73,7 +84,10 @@ def watched(
     thread, watch = threading.get_ident(), _Watch(limits, progress)
     try:
         try:
-            _running[thread] = watch
+            with _lock:
+                _running[thread] = watch
+                _put_off_the_end(watch)
+            _nudge.start()
             result = work()
         finally:
             _leave(thread)
@@ -83,6 +97,8 @@ def watched(
         if watch.breach is None:
             raise
     if watch.breach is not None:
+        if watch.tracer:
+            sys.settrace(*watch.tracer)
         raise Fault(watch.breach)
     return result
 
@@ -90,6 +106,48 @@ def watched(
 def _leave(thread: int) -> None:
     with _lock:
         _running.pop(thread, None)
+        if not any(watch.limits.timeout for watch in _running.values()):
+            timers.end_process_after(0)
+
+
+def _put_off_the_end(watch: _Watch) -> None:
+    # pydevd stops the patrol too at a breakpoint, and uses the processor while it waits.
+    if watch.limits.timeout and "pydevd" not in sys.modules:
+        timers.end_process_after(min(watch.limits.timeout, _LONGEST) + _STUCK_AFTER + 1)
+
+
+def _renew() -> None:
+    if watch := _running.get(threading.get_ident()):
+        watch.renewals += 1
+
+
+scoring.renew = _renew
+
+
+def _on_main_thread(running: FrameType | None) -> bool:
+    """Have a call that catches its interruption raise another as it enters the handler."""
+    watch = _running.get(threading.get_ident())
+    if watch and running and watch.ignored >= _STUBBORN_AFTER:
+        watch.tracer = watch.tracer or (sys.gettrace(),)
+        for frame, _ in traceback.walk_stack(running):
+            if frame.f_code is watched.__code__:
+                break
+            if _is_authors(frame):
+                frame.f_trace = _await_exception
+        sys.settrace(lambda *_: None)
+    return bool(_running)
+
+
+def _await_exception(_frame: FrameType, event: str, _argument: object) -> Any:
+    return _interrupt if event == "exception" else _await_exception
+
+
+def _interrupt(_frame: FrameType, event: str, _argument: object) -> None:
+    if event == "line":
+        raise Interrupted
+
+
+_nudge = timers.Nudge(_on_main_thread)
 
 
 @cache
@@ -111,6 +169,9 @@ def _patrol() -> None:
 def _check(thread: int, watch: _Watch, passed: float, memory: int) -> None:
     breach = watch.breach or watch.passed_limit(passed, memory)
     if breach is None or watch.debugged:
+        with _lock:
+            if _running.get(thread) is watch:
+                _put_off_the_end(watch)
         return
     if watch.breach is None:
         frames = _frames_of(thread)
@@ -155,10 +216,13 @@ def _debugging(frames: list[FrameType]) -> bool:
     )
 
 
+def _is_authors(frame: FrameType) -> bool:
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package not in _OUR_PACKAGES and package not in sys.stdlib_module_names
+
+
 def _place(frames: list[FrameType]) -> str:
     """Name the innermost line that is neither ours nor the standard library's."""
-    for frame in frames:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in _OUR_PACKAGES and package not in sys.stdlib_module_names:
-            return f" (at {Path(frame.f_code.co_filename).name}:{frame.f_lineno})"
+    for frame in filter(_is_authors, frames):
+        return f" (at {Path(frame.f_code.co_filename).name}:{frame.f_lineno})"
     return ""
