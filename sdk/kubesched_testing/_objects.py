@@ -14,6 +14,7 @@ from kubesched_scheduler import manifests
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.manifests.objects import controller_reference
+from kubesched_scheduler.manifests.others import as_applied
 
 Manifest = dict[str, Any]
 Amount = str | int | float | Quantity
@@ -32,6 +33,12 @@ class Made(Message):
         view = cls(made.data)
         vars(view).update(_object=made, _written=written)
         return view
+
+    def _saved(self) -> Manifest:
+        """A manifest that loads as the same bytes: a pod with a uid is not admitted again."""
+        if self._object.kind != "Pod":
+            return self._written
+        return self._written | {"metadata": self._written["metadata"] | {"uid": self._object.uid}}
 
     def __reduce__(self) -> tuple[object, ...]:
         return self._of, (self._object, self._written)
@@ -141,7 +148,7 @@ def cluster_of(
             raise ValueError(f'the existing pod {pod.address} has no node; pass it node="NAME"')
     if isinstance(objects, Mapping):
         raise TypeError("expected a list of objects; put this one in brackets")
-    return Cluster([*api_objects(nodes, "Node"), *pods, *map(_other, objects)])
+    return Cluster([*api_objects(nodes, "Node"), *pods, *as_applied([*map(_other, objects)])])
 
 
 def _other(given: Mapping[str, Any]) -> ApiObject:

@@ -65,10 +65,9 @@ _APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
 _APP_ARMOR_TYPES = {"unconfined": "Unconfined", "runtime/default": "RuntimeDefault"}
 
 
-def was_admitted(pod: Manifest) -> bool:
-    """Whether the pod comes from a cluster. Its policies may have changed since."""
-    metadata = pod["metadata"]
-    return bool(metadata.get("resourceVersion") or {"uid", "creationTimestamp"} <= metadata.keys())
+def was_admitted(entry: Entry) -> bool:
+    """Whether a pod comes from a cluster, whose policies may have changed since."""
+    return bool(entry.text("metadata", "uid") or entry.text("metadata", "resourceVersion"))
 
 
 class Admission:
@@ -89,11 +88,15 @@ class Admission:
         for limit_range in self._objects["LimitRange", namespace].values():
             _limit(pod, limit_range)
         _service_account(pod, self._objects["ServiceAccount", namespace])
-        problems = [*_priority(spec, self._objects["PriorityClass", ""])]
+        problems = self.prioritize(pod)
         _default_tolerations(spec)
         problems += _runtime_class(spec, self._objects["RuntimeClass", ""])
         _store(pod)
         return problems
+
+    def prioritize(self, pod: Manifest) -> list[str]:
+        """The step of `admit` that even a pod with a uid gets, if it has no priority."""
+        return [*_priority(pod["spec"], self._objects["PriorityClass", ""])]
 
 
 def _limit(pod: Manifest, limit_range: Manifest) -> None:
@@ -144,7 +147,7 @@ def _service_account(pod: Manifest, accounts: dict[str, Manifest]) -> None:
 
 
 def _priority(spec: Manifest, classes: dict[str, Manifest]) -> Iterator[str]:
-    name = spec.get("priorityClassName")
+    name = spec.get("priorityClassName", "")
     defaults = [name for name, found in classes.items() if found.get("globalDefault")]
     if not name and defaults and not spec.get("priority"):
         name = spec["priorityClassName"] = min(defaults, key=lambda n: classes[n].get("value", 0))

@@ -52,10 +52,10 @@ def load_inputs(
     """
     with _loading(warn, progress) as load:
         if _same_file(nodes, pods):
-            bound, wanted = None, load.read(pods, ("nodes", "pods", "objects"))
+            bound, wanted = None, load.read(pods, "nodes", "pods", "objects")
         else:
-            bound = load.read(nodes, ("nodes", "bound pods", "objects"))
-            wanted = load.read(pods, ("pods", "objects"))
+            bound = load.read(nodes, "nodes", "bound pods", "objects")
+            wanted = load.read(pods, "pods", "objects")
         found = load.finish(wanted, replicas, load.nodes)
         existing = load.finish(bound) if bound else []
         given = {pod.address for pod in found} if existing else ()
@@ -66,7 +66,7 @@ def load_inputs(
 def load_nodes(path: Source, *, warn: Warn = print_warning) -> list[ApiObject]:
     """Read a file's nodes, in order."""
     with _loading(warn) as load:
-        load.read(path, ("nodes",))
+        load.read(path, "nodes")
         return load.nodes
 
 
@@ -75,14 +75,14 @@ def load_pods(
 ) -> list[ApiObject]:
     """Read a file's pods, in order. A DaemonSet's replicas are one for each of the file's nodes."""
     with _loading(warn) as load:
-        pods = load.read(path, ("pods", "any nodes") if replicas else ("pods",))
+        pods = load.read(path, "pods", "any nodes") if replicas else load.read(path, "pods")
         return load.finish(pods, replicas, load.nodes or None)
 
 
 def load_objects(path: Source, *, warn: Warn = print_warning) -> list[ApiObject]:
     """Read what a file has besides pods and nodes."""
     with _loading(warn) as load:
-        load.read(path, ("objects",))
+        load.read(path, "objects")
         return load.others.finish()
 
 
@@ -114,7 +114,7 @@ class _Load:
         # The line of each node, pod and workload of the file being read.
         self._lines: dict[Address, int] = {}
 
-    def read(self, path: Source, wanted: Collection[_Wanted]) -> Pods:
+    def read(self, path: Source, *wanted: _Wanted) -> Pods:
         pods = Pods(source_name(path), self._notes, self._uids)
         kinds: Counter[str] = Counter()
         empty = True

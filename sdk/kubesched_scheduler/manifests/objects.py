@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from kubesched._errors import InputError
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.manifests.admission import Admission, was_admitted
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.manifests.problems import FieldError, FieldPath, format_path, wrong_type
@@ -28,16 +27,14 @@ def from_manifest(
 ) -> ApiObject:
     """Check and encode one object, leaving `manifest` as it is.
 
-    A pod is admitted as in a cluster without policies. With `defaults=False` nothing is filled in
-    or rounded, and no name is required.
+    With `defaults=False` nothing is filled in or rounded, and no name is required. Admission is
+    left out either way: it depends on the other objects of a file.
     """
     checker = Checker(defaults=defaults)
     try:
         checked = check_object(checker, manifest, kind, ())
         if defaults:
             identify(checked, ())
-            if kind == "Pod" and not was_admitted(checked):
-                Admission().admit(checked)
     except FieldError as error:
         raise InputError(f"{format_path((kind, *error.path))}: {error}") from error
     for unknown in checker.unknown:

@@ -1,5 +1,7 @@
 """Objects that are neither pods nor nodes. A plugin gets them as they were written."""
 
+from collections.abc import Sequence
+
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.decoding import to_manifest
 from kubesched_scheduler.manifests.entries import READ_KINDS, Entry
@@ -11,14 +13,12 @@ _NAMESPACED = {
     *("PersistentVolumeClaim", "PodDisruptionBudget", "ResourceClaim", "ResourceClaimTemplate"),
     *("ResourceQuota", "Role", "RoleBinding", "Secret", "Service"),
 }
-_DEFINITION = "CustomResourceDefinition.apiextensions.k8s.io"
+_KNOWN_GROUPS = {"", "apps", "argoproj.io", "autoscaling", "batch", "policy"}
 
 
 class Others:
     def __init__(self) -> None:
-        # Each with its kind as `Entry` has it.
-        self._found: list[tuple[str, ApiObject]] = []
-        self._namespaced: set[str] = set()
+        self._found: list[ApiObject] = []
 
     def add(self, entry: Entry) -> None:
         # What has no name, such as a Kustomization, never reaches a cluster.
@@ -27,22 +27,30 @@ class Others:
             typed = {"apiVersion": version or READ_KINDS.get(kind, "v1"), "kind": kind}
             identity = {key: entry.text("metadata", key) for key in ("namespace", "uid")}
             metadata = {k: v for k, v in entry.value["metadata"].items() if identity.get(k, True)}
-            self._found.append(
-                (entry.kind, ApiObject.plain({**entry.value, **typed, "metadata": metadata}))
-            )
-        if entry.kind == _DEFINITION and entry.text("spec", "scope") == "Namespaced":
-            kind, group = entry.text("spec", "names", "kind"), entry.text("spec", "group")
-            self._namespaced.add(f"{kind}.{group}")
+            self._found.append(ApiObject.plain({**entry.value, **typed, "metadata": metadata}))
 
     def finish(self) -> list[ApiObject]:
-        """Of two objects with one address, the later is kept, as `kubectl apply` would."""
-        objects = {}
-        for kind, found in self._found:
-            name, _, group = kind.partition(".")
-            built_in = name in _NAMESPACED and (not group or group.endswith(".k8s.io"))
-            if not found.namespace and (built_in or kind in self._namespaced):
-                manifest = to_manifest(found)
-                manifest["metadata"]["namespace"] = "default"
-                found = ApiObject.plain(manifest)
-            objects[kind, found.address] = found
-        return list(objects.values())
+        return as_applied(self._found)
+
+
+def as_applied(objects: Sequence[ApiObject]) -> list[ApiObject]:
+    """As after `kubectl apply`: a namespaced object has a namespace, and the later of two stays."""
+    defined = {_namespaced_kind(o) for o in objects if o.kind == "CustomResourceDefinition"}
+    kept = {}
+    for found in objects:
+        group = found.api_version.rpartition("/")[0]
+        known = group in _KNOWN_GROUPS or group.endswith(".k8s.io")
+        namespaced = (known and found.kind in _NAMESPACED) or (group, found.kind) in defined
+        if namespaced and not found.namespace:
+            manifest = to_manifest(found)
+            manifest["metadata"]["namespace"] = "default"
+            found = ApiObject.plain(manifest)
+        kept[group, found.kind, found.address] = found
+    return list(kept.values())
+
+
+def _namespaced_kind(definition: ApiObject) -> tuple[str, str] | None:
+    match to_manifest(definition).get("spec"):
+        case {"scope": "Namespaced", "group": str(group), "names": {"kind": str(kind)}}:
+            return group, kind
+    return None

@@ -6,7 +6,7 @@ input, where its PriorityClass may stand, and waits marshalled: as dicts it is t
 
 import marshal
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from kubesched._errors import InputError
@@ -47,7 +47,9 @@ class Pods:
         if self._uids.setdefault(metadata["uid"], address) != address:
             metadata["uid"] = derived_uid(pod)
         self._owners_of_pods.update(entry.owners)
-        body = encoded(pod) if was_admitted(pod) else marshal.dumps(pod)
+        stored = was_admitted(entry)
+        done = stored and "priority" in pod["spec"]
+        body = encoded(pod) if done else marshal.dumps((pod, stored))
         self._found.append(_Found(entry.line, address, body))
 
     def add_workload(self, entry: Entry, workload: Workload) -> None:
@@ -77,15 +79,18 @@ class Pods:
             if isinstance(body, ApiObject):
                 yield body
             elif isinstance(body, bytes):
-                yield self._admitted(marshal.loads(body), admission, line)
+                pod, stored = marshal.loads(body)
+                yield self._noting(line, pod, admission.prioritize if stored else admission.admit)
             elif address in standing:
                 for replica in counted.get(address, [None]):
                     pod = workloads.make_pod(body, replica)
                     _name(pod, body.kind, taken)
-                    yield self._admitted(pod, admission, line)
+                    yield self._noting(line, pod, admission.admit)
 
-    def _admitted(self, pod: Manifest, admission: Admission, line: int) -> ApiObject:
-        for problem in admission.admit(pod):
+    def _noting(
+        self, line: int, pod: Manifest, admit: Callable[[Manifest], list[str]]
+    ) -> ApiObject:
+        for problem in admit(pod):
             self._notes.add(problem, f"{self._file}:{line}", problem)
         return encoded(pod)
 

@@ -96,7 +96,7 @@ def read_workload(checker: Checker, entry: Entry, position: int) -> Workload:
     if not template:
         raise FieldError(path, f"missing: a {entry.kind} needs a pod template")
     pod = check_object(checker, template, "Pod", path)
-    copied = {"labels": {}, "annotations": {}, "finalizers": []}
+    copied: Manifest = {"labels": {}, "annotations": {}, "finalizers": []}
     pod["metadata"] = {key: pod["metadata"].get(key, empty) for key, empty in copied.items()}
     pod["metadata"]["namespace"] = entry.address.namespace
     if not (metadata.get("name") or metadata.get("generateName")):

@@ -84,7 +84,18 @@ def test_a_pod_from_a_cluster_is_not_admitted_again(save):
 def test_admitting_twice_changes_nothing(save):
     once = load_pods(save(CHART))
     policies = [each for each in CHART if each["kind"].endswith(("Class", "Range", "Account"))]
-    assert load_pods(save([*policies, *map(to_manifest, once)]), warn=pytest.fail) == once
+    copies = [to_manifest(each) for each in once]
+    for copy in copies:
+        del copy["metadata"]["uid"]
+    assert load_pods(save([*policies, *copies]), warn=pytest.fail) == once
+
+
+@pytest.mark.parametrize("field", ["uid", "creationTimestamp"])
+def test_a_pod_that_is_dressed_as_a_clusters_gets_its_priority(save, field):
+    dressed = pod("web", priorityClassName="high")
+    dressed["metadata"][field] = "2026-01-05T10:00:00Z"
+    (loaded,) = load_pods(save([dressed, named("PriorityClass", "high", value=9)]))
+    assert loaded.view.spec.priority == 9
 
 
 def test_replicas(inputs):
