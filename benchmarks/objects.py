@@ -5,6 +5,8 @@ from typing import Any
 
 Manifest = dict[str, Any]
 
+SPOT_TOLERATION = {"key": "cloud.example.com/spot", "value": "true"}
+
 _TIME = "2026-01-05T10:00:00Z"
 _CONDITIONS = [
     "KernelDeadlock",
@@ -171,7 +173,7 @@ def choosy_pod() -> Manifest:
         ],
     }
     pod = real_pod()
-    pod["spec"]["tolerations"].append({"key": "cloud.example.com/spot", "value": "true"})
+    pod["spec"]["tolerations"].append(SPOT_TOLERATION)
     pod["spec"] |= {
         "nodeSelector": {"kubernetes.io/os": "linux"},
         "affinity": {"nodeAffinity": affinity},

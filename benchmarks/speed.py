@@ -154,12 +154,13 @@ class Bench:
         """The hook is called by itself, many times between two readings of the clock."""
         guests = [
             self.ours(rows.GUEST, "Empty"),
-            self.floor({"prefilter": (), hook: ()}),
+            self.floor(dict.fromkeys([*rows.EMPTY_LIMITS, "score"], ())),
             *self.theirs(rows.EMPTY_PEER),
         ]
-        rounds = SAMPLES * ROUNDS_PER_SAMPLE
+        settings = {"rounds": SAMPLES * ROUNDS_PER_SAMPLE, "cycles": rows.NODES}
+        before = ["prefilter", "permit"] if hook == "bind" else ["prefilter"]
         results = self.host.bench(
-            guests, self.pod, self.nodes[:1], [hook], rounds=rounds, cycles=rows.NODES
+            guests, self.pod, self.nodes[:1], [hook], before=before, **settings
         )
         ours, least, *peers = (Timing.of(result, 1) for result in results)
         name, over_floor = f"Empty {hook}", ours.over(least)
@@ -229,7 +230,7 @@ def main() -> None:
         for section in args.only or SECTIONS:
             getattr(bench, section)()
     if args.chart:
-        args.chart.write_text(chart.draw(bench.bars), encoding="utf-8")
+        args.chart.write_text(chart.draw(bench.bars, "{:.1f} µs"), encoding="utf-8")
     bench.report.finish(check=args.check)
 
 

@@ -10,6 +10,8 @@ from kubesched_host.records import INFO, LOG_ERROR, Call, Encoded, Event, LogLin
 MAX_RECORDS = 200_000
 """Host calls, log lines and events kept for one call, so that a runaway loop stays small."""
 
+_ALWAYS_FRESH = "kubesched/always-fresh"
+"""Unlike the real host, this one has a node of that name, which switches `keep_nodes` off."""
 _EVENT_TYPES = ("Normal", "Warning")
 _REFERENCE_KEYS = ("kind", "apiversion", "name", "namespace", "uid", "resourceversion")
 
@@ -41,6 +43,8 @@ class Host:
         self._severity = severity
 
     def node(self, name: str, /) -> bytes:
+        if name == _ALWAYS_FRESH:
+            return b"yes"
         self._record("node", name)
         node = self.cluster.nodes.get(name)
         return node.data if node else b""

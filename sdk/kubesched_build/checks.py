@@ -165,6 +165,12 @@ def _check_attributes(plugin: type) -> None:
         watches_of(plugin)
     except ValueError as error:
         raise MistakeError(plugin, *str(error).split("\n", 1)) from None
+    age: object = getattr(plugin, "keep_nodes", None)
+    if age is not None and not (
+        isinstance(age, timedelta) and timedelta(seconds=1) <= age <= timedelta(hours=1)
+    ):
+        fix = "Give it from a second to an hour, as in `timedelta(seconds=5)`."
+        raise MistakeError(plugin, f"{plugin.__name__}.keep_nodes is {age!r:.100}", fix)
     if issubclass(plugin, RefreshPlugin):
         interval: object = plugin.refresh_interval
         if not isinstance(interval, timedelta) or interval <= timedelta(0):

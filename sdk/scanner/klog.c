@@ -58,24 +58,37 @@ static PyObject *info_sender(void) {
     return send == Py_None ? NULL : send;
 }
 
+/* The text of the last line whose one pair was a pod. A hook logs the same pod for node after node. */
+static struct { PyObject *names, *value, *text; } last_pair;
+
+static PyObject *pairs_text(PyObject *names, PyObject **values) {
+    if (names == last_pair.names && values[0] == last_pair.value) return hold(last_pair.text);
+    Line line;
+    line.length = 0;
+    for (Py_ssize_t index = 0; index < SIZE(names); index++)
+        if (!append_text(&line, ITEMS(names)[index]) || !append_value(&line, values[index])) return NULL;
+    PyObject *text = text_of((Span){line.bytes, line.bytes + line.length});
+    if (text && SIZE(names) == 1 && values[0]->ob_type == pod_type) {
+        replace(&last_pair.names, hold(names));
+        replace(&last_pair.value, hold(values[0]));
+        replace(&last_pair.text, hold(text));
+    }
+    return text;
+}
+
 static PyObject *info_line(PyObject *twin, PyObject **args, Py_ssize_t count, PyObject *names) {
     Span message;
     int simple = count == 1 && names && args[0]->ob_type == &PyUnicode_Type && utf8_of(args[0], &message);
     PyObject *send = simple ? info_sender() : NULL;
-    Line line;
-    line.length = 0;
-    Py_ssize_t pairs = send ? SIZE(names) : 0, done = 0;
-    while (done < pairs && append_text(&line, ITEMS(names)[done]) &&
-           append_value(&line, args[1 + done]))
-        done++;
-    if (!pairs || done < pairs) {
+    PyObject *text = send && SIZE(names) ? pairs_text(names, args + 1) : NULL;
+    if (!text) {
         drop(send);
         PyErr_Clear(); /* The twin meets the same error, and raises it. */
         return PyObject_Vectorcall(twin, args, count, names);
     }
-    PyObject *arguments[] = {PyLong_FromLong(0), args[0], text_of((Span){line.bytes, line.bytes + line.length})};
-    PyObject *result = arguments[2] ? call_host_with(send, arguments, 3) : NULL;
-    drop(arguments[2]);
+    PyObject *arguments[] = {PyLong_FromLong(0), args[0], text};
+    PyObject *result = call_host_with(send, arguments, 3);
+    drop(text);
     drop(send);
     return result;
 }

@@ -6,7 +6,7 @@ enum { MAX_NODE_SCORE = 100 };
 typedef struct {
     PyObject base;
     char _scores;
-    PyObject *cycle, *_hook, *_set_reason, *_encode, *_fail;
+    PyObject *cycle, *hook, *kept, *refused, *_set_reason, *_encode, *_fail;
 } NodeExport;
 
 static PyObject *encode(NodeExport *self, PyObject *result) {
@@ -36,15 +36,40 @@ static inline PyObject *call_hook(PyObject *hook, Cycle *cycle, NodeInfo *info) 
                   : PyObject_Vectorcall(hook, arguments + 1, 3, NULL);
 }
 
+/* Looks the node's name up in a dict, as PyDict_GetItemRef does. */
+static int find_by_name(PyObject *dict, NodeInfo *info, PyObject **value) {
+    PyObject *name = node_info_name(info, NULL);
+    drop(name);
+    return name ? PyDict_GetItemRef(dict, name, value) : CORRUPT;
+}
+
+static inline PyObject *answer_for(NodeExport *self, Cycle *cycle, NodeInfo *info) {
+    PyObject *result = NULL, *node = NULL;
+    int keeps = self->kept != Py_None;
+    if (self->_scores && cycle->scores != Py_None && find_by_name(cycle->scores, info, &result) < 0) return NULL;
+    if (!result) {
+        if (keeps) {
+            if (find_by_name(self->kept, info, &node) == ABSENT) node = PyObject_GetItem(self->kept, info->_fetched);
+            if (!node) return NULL;
+            info->_node = node;
+        }
+        PyObject *hook = hold(self->hook); /* It may replace itself. */
+        result = call_hook(hook, cycle, info);
+        drop(hook);
+        if (!result) return NULL;
+    }
+    PyObject *answer = encode(self, result);
+    if (keeps && !self->_scores && answer && result != Py_None && PyLong_AsLong(answer) &&
+        PyList_Append(self->refused, AS_OBJECT(info)) < 0)
+        replace(&answer, NULL);
+    drop(result);
+    return answer;
+}
+
 static PyObject *node_export_run(NodeExport *self, PyObject *unused) {
     Cycle *cycle = (Cycle *)self->cycle;
     NodeInfo *info = (NodeInfo *)new_node_info(cycle);
-    PyObject *answer = NULL;
-    if (info) {
-        PyObject *result = call_hook(self->_hook, cycle, info);
-        if (result) answer = encode(self, result);
-        drop(result);
-    }
+    PyObject *answer = info ? answer_for(self, cycle, info) : NULL;
     PyObject *error = answer ? NULL : PyErr_GetRaisedException();
     if (info && info->base.ob_refcnt > 1 && info->_fetched == Py_None) {
         /* The hook kept it unread. After this call the host would name another node. */
@@ -70,7 +95,9 @@ static PyType_Slot node_export_slots[] = {
      (PyMemberDef[]){
          {"_scores", Py_T_BOOL, offsetof(NodeExport, _scores)},
          OBJECT_MEMBER(NodeExport, cycle),
-         OBJECT_MEMBER(NodeExport, _hook),
+         OBJECT_MEMBER(NodeExport, hook),
+         OBJECT_MEMBER(NodeExport, kept),
+         OBJECT_MEMBER(NodeExport, refused),
          OBJECT_MEMBER(NodeExport, _set_reason),
          OBJECT_MEMBER(NodeExport, _encode),
          OBJECT_MEMBER(NodeExport, _fail),

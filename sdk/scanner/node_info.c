@@ -3,9 +3,9 @@
  */
 typedef struct {
     PyObject base;
-    char live, nodes_readable, filtered;
+    char live, nodes_readable, filtered, permitted;
     int _room;
-    PyObject *state, *pod, *host, *_nodes, *get_node_name, *_get_node;
+    PyObject *state, *pod, *host, *_nodes, *get_node_name, *_get_node, *view, *scores;
     PyObject *dict; /* Holds the attributes that only Python reads. */
 } Cycle;
 
@@ -21,13 +21,35 @@ static void cycle_dealloc(Cycle *self) {
     release(self, cycle_dealloc);
 }
 
+static PyObject *cycle_successor(Cycle *self, PyObject *room) {
+    PyObject *(*new_dict)(PyObject *, PyObject *, PyObject *) = PyType_GetSlot(&PyDict_Type, Py_tp_new);
+    Cycle *next = allocate(cycle_type);
+    if (!next) return NULL;
+    next->live = next->nodes_readable = 1;
+    next->_room = PyLong_AsLong(room);
+    next->host = hold(self->host), next->view = hold(self->view), next->scores = Py_None;
+    next->get_node_name = hold(self->get_node_name), next->_get_node = hold(self->_get_node);
+    PyObject *fetch = PyObject_GetAttr(AS_OBJECT(next), _fetch_pod_name);
+    int made = fetch && (next->pod = message_deferred(pod_type, fetch)) && (next->_nodes = PyDict_New()) &&
+               (next->state = new_dict(state_type, NULL, NULL));
+    drop(fetch);
+    if (!made) return replace(&next->pod, NULL), drop(next), NULL;
+    self->live = 0;
+    replace(&self->state, NULL), replace(&self->pod, NULL);
+    replace(&self->dict, NULL);
+    PyDict_Clear(self->_nodes);
+    return AS_OBJECT(next);
+}
+
 static PyType_Slot cycle_slots[] = {
+    {Py_tp_methods, (PyMethodDef[]){{"successor", cycle_successor, METH_O}, {0}}},
     {Py_tp_dealloc, cycle_dealloc},
     {Py_tp_members,
      (PyMemberDef[]){
          {"live", Py_T_BOOL, offsetof(Cycle, live)},
          {"nodes_readable", Py_T_BOOL, offsetof(Cycle, nodes_readable)},
          {"filtered", Py_T_BOOL, offsetof(Cycle, filtered)},
+         {"permitted", Py_T_BOOL, offsetof(Cycle, permitted)},
          {"_room", Py_T_INT, offsetof(Cycle, _room)},
          OBJECT_MEMBER(Cycle, state),
          OBJECT_MEMBER(Cycle, pod),
@@ -35,6 +57,8 @@ static PyType_Slot cycle_slots[] = {
          OBJECT_MEMBER(Cycle, _nodes),
          OBJECT_MEMBER(Cycle, get_node_name),
          OBJECT_MEMBER(Cycle, _get_node),
+         OBJECT_MEMBER(Cycle, view),
+         OBJECT_MEMBER(Cycle, scores),
          {"__dictoffset__", Py_T_PYSSIZET, offsetof(Cycle, dict), Py_READONLY},
          {0},
      }},
@@ -59,6 +83,15 @@ static PyObject *new_node_info(Cycle *cycle) {
     if (!self) return NULL;
     self->_cycle = (Cycle *)hold(cycle);
     self->_fetched = self->_node = self->_images = Py_None;
+    return AS_OBJECT(self);
+}
+
+static PyObject *node_info_call(PyObject *type, PyObject **args, size_t flagged_count, PyObject *names) {
+    size_t count = flagged_count & ~PY_VECTORCALL_ARGUMENTS_OFFSET;
+    if (names || count < 1 || count > 3) return fail(PyExc_TypeError, "only the scheduler makes a NodeInfo");
+    NodeInfo *self = (NodeInfo *)new_node_info((Cycle *)args[0]);
+    if (self && count > 1) self->_fetched = hold(args[1]);
+    if (self && count > 2) self->_node = hold(args[2]);
     return AS_OBJECT(self);
 }
 
@@ -110,6 +143,7 @@ static void node_info_dealloc(NodeInfo *self) {
 static PyType_Slot node_info_slots[] = {
     {Py_tp_dealloc, node_info_dealloc},
     {Py_tp_getattro, node_info_getattr},
+    {Py_tp_vectorcall, node_info_call},
     {Py_tp_getset, (PyGetSetDef[]){{"name", node_info_name}, {"node", node_info_node}, {0}}},
     {Py_tp_members,
      (PyMemberDef[]){

@@ -85,15 +85,15 @@ class GoHost:
         spec = {"path": path, "config": config, "args": args, "logSeverity": severity}
         return GoPlugin(self, **self.request(load={**spec, "exports": exports}))
 
-    def bench(self, guests, pod, nodes, hooks, *, rounds, cycles=1, cold=False, profile=None):
+    def bench(self, guests, pod, nodes, hooks, *, rounds, cycles=1, **settings):
         """Time `guests`, dicts of path, config, args and logSeverity, taking turns each round.
 
-        Returns a dict for each guest; `benchResult` in bench.go describes it. With
+        Returns a dict for each guest; bench.go describes it, and the other `settings`. With
         `nodes` of None, the cluster stays as it is.
         """
         if nodes is not None:
             self.set_cluster(nodes)
-        settings = {"rounds": rounds, "cycles": cycles, "cold": cold, "profile": profile}
+        settings |= {"rounds": rounds, "cycles": cycles}
         return self.request(bench={"guests": guests, "pod": pod, "hooks": hooks, **settings})
 
 

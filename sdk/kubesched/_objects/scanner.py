@@ -189,7 +189,7 @@ class Items(ItemsView[str, Any]):
         return iter(self._mapping._pairs())
 
     def __reversed__(self) -> Iterator[tuple[str, Any]]:
-        return reversed(self._mapping._pairs())
+        return iter(self._mapping._pairs()[::-1])
 
     def __repr__(self) -> str:
         return repr(self._mapping._decoded().items())

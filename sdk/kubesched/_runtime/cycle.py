@@ -4,7 +4,7 @@ Every cache here lives until the next `prefilter`. A lazy parameter that outlive
 cycle either keeps the right value or raises; it never reads another pod's or node's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
 from weakref import ref
 
@@ -16,6 +16,8 @@ from kubesched._runtime.view import ItemList, View
 
 NODE_CACHE_BYTES = 24 * 2**20
 """Room for 5,000 typical nodes. Past it, a node is fetched each time that a hook reads it."""
+
+_NO_VIEW = View(None)
 
 
 class Lazy(Protocol):
@@ -32,9 +34,8 @@ L = TypeVar("L", bound=Lazy)
 
 @accelerated
 class Cycle:
-    view = View(None)
-    scores: dict[str, int] | None = None
-    """Normalized scores, worked out in `prescore`."""
+    kept: Mapping[str, Node] | None = None
+    """The nodes for `pre_score` and `score`, if `keep_nodes` lets them be older than the cycle."""
     filtered = False
     """Whether filtering is over."""
     permitted = False
@@ -44,6 +45,9 @@ class Cycle:
 
     def __init__(self, host: Host, room: int = NODE_CACHE_BYTES) -> None:
         self.host = host
+        self.view = _NO_VIEW
+        self.scores: dict[str, int] | None = None
+        """Normalized scores, worked out in `prescore`."""
         self.get_node_name, self._get_node = host.current_node_name, host.node
         self.state = CycleState()
         self.pod = Pod._deferred(self._fetch_pod)
@@ -53,8 +57,15 @@ class Cycle:
         self._nodes: dict[str, bytes] = {}
         self._room = room
 
+    def successor(self, room: int) -> "Cycle":
+        """Close this cycle, and return the next."""
+        following = Cycle(self.host, room)
+        following.view = self.view
+        self.close()
+        return following
+
     def close(self) -> None:
-        self.live = False
+        self.live, self.kept = False, None
         # The state and the pod refer back to the cycle, which the garbage collector cannot see.
         del self.state, self.pod
         if self._nodes or self._list:

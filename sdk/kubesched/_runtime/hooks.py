@@ -4,6 +4,7 @@ Every package reads it but the shim, whose own table a test holds equal.
 """
 
 from collections.abc import Collection
+from datetime import timedelta
 from itertools import combinations
 from typing import Literal, NamedTuple
 
@@ -132,6 +133,11 @@ def is_shared(plugin: type) -> bool:
     return issubclass(plugin, api.RefreshPlugin) or bool(watches_of(plugin))
 
 
+def keeps_nodes(plugin: type) -> timedelta | None:
+    """Return `keep_nodes`, if it can have an effect."""
+    return None if is_shared(plugin) else getattr(plugin, "keep_nodes", None)
+
+
 def exports_for(plugin: type) -> tuple[str, ...]:
     """Return the class's hooks, plus the fewest do-nothing ones that make them safe to call.
 
@@ -141,6 +147,8 @@ def exports_for(plugin: type) -> tuple[str, ...]:
     exports = {"prefilter", *own}
     if "normalizescore" in own and not host_normalizes(plugin):
         exports = (exports - {"normalizescore"}) | {"prescore"}
+    if "filter" in own and keeps_nodes(plugin):
+        exports |= {"reserve", "unreserve", "addpod", "removepod"}
     exports |= {HOOKS[name].needs for name in exports} - {""}
     # A shared instance keeps a pod's state from `reserve` until `postbind`.
     if exports & {"permit", "bind"} or ("reserve" in exports and is_shared(plugin)):

@@ -1,9 +1,10 @@
 """The exports that run once for each node: `filter` and `score`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from kubesched._objects.accelerate import accelerated
+from kubesched._objects.types import Node
 from kubesched._runtime import results as _results
 from kubesched._runtime.cycle import Cycle
 from kubesched._runtime.nodes import NodeInfo
@@ -22,7 +23,11 @@ class NodeExport:
         scores: bool,
     ) -> None:
         self.cycle = cycle
-        self._hook = hook
+        self.hook = hook
+        self.kept: Mapping[str, Node] | None = None
+        """If set, the hook is given these nodes and not the host's."""
+        self.refused: list[NodeInfo] = []
+        """The kept nodes that `filter` did not pass."""
         self._fail = fail
         self._encode = partial(_results.score if scores else _results.status, cycle.host, hook)
         # With these two, the C twin encodes the usual results itself.
@@ -31,6 +36,18 @@ class NodeExport:
 
     def run(self) -> int:
         try:
-            return self._encode(self.cycle.lend(self._hook, NodeInfo))
+            cycle = self.cycle
+            if self._scores and cycle.scores is not None:
+                score = cycle.scores.get(NodeInfo(cycle).name)
+                if score is not None:
+                    return score << 32
+            if self.kept is None:
+                return self._encode(cycle.lend(self.hook, NodeInfo))
+            info = NodeInfo(cycle)
+            info._node = self.kept[info.name]
+            answer = self._encode(self.hook(cycle.state, cycle.pod, info))
+            if answer and not self._scores:
+                self.refused.append(info)
+            return answer
         except BaseException as error:
             return self._fail(error)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import TypeVar, overload
 
 from kubesched._objects.accelerate import accelerated
@@ -104,8 +105,13 @@ class FeasibleNodes(Sequence[NodeInfo]):
         return len(self._fetch())
 
     def __iter__(self) -> Iterator[NodeInfo]:
-        cycle = self._cycle
-        return (NodeInfo(cycle, name) for name in self._fetch())
+        return self._infos(self._fetch())
+
+    def _infos(self, names: list[str]) -> Iterator[NodeInfo]:
+        cycles, kept = repeat(self._cycle), self._cycle.kept
+        if kept is None:
+            return map(NodeInfo, cycles, names)
+        return map(NodeInfo, cycles, names, map(kept.__getitem__, names))
 
     def __contains__(self, value: object) -> bool:
         return isinstance(value, NodeInfo) and value.name in self._fetch()
@@ -116,8 +122,8 @@ class FeasibleNodes(Sequence[NodeInfo]):
     def __getitem__(self, index: slice) -> Sequence[NodeInfo]: ...
     def __getitem__(self, index: int | slice) -> NodeInfo | Sequence[NodeInfo]:
         if isinstance(index, slice):
-            return [NodeInfo(self._cycle, name) for name in self._fetch()[index]]
-        return NodeInfo(self._cycle, self._fetch()[index])
+            return list(self._infos(self._fetch()[index]))
+        return next(self._infos([self._fetch()[index]]))
 
     def __repr__(self) -> str:
         return repr(list(self))

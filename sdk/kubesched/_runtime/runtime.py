@@ -7,8 +7,7 @@ does nothing, in the way that disturbs the scheduler least.
 
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
@@ -23,6 +22,7 @@ from kubesched._runtime import scoring as _scoring
 from kubesched._runtime.cycle import NODE_CACHE_BYTES, Cycle
 from kubesched._runtime.handle import Handle
 from kubesched._runtime.host import Host, encodable
+from kubesched._runtime.keeping import Keeper
 from kubesched._runtime.node_export import NodeExport
 from kubesched._runtime.nodes import FeasibleNodes, NodeCodes, NodeInfo
 from kubesched._runtime.results import AnyHook, pack
@@ -31,6 +31,7 @@ from kubesched._runtime.view import View
 from kubesched._runtime.watches import watches_of
 
 _ERROR, _UNSCHEDULABLE, _SKIP = int(Code.ERROR), int(Code.UNSCHEDULABLE), int(Code.SKIP)
+_UNRESOLVABLE = int(Code.UNSCHEDULABLE_AND_UNRESOLVABLE)
 
 _OUT_OF_TURN = {"postfilter", "unreserve", "prebind", "bind", "postbind"}
 """The hooks that the host may call for a pod whose cycle this instance did not start."""
@@ -54,7 +55,7 @@ class Runtime:
         self._spare: bytes | None = None
         self._room = NODE_CACHE_BYTES
         self._cycle = Cycle(host)
-        self._view: View | None = None
+        self._keeper: Keeper | None = None
         self._reserved: dict[str, CycleState] | None = None
         """In an instance that all pods share: the state of each from `reserve` on, by UID."""
         self.plugin: Any = None
@@ -63,8 +64,8 @@ class Runtime:
         self._cycle.nodes_readable = False
         try:
             if _hooks.is_shared(self._class):
-                self._view = View(self._host, watches_of(self._class), self._in_hook)
-                self._cycle.view, self._reserved, self._room = self._view, {}, 0
+                self._cycle.view = View(self._host, watches_of(self._class), self._in_hook)
+                self._reserved, self._room = {}, 0
             self._spare = bytes(_SPARE_BYTES)
             text = self._host.config().decode("utf-8", "replace")
             handle = Handle(self._host, lambda: self._cycle)
@@ -87,11 +88,15 @@ class Runtime:
         padded = "filter" in _hooks.exports_for(type(plugin)) and "filter" not in own
         self._skip_filter = padded and "addpod" not in own
         self._normalize_early = "normalizescore" in own and not _hooks.host_normalizes(type(plugin))
-        for name in own & ({"filter"} if self._normalize_early else {"filter", "score"}):
-            fail = partial(self._fail, export=name)
-            export = NodeExport(self._hooks[name], self._cycle, fail, scores=name == "score")
-            self._node_exports.append(export)
-            setattr(self, name, export.run)
+        exports = {}
+        for name in own & {"filter", "score"}:
+            fail, scores = partial(self._fail, export=name), name == "score"
+            hook = _scoring.unseen if scores and self._normalize_early else self._hooks[name]
+            exports[name] = NodeExport(hook, self._cycle, fail, scores=scores)
+            setattr(self, name, exports[name].run)
+        self._node_exports = list(exports.values())
+        if age := _hooks.keeps_nodes(type(plugin)):
+            self._keeper = Keeper(age, self._host, exports.get("filter"), exports.get("score"))
 
     def _signing(self, hook: AnyHook) -> AnyHook:
         """Wrap a hook so that state, once written, is known to be a certain pod's."""
@@ -147,14 +152,19 @@ class Runtime:
     def enqueue(self) -> None:
         try:
             if hook := self._hooks.get("enqueue"):
-                with self._without_nodes():
-                    _results.cluster_events(self._host, hook, hook())
+                self._cycle.nodes_readable = False
+                events = self._keeper.events(hook()) if self._keeper else hook()
+                _results.cluster_events(self._host, hook, events)
         except BaseException as error:
             self._fail(error, "enqueue")
+        finally:
+            self._cycle.nodes_readable = True
 
     def prefilter(self) -> int:
         try:
             cycle = self._new_cycle()
+            if self._keeper:
+                self._keeper.begin(cycle)
             hook = self._hooks.get("prefilter")
             if hook is None:
                 return _SKIP if self._skip_filter else 0
@@ -174,6 +184,8 @@ class Runtime:
 
     def postfilter(self) -> int:
         try:
+            if self._keeper and self._keeper.objects_to_refusals():
+                return _UNRESOLVABLE
             hook = self._hooks.get("postfilter")
             if hook is None:
                 return _UNSCHEDULABLE
@@ -200,10 +212,7 @@ class Runtime:
             return self._fail(error, "prescore")
 
     def score(self) -> int:
-        try:  # `_adopt` replaces this if the plugin scores without normalizing.
-            return self._normalized_score() << 32 if self._normalize_early else 0
-        except BaseException as error:
-            return self._fail(error, "score")
+        return 0  # `_adopt` replaces this if the plugin scores.
 
     def normalizescore(self) -> int:
         try:
@@ -222,6 +231,8 @@ class Runtime:
     def reserve(self) -> int:
         try:
             self._cycle.filtered = True
+            if self._keeper and self._keeper.objects_to_chosen(self._cycle):
+                return _ERROR  # The only answer after which a pod is tried again by itself.
             return self._on_chosen_node("reserve", _results.status)
         except BaseException as error:
             return self._fail(error, "reserve")
@@ -250,15 +261,12 @@ class Runtime:
     # Calling hooks
 
     def _new_cycle(self) -> Cycle:
-        ended, self._cycle = self._cycle, Cycle(self._host, self._room)
-        if self._view:
-            self._cycle.view = self._view
+        cycle = self._cycle = self._cycle.successor(self._room)
         for export in self._node_exports:
-            export.cycle = self._cycle
-        ended.close()
+            export.cycle = cycle
         if self._spare is None:
             self._spare = bytes(_SPARE_BYTES)
-        return self._cycle
+        return cycle
 
     def _is_current_pod(self, cycle: Cycle) -> bool:
         """Return whether the cycle has state, and that state is the host's current pod's."""
@@ -276,15 +284,6 @@ class Runtime:
             cycle.scores = _scoring.score_all(cycle, nodes, score, normalize, self.log)
         return code
 
-    def _normalized_score(self) -> int:
-        scores, name = self._cycle.scores or {}, self._node_name()
-        if name not in scores:
-            raise _failure.ContractError(
-                f'PreScore did not see the node "{name}", and normalize_score runs there; enable'
-                " the plugin under multiPoint, and do not disable it at preScore"
-            )
-        return scores[name]
-
     def _try_pod(self, export: str) -> int:
         running = True
 
@@ -297,6 +296,8 @@ class Runtime:
             return self._hooks[export](ReadOnlyState(state), pod, Pod._deferred(fetch), node_info)
 
         try:
+            if self._keeper and export == "removepod" and self._keeper.objects_to_refusals():
+                return _ERROR
             hook = self._hooks.get(export)
             return (
                 _results.status(self._host, hook, self._cycle.lend(call, NodeInfo)) if hook else 0
@@ -328,22 +329,15 @@ class Runtime:
             set_aside = own.permitted and export != "unreserve"
             if not (set_aside or self._is_current_pod(own)):
                 self._cycle, own.live = Cycle(self._host), False
-            with self._without_nodes():
-                return self._on_chosen_node(export, encode)
+            self._cycle.nodes_readable = False
+            return self._on_chosen_node(export, encode)
         except BaseException as error:
             return self._fail(error, export)
         finally:
+            own.nodes_readable = True
             if self._cycle is not own:
                 self._cycle.close()
                 self._cycle, own.live = own, True
-
-    @contextmanager
-    def _without_nodes(self) -> Iterator[None]:
-        self._cycle.nodes_readable = False
-        try:
-            yield
-        finally:
-            self._cycle.nodes_readable = True
 
     def _node_name(self) -> str:
         return self._host.current_node_name().decode("utf-8", "replace")
@@ -358,6 +352,8 @@ class Runtime:
                 self._spare = None
                 _failure.release_frames(error)
                 self._cycle.forget_nodes()
+                if self._keeper:
+                    self._keeper.nodes.clear()
             return encodable(_failure.reason(error, self._folder))
         except BaseException:
             return "the plugin failed, and so did describing its exception"

@@ -5,13 +5,14 @@ position, so scores would land on the wrong nodes. `score` serves these results 
 """
 
 from collections.abc import Callable
+from typing import NoReturn
 
 from kubesched._objects.status import Status
 from kubesched._runtime import failure as _failure
 from kubesched._runtime import log as _log
 from kubesched._runtime import results as _results
 from kubesched._runtime.cycle import Cycle
-from kubesched._runtime.nodes import FeasibleNodes
+from kubesched._runtime.nodes import FeasibleNodes, NodeInfo
 from kubesched._runtime.results import AnyHook
 
 renew: Callable[[], None] = lambda: None  # noqa: E731
@@ -48,6 +49,14 @@ def score_all(
     except BaseException as error:
         _failure.blame(error, "normalize_score")
         raise
+
+
+def unseen(state: object, pod: object, node_info: NodeInfo) -> NoReturn:
+    """Stands in for `score`, which the export calls only for a node that has no result."""
+    raise _failure.ContractError(
+        f'PreScore did not see the node "{node_info.name}", and normalize_score runs there; enable'
+        " the plugin under multiPoint, and do not disable it at preScore"
+    )
 
 
 def _require_success(hook: AnyHook, status: Status, where: str) -> None:

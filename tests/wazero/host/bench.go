@@ -16,7 +16,9 @@ type benchRequest struct {
 	Guests []*guestSpec
 	Pod    *pod
 	// Hooks make one cycle. Those in perNode run for every node; the rest once, on the first.
-	Hooks  []string
+	Hooks []string
+	// Before are called once, untimed, to bring the pod as far as the first of Hooks.
+	Before []string
 	Rounds int
 	Cycles int // per round
 	// Cold also times a compilation without the cache.
@@ -53,12 +55,15 @@ func (s *server) bench(r *benchRequest) ([]*benchResult, error) {
 	if len(s.cluster.names) == 0 || r.Pod == nil || r.Cycles < 1 {
 		return nil, errors.New("a benchmark needs nodes, a pod and at least one cycle")
 	}
-	steps := r.cycle(s.cluster.names)
+	steps := r.cycle(r.Hooks, s.cluster.names)
 	results := make([]*benchResult, len(r.Guests))
 	for i, spec := range r.Guests {
 		b, err := s.prepare(spec, r.Cold)
 		if err == nil {
 			defer b.plugin.pool.close()
+			for _, calls := range r.cycle(r.Before, s.cluster.names) {
+				b.plugin.observe(&calls[0])
+			}
 			err = b.rehearse(steps)
 		}
 		if err != nil {
@@ -96,14 +101,14 @@ func (s *server) bench(r *benchRequest) ([]*benchResult, error) {
 	return results, nil
 }
 
-func (r *benchRequest) cycle(names []string) (steps cycle) {
+func (r *benchRequest) cycle(hooks, names []string) (steps cycle) {
 	codes := map[string]int{}
 	var scores []nodeScore
 	for _, name := range names {
 		codes[name] = 2
 		scores = append(scores, nodeScore{name, 1})
 	}
-	for _, hook := range r.Hooks {
+	for _, hook := range hooks {
 		nodes := names
 		if !perNode[hook] {
 			nodes = names[:1]

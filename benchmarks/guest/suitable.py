@@ -1,0 +1,26 @@
+"""The filter that the pods-a-second benchmark runs, with and without `keep_nodes`."""
+
+from datetime import timedelta
+
+from kubesched import CycleState, FilterPlugin, NodeInfo, Pod, Quantity, Status
+from kubesched.helpers import untolerated_taints
+
+LEAST_MEMORY = Quantity("29000200Ki")
+"""A tenth of the benchmark's 500 nodes have less."""
+ZONES = {"europe-north1-a", "europe-north1-b"}
+
+
+class Plugin(FilterPlugin):
+    def filter(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> Status | None:
+        node = node_info.node
+        if untolerated_taints(pod, node):
+            return Status.unschedulable("untolerated taint")
+        if node.status.allocatable["memory"] < LEAST_MEMORY:
+            return Status.unschedulable("too little memory")
+        if node.metadata.labels.get("topology.kubernetes.io/zone") not in ZONES:
+            return Status.unschedulable("wrong zone")
+        return None
+
+
+class Keeping(Plugin):
+    keep_nodes = timedelta(seconds=5)

@@ -1,0 +1,167 @@
+"""`keep_nodes`: decoded nodes outlive their cycle, so that the host need not marshal them again.
+
+A kept node may be old. That may change which of the fitting nodes a pod gets, and nothing else:
+
+- Reserve filters the chosen node again, as it is now.
+- Until one node has passed `filter`, a cycle reads no kept node. So a pod that this plugin refuses
+  everywhere was judged on fresh nodes.
+- If a later filter still leaves nothing, the nodes refused while old are fetched again before any
+  pod is evicted. Preemption calls `removepod` before it filters, so that holds wherever the profile
+  puts this plugin's PostFilter.
+
+Only `filter`, `pre_score` and `score` are given kept nodes. `handle.nodes` is always fresh.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from kubesched._objects.status import Status
+from kubesched._objects.types import Node, Pod
+from kubesched._runtime import failure as _failure
+from kubesched._runtime import results as _results
+from kubesched._runtime.cycle import NODE_CACHE_BYTES, Cycle
+from kubesched._runtime.events import ActionType, ClusterEvent, Resource
+from kubesched._runtime.host import Host
+from kubesched._runtime.node_export import NodeExport
+from kubesched._runtime.nodes import NodeInfo
+from kubesched._runtime.state import CycleState
+
+MOST_NODES = 5000
+CYCLES_PER_SECOND = 20
+"""The slowest that a scheduler with a backlog is taken to be. Creation times do not age then."""
+ALWAYS_FRESH = "kubesched/always-fresh"
+"""No node has this name. A host that answers to it wants nothing kept: ours all do."""
+
+RETRY_EVENT = ClusterEvent(Resource.POD, ActionType.UPDATE_POD_OTHER)
+"""PostFilter cannot ask for a retry, but the message that it puts in the pod's status is this."""
+
+_SECOND = timedelta(seconds=1)
+
+
+class KeptNodes(dict[str, Node]):
+    """Fetches a node that it lacks, and keeps it while there is room."""
+
+    def __init__(self, host: Host) -> None:
+        self._fetch = host.node
+        self._room = NODE_CACHE_BYTES
+
+    def __missing__(self, name: str) -> Node:
+        data = self._fetch(name)
+        node = Node(data)
+        if 0 < len(data) <= self._room and len(self) < MOST_NODES:
+            self._room -= len(data)
+            self[name] = node
+        return node
+
+    def clear(self) -> None:
+        super().clear()
+        self._room = NODE_CACHE_BYTES
+
+
+class Keeper:
+    """Decides when the exports may use kept nodes, and checks what they concluded from them.
+
+    A method that objects has dropped every node, and given the host its reason.
+    """
+
+    def __init__(
+        self, age: timedelta, host: Host, filters: NodeExport | None, scores: NodeExport | None
+    ) -> None:
+        self.nodes = KeptNodes(host)
+        self._host = host
+        self._filters, self._scores = filters, scores
+        self._filter = filters.hook if filters else None
+        self._span = age - _SECOND  # Creation times are rounded down to seconds.
+        self._most_cycles = age * CYCLES_PER_SECOND // _SECOND
+        self._cycles_left = 0
+        self._since = datetime.min
+        """When the pod was created whose cycle began the keeping."""
+        self._reserves = filters is None
+        """Whether the profile is known to call Reserve, without which no verdict may be old."""
+        self._pod = Pod()
+        self._changed = ""
+        """A node that has changed since it was refused for `_pod`."""
+
+    @cached_property
+    def _wanted(self) -> bool:
+        return not self._host.node(ALWAYS_FRESH)
+
+    def events(self, own: object) -> object:
+        """Add to what `events_to_register` returned. No events at all stands for every one."""
+        if self._filters and self._wanted and isinstance(own, Iterable) and (own := list(own)):
+            return [*own, RETRY_EVENT]
+        return own
+
+    def begin(self, cycle: Cycle) -> None:
+        self._cycles_left -= 1
+        self._changed = ""
+        self._use_fresh()
+        if self._filters:
+            self._filters.refused.clear()
+        if not (self._reserves and self._wanted):
+            return
+        pod = self._pod = cycle.pod
+        created = pod.metadata.creation_timestamp
+        # A pod with a condition was gated or tried before, so it may be of any age.
+        if created is None or pod.status.conditions:
+            return
+        if self._cycles_left <= 0 or abs(created - self._since) > self._span:
+            self.nodes.clear()
+            self._cycles_left, self._since = self._most_cycles, created
+        cycle.kept = self.nodes
+        if self._scores:
+            self._scores.kept = self.nodes
+        if self._filters:
+            self._filters.hook = self._filter_until_one_passes
+
+    def objects_to_chosen(self, cycle: Cycle) -> bool:
+        """Return whether `filter` refuses the host's current node, as it is now."""
+        self._reserves = True
+        if not (self._filters and self._filter) or self._filters.kept is None:
+            return False
+        self._use_fresh()
+        info = NodeInfo(cycle)
+        name = info.name
+        try:
+            result = self._filter(cycle.state, cycle.pod, info)
+            passed = result is None or not _results.checked_status(self._filter, result).code
+        except BaseException as error:
+            _failure.blame(error, "filter", name)
+            raise
+        return not passed and self._object(name)
+
+    def objects_to_refusals(self) -> bool:
+        """Return whether a node has changed since it was refused. From now on, all are fresh."""
+        self._use_fresh()
+        if self._filters and (refused := self._filters.refused):
+            changed = (old.name for old in refused if self._host.node(old.name) != old.node._data)
+            self._changed = next(changed, "")
+            refused.clear()
+        # PostFilter can run for a pod whose PreFilter an earlier plugin ended.
+        return (
+            bool(self._changed)
+            and Pod(self._host.current_pod()).metadata.uid == self._pod.metadata.uid
+            and self._object(self._changed)
+        )
+
+    def _filter_until_one_passes(self, state: CycleState, pod: Pod, info: NodeInfo) -> object:
+        assert self._filters
+        assert self._filter
+        result = self._filter(state, pod, info)
+        if result is None or (isinstance(result, Status) and not result.code):
+            self._filters.hook, self._filters.kept = self._filter, self.nodes
+        return result
+
+    def _use_fresh(self) -> None:
+        if self._scores:
+            self._scores.kept = None
+        if self._filters and self._filter:
+            self._filters.hook, self._filters.kept = self._filter, None
+
+    def _object(self, name: str) -> bool:
+        self.nodes.clear()
+        self._host.set_status_reason(
+            f'keep_nodes: the node "{name}" has changed, so the pod will be tried again'
+        )
+        return True
