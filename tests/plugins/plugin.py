@@ -6,14 +6,13 @@ The configuration is JSON: `{"plugin": "module:Class", "config": "that class's o
 import importlib
 import json
 import pkgutil
-import sys
 
 from kubesched import PreFilterPlugin
 from kubesched._runtime import config as _config
 
 MODULES = {
     found.name: importlib.import_module(f"{__package__}.{found.name}")
-    for found in pkgutil.iter_modules(sys.modules[__package__].__path__)
+    for found in pkgutil.iter_modules(importlib.import_module(__package__).__path__)
 }
 
 

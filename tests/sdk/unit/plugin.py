@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-import sys
 
 import scanner_twins
 
@@ -10,7 +9,7 @@ from kubesched import FilterPlugin, ScorePlugin, Status
 
 TESTS = {
     f"{found.name}.{name}": test
-    for found in pkgutil.iter_modules(sys.modules[__package__].__path__)
+    for found in pkgutil.iter_modules(importlib.import_module(__package__).__path__)
     if found.name.startswith("test_")
     for name, test in vars(importlib.import_module(f"{__package__}.{found.name}")).items()
     if name.startswith("test_")
