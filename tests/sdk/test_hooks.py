@@ -33,7 +33,8 @@ def test_the_table_the_runtime_and_the_wit_world_agree():
     results = {None: "", "i32": "s32", "i64": "s64"}
     table = {name: results[hook.result] for name, hook in _hooks.HOOKS.items()}
     assert wit_functions("hooks") == {**table, "start": "option<string>"}
-    assert {name for name in vars(Runtime) if name[0] != "_"} == wit_functions("hooks").keys()
+    public = {name for name in vars(Runtime) if name[0] != "_"}
+    assert public - {"aside", "by_name"} == wit_functions("hooks").keys()
     assert {name for name in vars(Host) if name[0] != "_"} == wit_functions("host").keys()
 
 
