@@ -139,6 +139,13 @@ def bench(session: nox.Session) -> None:
     benchmark(session, "speed")
 
 
+@nox.session(name="bench-pods")
+def bench_pods(session: nox.Session) -> None:
+    """Count pods a second in the scheduler that $KUBESCHED_WASM_SCHEDULER names."""
+    install(session)
+    benchmark(session, "throughput")
+
+
 @nox.session(name="bench-host")
 def bench_host(session: nox.Session) -> None:
     """Time the loading of manifests, `kubesched run` and `kubesched serve`."""
