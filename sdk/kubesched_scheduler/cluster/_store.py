@@ -17,7 +17,7 @@ _Kind = tuple[str, str]
 """The API group, and the kind. An object is the same one in every version of its group."""
 _NODE, _POD = ("", "Node"), ("", "Pod")
 _EMPTY = Load()
-_versions = count(1)
+_versions = map(b"%d".__mod__, count(1))
 
 
 class Cluster:
@@ -36,7 +36,7 @@ class Cluster:
         self._assumed: set[str] = set()
         self._node_of: dict[str, str] = {}
         self._loads: dict[str, Load] = {}
-        self._versions: dict[str | _Kind, int] = {}
+        self._versions: dict[str | _Kind, bytes] = {}
         self._images = Images()
         self._node_list = b""
         for each in objects:
@@ -104,7 +104,7 @@ class Cluster:
     @contextmanager
     def without(self, pods: Iterable[ApiObject]) -> Iterator[None]:
         """Hide these pods from their nodes. Nothing may change in the block."""
-        before: dict[str, tuple[Load, int]] = {}
+        before: dict[str, tuple[Load, bytes]] = {}
         for uid in {pod.uid for pod in pods}:
             node = self._node_of.get(uid, "")
             if uid in (load := self._loads.get(node, _EMPTY)).pods:
@@ -147,12 +147,12 @@ class Cluster:
         """Return a kind's objects by address, as the API server last gave them."""
         return self._tables[_kind(api_version, kind)]
 
-    def kind_version(self, api_version: str, kind: str) -> int:
-        return self._versions.get(_kind(api_version, kind), 0)
+    def kind_version(self, api_version: str, kind: str) -> bytes:
+        return self._versions.get(_kind(api_version, kind), b"")
 
-    def version(self, node: str) -> int:
-        """Return a number that stands for the node and its pods as they are, in any cluster."""
-        return self._versions.get(node, 0)
+    def version(self, node: str) -> bytes:
+        """Return a mark that stands for the node and its pods as they are, in any cluster."""
+        return self._versions.get(node, b"")
 
     def pods_on(self, node: str) -> Collection[ApiObject]:
         return self._loads.get(node, _EMPTY).pods.values()

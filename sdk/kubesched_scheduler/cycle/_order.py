@@ -4,6 +4,7 @@ A step calls one hook of every plugin for some nodes, and returns those with whi
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import filterfalse, repeat
 
 from kubesched._runtime.hooks import HOOKS
 from kubesched_host.records import Verdict
@@ -37,8 +38,9 @@ def reach(cycle: Cycle, export: str, names: Sequence[str], *given: object) -> Se
     """
     for step in HOOKS[export].after:
         cycle.step = step
-        tried = cycle.passed.get(step, {})
-        if (new := [name for name in names if name not in tried]) or step not in cycle.passed:
+        if step not in cycle.passed:
+            _run(cycle, step, names)
+        elif new := list(filterfalse(cycle.passed[step].__contains__, names)):
             _run(cycle, step, new)
         if names and (step, export) not in _AFTER_A_REFUSAL:
             names = list(filter(cycle.passed[step].get, names))
@@ -74,9 +76,13 @@ def _run(cycle: Cycle, step: str, names: Sequence[str], *given: object) -> Seque
     if step == "prescore":  # Each one replaces the last.
         cycle.passed.pop(step, None)
     outcomes = cycle.passed.setdefault(step, {})
-    outcomes.update(dict.fromkeys(names, False))
-    passed = _STEPS[step](cycle, names, *given)
-    outcomes.update(dict.fromkeys(passed, True))
+    passed: Sequence[str] = ()
+    try:
+        passed = _STEPS[step](cycle, names, *given)
+    finally:
+        if len(passed) < len(names):
+            outcomes.update(zip(names, repeat(False)))
+        outcomes.update(zip(passed, repeat(True)))
     return passed
 
 

@@ -24,7 +24,7 @@ class ViewHost(SdkHost):
             self._watches.setdefault(watch.kind, []).append(watch)
 
     def node_version(self, name: str, /) -> bytes:
-        return b"%d" % self.cluster.version(name)
+        return self.cluster.version(name)
 
     def node_pods(self, name: str, /) -> bytes:
         self._record("node_pods", name)
@@ -35,7 +35,7 @@ class ViewHost(SdkHost):
         return json.dumps(self.cluster.requested(name), default=str, sort_keys=True).encode()
 
     def kind_version(self, kind: str, /) -> bytes:
-        return b"%d" % self.cluster.kind_version(self._api_version(kind), kind)
+        return self.cluster.kind_version(self._api_version(kind), kind)
 
     def object_keys(self, kind: str, /) -> bytes:
         self._record("object_keys", kind)
