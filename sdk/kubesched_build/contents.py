@@ -2,11 +2,13 @@
 
 import ast
 import hashlib
+import importlib
+import posixpath
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +25,8 @@ class _Code(NamedTuple):
     """The plugin's own modules: those that ran, and those that they may import later."""
     packages: set[str]
     """The other top-level names that they import, apart from Python's and the SDK's."""
+    late: set[str]
+    """The names of the own modules that have not run."""
 
 
 def parse(path: Path) -> ast.Module:
@@ -44,12 +48,14 @@ def load_watched(source: PluginSource) -> type:
 def _code_of(source: PluginSource) -> _Code:
     own = source.modules
     pending = [(name, str(module.__file__)) for name, module in own.loaded().items()]
-    code = _Code(set(), set())
+    code = _Code(set(), set(), set())
     while pending:
         name, file = pending.pop()
         if Path(file) in code.files or not file.endswith(".py"):
             continue
         code.files.add(Path(file))
+        if name not in sys.modules:
+            code.late.add(name)
         for wanted in _imported(name, Path(file)):
             if found := own.file_of(wanted):
                 pending.append((own.real_name(wanted), found))
@@ -75,14 +81,18 @@ def describe(source: PluginSource) -> Contents:
     """The dependencies are those that the plugin's modules name, and those that they require."""
     plugin, watcher = load_watched(source), watcher_of(source.modules)
     code = _code_of(source)
+    for name in sorted(code.late):  # As the build does, which bundles the data that they read.
+        with watcher.watching(), suppress(Exception, SystemExit):
+            importlib.import_module(name)
     modules = sorted(path.relative_to(source.root).as_posix() for path in code.files)
     read = watcher.own_paths("read")
     data = [name for name in read if name not in modules and (source.root / name).is_file()]
-    parts = [("class", f"{source.main}:{source.attribute}".encode())]
-    parts += [(name, _content(source.root / name)) for name in (*modules, *data)]
-    parts += [
-        ("seen", name.encode(errors="replace")) for name in watcher.own_paths("listed", "probed")
-    ]
+    # Names start at the plugin's package, so that an installed copy has its project's digest.
+    base = source.main.partition("/")[0] if "/" in source.main and not source.package else "."
+    named = partial(posixpath.relpath, start=base)
+    parts = [(f"class {named(source.main)}", source.attribute.encode())]
+    parts += [(named(name), _content(source.root / name)) for name in (*modules, *data)]
+    parts += [(f"seen {named(name)}", b"") for name in watcher.own_paths("listed", "probed")]
     for package in sorted(code.packages):
         parts += [(name, _content(path)) for name, path in dependencies.unreleased_files(package)]
     versions = dependencies.versions(code.packages, required=True)

@@ -38,6 +38,8 @@ _CLOCK = """time.time time.time_ns time.monotonic time.monotonic_ns time.perf_co
     datetime.datetime.now datetime.datetime.utcnow datetime.datetime.today datetime.date.today"""
 _UNLESS_GIVEN = {"time.localtime": 0, "time.gmtime": 0, "time.ctime": 0, "time.strftime": 1}
 """These read the clock when they have no more arguments than this."""
+_FROM_TIMESTAMPS = ("time.localtime", "time.mktime", "datetime.datetime.fromtimestamp")
+"""With one argument, these use the local time zone."""
 _ENTROPY = "os.urandom secrets uuid.uuid1 uuid.uuid4 random.SystemRandom"
 _RANDOM = """random.random random.randint random.randrange random.getrandbits random.randbytes
     random.choice random.choices random.sample random.shuffle random.uniform random.gauss"""
@@ -79,6 +81,14 @@ _ZONES = _Rule(
     "pytz.timezone" if zones.on_system() else "pytz.timezone dateutil.tz.gettz",
 )
 _OF_MACHINE = _Rule("{} describes this machine, and differs in the guest", f"{_CONFIG}.", _MACHINE)
+_LOCAL_TIME = _Rule(
+    "{} uses this machine's time zone, and the guest's is UTC",
+    "Name a zone, such as datetime.UTC.",
+)
+_HASH = _Rule(
+    "{} of text differs from one process or build to the next, and has 32 bits in the guest",
+    "Use zlib.crc32 or hashlib.",
+)
 _IN_HOOKS = (
     *(_NARROW, _OF_MACHINE, _FILES, _NETWORK, _PROCESSES, _ZONES),
     _Rule(
@@ -154,6 +164,9 @@ def _judge(touch: Touch, watcher: Watcher, bundled: set[Path]) -> tuple[str, str
     if touch.kind in ("network", "process"):
         rule = _NETWORK if touch.kind == "network" else _PROCESSES
         return rule.problem.format("this"), rule.fix
+    if touch.kind == "relative":
+        problem = f"{touch.what} depends on the working folder, which in a build is the plugin's"
+        return (problem, "Start the path from __file__.") if touch.direct else None
     if touch.kind == "variable":
         # Libraries look for switches of their own, and one that is unset is unset in both.
         if not touch.direct and touch.what not in os.environ:
@@ -193,6 +206,13 @@ def _of_use(use: Use, rules: tuple[_Rule, ...]) -> Iterator[_Warning]:
 
 def _matches(use: Use, rules: tuple[_Rule, ...]) -> Iterator[tuple[str, _Rule]]:
     node, in_hook = use.node, rules is _IN_HOOKS
+    match node:
+        case ast.BinOp(ast.Call(ast.Name("hash")), ast.Mod() | ast.BitAnd()):
+            yield "hash()", _HASH
+        case ast.Call(ast.Attribute(attr="astimezone"), [], []):
+            yield "astimezone()", _LOCAL_TIME
+        case ast.Call(_, [_], []) if _called(use) in _FROM_TIMESTAMPS:
+            yield _called(use), _LOCAL_TIME
     if not isinstance(node, ast.Call):
         name = _dotted(use, node)
         # Module-level code may only name a function, for later. Its calls are judged below.

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from kubesched_build.guest.loader import OwnModules
 
-Kind = Literal["read", "written", "listed", "probed", "variable", "network", "process"]
+Kind = Literal["read", "written", "listed", "probed", "relative", "variable", "network", "process"]
 
 _EVENTS: dict[str, Kind] = {
     "os.listdir": "listed",
@@ -37,7 +37,7 @@ _ENVIRON = ("os", "collections.abc", "_collections_abc", "posixpath", "ntpath")
 class Touch(NamedTuple):
     kind: Kind
     what: str
-    """An absolute path, or a variable's name."""
+    """A path, which is absolute unless the kind says otherwise, or a variable's name."""
     file: str
     """With `line`, the innermost place in the plugin's own modules. Empty if there is none."""
     line: int
@@ -112,10 +112,12 @@ class Watcher:
 
     def _file(self, kind: Kind, path: object) -> None:
         if isinstance(path, str | bytes | os.PathLike):
-            self._add(kind, os.path.abspath(os.fsdecode(path)))  # noqa: PTH100
+            self._add(kind, os.path.abspath(name := os.fsdecode(path)))  # noqa: PTH100
+            if not Path(name).is_absolute():
+                self._add("relative", name)
 
     def _add(self, kind: Kind, what: str) -> None:
-        if what.endswith(f".dist-info{os.sep}METADATA"):
+        if kind != "relative" and what.endswith(f".dist-info{os.sep}METADATA"):
             self.touches[Touch(kind, what, "", 0, direct=False)] = None
             return
         direct, frame = True, _caller()

@@ -64,10 +64,20 @@ def test_each_own_file_is_an_input(write, install):
 
 
 def test_source_that_is_served_has_the_digest_of_its_build(write):
-    files = FILES | {"plugin.py": MAIN.replace("library", "yaml")}
+    late = "import pathlib\npathlib.Path(__file__).with_name('late.txt').read_text()"
+    files = FILES | {"plugin.py": MAIN.replace("library", "yaml"), "late.py": late, "late.txt": ""}
     folder = write(files)
     built = Contents.of(survey(PluginSource.find(folder)).contents)
     assert identify(folder) == ("2.1", built.digest)
+
+
+def test_an_installed_package_has_the_digest_of_its_project(write, install):
+    main = MAIN.replace(", helper, library", "").replace("import late", "from . import late")
+    names = {"__init__.py": "", "plugin.py": main, "late.py": "", "data.txt": "1"}
+    package = {f"tiers/{name}": content for name, content in names.items()}
+    install(package)
+    installed = identify("tiers.plugin:Plugin").digest
+    assert identify(write(package, "project/src").parent).digest == installed
 
 
 def test_the_version_may_be_an_attribute_or_absent(source):

@@ -43,6 +43,7 @@ AT_IMPORT = """
     (HERE / "data.txt").read_text()
     (HERE / "absent.txt").exists()
     os.listdir(HERE)
+    os.path.exists("data.txt")  # warns: the working folder
     subprocess.run([sys.executable, "-c", ""])  # warns: a thread or a process; this machine
 
     def prepare():
@@ -98,6 +99,10 @@ IN_HOOKS = """
             threading.Thread()  # warns: a thread or a process
             datetime.now()  # warns: needs a clock
             datetime.fromisoformat("2026-01-01")
+            datetime.fromtimestamp(1)  # warns: time zone
+            datetime.fromtimestamp(1, self.zone).astimezone(self.zone)
+            pod.metadata.creation_timestamp.astimezone()  # warns: time zone
+            hash(pod.metadata.uid) % 2  # warns: zlib.crc32
             uuid.uuid4()  # warns: the same values
             min(sys.maxsize, 1)  # warns: 32-bit
             ON_DISK.execute("select 1")  # warns: uses a file

@@ -114,7 +114,8 @@ def test_an_editable_package_that_was_imported_before_does_not_run_again(write, 
 def test_a_folder_reads_its_data_as_a_resource_and_runs_once(source):
     code = """
         from importlib.resources import files
-        import counter
+        import counter, sys
+        assert __package__ in sys.modules
         DATA = files(__package__).joinpath("tiers.yaml").read_text()
         counter.RUNS.append(1)
     """

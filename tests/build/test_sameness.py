@@ -54,13 +54,15 @@ MAIN = """
             logging.warning("once")
             own.info("by its own handler")
             moment = datetime(2026, 7, 5, 3, 4, tzinfo=ZoneInfo(node_info.name))
+            named = tz.gettz(node_info.name).tzname(moment)
             try:
                 unknown = ZoneInfo("No/Where")
             except ZoneInfoNotFoundError:
                 unknown = tz.gettz("No/Where")
             return Status.unschedulable(repr(SEEN | {
-                "zones": (moment.strftime("%z %Z"), tz.gettz(node_info.name).tzname(moment), unknown),
+                "zones": (moment.strftime("%z %Z"), named, unknown),
                 "formats": moment.strftime("%k|%l|%-d|%e|%P|%^b|%_m|%%|%F %T"),
+                "epoch": abs(int(moment.strftime("%s")) - moment.timestamp()) <= 86400,
             }))
 """
 POD = "{kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, image: app}]}}"
@@ -86,6 +88,7 @@ EXPECTED = {
     "rows": [(7,)],
     "zones": ("+0900 JST", "JST", None),
     "formats": " 3| 3|5| 5|am|JUL| 7|%|2026-07-05 03:04:00",
+    "epoch": True,
 }
 
 

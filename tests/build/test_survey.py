@@ -140,7 +140,10 @@ def test_source_beside_compiled_code_is_used(source, install):
 @pytest.mark.parametrize(
     ("code", "problem"),
     [
-        ("import os\nimport numeric", "numeric has native code .*\n  Use a pure-Python"),
+        (
+            "import os\nimport numeric",
+            "numeric has native code .*\n  Use a pure-Python.*kubesched serve",
+        ),
         ("def f():\n    import numeric", "numeric has native code"),
         ("def f():\n    import not_installed", "No module named 'not_installed'\n  Install it"),
         ("def f():\n    from kubesched import Nothing", "cannot import name 'Nothing'"),

@@ -1,5 +1,6 @@
 import pytest
 
+from support import examples
 from support.command import kubesched
 from support.shim import answers, module
 
@@ -70,6 +71,12 @@ def test_hazards(inspect, exports, hazard):
     assert hazard in found
 
 
-def test_source_and_missing_files_are_bad_input(tmp_path):
-    assert "kubesched build" in kubesched("inspect", tmp_path).err
+def test_source_is_built_and_its_contents_shown():
+    shown = kubesched("inspect", examples.FOLDER / "nodenumber", "-o", "json").json
+    assert (shown["modules"], shown["data"], shown["dependencies"]) == (["plugin.py"], [], {})
+    assert shown["digest"] == examples.built("nodenumber").contents.digest
+
+
+def test_an_empty_folder_and_a_missing_file_are_bad_input(tmp_path):
+    assert "no plugin.py here" in kubesched("inspect", tmp_path).err
     assert kubesched("inspect", tmp_path / "gone.wasm").status == 2

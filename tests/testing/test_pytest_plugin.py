@@ -64,6 +64,45 @@ def test_the_nearest_plugin_is_found_or_its_absence_explained(project):
     assert "Traceback" not in out
 
 
+MOCKED = """
+import prices
+from kubesched import FilterPlugin, Status
+
+class Plugin(FilterPlugin):
+    def filter(self, state, pod, node_info):
+        return Status.unschedulable(prices.fetch())
+"""
+MOCKING = """
+import prices
+from kubesched.testing import make_node, make_pod
+
+def reason(plugin):
+    return plugin.filter(make_pod(), make_node()).status.reason
+
+def test_the_fake_is_called(plugin, monkeypatch):
+    monkeypatch.setattr(prices, "fetch", lambda: "fake")
+    assert reason(plugin) == "fake"
+
+def test_by_name(plugin, monkeypatch):
+    monkeypatch.setattr("plugin.prices.fetch", lambda: "named")
+    assert reason(plugin) == "named"
+
+def test_and_then_its_own_again(plugin):
+    assert reason(plugin) == prices.fetch() == "{0}"
+"""
+
+
+@pytest.mark.parametrize("mode", ["prepend", "importlib"])
+def test_tests_patch_the_very_modules_of_their_own_plugin(project, mode):
+    files = {}
+    for name, tests in (("a", "a"), ("b", "b/tests"), ("c", "c")):
+        files[f"{name}/plugin.py"] = MOCKED
+        files[f"{name}/prices.py"] = f"def fetch(): return {name!r}"
+        files[f"{tests}/test_{name}.py"] = MOCKING.format(name)
+    out = project(files, f"--import-mode={mode}")
+    assert "\n9 passed" in out, out
+
+
 def test_a_configured_plugin_needs_no_hypothesis(project):
     contract = (
         "\ndef test_contract(plugin):\n    __import__('kubesched').testing.check_contract(plugin)"

@@ -11,8 +11,8 @@ from typing import Any
 _DIRECTIVE = r"%([-_0^#]*)(\d*)[EO]?(.)"
 _SPELT = {"k": ("H", "_"), "l": ("I", "_"), "e": ("d", "_")}
 """The directive with the same number, and the padding that is the default."""
-_NUMBERS = "CdGgHIjMmSsUuVWwYy"
-_KNOWN = f"{_NUMBERS}aAbBcDFhnpPrRtTxXzZ%"
+_NUMBERS = "CdGgHIjMmSUuVWwYy"
+_KNOWN = f"{_NUMBERS}saAbBcDFhnpPrRtTxXzZ%"
 
 
 def complete_strftime() -> None:
@@ -28,6 +28,8 @@ def complete_strftime() -> None:
             letter, default = _SPELT.get(letter, (letter, "0" if letter in _NUMBERS else "_"))
             if letter not in _KNOWN:
                 return match[0]
+            if letter == "s":
+                return str(int(time.mktime(moment)))
             text = plain("%p" if letter == "P" else f"%{letter}", moment)
             if letter == "P" or ("#" in flags and letter in "pZ"):
                 text = text.lower()

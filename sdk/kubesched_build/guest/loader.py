@@ -278,6 +278,8 @@ class _Loader(SourceFileLoader):
         return compile(source, self._owner.rename(self.path), "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
+        if isinstance(module.__spec__, _InFolder):
+            importlib.import_module(FOLDER)  # A module's package is always there before it.
         with output.importing():
             super().exec_module(module)
 

@@ -1,25 +1,27 @@
 """Show what a wasm file is, and whether the scheduler's wasm host would load it.
 
-Exits with 0 if it would, 1 if not, and 2 for bad input.
+Source is built first. Exits with 0 if it would, 1 if not, and 2 for bad input.
 """
 
 import argparse
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubesched._errors import PluginError
 from kubesched_cli import options
 from kubesched_cli.render import contents
+from kubesched_cli.render.terminal import say, tell
 
 if TYPE_CHECKING:
     from kubesched_scheduler.plugins import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="a core module or a component")
+    parser.add_argument("file", metavar="FILE", type=Path, help="core module, component or source")
     parser.add_argument(
         "--guest-config",
         metavar="TEXT",
@@ -30,12 +32,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from kubesched_build.pipeline import build
+    from kubesched_build.source import PluginSource, is_source
     from kubesched_scheduler.plugins import inspect_file, start_problem
 
-    report = inspect_file(args.file)
+    file = args.file
+    if is_source(file):
+        file = build(PluginSource.find(file), progress=tell, warn=partial(say, "warning")).core
+    report = inspect_file(file)
     # Our own guests take seconds to compile, and only their configuration can stop them.
     worth_starting = not report.problems and (args.guest_config is not None or not report.ours)
-    if worth_starting and (problem := start_problem(args.file, args.guest_config or "")):
+    if worth_starting and (problem := start_problem(file, args.guest_config or "")):
         report.problems.append(problem)
     if args.output == "json":
         print(json.dumps(_json(report), indent=2))
