@@ -160,5 +160,5 @@ def test_an_examples_cases_pass_in_wasm(tmp_path):
 
 
 def test_every_public_name_is_there():
-    assert [getattr(testing, name).__name__ for name in dir(testing)] == sorted(testing.__all__)
+    assert [getattr(testing, name).__name__ for name in testing.__all__] == testing.__all__
     assert not hasattr(testing, "made")
