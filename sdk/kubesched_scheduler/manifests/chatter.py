@@ -13,7 +13,11 @@ def _span(first: str, last: str = "") -> _Span:
 _START_OF_LOGS = "==== START logs for container "
 # From kubectl cluster-info dump. A log need not end its last line.
 _LOGS = _span(_START_OF_LOGS, "==== END logs for container .* ====$")
-_REMARK = r'Pulled: |Digest: |Release ".*" |WARNING: |Warning: |\w+\.go:\d+: |[IWE]\d{4} \d\d:'
+_REMARK = (
+    r'Pulled: |Digest: |Release ".*" |WARNING: |Warning: '
+    # The logs of Helm 3, Helm 4 and kubectl.
+    r"|\w+\.go:\d+: |level=[A-Z]+ msg=|[IWE]\d{4} \d\d:"
+)
 _HELM_OPENS = re.compile(f"^({_REMARK}|LAST DEPLOYED: )", re.MULTILINE)
 _HELM = (
     _span(f"{_REMARK}|MANIFEST:$"),

@@ -255,6 +255,8 @@ def _syntax_error(lines: dict[int, str], error: yaml.MarkedYAMLError) -> TextErr
     if context and context.line + 1 != line:
         problem += f" ({error.context} that starts at line {context.line + 1})"
     source, above = lines.get(line, ""), lines.get(line - 1, "")
+    if lines.get(1, "").startswith(("//", "/*")):
+        return TextError(1, "neither YAML nor JSON has such comments: remove the comment")
     if source.startswith("```"):
         return TextError(line, f"{problem}: remove the Markdown fence")
     if "\t" in source[: len(source) - len(source.lstrip())]:

@@ -105,6 +105,7 @@ def test_json_lines_are_not_fooled_by_text(save):
         ("```yaml\na: 1\n```\n", "in:1: not valid YAML", "Markdown fence"),
         ("a:\xa01\nb: 2\n", "in:2: not valid YAML", "no-break spaces"),
         ('{\n// note\n"a": 1}', "in:2: not valid JSON", "remove the comment"),
+        ('// note\n{\n"a": 1}', "in:1: neither YAML nor JSON", "remove the comment"),
         ("a: *b\n", 'in:1: the alias "*b" has no anchor', "quotes"),
         ("a: &a [*a]\n", 'in:1: the alias "*a" has no anchor', ""),
         ("a: !!python/name:os.system x\n", "in:1: unknown YAML tag", "quotes"),

@@ -41,9 +41,10 @@ def listed(kind, *items):
         f"install.go:224: 2026-01-05 [debug] CHART PATH: /shop\n\n{RELEASE}MANIFEST:\n{POD}",
         f"WARNING: Kubernetes configuration file is group-readable. This is insecure.\n{POD}",
         f"Warning: v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1\n{POD[4:]}",
+        f'level=WARN msg="--dry-run is deprecated"\n{RELEASE}HOOKS:\nMANIFEST:\n{POD}',
         f"# Warning: 'bases' is deprecated.\n{POD}",
     ],
-    ids=["pulled", "dry run", "upgrade", "values", "debug", "helm", "kubectl", "kustomize"],
+    ids=["pulled", "dry run", "upgrade", "values", "debug", "helm", "kubectl", "v4", "kustomize"],
 )
 def test_what_tools_print_around_manifests(save, refusal, content):
     assert names(load_pods(save(content), warn=pytest.fail)) == ["web"]
