@@ -12,7 +12,7 @@ def _span(first: str, last: str = "") -> _Span:
 
 _START_OF_LOGS = "==== START logs for container "
 # From kubectl cluster-info dump. A log need not end its last line.
-_LOGS = _span(_START_OF_LOGS, "==== END logs for container .* ====$")
+_LOGS = _span(_START_OF_LOGS, "==== END logs for container .* ==== *$")
 _REMARK = (
     r'Pulled: |Digest: |Release ".*" |WARNING: |Warning: '
     # The logs of Helm 3, Helm 4 and kubectl.
@@ -20,9 +20,9 @@ _REMARK = (
 )
 _HELM_OPENS = re.compile(f"^({_REMARK}|LAST DEPLOYED: )", re.MULTILINE)
 _HELM = (
-    _span(f"{_REMARK}|MANIFEST:$"),
+    _span(f"{_REMARK}|MANIFEST: *$"),
     # A release's head, and its notes, which last until the next release or chart.
-    _span("NAME: |NOTES:$", "^(HOOKS:$|MANIFEST:$|# Source: )"),
+    _span("NAME: |NOTES: *$", "^((HOOKS|MANIFEST): *$|# Source: )"),
 )
 
 

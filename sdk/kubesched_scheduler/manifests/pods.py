@@ -43,6 +43,8 @@ class Pods:
     def add_pod(self, entry: Entry, pod: Manifest) -> None:
         metadata = pod["metadata"]
         address = Address("Pod", metadata["namespace"], metadata["name"])
+        # The scheduler drops them as a pod arrives.
+        metadata.pop("managedFields", None)
         # Renamed copies of one dumped pod share its uid, by which the scheduler tells pods apart.
         if self._uids.setdefault(metadata["uid"], address) != address:
             metadata["uid"] = derived_uid(pod)

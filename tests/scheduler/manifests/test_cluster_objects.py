@@ -81,6 +81,12 @@ def test_a_pod_from_a_cluster_is_not_admitted_again(save):
     assert (new.view.spec.priority, len(new.view.spec.tolerations)) == (10, 2)
 
 
+def test_a_pod_loses_its_managed_fields(save):
+    managed = dumped(pod("web"))
+    managed["metadata"]["managedFields"] = [{"manager": "kubelet", "fieldsV1": {"f:status": {}}}]
+    assert load_pods(save(managed)) == load_pods(save(dumped(pod("web"))))
+
+
 def test_admitting_twice_changes_nothing(save):
     once = load_pods(save(CHART))
     policies = [each for each in CHART if each["kind"].endswith(("Class", "Range", "Account"))]

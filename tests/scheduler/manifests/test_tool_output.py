@@ -48,6 +48,7 @@ def listed(kind, *items):
 )
 def test_what_tools_print_around_manifests(save, refusal, content):
     assert names(load_pods(save(content), warn=pytest.fail)) == ["web"]
+    assert names(load_pods(save(content.replace("\n", " \n")), warn=pytest.fail)) == ["web"]
     line = content.split("\n").index("  name: web") + 1
     assert refusal(load_pods, content.replace("name: web", "name: 1")).startswith(f"in:{line}: ")
 
@@ -70,7 +71,8 @@ def test_a_release_as_json_or_yaml_names_the_cause(refusal):
 
 
 @pytest.mark.parametrize("form", ["json", "yaml"])
-def test_a_cluster_info_dump(save, form):
+@pytest.mark.parametrize("end", [b"\n", b"  \r\n"])
+def test_a_cluster_info_dump(save, form, end):
     logs = (
         b"==== START logs for container app of pod default/a ====\n"
         b'{"kind": "Pod", "metadata": {"name": "logged"}}\n\xff\x1b[0m\n---\nno line end'
@@ -81,7 +83,8 @@ def test_a_cluster_info_dump(save, form):
     if form == "yaml":
         lists = [yaml.safe_dump(json.loads(each)) for each in lists]
         lists[1:] = [f"---\n{each}" for each in lists[1:]]
-    path = save("".join(lists[:3]).encode() + logs + lists[3].encode() + logs)
+    content = "".join(lists[:3]).encode() + logs + lists[3].encode() + logs
+    path = save(content.replace(b"\n", end))
     found = load_inputs(path, path, warn=pytest.fail)
     assert (names(found.nodes), names(found.pods)) == (["n1"], ["a", "b"])
 
