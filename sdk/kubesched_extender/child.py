@@ -1,62 +1,150 @@
 """The process in which the plugin runs.
 
-It sends `Ready` or a KubeschedError. Then, for each verb and body that it receives, it sends the
-pod's name when the hooks start, unless the request is refused before that, and an `Answer`.
+It sends `Started` or a KubeschedError. Then, for each `Job`, it sends a string when the hooks
+start, unless the job is refused before that, and a `Reply`.
 """
 
 import multiprocessing
 import os
 import signal
 import threading
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kubesched._errors import KubeschedError
 from kubesched._runtime.hooks import HOOKS
-from kubesched_extender import log
+from kubesched._runtime.output import diverted
+from kubesched_extender import background, log
 from kubesched_extender.cycles import Extender
+from kubesched_extender.needs import Needs
+from kubesched_extender.pinned import Pinned
+from kubesched_extender.protocol import Outcome, RequestFailed
 from kubesched_extender.settings import PluginSettings
+from kubesched_extender.stages import News, Stages
 from kubesched_host import stack
-from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
-from kubesched_scheduler.plugins import Plugin, open_guest
+from kubesched_host.records import Event
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.cycle import CycleFailed
+from kubesched_scheduler.plugins import Plugin, identify, open_guest
+
+_UNSENT_EVENTS = 1000
 
 
-class Ready(NamedTuple):
+class Started(NamedTuple):
     name: str
+    identity: tuple[str, str]
+    """Its version and digest."""
+    needs: Needs
     uncarried: tuple[str, ...]
     """The plugin's methods that no request leads to."""
+    refreshes: bool
+    code: Pinned
 
 
-def main(parent: Connection, settings: PluginSettings) -> None:
+class Job(NamedTuple):
+    method: Callable[..., Any]
+    """Of `Stages` with a watch, and of `Extender` without."""
+    args: tuple[object, ...] = ()
+    kwargs: Mapping[str, object] = {}
+    changes: Sequence[tuple[ApiObject, bool]] = ()
+    settled: Sequence[str] = ()
+    """Those two are for `Stages.update`, which runs first."""
+
+
+class Reply(NamedTuple):
+    value: Any = None
+    failure: RequestFailed | None = None
+    news: News = News()
+    replaced: int = 0
+    """How many instances the job cost, if the process can go on."""
+    spent: bool = False
+    """Whether the process must be replaced."""
+
+    def result(self) -> Any:
+        if self.failure:
+            raise self.failure
+        return self.value
+
+
+def main(
+    parent: Connection, scraper: Connection, tally: background.Refreshes, settings: PluginSettings
+) -> None:
     # These may be sent to the whole group, and the parent still has requests to finish.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, name="kubesched-orphan", daemon=True).start()
-    with suppress(EOFError, ConnectionError):
+    background.log_from_threads(settings.severity)
+    background.expose_metrics(scraper)
+    events: deque[Event] = deque(maxlen=_UNSENT_EVENTS)
+    with suppress(EOFError, ConnectionError), diverted(), ExitStack() as running:
         try:
             guest = open_guest(settings.path, Limits(settings.timeout, settings.memory))
+            identity, code = identify(settings.path), Pinned.of(settings.path)
             plugin = Plugin(guest, config=settings.config, severity=settings.severity)
         except KubeschedError as error:
             parent.send(error)
             return
-        with plugin:
-            log.relay(plugin.starts[0])
-            parent.send(Ready(plugin.name, _uncarried(guest)))
-            stack.run(lambda: _answer_all(parent, Extender(plugin)), deep=guest.kind != "native")
+        running.callback(_close, plugin)
+        log.relay(plugin.starts[0])
+        events += plugin.starts[0].events
+        running.enter_context(background.refreshing(plugin, tally))
+        needs = Needs.of(guest)
+        uncarried = needs.uncarried if settings.watched else _beyond_scoring(needs)
+        refreshes = guest.refresh_interval is not None
+        parent.send(Started(plugin.name, identity, needs, uncarried, refreshes, code))
+        work = _Work(parent, plugin, events, watched=settings.watched)
+        stack.run(work.do_all, deep=guest.kind != "native")
 
 
-def _answer_all(parent: Connection, extender: Extender) -> None:
-    while True:
-        verb = parent.recv()
-        parent.send(extender.answer(verb, parent.recv_bytes(), parent.send))
+class _Work:
+    def __init__(
+        self, parent: Connection, plugin: Plugin, events: deque[Event], *, watched: bool
+    ) -> None:
+        self._parent, self._plugin, self._events = parent, plugin, events
+        self._target = Stages(plugin, events.append) if watched else Extender(plugin, parent.send)
+
+    def do_all(self) -> None:
+        while True:
+            self._parent.send(self._do(self._parent.recv()))
+
+    def _do(self, job: Job) -> Reply:
+        stages = self._target if isinstance(self._target, Stages) else None
+        before = self._plugin.replaced
+        if stages:
+            stages.update(job.changes, job.settled)
+            self._parent.send("")
+        try:
+            reply = Reply(job.method(self._target, *job.args, **job.kwargs))
+        except RequestFailed as failure:
+            reply = Reply(failure=failure)
+        except CycleFailed as failure:
+            reply = Reply(failure=RequestFailed(Outcome.PLUGIN_ERROR, str(failure)))
+        news = stages.news() if stages else News()
+        while stages and self._events:
+            news.events.append(self._events.popleft())
+        replaced = self._plugin.replaced - before
+        # What source keeps in its modules outlives an instance, and only a new process is told
+        # of the reservations again.
+        if replaced and (
+            self._plugin.guest.kind == "native" or (stages and stages.has_reservations)
+        ):
+            return reply._replace(news=news, spent=True)
+        return reply._replace(news=news, replaced=replaced)
 
 
-def _uncarried(guest: Guest) -> tuple[str, ...]:
-    own = {*(guest.implemented or guest.exports)}
+def _close(plugin: Plugin) -> None:
+    plugin.close()
+    if plugin.closing:
+        log.relay(plugin.closing)
+
+
+def _beyond_scoring(needs: Needs) -> tuple[str, ...]:
     left = (hook for hook in HOOKS.values() if hook.phase not in ("filter", "score"))
-    return tuple(hook.method for hook in left if hook.export in own)
+    return tuple(hook.method for hook in left if hook.export in needs.hooks)
 
 
 def _exit_with_parent() -> None:

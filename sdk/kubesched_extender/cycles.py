@@ -1,4 +1,4 @@
-"""Spreads a pod's scheduling cycle over its two requests.
+"""Spreads a pod's scheduling cycle over its two requests, for a server that has no watch.
 
 A guest holds the state of one cycle, and starts afresh at each PreFilter. So /prioritize goes on
 with the guest's cycle only if the request just before it filtered the same pod. At any other time
@@ -8,7 +8,7 @@ remembered, since Filter may have written state for the nodes that it rejected.
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from kubesched_extender import log, protocol
 from kubesched_extender.objects import Reader, Request
 from kubesched_extender.protocol import Answer, Outcome, RequestFailed, Verb
 from kubesched_extender.recent import Recent
+from kubesched_host.records import Event, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, filter_nodes, score_nodes
 from kubesched_scheduler.plugins import Call, Plugin
@@ -26,17 +27,34 @@ REMEMBERED_BYTES = 256 * 2**20
 
 
 @dataclass
-class _ServedCycle(Cycle):
+class ServedCycle(Cycle):
     timeout: float = 0.0
     deadline: float = math.inf
+    send_event: Callable[[Event], None] | None = None
 
     def record(self, call: Call) -> Call:
         if call.logs or call.events:
             log.relay(call)
-        if time.monotonic() > self.deadline:
-            problem = call.reason if call.fault else over_time(self.timeout)
-            raise RequestFailed(Outcome.TIMEOUT, f'plugin "{call.plugin}" timed out: {problem}')
+            for event in call.events:
+                if self.send_event:
+                    self.send_event(event)
+        self._check_time(call.plugin, call.reason if call.fault else "")
         return super().record(call)
+
+    def call_each(
+        self, plugin: Plugin, export: str, names: Sequence[str]
+    ) -> tuple[dict[str, int], dict[str, Verdict], Call | None]:
+        results = super().call_each(plugin, export, names)
+        self._check_time(plugin.name)
+        return results
+
+    def warn(self, call: Call, problem: str) -> None:
+        log.warn_once(f'plugin "{call.plugin}" {problem}')
+
+    def _check_time(self, plugin: str, fault: str = "") -> None:
+        if time.monotonic() > self.deadline:
+            problem = fault or over_time(self.timeout)
+            raise RequestFailed(Outcome.TIMEOUT, f'plugin "{plugin}" timed out: {problem}')
 
 
 class _Turn(NamedTuple):
@@ -45,10 +63,13 @@ class _Turn(NamedTuple):
 
 
 class Extender:
-    """Answers one request at a time."""
+    """Answers one request at a time.
 
-    def __init__(self, plugin: Plugin) -> None:
-        self._plugin = plugin
+    `starting` is given the pod's name once a request is read, when its time starts.
+    """
+
+    def __init__(self, plugin: Plugin, starting: Callable[[str], None] = lambda _: None) -> None:
+        self._plugin, self._starting = plugin, starting
         self._profile = Profile.of(plugin)
         self._timeout = plugin.guest.limits.timeout
         self._reader = Reader()
@@ -56,20 +77,17 @@ class Extender:
         self._filtered: Recent[bytes, dict[str, ApiObject]] = Recent(
             REMEMBERED_PODS, REMEMBERED_BYTES
         )
-        self._unscored: _ServedCycle | None = None
+        self._unscored: ServedCycle | None = None
         """The guest's cycle, if it has been filtered and no more."""
 
-    def answer(
-        self, verb: Verb, body: bytes, starting: Callable[[str], None] = lambda _: None
-    ) -> Answer:
-        """`starting` is given the pod's name once the request is read, when its time starts."""
+    def answer(self, verb: Verb, body: bytes) -> Answer:
         pod = ""
         try:
             request = self._reader.read(protocol.parse_args(body))
             pod = request.pod.address
-            starting(pod)
+            self._starting(pod)
             turn = _Turn(request, time.monotonic() + (self._timeout or math.inf))
-            answer = self._filter(turn) if verb == "filter" else self._prioritize(turn)
+            answer = self._filter(turn) if verb == "filter" else self._prioritize(turn, verb)
         except RequestFailed as failure:
             return Answer.failure(failure.outcome, str(failure), pod)
         except CycleFailed as failure:
@@ -87,11 +105,11 @@ class Extender:
             protocol.filter_result(map(raw_nodes.__getitem__, cycle.feasible), cycle.refused)
         )
 
-    def _prioritize(self, turn: _Turn) -> Answer:
+    def _prioritize(self, turn: _Turn, verb: Verb) -> Answer:
         pod, nodes, _, _ = turn.request
         scores = dict.fromkeys(nodes, 0)
         if not nodes or "score" not in self._plugin.points:
-            return Answer(protocol.priority_list(scores))
+            return Answer(protocol.priority_list(scores, verb))
         cycle, self._unscored = self._unscored, None
         replayed = False
         if not (cycle and cycle.pod == pod and nodes.items() <= cycle.cluster.nodes.items()):
@@ -103,33 +121,22 @@ class Extender:
         cycle.deadline = turn.deadline
         # A PreFilter that turned the pod down may have left out state that Score relies on.
         if len(cycle.excluded) < len(cycle.cluster.nodes):
-            try:
-                scores = score_nodes(cycle, list(nodes))
-            finally:
-                _report_warnings(cycle)
-        return Answer(protocol.priority_list(scores), replayed=replayed)
+            scores = score_nodes(cycle, list(nodes))
+        return Answer(protocol.priority_list(scores, verb), replayed=replayed)
 
-    def _start_cycle(self, turn: _Turn, nodes: dict[str, ApiObject]) -> _ServedCycle:
+    def _start_cycle(self, turn: _Turn, nodes: dict[str, ApiObject]) -> ServedCycle:
         self._unscored = None
         self._cluster.replace("v1", "Node", nodes.values())
-        cycle = _ServedCycle(
+        cycle = ServedCycle(
             self._profile,
             self._cluster,
             turn.request.pod,
             timeout=self._timeout,
             deadline=turn.deadline,
         )
-        try:
-            filter_nodes(cycle, nodes)
-        finally:
-            _report_warnings(cycle)
+        filter_nodes(cycle, nodes)
         return cycle
 
 
 def over_time(timeout: float) -> str:
     return f"the request's hooks took more than {timeout:g} s; speed them up, or raise --timeout"
-
-
-def _report_warnings(cycle: Cycle) -> None:
-    for warning in cycle.warnings:
-        log.warn_once(warning)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
 
@@ -12,65 +12,73 @@ from prometheus_client.exposition import choose_encoder
 from kubesched_build.limits import MIB
 from kubesched_extender import log
 from kubesched_extender.metrics import Metrics
-from kubesched_extender.protocol import VERBS, Answer, Outcome, RequestFailed, Verb
-from kubesched_extender.worker import Worker
+from kubesched_extender.protocol import Answer, Outcome, RequestFailed, Verb
+from kubesched_extender.unwatched import Unwatched
+from kubesched_extender.watched import Watched
 
 MAX_IN_FLIGHT = 128
-"""Each holds its body in memory. A scheduler has one at a time."""
+"""Each holds its body in memory. A scheduler has one at a time, apart from its binds."""
+MAX_BINDS = 10_000
 BODY_SECONDS = 30
 
 
 class Endpoints:
-    def __init__(self, worker: Worker, body_limit: int) -> None:
+    def __init__(self, service: Watched | Unwatched, metrics: Metrics, body_limit: int) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
-        self._worker = worker
-        self._body_limit = body_limit
-        self._metrics = Metrics(worker)
-        self._in_flight = 0
-        self._metrics.in_flight.set_function(lambda: self._in_flight)
-        # Its one thread gives the requests their turns. One whose client has left loses its turn.
-        self._turns = ThreadPoolExecutor(1, "kubesched-turns")
+        self._service, self._metrics, self._body_limit = service, metrics, body_limit
+        self._worker = service.link.worker
+        self._in_flight = self._binds = 0
+        self._answering: set[asyncio.Task[Answer]] = set()
+        metrics.expect(service.verbs)
+        metrics.in_flight.set_function(lambda: self._in_flight)
+        metrics.ready.set_function(lambda: not self._unready())
 
-    def application(self) -> web.Application:
+    def probes(self) -> web.Application:
+        """Return the endpoints that change nothing."""
         application = web.Application(client_max_size=self._body_limit + 1)
-        for verb in VERBS:
-            application.router.add_post(f"/{verb}", partial(self._extend, verb))
-        application.router.add_get("/healthz", self._health)
+        application.router.add_get("/healthz", partial(_probe, lambda: self._worker.problem))
+        application.router.add_get("/readyz", partial(_probe, self._unready))
         application.router.add_get("/metrics", self._expose)
         return application
 
-    def close(self) -> None:
-        """Drop the waiting requests, and kill the plugin if it is still at work."""
-        self._turns.shutdown(wait=False, cancel_futures=True)
-        self._worker.interrupt()
-        self._turns.shutdown()
+    def application(self) -> web.Application:
+        application = self.probes()
+        for verb in self._service.verbs:
+            application.router.add_post(f"/{verb}", partial(self._extend, verb))
+        return application
 
     async def _extend(self, verb: Verb, request: web.Request) -> web.Response:
         started = time.monotonic()
         self._in_flight += 1
+        self._binds += verb == "bind"
         self.idle.clear()
+        left: asyncio.Future[None] = asyncio.Future()
         try:
-            try:
-                body = await self._read(request)
-            except RequestFailed as failure:
-                answer = Answer.failure(failure.outcome, str(failure))
-                self._record(verb, answer, started)
-            else:
-                turn = self._turns.submit(self._ask, verb, body, started)
-                # If this request costs the plugin its process, start another at once.
-                self._turns.submit(self._worker.revive)
-                answer = await asyncio.wrap_future(turn)
+            body = await self._read(verb, request)
+            # The work is told that its client has left, and is never cut off in the middle.
+            task = asyncio.create_task(self._answer(verb, body, left, started))
+            self._answering.add(task)
+            task.add_done_callback(self._answering.discard)
+            answer = await asyncio.shield(task)
+        except RequestFailed as failure:
+            answer = Answer.failure(failure.outcome, str(failure))
+            self._record(verb, answer, started)
         finally:
+            left.set_result(None)
             self._in_flight -= 1
+            self._binds -= verb == "bind"
             if not self._in_flight:
                 self.idle.set()
         status = answer.status(verb)
         return web.Response(body=answer.body, status=status, content_type="application/json")
 
-    async def _read(self, request: web.Request) -> bytes:
-        if self._in_flight > MAX_IN_FLIGHT:
-            problem = f"{MAX_IN_FLIGHT} requests are already waiting for the plugin; try again"
+    async def _read(self, verb: Verb, request: web.Request) -> bytes:
+        count, most = self._in_flight - self._binds, MAX_IN_FLIGHT
+        if verb == "bind":
+            count, most = self._binds, MAX_BINDS
+        if count > most:
+            problem = f"{most} requests are already waiting for the plugin; try again"
             raise RequestFailed(Outcome.OVERLOADED, problem)
         try:
             if (request.content_length or 0) <= self._body_limit:
@@ -88,27 +96,35 @@ class Endpoints:
         raise RequestFailed(
             Outcome.TOO_LARGE,
             f"the body is larger than the limit of {self._body_limit / MIB:g} MiB; raise "
-            "--body-limit, or lower the scheduler's percentageOfNodesToScore",
+            "--body-limit, or use a watch, so that the scheduler sends only names",
         )
 
-    def _ask(self, verb: Verb, body: bytes, started: float) -> Answer:
+    async def _answer(
+        self, verb: Verb, body: bytes, left: asyncio.Future[None], started: float
+    ) -> Answer:
         # Recorded here, so that a failure counts even if the scheduler has stopped waiting.
-        answer = self._worker.ask(verb, body)
+        answer = await self._service.answer(verb, body, left)
         self._record(verb, answer, started)
         return answer
 
     def _record(self, verb: Verb, answer: Answer, started: float) -> None:
         self._metrics.observe(verb, answer, time.monotonic() - started)
-        if answer.problem:
+        if answer.outcome == Outcome.REFUSED:
+            log.write("info", "refused", verb=verb, pod=answer.pod, reason=answer.problem)
+        elif answer.problem:
             about = {"verb": verb, "pod": answer.pod, "outcome": answer.outcome}
             log.write("error", "request failed", **about, error=answer.problem)
 
-    async def _health(self, request: web.Request) -> web.Response:
-        if problem := self._worker.problem:
-            return web.Response(text=f"{problem}\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
-        return web.Response(text="ok\n")
+    def _unready(self) -> str | None:
+        return self._worker.problem or self._service.problem
 
     async def _expose(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-        body = encode(self._metrics.registry)
+        body = await asyncio.to_thread(encode, self._metrics)
         return web.Response(body=body, headers={"Content-Type": content_type})
+
+
+async def _probe(problem: Callable[[], str | None], request: web.Request) -> web.Response:
+    if found := problem():
+        return web.Response(text=f"{found}\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
+    return web.Response(text="ok\n")

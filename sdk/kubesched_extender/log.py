@@ -6,7 +6,7 @@ import re
 import sys
 from datetime import UTC, datetime
 
-from kubesched_host.records import INFO, Call
+from kubesched_host.records import INFO, Call, LogLine
 
 MAX_WARNINGS = 100
 _BARE = re.compile(r"[\w./:-]+", re.ASCII)
@@ -44,12 +44,16 @@ def warn_once(message: str) -> None:
 def relay(call: Call) -> None:
     """Write what the plugin logged, and its events."""
     for line in call.logs:
-        emit = logger.info if line.severity == INFO else logger.error
-        emit(line.message.rstrip(), extra={"pairs": line.pairs})
+        relay_line(line)
     for event in call.events:
         about = "/".join(filter(None, (event.regarding.namespace, event.regarding.name)))
         details = {"reason": event.reason, "action": event.action, "note": event.note}
         write("info", "event", regarding=about, type=event.type, **details)
+
+
+def relay_line(line: LogLine) -> None:
+    emit = logger.info if line.severity == INFO else logger.error
+    emit(line.message.rstrip(), extra={"pairs": line.pairs})
 
 
 def _text(text: str) -> str:

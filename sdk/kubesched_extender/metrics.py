@@ -1,40 +1,59 @@
 """Prometheus metrics. Every label's values are fixed, and no request can add one."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
-from kubesched_extender.protocol import VERBS, Answer, Outcome, Verb
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from kubesched_extender import log
+from kubesched_extender.protocol import Answer, Outcome, Verb
+from kubesched_extender.watch import Mirror, Watcher
 from kubesched_extender.worker import Worker
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 
-class Metrics:
+class _Maker:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self.counter = partial(Counter, namespace="kubesched", registry=registry)
+        self.gauge = partial(Gauge, namespace="kubesched", registry=registry)
+        self.histogram = partial(
+            Histogram, namespace="kubesched", registry=registry, buckets=_BUCKETS
+        )
+
+
+class Metrics(Collector):
+    """Collecting waits for the plugin's process, so do it off the event loop."""
+
     def __init__(self, worker: Worker) -> None:
+        self._worker = worker
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         ProcessCollector("kubesched_plugin", pid=lambda: worker.pid, registry=registry)
-
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, labels, namespace="kubesched", registry=registry)
-
-        self.in_flight = Gauge(
-            "kubesched_requests_in_flight", "Requests being read or answered.", registry=registry
-        )
-        self._seconds = Histogram(
-            "kubesched_request_duration_seconds",
+        make = _Maker(registry)
+        info = make.gauge("plugin_info", "Which plugin is served.", ["name", "version", "digest"])
+        info.labels(worker.plugin.name, *worker.plugin.identity).set(1)
+        self.ready = make.gauge("ready", "Whether /readyz succeeds.")
+        self.in_flight = make.gauge("requests_in_flight", "Requests being read or answered.")
+        self._seconds = make.histogram(
+            "request_duration_seconds",
             "From a request's headers to its answer, with any wait for its turn.",
             ["verb"],
-            buckets=_BUCKETS,
-            registry=registry,
         )
-        self._requests = counter("requests", "Requests answered.", "verb", "outcome")
-        lookups = counter("node_cache_lookups", "Nodes in successful requests.", "result")
+        self._requests = make.counter("requests", "Requests answered.", ["verb", "outcome"])
+        lookups = make.counter("node_cache_lookups", "Nodes in successful requests.", ["result"])
         self._hits, self._misses = lookups.labels("hit"), lookups.labels("miss")
-        self._replays = counter("replays", "Times that /prioritize ran PreFilter and Filter first.")
-        restarts = counter("plugin_restarts", "Times that the plugin's process was replaced.")
-        worker.on_restart = restarts.inc
-        # An alert on a rate needs the series to exist before its first failure.
-        for verb in VERBS:
+        self._replays = make.counter("replays", "Times that scoring ran Filter again first.")
+        self.restarts = make.counter(
+            "plugin_restarts", "Times that the plugin's process, or an instance, was replaced."
+        )
+
+    def expect(self, verbs: Iterable[Verb]) -> None:
+        """An alert on a rate needs the series to exist before its first failure."""
+        for verb in verbs:
             self._seconds.labels(verb)
             for outcome in Outcome:
                 self._requests.labels(verb, outcome)
@@ -45,3 +64,57 @@ class Metrics:
         self._hits.inc(answer.nodes_cached)
         self._misses.inc(answer.nodes_encoded)
         self._replays.inc(answer.replayed)
+
+    def collect(self) -> Iterator[Metric]:
+        ours = [*self.registry.collect(), *self._refreshes()]
+        yield from ours
+        taken = {family.name for family in ours}
+        for family in self._worker.scrape():
+            if family.name in taken:
+                log.warn_once(f"the plugin's metric {family.name} is the server's; rename it")
+            else:
+                yield family
+
+    def _refreshes(self) -> Iterator[Metric]:
+        if self._worker.plugin.refreshes:
+            tally = self._worker.refreshes
+            name, meaning = "last_success_timestamp_seconds", "When refresh() last succeeded, or 0."
+            yield GaugeMetricFamily(f"kubesched_refresh_{name}", meaning, tally.last_success)
+            meaning = "Calls of refresh() that failed."
+            yield CounterMetricFamily("kubesched_refresh_failures", meaning, tally.failures)
+
+
+class WatchMetrics(Collector):
+    def __init__(
+        self, registry: CollectorRegistry, watchers: Sequence[Watcher], mirror: Mirror
+    ) -> None:
+        self._watchers, self._mirror = watchers, mirror
+        registry.register(self)
+        make = _Maker(registry)
+        self.lag = make.histogram(
+            "watch_lag_seconds", "From placing a pod to the watch showing it."
+        )
+        self.holds = make.histogram(
+            "hold_duration_seconds", "Waits to learn where the last pod went.", ["result"]
+        )
+        for result in ("placed", "expired"):
+            self.holds.labels(result)
+        self.reserved = make.gauge("reserved_pods", "Pods that the watch has yet to show bound.")
+        self.waiting = make.gauge("waiting_pods", "Pods held at Permit.")
+        self.refused = make.counter("refused_binds", "Binds that were refused, or given up.")
+        self.retries = make.counter("retries", "Rejected pods that were put up for another try.")
+        self.events = make.counter("events", "The plugin's Events.", ["result"])
+
+    def collect(self) -> Iterator[Metric]:
+        labels = "api_version", "kind", "watched_namespace"
+        objects = GaugeMetricFamily("kubesched_watch_objects", "Objects kept.", labels=labels)
+        lists = CounterMetricFamily("kubesched_watch_lists", "Whole lists read.", labels=labels)
+        silence = GaugeMetricFamily(
+            "kubesched_watch_silence_seconds", "Since the API server last spoke.", labels=labels
+        )
+        for watcher in self._watchers:
+            values = [part or "" for part in watcher.source]
+            objects.add_metric(values, self._mirror.count(watcher.source))
+            lists.add_metric(values, watcher.lists)
+            silence.add_metric(values, time.monotonic() - watcher.heard)
+        yield from (objects, lists, silence)

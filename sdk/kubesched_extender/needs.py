@@ -55,9 +55,6 @@ class Source(NamedTuple):
             return f"{name[:-1]}ies"
         return f"{name}es" if name.endswith(("s", "x", "ch", "sh")) else f"{name}s"
 
-    def covers(self, other: "Source") -> bool:
-        return self[:2] == other[:2] and self.namespace in (None, other.namespace)
-
 
 NODES, PODS = Source("v1", "Node"), Source("v1", "Pod")
 
@@ -72,12 +69,17 @@ class Needs:
     @classmethod
     def of(cls, guest: Guest) -> Self:
         hooks = guest.exports if guest.implemented is None else guest.implemented
-        declared = (Source(w.api_version, w.kind, w.namespace) for w in guest.watches)
+        declared = (Source(*watch) for watch in guest.watches)
         return cls(frozenset(hooks), tuple(declared))
 
     @property
     def sees_pods(self) -> bool:
-        return any(map(PODS.covers, self.declared))
+        return PODS in self.declared
+
+    @property
+    def keeps_pods(self) -> bool:
+        """Whether the store needs them. `remove_pod` is given victims that come as UIDs."""
+        return self.sees_pods or "removepod" in self.hooks
 
     @property
     def rejects(self) -> bool:
@@ -123,8 +125,8 @@ class Needs:
     @property
     def watches(self) -> tuple[Source, ...]:
         """All that the server watches. One that binds must learn what becomes of each pod."""
-        sources = dict.fromkeys((NODES, *([PODS] if self.binds else []), *self.declared))
-        return tuple(s for s in sources if not any(o != s and o.covers(s) for o in sources))
+        pods = [PODS] if self.binds or self.keeps_pods else []
+        return tuple(dict.fromkeys((NODES, *pods, *self.declared)))
 
     @property
     def rules(self) -> tuple[Rule, ...]:

@@ -1,5 +1,7 @@
 """Turns a request's pod and nodes into what a guest receives, and each node only once."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import msgspec
@@ -50,7 +52,7 @@ class Reader:
         nodes: dict[str, ApiObject] = {}
         raw_nodes: dict[str, Raw] = {}
         cached = 0
-        try:
+        with _blaming_the_request():
             pod = _encode(args.pod, "Pod", ("Pod",))
             for index, raw in enumerate(args.nodes):
                 path = ("Nodes", "items", index)
@@ -62,10 +64,6 @@ class Reader:
                     )
                 nodes[node.name], raw_nodes[node.name] = node, raw
                 cached += found
-        except FieldError as error:
-            raise RequestFailed(Outcome.UNUSABLE, f"{format_path(error.path)}: {error}") from error
-        except RecursionError:
-            raise RequestFailed(Outcome.MALFORMED, TOO_DEEP) from None
         return Request(pod, nodes, raw_nodes, cached)
 
     def _node(self, raw: Raw, path: FieldPath) -> tuple[ApiObject, bool]:
@@ -83,6 +81,21 @@ class Reader:
         node = _encode(raw, "Node", path)
         self._cache.put(key, (metadata.resource_version, node), len(node.data))
         return node, False
+
+
+def read_pod(raw: bytes) -> ApiObject:
+    with _blaming_the_request():
+        return _encode(Raw(raw), "Pod", ("Pod",))
+
+
+@contextmanager
+def _blaming_the_request() -> Iterator[None]:
+    try:
+        yield
+    except FieldError as error:
+        raise RequestFailed(Outcome.UNUSABLE, f"{format_path(error.path)}: {error}") from error
+    except RecursionError:
+        raise RequestFailed(Outcome.MALFORMED, TOO_DEEP) from None
 
 
 def _encode(raw: Raw, kind: Kind, path: FieldPath) -> ApiObject:

@@ -7,7 +7,8 @@ fields that we do not know, and a cached one is never parsed.
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from http import HTTPStatus
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Raw
@@ -16,8 +17,11 @@ from kubesched import MAX_NODE_SCORE
 from kubesched_host.records import UNRESOLVABLE, Verdict
 from kubesched_scheduler.manifests.limits import TOO_DEEP
 
-Verb = Literal["filter", "prioritize"]
-VERBS: tuple[Verb, ...] = ("filter", "prioritize")
+T = TypeVar("T")
+
+Verb = Literal["filter", "prioritize", "score", "preempt", "bind"]
+
+BOUND = b'{"Error":""}'
 
 MAX_PRIORITY = 10
 
@@ -30,10 +34,13 @@ class Outcome(StrEnum):
     OVERLOADED = "overloaded"
     PLUGIN_ERROR = "plugin_error"
     TIMEOUT = "timeout"
+    REFUSED = "refused"
+    NOT_READY = "not_ready"
+    API_ERROR = "api_error"
 
 
-# The scheduler drops the body of any answer but a 200, and only a filter result has an Error
-# field. So /filter answers 200 to every request that a scheduler could have meant.
+# The scheduler drops the body of any answer but a 200, and only the results of /filter and /bind
+# have an Error field. So those answer 200 to every request that a scheduler could have meant.
 _STATUSES = {
     Outcome.OK: (HTTPStatus.OK, HTTPStatus.OK),
     Outcome.MALFORMED: (HTTPStatus.BAD_REQUEST, HTTPStatus.BAD_REQUEST),
@@ -42,13 +49,19 @@ _STATUSES = {
     Outcome.OVERLOADED: (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.SERVICE_UNAVAILABLE),
     Outcome.PLUGIN_ERROR: (HTTPStatus.OK, HTTPStatus.INTERNAL_SERVER_ERROR),
     Outcome.TIMEOUT: (HTTPStatus.OK, HTTPStatus.INTERNAL_SERVER_ERROR),
+    Outcome.REFUSED: (HTTPStatus.OK, HTTPStatus.CONFLICT),
+    Outcome.NOT_READY: (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE),
+    Outcome.API_ERROR: (HTTPStatus.OK, HTTPStatus.BAD_GATEWAY),
 }
 
 
 class RequestFailed(Exception):
-    def __init__(self, outcome: Outcome, problem: str) -> None:
-        super().__init__(problem)
-        self.outcome = outcome
+    def __init__(self, outcome: Outcome, problem: str, pod: str = "") -> None:
+        super().__init__(outcome, problem, pod)
+        self.outcome, self.problem, self.pod = outcome, problem, pod
+
+    def __str__(self) -> str:
+        return self.problem
 
 
 class Answer(NamedTuple):
@@ -67,7 +80,7 @@ class Answer(NamedTuple):
         return cls(msgspec.json.encode({"Error": problem}), outcome, problem, pod)
 
     def status(self, verb: Verb) -> HTTPStatus:
-        return _STATUSES[self.outcome][VERBS.index(verb)]
+        return _STATUSES[self.outcome][verb not in ("filter", "bind")]
 
 
 class Args(NamedTuple):
@@ -82,49 +95,155 @@ class _NodeList(msgspec.Struct):
 _NULL = Raw(b"null")
 
 
+class _Claim(msgspec.Struct, rename="camel"):
+    claim_name: str = ""
+
+
+class _Volume(msgspec.Struct, rename="camel"):
+    name: str = ""
+    persistent_volume_claim: _Claim | None = None
+    ephemeral: Raw = _NULL
+
+
+class _Spec(msgspec.Struct, rename="camel"):
+    scheduler_name: str = "default-scheduler"
+    node_name: str = ""
+    volumes: list[_Volume] | None = None
+
+
+class _Metadata(msgspec.Struct):
+    name: str = ""
+    namespace: str = "default"
+    uid: str = ""
+
+
+class _Object(msgspec.Struct):
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+
+
+class _Pod(_Object):
+    spec: _Spec = msgspec.field(default_factory=_Spec)
+
+
+class PodHeader(NamedTuple):
+    """What the server itself needs to know of a pod."""
+
+    namespace: str
+    name: str
+    uid: str
+    scheduler: str = ""
+    node: str = ""
+    claims: tuple[str, ...] = ()
+    json: bytes = b""
+
+    @classmethod
+    def of(cls, raw: bytes | Raw) -> Self:
+        pod = _decode(raw, _Pod)
+        metadata, spec = pod.metadata, pod.spec
+        claims = tuple(
+            claim.claim_name if claim else f"{metadata.name}-{volume.name}"
+            for volume in spec.volumes or ()
+            if (claim := volume.persistent_volume_claim) or volume.ephemeral != _NULL
+        )
+        named = metadata.namespace, metadata.name, metadata.uid
+        return cls(*named, spec.scheduler_name, spec.node_name, claims, bytes(raw))
+
+    @property
+    def address(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def path(self) -> str:
+        namespace, name = quote(self.namespace, safe=""), quote(self.name, safe="")
+        return f"/api/v1/namespaces/{namespace}/pods/{name}"
+
+
+class Nodes(NamedTuple):
+    names: list[str]
+    whole: dict[str, Raw] | None = None
+    """By name, if the scheduler sent them. It then wants them back."""
+
+    def result(self, passing: list[str], refused: Mapping[str, Verdict]) -> bytes:
+        if self.whole is None:
+            return _filter_result({"Nodes": None, "NodeNames": passing}, refused)
+        return filter_result(map(self.whole.__getitem__, passing), refused)
+
+
+class _Victim(msgspec.Struct, rename="upper"):
+    uid: str
+
+
+class Victims(msgspec.Struct):
+    pods: list[_Victim] | None = msgspec.field(name="Pods", default=None)
+    violations: int = msgspec.field(name="NumPDBViolations", default=0)
+
+
 def parse_args(body: bytes) -> Args:
-    try:
-        # Go ignores the case of keys.
-        decoded = msgspec.json.decode(body, type=dict[str, Raw])
-        given = {key.lower(): value for key, value in decoded.items() if value != _NULL}
-        listed = msgspec.json.decode(given.get("nodes", _NULL), type=_NodeList | None)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise _malformed(str(error)) from error
-    except RecursionError:
-        raise RequestFailed(Outcome.MALFORMED, TOO_DEEP) from None
+    given = _fields(body)
+    listed = _decode(given["nodes"], _NodeList) if "nodes" in given else None
     if listed is None and "nodenames" in given:
         raise RequestFailed(
             Outcome.UNUSABLE,
-            "the request has only the nodes' names; set nodeCacheCapable: false for this extender "
-            "in the scheduler's configuration, so that it sends whole nodes",
+            "the request has only the nodes' names; pass --kubeconfig or --in-cluster to kubesched "
+            "serve, or set nodeCacheCapable: false for this extender in the scheduler's "
+            "configuration, so that it sends whole nodes",
         )
-    if "pod" not in given:
-        raise _malformed("it has no Pod")
+    pod = _required(given, "Pod")
     if listed is None:
         raise _malformed("it has no Nodes")
-    return Args(given["pod"], listed.items or [])
+    return Args(pod, listed.items or [])
+
+
+def parse_names(body: bytes) -> tuple[PodHeader, Nodes]:
+    given = _fields(body)
+    pod = PodHeader.of(_required(given, "Pod"))
+    if "nodes" not in given:
+        names = _decode(_required(given, "NodeNames"), list[str])
+        return pod, Nodes(names)
+    items = _decode(given["nodes"], _NodeList).items or ()
+    whole = {_decode(raw, _Object).metadata.name: raw for raw in items}
+    return pod, Nodes(list(whole), whole)
+
+
+def parse_preemption(body: bytes) -> tuple[PodHeader, dict[str, Victims]]:
+    given = _fields(body)
+    victims = _decode(_required(given, "NodeNameToMetaVictims"), dict[str, Victims])
+    return PodHeader.of(_required(given, "Pod")), victims
+
+
+def parse_binding(body: bytes) -> tuple[PodHeader, str]:
+    given = _fields(body)
+    keys = "PodNamespace", "PodName", "PodUID", "Node"
+    namespace, name, uid, node = values = [_decode(_required(given, key), str) for key in keys]
+    if not all(value.strip(".") for value in values):
+        raise _malformed(f"each of {', '.join(keys)} needs a value")
+    return PodHeader(namespace, name, uid), node
 
 
 def filter_result(passing: Iterable[Raw], refused: Mapping[str, Verdict]) -> bytes:
+    nodes = {"metadata": {}, "items": list(passing)}
+    return _filter_result({"Nodes": nodes, "NodeNames": None}, refused)
+
+
+def _filter_result(passing: dict[str, object], refused: Mapping[str, Verdict]) -> bytes:
     failed: dict[str, str] = {}
     unresolvable: dict[str, str] = {}
     for name, verdict in refused.items():
         (unresolvable if verdict.code == UNRESOLVABLE else failed)[name] = verdict.reason
     return msgspec.json.encode(
-        {
-            "Nodes": {"metadata": {}, "items": list(passing)},
-            "NodeNames": None,
-            "FailedNodes": failed,
-            "FailedAndUnresolvableNodes": unresolvable,
-            "Error": "",
-        }
+        passing | {"FailedNodes": failed, "FailedAndUnresolvableNodes": unresolvable, "Error": ""}
     )
 
 
-def priority_list(scores: Mapping[str, int]) -> bytes:
-    return msgspec.json.encode(
-        [{"Host": name, "Score": scale(score)} for name, score in scores.items()]
-    )
+def priority_list(scores: Mapping[str, int], verb: Verb) -> bytes:
+    """The scheduler checks no range, so /score gives the plugin's own 0 to 100."""
+    if verb == "prioritize":
+        scores = {name: scale(score) for name, score in scores.items()}
+    return msgspec.json.encode([{"Host": name, "Score": score} for name, score in scores.items()])
+
+
+def preemption_result(victims: Mapping[str, Victims]) -> bytes:
+    return msgspec.json.encode({"NodeNameToMetaVictims": victims})
 
 
 def scale(score: int) -> int:
@@ -132,6 +251,26 @@ def scale(score: int) -> int:
     return (score * MAX_PRIORITY + MAX_NODE_SCORE // 2) // MAX_NODE_SCORE
 
 
+def _fields(body: bytes) -> dict[str, Raw]:
+    """Go ignores the case of keys."""
+    decoded: dict[str, Raw] = _decode(body, dict[str, Raw])
+    return {key.lower(): value for key, value in decoded.items() if value != _NULL}
+
+
+def _required(given: Mapping[str, Raw], key: str) -> Raw:
+    if key.lower() not in given:
+        raise _malformed(f"it has no {key}")
+    return given[key.lower()]
+
+
+def _decode(raw: bytes | Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(raw, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise _malformed(str(error)) from error
+    except RecursionError:
+        raise RequestFailed(Outcome.MALFORMED, TOO_DEEP) from None
+
+
 def _malformed(problem: str) -> RequestFailed:
-    shape = '{"Pod": {...}, "Nodes": {"items": [...]}}'
-    return RequestFailed(Outcome.MALFORMED, f"the body is not {shape} in JSON: {problem}")
+    return RequestFailed(Outcome.MALFORMED, f"the body is not a scheduler's JSON: {problem}")

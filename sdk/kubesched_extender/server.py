@@ -3,39 +3,108 @@
 import asyncio
 import ipaddress
 import signal
+import socket
 import ssl
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 
 from aiohttp import web
 
 from kubesched._errors import InputError
-from kubesched_extender import log, tls
+from kubesched_extender import log, tls, unwatched
 from kubesched_extender.endpoints import Endpoints
-from kubesched_extender.settings import PluginSettings, ServerSettings
+from kubesched_extender.link import Link
+from kubesched_extender.metrics import Metrics
+from kubesched_extender.settings import ClusterSettings, PluginSettings, ServerSettings
+from kubesched_extender.view import View
+from kubesched_extender.watch import Api
+from kubesched_extender.watched import Watched
 from kubesched_extender.worker import Worker
 
 DRAIN_SECONDS = 20
 """With the time to send the last answers, less than the 30 s that Kubernetes gives a pod."""
 _SEND_SECONDS = 3
+_BACKLOG = 1024
+"""A gang's binds each have a connection."""
 
 
-def serve(plugin: PluginSettings, settings: ServerSettings) -> None:
+def serve(
+    plugin: PluginSettings, settings: ServerSettings, cluster: ClusterSettings | None = None
+) -> None:
     """Return after SIGTERM or Ctrl-C. Call it from the main thread."""
     context = tls.server_context(settings)
-    with Worker(plugin) as worker:
+    api = Api(cluster) if cluster else None
+    with Worker(replace(plugin, watched=bool(cluster))) as worker:
         if uncarried := ", ".join(worker.plugin.uncarried):
-            message = (
-                f"the extender protocol cannot carry these hooks, so they never run: {uncarried}"
+            who = "the extender protocol" if cluster else "a server without a watch"
+            log.write("warning", f"{who} cannot carry these hooks, so they never run: {uncarried}")
+        metrics = Metrics(worker)
+        service: Watched | unwatched.Unwatched
+        if api and cluster:
+            service = Watched(View(worker, metrics, api), api, cluster.schedulers)
+        else:
+            log.write("warning", unwatched.WARNING)
+            service = unwatched.Unwatched(Link(worker, metrics))
+        if "bind" in service.verbs and not (settings.client_ca_file or _is_local(settings.host)):
+            raise InputError(
+                f"--host {settings.host}: this plugin binds pods, so anyone who reached the port"
+                " could bind them with the server's credentials; stay on loopback, or pass"
+                " --client-ca-file. For probes and metrics, pass --probe-host and --probe-port"
             )
-            log.write("warning", message)
-        asyncio.run(_serve(worker, settings, context))
+        endpoints = Endpoints(service, metrics, settings.body_limit)
+        asyncio.run(_serve(service, endpoints, settings, context, api))
 
 
-async def _serve(worker: Worker, settings: ServerSettings, context: ssl.SSLContext | None) -> None:
+async def _serve(
+    service: Watched | unwatched.Unwatched,
+    endpoints: Endpoints,
+    settings: ServerSettings,
+    context: ssl.SSLContext | None,
+    api: Api | None,
+) -> None:
     stop = _stop_on_signals()
-    endpoints = Endpoints(worker, settings.body_limit)
+    async with AsyncExitStack() as stack:
+        if api:
+            stack.push_async_callback(api.close)
+        stack.callback(service.link.close)
+        if settings.probe_port is not None:
+            place = settings.probe_host, settings.probe_port
+            _, runner = await _listen(stack, endpoints.probes(), *place, None, "--probe-")
+            for host, port, *_ in runner.addresses:
+                log.write("info", "serving probes and metrics", host=host, port=port)
+        place = settings.host, settings.port
+        site, runner = await _listen(stack, endpoints.application(), *place, context, "--")
+        for host, port, *_ in runner.addresses:
+            _announce(service.link.worker.plugin.name, host, port, settings)
+        tasks = [asyncio.create_task(each) for each in (*service.tasks(), _wait(stop))]
+        for task in tasks:
+            stack.callback(task.cancel)
+        # Only a signal ends one. A server whose watch has died of a bug must not go on.
+        for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+            task.result()
+        await site.stop()
+        log.write("info", "stopping")
+        service.stop()
+        # aiohttp's own shutdown would stop reading the bodies that are still arriving.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(endpoints.idle.wait(), DRAIN_SECONDS)
+        await service.link.finish()
+
+
+async def _wait(event: asyncio.Event) -> None:
+    await event.wait()
+
+
+async def _listen(
+    stack: AsyncExitStack,
+    application: web.Application,
+    host: str,
+    port: int,
+    context: ssl.SSLContext | None,
+    flag: str,
+) -> tuple[web.TCPSite, web.AppRunner]:
     runner = web.AppRunner(
-        endpoints.application(),
+        application,
         access_log=None,
         logger=log.logger,
         auto_decompress=False,
@@ -43,26 +112,23 @@ async def _serve(worker: Worker, settings: ServerSettings, context: ssl.SSLConte
         shutdown_timeout=_SEND_SECONDS,
     )
     await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    site = web.TCPSite(runner, host, port, ssl_context=context, backlog=_BACKLOG)
     try:
-        site = web.TCPSite(runner, settings.host, settings.port, ssl_context=context)
-        try:
-            await site.start()
-        except (OSError, UnicodeError) as error:
-            raise InputError(
-                f"cannot listen on {settings.host} port {settings.port}: "
-                f"{getattr(error, 'strerror', error)}; pass another --host or --port"
-            ) from error
-        for host, port, *_ in runner.addresses:
-            _announce(worker.plugin.name, host, port, settings)
-        await stop.wait()
-        await site.stop()
-        log.write("info", "stopping")
-        # aiohttp's own shutdown would stop reading the bodies that are still arriving.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(endpoints.idle.wait(), DRAIN_SECONDS)
-    finally:
-        await runner.cleanup()
-        endpoints.close()
+        await site.start()
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"cannot listen on {host} port {port}: "
+            f"{getattr(error, 'strerror', error)}; pass another {flag}host or {flag}port"
+        ) from error
+    return site, runner
+
+
+def _is_local(host: str) -> bool:
+    with suppress(OSError, UnicodeError):
+        found = socket.getaddrinfo(host, None)
+        return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)
+    return False
 
 
 def _announce(name: str, host: str, port: int, settings: ServerSettings) -> None:

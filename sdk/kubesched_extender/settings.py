@@ -14,6 +14,15 @@ class PluginSettings:
     timeout: float = 4.0
     """Seconds for all hooks of a request; 0 for no limit. The scheduler gives up after 5."""
     memory: int = DEFAULT_MEMORY
+    watched: bool = False
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    kubeconfig: Path | None = None
+    """None for the pod's service account."""
+    schedulers: tuple[str, ...] = ()
+    """The profiles whose pods the plugin is for. Empty for all."""
 
 
 @dataclass(frozen=True)
@@ -24,3 +33,5 @@ class ServerSettings:
     cert_file: Path | None = None
     key_file: Path | None = None
     client_ca_file: Path | None = None
+    probe_host: str = "127.0.0.1"
+    probe_port: int | None = None

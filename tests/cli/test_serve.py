@@ -5,7 +5,6 @@ import os
 import socket
 import ssl
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -16,7 +15,7 @@ import yaml
 from support import examples
 from support.cluster import LOOPBACK, PATIENCE
 from support.command import kubesched
-from support.extender import Server, args, new_authority, passed, pod, scores
+from support.extender import Server, args, new_authority, passed, pod, scores, until
 
 NODES = ["n1", "n2"]
 MAX_IN_FLIGHT = 128
@@ -30,6 +29,7 @@ from kubesched import FilterPlugin, PermitPlugin, PreFilterPlugin, ScorePlugin, 
 class Plugin(PreFilterPlugin, FilterPlugin, ScorePlugin, PermitPlugin):
     def __init__(self, config: str, handle):
         self.unwanted = config
+        assert not pathlib.Path(__file__).with_name("broken").exists()
 
     def pre_filter(self, state, pod):
         wishes = pod.metadata.annotations
@@ -73,16 +73,10 @@ def works(server):
     return (status, scores(result)) == (200, {"n1": 10, "n2": 10})
 
 
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def test_it_serves_on_loopback_and_names_the_hooks_that_never_run(server):
     assert server.url.startswith("http://127.0.0.1:")
     assert 'so they never run: permit"' in server.log()
+    assert "scores every node as if it were empty" in server.log()
     status, result = server.post("filter", args(pod(), NODES))
     assert (status, passed(result), result["FailedNodes"]) == (200, ["n1"], {"n2": "unwanted"})
     assert works(server)
@@ -169,11 +163,16 @@ def test_a_stuck_or_crashed_plugin_is_replaced(tmp_path):
             assert works(server)
         assert server.metric("kubesched_plugin_restarts_total") == len(endings)
 
-        (tmp_path / "plugin.py").write_text("1 / 0", encoding="utf-8")
+        for edit in (lambda path: path.write_text("1 / 0"), lambda path: path.unlink()):
+            edit(tmp_path / "plugin.py")
+            server.post("filter", args(pod(do="crash"), NODES))
+            assert works(server), "it did not run the code that it started with"
+
+        (tmp_path / "broken").touch()
         server.post("filter", args(pod(do="crash"), NODES))
-        assert "ZeroDivisionError" in server.post("filter", args(pod(), NODES))[1]["Error"]
-        assert server.send("GET", "/healthz")[0] == 503
-        (tmp_path / "plugin.py").write_text(PLUGIN, encoding="utf-8")
+        assert "did not start again" in server.post("filter", args(pod(), NODES))[1]["Error"]
+        assert server.send("GET", "/healthz")[0] == server.send("GET", "/readyz")[0] == 503
+        (tmp_path / "broken").unlink()
         assert works(server)
         assert server.send("GET", "/healthz")[0] == 200
 
@@ -262,7 +261,7 @@ def test_tls(tmp_path, authority, ca):
         assert not admitted(None)
         assert admitted(client(authority))
     assert server.url.startswith("https://")
-    assert len(server.log().splitlines()) == 1
+    assert len(server.log().splitlines()) == 2
 
 
 @pytest.mark.parametrize(

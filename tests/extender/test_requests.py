@@ -10,10 +10,12 @@ from kubesched import Status
 from kubesched_extender import log
 from kubesched_extender.cycles import Extender
 from kubesched_extender.objects import Reader
-from kubesched_extender.protocol import VERBS, parse_args
+from kubesched_extender.protocol import parse_args
 from kubesched_scheduler.manifests.limits import MAX_DEPTH
 from support import shim
 from support.extender import args, node, passed, pod
+
+VERBS = ("filter", "prioritize")
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from support.cluster import LOOPBACK, PATIENCE
@@ -45,6 +46,15 @@ def scores(result):
     return {entry["Host"]: entry["Score"] for entry in result}
 
 
+def until(condition):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return value
+
+
 class Server:
     """Listens on a free loopback port until its `with` block ends."""
 
@@ -64,8 +74,23 @@ class Server:
         return self
 
     def __exit__(self, *_):
+        self.kill()
+
+    def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def kill_plugin(self):
+        children = psutil.Process(self.process.pid).children()
+        (plugin,) = (each for each in children if "spawn_main" in " ".join(each.cmdline()))
+        plugin.kill()
+
+    def wait_until_ready(self):
+        until(lambda: self.send("GET", "/readyz")[0] == 200)
+
+    def watched(self, kind):
+        labels = {"api_version": "v1", "kind": kind, "watched_namespace": ""}
+        return self.metric("kubesched_watch_objects", **labels)
 
     def log(self):
         return self._log.read_text(encoding="utf-8", errors="replace")
@@ -80,10 +105,10 @@ class Server:
             assert time.monotonic() < deadline, self.log()
             time.sleep(0.05)
 
-    def connect(self, tls=None):
+    def connect(self, tls=None, port=None):
         if tls:
             return http.client.HTTPSConnection(LOOPBACK, self.port, timeout=PATIENCE, context=tls)
-        return http.client.HTTPConnection(LOOPBACK, self.port, timeout=PATIENCE)
+        return http.client.HTTPConnection(LOOPBACK, port or self.port, timeout=PATIENCE)
 
     def send(self, method, path, body=None, tls=None):
         with contextlib.closing(self.connect(tls)) as connection:
@@ -95,7 +120,7 @@ class Server:
         status, content = self.send("POST", f"/{verb}", body, tls)
         return status, json.loads(content)
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         text = self.send("GET", "/metrics")[1].decode()
         families = prometheus.text_string_to_metric_families(text)
         samples = [sample for family in families for sample in family.samples]

@@ -1,7 +1,7 @@
 """Serve a plugin to a stock kube-scheduler, as a scheduler extender.
 
-`kubesched config --extender URL` prints the scheduler's side. SIGTERM or Ctrl-C stops the server
-once the requests in flight are answered.
+`kubesched config PLUGIN --extender URL` prints the scheduler's side. SIGTERM or Ctrl-C stops
+the server once the requests in flight are answered.
 """
 
 import argparse
@@ -11,9 +11,9 @@ from pathlib import Path
 from kubesched._errors import InputError
 from kubesched_build.limits import MIB
 from kubesched_cli import options
-from kubesched_extender.settings import PluginSettings, ServerSettings
+from kubesched_extender.settings import ClusterSettings, PluginSettings, ServerSettings
 
-_EXTRA = ("aiohttp", "msgspec", "prometheus_client")
+_EXTRA = ("aiohttp", "lightkube", "msgspec", "prometheus_client")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +28,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the least of its lines to log: 0 info, 1 warning, 2 error, 3 fatal (default: 0)",
     )
     options.add_limits(parser, "all hooks of one request", PluginSettings.timeout)
+
+    group = parser.add_argument_group("the watch", "With neither flag, it reaches no cluster.")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--kubeconfig", metavar="FILE", type=Path, help="watch its current context's cluster")
+    add("--in-cluster", action="store_true", help="watch as the pod's service account")
+    group.add_argument(
+        "--scheduler-name",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="pass the pods of other profiles untouched; may be repeated",
+    )
 
     add = parser.add_argument_group("the server").add_argument
     add(
@@ -54,6 +66,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--cert-file", metavar="FILE", type=Path, help="serve TLS with this certificate")
     add("--key-file", metavar="FILE", type=Path, help="that certificate's key")
     add("--client-ca-file", metavar="FILE", type=Path, help="admit only clients that it signed")
+    add(
+        "--probe-port",
+        metavar="N",
+        type=_port,
+        help="also serve /healthz, /readyz and /metrics here, without TLS",
+    )
+    add(
+        "--probe-host",
+        metavar="ADDRESS",
+        type=_host,
+        help=f"where that listens (default: {ServerSettings.probe_host})",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -61,6 +85,11 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--cert-file and --key-file go together")
     if args.client_ca_file and not args.cert_file:
         raise InputError("--client-ca-file goes with --cert-file and --key-file")
+    if args.probe_host and args.probe_port is None:
+        raise InputError("--probe-host goes with --probe-port")
+    watched = args.kubeconfig or args.in_cluster
+    if args.scheduler_name and not watched:
+        raise InputError("--scheduler-name goes with --kubeconfig or --in-cluster")
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
         raise InputError(
             f"kubesched serve needs {', '.join(missing)}; install kubesched again with its serve "
@@ -73,7 +102,10 @@ def run(args: argparse.Namespace) -> int:
         args.plugin, args.guest_config, args.log_severity, args.timeout, args.memory_limit
     )
     tls_files = args.cert_file, args.key_file, args.client_ca_file
-    serve(plugin, ServerSettings(args.host, args.port, args.body_limit, *tls_files))
+    probes = args.probe_host or ServerSettings.probe_host, args.probe_port
+    server = ServerSettings(args.host, args.port, args.body_limit, *tls_files, *probes)
+    cluster = ClusterSettings(args.kubeconfig, tuple(args.scheduler_name)) if watched else None
+    serve(plugin, server, cluster)
     return 0
 
 

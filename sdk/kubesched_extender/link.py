@@ -1,0 +1,87 @@
+"""Gives jobs their turns in the plugin's process. The event loop never waits for that process."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from kubesched_extender.child import Job, Reply
+from kubesched_extender.metrics import Metrics
+from kubesched_extender.protocol import RequestFailed
+from kubesched_extender.worker import Worker
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+TICK = 0.1
+_RETRY_SECONDS = 5
+_FINISH_SECONDS = 1
+
+
+class Link:
+    def __init__(self, worker: Worker, metrics: Metrics) -> None:
+        self.worker = worker
+        self._metrics = metrics
+        self._turn = asyncio.Lock()
+        self._thread = ThreadPoolExecutor(1, "kubesched-turns")
+
+    async def ask(
+        self, method: Callable[Concatenate[Any, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Return what a method of the child's `Extender` or `Stages` does, or raise RequestFailed.
+
+        Do not cancel it: the job would go on, and its effects be lost.
+        """
+        value: T = await self.run(Job(method, args, kwargs))
+        return value
+
+    async def run(self, job: Job, wanted: Callable[[], bool] = lambda: True) -> Any:
+        """Raise CancelledError if the job is no longer `wanted` when its turn comes."""
+        async with self._turn:
+            if not wanted():
+                raise asyncio.CancelledError
+            await self._revive()
+            return (await self.exchange(job)).result()
+
+    async def tend(self) -> None:
+        """Replace a process that has ended, without waiting for a request to find that out."""
+        while True:
+            await asyncio.sleep(_RETRY_SECONDS if self.worker.problem else TICK)
+            async with self._turn:
+                await self._revive()
+                await self.idle()
+
+    async def finish(self) -> None:
+        """Let the jobs that are waiting run, briefly, and start no other."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._turn.acquire(), _FINISH_SECONDS)
+
+    def close(self) -> None:
+        """Kill the plugin if it is still at work."""
+        self.worker.interrupt()
+        self._thread.shutdown()
+
+    async def exchange(self, job: Job) -> Reply:
+        """The caller has the turn."""
+        try:
+            reply = await self._on_thread(self.worker.ask, job)
+        except RequestFailed as failure:
+            return Reply(failure=failure)
+        self._metrics.restarts.inc(reply.replaced)
+        return reply
+
+    async def restore(self) -> None:
+        """Tell a new process what the last one knew."""
+
+    async def idle(self) -> None:
+        """Use a turn that no request wants."""
+
+    async def _revive(self) -> None:
+        if self.worker.ended:
+            self._metrics.restarts.inc()
+            if await self._on_thread(self.worker.revive):
+                await self.restore()
+
+    async def _on_thread(self, work: Callable[..., T], *args: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *args)

@@ -1,0 +1,193 @@
+"""Each pod from Reserve until the watch shows it bound, or it gives up its node.
+
+The scheduler never says that it has given a pod up. It disconnects, or asks about the pod again,
+or says nothing, so every wait here has an end.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+from kubesched_extender import log
+from kubesched_extender.child import Job
+from kubesched_extender.link import Link
+from kubesched_extender.metrics import WatchMetrics
+from kubesched_extender.needs import BIND, GET_POD
+from kubesched_extender.protocol import Outcome, PodHeader, RequestFailed
+from kubesched_extender.stages import News, Stages, Wait
+from kubesched_extender.watch import Api, ApiError
+from kubesched_scheduler.cluster import ApiObject
+
+EXPIRY_SECONDS = 660
+"""A little longer than the scheduler waits for a pod's volumes."""
+_ASK_AGAIN_SECONDS = 0.5
+
+
+@dataclass
+class Placement:
+    pod: PodHeader
+    node: str
+    asked: bool = False
+    """Whether its /bind has come."""
+    reserved: bool = False
+    allowed: bool = False
+    committed: bool = False
+    """Whether its Binding may have reached the API server."""
+    bound: bool = False
+    shown: bool = False
+    """Whether the watch has shown it on a node, or gone."""
+    over: bool = False
+    failure: RequestFailed | None = None
+    assumed: ApiObject | None = None
+    seen: float = field(default_factory=time.monotonic)
+    """When the pod was last known to exist."""
+    _changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def set(self, **fields: object) -> None:
+        vars(self).update(fields)
+        self._changed.set()
+
+    def give_up(self, reason: str) -> None:
+        if not (self.failure or self.committed):
+            self.set(failure=RequestFailed(Outcome.REFUSED, reason))
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+    async def until(self, condition: Callable[[], object], seconds: float | None = None) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not condition():
+                    self._changed.clear()
+                    await self._changed.wait()
+        return bool(condition())
+
+
+class Placements:
+    """`settle` is told the UID of each pod that the store need no longer assume."""
+
+    def __init__(
+        self, link: Link, api: Api, metrics: WatchMetrics, settle: Callable[[Placement], None]
+    ) -> None:
+        self.live: dict[str, Placement] = {}
+        self._link, self._api, self._metrics, self._settle = link, api, metrics, settle
+        self._tasks: set[asyncio.Task[None]] = set()
+        metrics.reserved.set_function(lambda: len(self.live))
+        metrics.waiting.set_function(lambda: self.waiting)
+
+    @property
+    def waiting(self) -> int:
+        return sum(each.reserved and not each.allowed for each in list(self.live.values()))
+
+    def start(self, pod: PodHeader, node: str) -> Placement:
+        placement = self.live[pod.uid] = Placement(pod, node)
+        task = asyncio.create_task(self._follow(placement))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return placement
+
+    async def withdraw(self, uid: str) -> None:
+        """End a pod's earlier placement, if it has one."""
+        while earlier := self.live.get(uid):
+            if earlier.committed:
+                raise RequestFailed(Outcome.REFUSED, f"it is being bound to {earlier.node}")
+            earlier.give_up("the scheduler has started on it again")
+            await earlier.until(lambda: earlier.over)
+
+    def hear(self, news: News) -> None:
+        for placement in filter(None, map(self.live.get, news.allowed)):
+            placement.set(allowed=True)
+        for placement in filter(None, map(self.live.get, news.rejected)):
+            placement.reserved = False
+            placement.give_up("the plugin rejected it while it waited at Permit")
+
+    async def restore(self) -> None:
+        """Reserve each pod again, in a new process. The caller has the link's turn."""
+        for each in sorted(self.live.values(), key=lambda each: not each.committed):
+            if each.committed and each.assumed:
+                await self._link.exchange(Job(Stages.assume, (each.assumed,)))
+            elif each.reserved and not (each.committed or each.failure):
+                given = each.pod.uid, each.pod.json, each.node, each.allowed
+                reply = await self._link.exchange(Job(Stages.reserve, given))
+                if reply.failure:
+                    each.set(reserved=False, failure=reply.failure)
+                elif reply.value is None:
+                    each.set(allowed=True)
+
+    async def _follow(self, placement: Placement) -> None:
+        uid = placement.pod.uid
+        try:
+            await self._permit(placement)
+            await placement.until(lambda: placement.asked or placement.failure, EXPIRY_SECONDS)
+            if not placement.asked:
+                placement.give_up("its reservation has expired")
+            placement.check()
+            await self._bind(placement)
+        except RequestFailed as failure:
+            placement.set(failure=placement.failure or failure, reserved=False)
+            await self._finish(Stages.unreserve, placement)
+        else:
+            placement.set(bound=True)
+            bound = time.monotonic()
+            await self._finish(Stages.post_bind, placement)
+            if await placement.until(lambda: placement.shown, EXPIRY_SECONDS):
+                self._metrics.lag.observe(max(placement.seen - bound, 0))
+        finally:
+            del self.live[uid]
+            self._settle(placement)
+            placement.set(over=True)
+
+    async def _permit(self, placement: Placement) -> None:
+        pod = placement.pod
+        wait: Wait | None = await self._link.ask(Stages.reserve, pod.uid, pod.json, placement.node)
+        placement.set(reserved=True, allowed=placement.allowed or wait is None)
+        if wait and not await placement.until(
+            lambda: placement.allowed or placement.failure, wait.seconds
+        ):
+            await self._link.ask(Stages.expire, pod.uid)
+            if not placement.allowed:
+                placement.set(failure=RequestFailed(Outcome.REFUSED, wait.expired))
+        placement.check()
+
+    async def _bind(self, placement: Placement) -> None:
+        pod = placement.pod
+        assumed, annotations = await self._link.ask(Stages.pre_bind, pod.uid)
+        placement.check()
+        placement.set(committed=True, assumed=assumed)
+        try:
+            await bind(self._api, pod, placement.node, annotations)
+        except ApiError as error:
+            # The scheduler hears at once. The pod keeps its room until we know where it is.
+            placement.set(failure=RequestFailed(Outcome.API_ERROR, str(error)))
+            if error.definite or await self._node_of(pod) != placement.node:
+                placement.committed = False
+                placement.check()
+
+    async def _node_of(self, pod: PodHeader) -> str:
+        while True:
+            await asyncio.sleep(_ASK_AGAIN_SECONDS)
+            try:
+                found = PodHeader.of(await self._api.send("GET", pod.path, GET_POD))
+                return found.node if found.uid == pod.uid else ""
+            except ApiError as error:
+                if error.code == HTTPStatus.FORBIDDEN:
+                    log.write("error", "a pod may be bound", pod=pod.address, error=error)
+                if error.code in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
+                    return ""
+
+    async def _finish(self, stage: Callable[[Stages, str], None], placement: Placement) -> None:
+        try:
+            await self._link.ask(stage, placement.pod.uid)
+        except RequestFailed as failure:
+            log.write("error", f"{stage.__name__} failed", pod=placement.pod.address, error=failure)
+
+
+async def bind(api: Api, pod: PodHeader, node: str, annotations: Mapping[str, str]) -> None:
+    """The API server copies a Binding's annotations to the pod, in the same write."""
+    metadata = {"name": pod.name, "uid": pod.uid, "annotations": annotations}
+    binding = {"metadata": metadata, "target": {"kind": "Node", "name": node}}
+    await api.send("POST", f"{pod.path}/binding", BIND, binding)

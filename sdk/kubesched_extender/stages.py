@@ -1,0 +1,240 @@
+"""A pod's cycle in the stages that a scheduler's requests ask for, over the watched cluster.
+
+This runs in the plugin's process. A stage goes on with the guest's cycle if that is its pod's, and
+otherwise starts the cycle again. So between a node's last Filter and its Reserve, no other pod is
+ever reserved.
+"""
+
+import math
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kubesched_extender.cycles import REMEMBERED_BYTES, REMEMBERED_PODS, ServedCycle
+from kubesched_extender.needs import Needs
+from kubesched_extender.objects import read_pod
+from kubesched_extender.protocol import Outcome, RequestFailed
+from kubesched_extender.recent import Recent
+from kubesched_host.records import UNRESOLVABLE, Event, Verdict
+from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cycle import (
+    CycleFailed,
+    Profile,
+    change_pods,
+    end_wait,
+    filter_nodes,
+    reach,
+    score_nodes,
+)
+from kubesched_scheduler.plugins import Plugin
+
+_UNSEEN = Verdict(UNRESOLVABLE, "node(s) had not yet reached the plugin's watch")
+
+
+class Filtered(NamedTuple):
+    feasible: list[str]
+    refused: dict[str, Verdict]
+
+
+class Wait(NamedTuple):
+    seconds: float
+    expired: str
+    """The reason to give if they pass."""
+
+
+class Ready(NamedTuple):
+    pod: ApiObject | None
+    """As the store counts it."""
+    annotations: dict[str, str]
+
+
+@dataclass
+class News:
+    """What a stage did beside its answer."""
+
+    events: list[Event] = field(default_factory=list)
+    allowed: list[str] = field(default_factory=list)
+    rejected: list[str] = field(default_factory=list)
+    """Those two are the UIDs of pods that waited. The rejected have been unreserved."""
+
+
+class Stages:
+    def __init__(self, plugin: Plugin, send_event: Callable[[Event], None]) -> None:
+        self.cluster = Cluster()
+        self._needs = Needs.of(plugin.guest)
+        self._timeout = plugin.guest.limits.timeout
+        self._send_event = send_event
+        # A do-nothing filter is there for the wasm host, and would cost a call for each node.
+        idle = () if "filter" in self._needs.hooks else ("filter",)
+        self._profile = Profile({point: [plugin] for point in plugin.points if point not in idle})
+        self._current: ServedCycle | None = None
+        self._reserved: dict[str, tuple[ServedCycle, str]] = {}
+        self._filtered: Recent[str, Sequence[str]] = Recent(REMEMBERED_PODS, REMEMBERED_BYTES)
+
+    @property
+    def has_reservations(self) -> bool:
+        return bool(self._reserved)
+
+    def update(self, changes: Iterable[tuple[ApiObject, bool]], settled: Iterable[str]) -> None:
+        """`settled` are the UIDs of pods that no longer need to be assumed."""
+        for changed, deleted in changes:
+            if not deleted:
+                self.cluster.put(changed)
+            # Changes are merged, so what we have under that name may be an earlier object.
+            elif old := self.cluster.objects(changed.api_version, changed.kind).get(
+                changed.address
+            ):
+                self.cluster.delete(old)
+        for uid in settled:
+            self.cluster.forget(uid)
+
+    def news(self) -> News:
+        news, cluster = News(), self.cluster
+        while cluster.rejected:  # Unreserving one may reject more.
+            news.rejected.append(cluster.rejected.pop(0))
+            self.unreserve(news.rejected[-1])
+        while cluster.allowed:
+            news.allowed.append(cluster.allowed.pop(0))
+        return news
+
+    def nothing(self) -> None:
+        """Carry changes one way, and news the other."""
+
+    def filter(self, pod: bytes, names: Sequence[str]) -> Filtered:
+        cycle = self._start(pod, names)
+        self._filtered.put(cycle.pod.uid, names, 0)
+        unseen = {name: _UNSEEN for name in names if name not in self.cluster.nodes}
+        return Filtered(cycle.feasible, cycle.refused | unseen)
+
+    def choose(self, pod: bytes, names: Sequence[str]) -> Filtered:
+        """Filter, and pass only a node with the best score."""
+        feasible, refused = self.filter(pod, names)
+        if self._current and self._needs.scores and feasible[1:]:
+            scores = score_nodes(self._current, feasible)
+            best = max(scores.values())
+            feasible = [name for name in feasible if scores[name] == best]
+        return Filtered(random.sample(feasible, min(len(feasible), 1)), refused)
+
+    def score(self, uid: str, pod: bytes, names: Sequence[str]) -> tuple[dict[str, int], bool]:
+        """Also return whether Filter had to run again."""
+        cycle = self._resume(uid)
+        replayed = False
+        if cycle is None or "score" in cycle.passed:
+            replayed = self._needs.rejects
+            cycle = self._start(pod, (self._filtered.get(uid) or names) if replayed else ())
+        names = self._known(names)
+        # A PreFilter that turned the pod down may have left out state that Score relies on.
+        if not names or cycle.allowed == set():
+            return {}, replayed
+        return score_nodes(cycle, names), replayed
+
+    def preempt(self, pod: bytes, victims: Mapping[str, Sequence[str]]) -> list[str]:
+        """Return the nodes that pass without their victims, which are given by UID."""
+        cycle = self._new(pod)
+        self._current = None
+        if self._needs.sees_pods and self._needs.hooks & {"prefilter", "removepod"} == {
+            "prefilter"
+        }:
+            return list(self._pass_afresh(cycle, victims))
+        names = reach(cycle, "prefilter", self._known(victims))
+        return [name for name in names if self._fits_without(cycle, name, victims[name])]
+
+    def reserve(self, uid: str, pod: bytes, node: str, allowed: bool = False) -> Wait | None:
+        """Run Reserve and Permit. `allowed` says that the pod has already done its waiting."""
+        cycle = self._resume(uid)
+        if cycle is None or node not in cycle.feasible or node not in self.cluster.nodes:
+            cycle = self._start(pod, [node])
+        self._current = None
+        if not cycle.feasible:
+            reason = cycle.refused.get(node, _UNSEEN).reason
+            raise RequestFailed(Outcome.REFUSED, f"node {node} no longer fits: {reason}")
+        self._reserved[uid] = cycle, node
+        try:
+            if not reach(cycle, "permit", [node]) and not cycle.wait:
+                raise RequestFailed(Outcome.REFUSED, cycle.status.reason)
+        except (RequestFailed, CycleFailed):
+            self.unreserve(uid)
+            raise
+        if cycle.wait and not allowed:
+            return Wait(cycle.wait.milliseconds / 1000, cycle.wait.expired.reason)
+        self.cluster.release(uid)
+        return None
+
+    def assume(self, pod: ApiObject) -> None:
+        self.cluster.assume(pod)
+
+    def expire(self, uid: str) -> None:
+        """Reject a pod, unless it has just been allowed."""
+        self.cluster.reject_waiting(uid)
+
+    def pre_bind(self, uid: str) -> Ready:
+        if uid not in self._reserved:
+            raise RequestFailed(Outcome.REFUSED, "its reservation has been lost")
+        cycle, _ = self._reserved[uid]
+        if not reach(self._timed(cycle), "prebind", end_wait(cycle)):
+            raise RequestFailed(Outcome.REFUSED, cycle.status.reason)
+        return Ready(self.cluster.pods.get(uid), dict(cycle.annotations))
+
+    def post_bind(self, uid: str) -> None:
+        self._end(uid, "postbind")
+
+    def unreserve(self, uid: str) -> None:
+        self._end(uid, "unreserve")
+
+    def _end(self, uid: str, export: str) -> None:
+        if uid in self._reserved:
+            cycle, node = self._reserved.pop(uid)
+            if export == "unreserve":
+                self._current = None  # It may run on the instance that holds that cycle's state.
+            cycle.deadline = math.inf
+            reach(cycle, export, [node])
+
+    def _pass_afresh(
+        self, blank: ServedCycle, victims: Mapping[str, Sequence[str]]
+    ) -> Iterator[str]:
+        """What PreFilter counted has no `remove_pod` to correct it, so it runs for each node."""
+        for node in self._known(victims):
+            cycle = self._cycle(blank.pod)
+            with self.cluster.without(filter(None, map(self.cluster.pods.get, victims[node]))):
+                fits = filter_nodes(cycle, [node])
+            yield from fits
+            if time.monotonic() > blank.deadline - self._timeout / 2:
+                return  # Fewer candidates are better than no answer.
+
+    def _fits_without(self, cycle: ServedCycle, node: str, uids: Sequence[str]) -> bool:
+        # There is one cycle state, and no copy for each node, so each victim is added back.
+        with ExitStack() as undo:
+            for victim in filter(None, map(self.cluster.pods.get, uids)):
+                undo.callback(change_pods, cycle, "addpod", victim, node)
+                undo.enter_context(self.cluster.without([victim]))
+                change_pods(cycle, "removepod", victim, node)
+            return bool(reach(cycle, "filter", [node]))
+
+    def _known(self, names: Iterable[str]) -> list[str]:
+        return list(filter(self.cluster.nodes.__contains__, names))
+
+    def _new(self, pod: bytes) -> ServedCycle:
+        return self._cycle(read_pod(pod))
+
+    def _cycle(self, pod: ApiObject) -> ServedCycle:
+        cycle = ServedCycle(self._profile, self.cluster, pod, timeout=self._timeout)
+        cycle.send_event = self._send_event
+        return self._timed(cycle)
+
+    def _start(self, pod: bytes, names: Iterable[str]) -> ServedCycle:
+        self._current = None
+        cycle = self._new(pod)
+        filter_nodes(cycle, self._known(names))
+        self._current = cycle
+        return cycle
+
+    def _resume(self, uid: str) -> ServedCycle | None:
+        cycle = self._current
+        return self._timed(cycle) if cycle and cycle.pod.uid == uid else None
+
+    def _timed(self, cycle: ServedCycle) -> ServedCycle:
+        cycle.deadline = time.monotonic() + (self._timeout or math.inf)
+        return cycle

@@ -1,0 +1,146 @@
+"""Lists one kind in pages, watches it from the list's version, and starts again when it must."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator
+from http import HTTPStatus
+from typing import Protocol
+from urllib.parse import quote
+
+from kubesched_extender import log
+from kubesched_extender.needs import NODES, PODS, READ, Rule, Source
+from kubesched_extender.watch._api import Api, ApiError
+from kubesched_extender.watch._mirror import Mirror
+from kubesched_extender.watch._wire import Json, Protobuf
+from kubesched_scheduler.cluster import ApiObject
+
+PAGE = 500
+STALE_SECONDS = 5
+"""How long a watch may be broken before its objects are no longer trusted."""
+WATCH_SECONDS = 30
+"""The server ends each watch after this, which shows that the connection is alive."""
+_SILENCE_SECONDS = WATCH_SECONDS + 10
+_LIST_SECONDS = 70
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+class Listener(Protocol):
+    def shown(self, source: Source, new: ApiObject, deleted: bool) -> None:
+        """Hear of an object, and put it in the mirror if it is to be kept."""
+
+    def listed(self, source: Source, began: float) -> None:
+        """Hear that every object which has existed since `began` has been shown."""
+
+
+class Watcher:
+    def __init__(self, source: Source, api: Api, mirror: Mirror, listener: Listener) -> None:
+        self.source = source
+        self.lists = 0
+        self.heard = time.monotonic()
+        """When the API server last sent anything."""
+        self._api, self._mirror, self._listener = api, mirror, listener
+        self._wire = (Protobuf if source in (NODES, PODS) else Json)(source)
+        self._query = {"fieldSelector": _UNFINISHED} if source == PODS else {}
+        self._path = self._version = self._failure = ""
+        self._rule = Rule(source.group, source.resource, READ, source.namespace)
+        self._trusted_until = 0.0
+
+    @property
+    def problem(self) -> str | None:
+        """Why its objects cannot be trusted."""
+        if time.monotonic() < self._trusted_until:
+            return None
+        state = "is stale" if self.lists else "has not synced"
+        return f"the watch of {self.source.kind} {state}: {self._failure or 'listing'}"
+
+    async def run(self) -> None:
+        pause = _FIRST_PAUSE
+        while True:
+            began = time.monotonic()
+            try:
+                if not self._version:
+                    await self._list()
+                await self._watch()
+            except ApiError as error:
+                if error.code in (HTTPStatus.GONE, HTTPStatus.NOT_FOUND):
+                    self._version = ""
+                self._fail(str(error))
+            except (ValueError, LookupError, TypeError) as error:
+                self._version = ""
+                self._fail(f"the answer is not an API server's: {error!r}")
+            self._trusted_until = min(self._trusted_until, self._lapse())
+            if time.monotonic() - began > _LONGEST_PAUSE:
+                pause = _FIRST_PAUSE
+            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def _lapse(self) -> float:
+        # Once events are known to be lost, there is no grace.
+        return time.monotonic() + STALE_SECONDS if self._version else 0.0
+
+    def _fail(self, problem: str) -> None:
+        if problem != self._failure:
+            log.write("warning", "the watch failed", kind=self.source.kind, error=problem)
+        self._failure = problem
+
+    async def _locate(self) -> None:
+        api_version, kind, namespace = self.source
+        prefix = f"/{'apis' if self.source.group else 'api'}/{quote(api_version)}"
+        try:
+            served = (await self._api.get(prefix))["resources"]
+        except ApiError as error:
+            if error.code != HTTPStatus.NOT_FOUND:
+                raise
+            served = []
+        for each in served:
+            if each["kind"] == kind and "/" not in each["name"]:
+                namespace = namespace if each["namespaced"] else None
+                scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+                self._path = f"{prefix}{scope}/{each['name']}"
+                self._rule = Rule(self.source.group, each["name"], READ, namespace)
+                return
+        problem = f"the cluster has no {kind} in {api_version}; install it, or correct `watches`"
+        raise ApiError(HTTPStatus.NOT_FOUND, problem)
+
+    async def _list(self) -> None:
+        await self._locate()
+        began, gone, rest = time.monotonic(), self._mirror.addresses(self.source), ""
+        while True:
+            chunks = self._get({"limit": PAGE, "continue": rest}, _LIST_SECONDS)
+            page = self._wire.page(b"".join([chunk async for chunk in chunks]))
+            for each in page.objects:
+                gone.discard(each.address)
+                self._listener.shown(self.source, each, False)
+            if not (rest := page.rest):
+                break
+        for address in gone:
+            self._mirror.delete(self.source, address)
+        self._listener.listed(self.source, began)
+        self._version = page.version
+        self.lists += 1
+
+    async def _watch(self) -> None:
+        query: dict[str, str | int] = {"watch": "true", "allowWatchBookmarks": "true"}
+        query |= {"resourceVersion": self._version, "timeoutSeconds": WATCH_SECONDS}
+        buffer = bytearray()
+        async for chunk in self._get(query, _SILENCE_SECONDS):
+            buffer += chunk
+            for frame in self._wire.frames(buffer):
+                if frame.object is None:  # 410, or another reason why this version is no use.
+                    raise ApiError(HTTPStatus.GONE, frame.problem)
+                if frame.type != "BOOKMARK":
+                    self._listener.shown(self.source, frame.object, frame.type == "DELETED")
+                self._version = frame.version
+            self._trusted_until = self.heard + _SILENCE_SECONDS
+            if self._failure:
+                log.write("info", "the watch has resumed", kind=self.source.kind)
+                self._failure = ""
+
+    async def _get(self, query: dict[str, str | int], patience: float) -> AsyncIterator[bytes]:
+        query = {**query, **self._query}
+        accept = self._wire.accept
+        async for chunk in self._api.stream(self._path, self._rule, accept, query, patience):
+            self.heard = time.monotonic()
+            yield chunk

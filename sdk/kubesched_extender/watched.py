@@ -1,0 +1,193 @@
+"""Answers the scheduler's requests from a watch of the cluster."""
+
+import asyncio
+from collections.abc import Collection, Coroutine
+from http import HTTPStatus
+from urllib.parse import quote
+
+from kubesched_extender import log, protocol
+from kubesched_extender.child import Job
+from kubesched_extender.needs import GET_CLAIM, GET_POD
+from kubesched_extender.placements import bind
+from kubesched_extender.protocol import Answer, Outcome, PodHeader, RequestFailed, Verb
+from kubesched_extender.recent import Recent
+from kubesched_extender.stages import Filtered, Stages
+from kubesched_extender.view import View
+from kubesched_extender.watch import Api, ApiError
+from kubesched_host.records import UNRESOLVABLE, Verdict
+
+_REMEMBERED_PODS, _REMEMBERED_BYTES = 1024, 32 * 2**20
+_BOUND = "pv.kubernetes.io/bind-completed"
+_WHOLE_NODES = (
+    "the scheduler sends whole nodes, so it is not configured for a server that watches;"
+    " give it what `kubesched config PLUGIN --extender URL` prints"
+)
+
+
+class Watched:
+    """With `schedulers`, the pods of any other profile pass untouched."""
+
+    def __init__(self, view: View, api: Api, schedulers: Collection[str]) -> None:
+        self.link = self._view = view
+        self._api, self._schedulers, self._needs = api, schedulers, view.needs
+        self.verbs: tuple[Verb, ...] = ("filter", "prioritize", "score", "preempt")
+        self.verbs += ("bind",) if view.needs.binds else ()
+        self._filtered: Recent[str, PodHeader] = Recent(_REMEMBERED_PODS, _REMEMBERED_BYTES)
+        self._stopping = False
+
+    @property
+    def problem(self) -> str | None:
+        loading = "the plugin's process is loading the cluster" if self._view.behind else None
+        return self._view.problem or loading
+
+    def tasks(self) -> list[Coroutine[None, None, None]]:
+        return [self._view.tend(), *self._view.tasks()]
+
+    def stop(self) -> None:
+        self._stopping = True
+        for placement in self._view.placements.live.values():
+            if not placement.allowed:
+                placement.give_up("the server is stopping")
+
+    async def answer(self, verb: Verb, body: bytes, left: asyncio.Future[None]) -> Answer:
+        pod = None
+        try:
+            if verb == "bind":
+                pod, node = protocol.parse_binding(body)
+                answer = await self._bind(pod, node, left)
+            elif verb == "preempt":
+                pod, victims = protocol.parse_preemption(body)
+                answer = await self._preempt(pod, victims, left)
+            else:
+                pod, nodes = protocol.parse_names(body)
+                if nodes.whole is not None:
+                    log.warn_once(_WHOLE_NODES)
+                if verb == "filter":
+                    answer = Answer(nodes.result(*await self._filter(pod, nodes, left)))
+                else:
+                    answer = await self._score(verb, pod, nodes, left)
+        except RequestFailed as failure:
+            answer = Answer.failure(failure.outcome, str(failure))
+        except ApiError as error:
+            answer = Answer.failure(Outcome.API_ERROR, str(error))
+        if verb == "bind" and answer.outcome == Outcome.REFUSED:
+            self._view.metrics.refused.inc()
+        return answer._replace(pod=pod.address if pod else "")
+
+    async def _filter(
+        self, pod: PodHeader, nodes: protocol.Nodes, left: asyncio.Future[None]
+    ) -> Filtered:
+        view = self._view
+        self._filtered.put(pod.uid, pod, len(pod.json))
+        if not self._is_ours(pod):
+            return Filtered(nodes.names, {})
+        await self._take_turn(pod)
+        await view.placements.withdraw(pod.uid)
+        will_bind = self._needs.binds and nodes.whole is None
+        early = will_bind and self._needs.counts and await self._awaits_volumes(pod)
+        changes = view.changes
+        job = Job(Stages.choose if early else Stages.filter, (pod.json, nodes.names))
+        filtered: Filtered = await view.run(job, lambda: not left.done())
+        if early and filtered.feasible:
+            filtered = await self._reserve_early(pod, filtered)
+        if not filtered.feasible:
+            view.retries.rejected(pod, changes)
+        else:
+            view.retries.forget(pod.uid)
+            if will_bind and not early:
+                view.hold.expect(pod.uid)
+        return filtered
+
+    async def _reserve_early(self, pod: PodHeader, filtered: Filtered) -> Filtered:
+        """Its /bind comes once its volumes are made on the node, too late to refuse that node."""
+        (node,) = filtered.feasible
+        await self._view.placements.withdraw(pod.uid)
+        placement = self._view.placements.start(pod, node)
+        await placement.until(lambda: placement.reserved or placement.failure)
+        if placement.failure and placement.failure.outcome == Outcome.REFUSED:
+            refusal = Verdict(UNRESOLVABLE, str(placement.failure))
+            return Filtered([], filtered.refused | {node: refusal})
+        placement.check()
+        return filtered
+
+    async def _score(
+        self, verb: Verb, pod: PodHeader, nodes: protocol.Nodes, left: asyncio.Future[None]
+    ) -> Answer:
+        scores, replayed = dict.fromkeys(nodes.names, 0), False
+        if self._is_ours(pod) and self._needs.scores:
+            await self._take_turn(pod)
+            job = Job(Stages.score, (pod.uid, pod.json, nodes.names))
+            given, replayed = await self._view.run(job, lambda: not left.done())
+            scores |= given
+            if self._needs.sees_pods or (self._needs.binds and nodes.whole is None):
+                self._view.hold.expect(pod.uid)
+        return Answer(protocol.priority_list(scores, verb), replayed=replayed)
+
+    async def _preempt(
+        self, pod: PodHeader, victims: dict[str, protocol.Victims], left: asyncio.Future[None]
+    ) -> Answer:
+        if self._is_ours(pod):
+            await self._take_turn(pod)
+            changes = self._view.changes
+            uids = {node: [each.uid for each in its.pods or ()] for node, its in victims.items()}
+            job = Job(Stages.preempt, (pod.json, uids))
+            kept = await self._view.run(job, lambda: not left.done())
+            if not (victims := {node: victims[node] for node in kept}):
+                self._view.retries.rejected(pod, changes)
+        return Answer(protocol.preemption_result(victims))
+
+    async def _bind(self, named: PodHeader, node: str, left: asyncio.Future[None]) -> Answer:
+        view = self._view
+        try:
+            placement = view.placements.live.get(named.uid)
+            if not placement or placement.node != node or placement.asked or placement.failure:
+                pod = await self._pod(named)
+                if not self._is_ours(pod):
+                    await bind(self._api, pod, node, {})
+                    return Answer(protocol.BOUND)
+                await view.placements.withdraw(pod.uid)
+                self._check()
+                if self._stopping or view.departed.get(pod.uid):
+                    why = "the server is stopping" if self._stopping else "the pod has been deleted"
+                    raise RequestFailed(Outcome.REFUSED, why)
+                placement = view.placements.start(pod, node)
+            placement.set(asked=True)
+        finally:
+            # The placement's task was made first, so it has its turn before the held request.
+            view.hold.release(named.uid)
+        left.add_done_callback(lambda _: placement.give_up("the scheduler has stopped waiting"))
+        await placement.until(lambda: placement.bound or placement.failure)
+        placement.check()
+        return Answer(protocol.BOUND)
+
+    async def _pod(self, named: PodHeader) -> PodHeader:
+        if pod := self._filtered.get(named.uid):
+            return pod
+        pod = PodHeader.of(await self._api.send("GET", named.path, GET_POD))
+        if pod.uid != named.uid or pod.node:
+            raise RequestFailed(Outcome.REFUSED, "the pod has been replaced, or has a node")
+        return pod
+
+    async def _awaits_volumes(self, pod: PodHeader) -> bool:
+        claims = f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/persistentvolumeclaims"
+        for name in pod.claims:
+            try:
+                claim = await self._api.get(f"{claims}/{quote(name, safe='')}", GET_CLAIM)
+            except ApiError as error:
+                if error.code == HTTPStatus.NOT_FOUND:
+                    return True
+                raise
+            if _BOUND not in claim["metadata"].get("annotations", ()):
+                return True
+        return False
+
+    async def _take_turn(self, pod: PodHeader) -> None:
+        await self._view.hold.wait(pod.uid)
+        self._check()
+
+    def _check(self) -> None:
+        if problem := self._view.problem:
+            raise RequestFailed(Outcome.NOT_READY, problem)
+
+    def _is_ours(self, pod: PodHeader) -> bool:
+        return not self._schedulers or pod.scheduler in self._schedulers

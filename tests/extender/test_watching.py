@@ -1,0 +1,277 @@
+"""`kubesched serve` with a watch, on a mock API server. These tests play the scheduler."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from support.command import kubesched
+from support.extender import Server, args, node, passed, pod, scores, until
+from support.mock_api import MockApi
+
+LIMITED = Path(__file__).parents[1] / "plugins" / "limited.py"
+_numbers = count()
+
+
+class Stage:
+    def __init__(self, api, server):
+        self.api, self.server = api, server
+
+    def node(self, **labels):
+        name = f"n{next(_numbers)}"
+        self.api.put("Node", node(name, **labels))
+        self.catch_up("Node")
+        return name
+
+    def pod(self, on=None, **wishes):
+        made = pod(f"p{next(_numbers)}", **wishes) | {"spec": {"nodeName": on} if on else {}}
+        self.api.put("Pod", made)
+        self.catch_up("Pod")
+        return made
+
+    def catch_up(self, kind):
+        until(lambda: self.server.watched(kind) == len(self.api.objects[kind]))
+
+    def ask(self, verb, the_pod, *names):
+        body = {"Pod": the_pod, "Nodes": None, "NodeNames": names}
+        return self.server.post(verb, json.dumps(body))[1]
+
+    def pods_on(self, name):
+        """Return how many pods the plugin sees there, which its score tells."""
+        (score,) = scores(self.ask("score", pod("probe"), name)).values()
+        return {3: 0, 48: 1, 93: 2}[score]
+
+    def binding(self, the_pod, name):
+        keys = {"PodName": "name", "PodNamespace": "namespace", "PodUID": "uid"}
+        return json.dumps({k: the_pod["metadata"][v] for k, v in keys.items()} | {"Node": name})
+
+    def bind(self, the_pod, name):
+        """Return the error, which is empty if there is none."""
+        return self.server.post("bind", self.binding(the_pod, name))[1]["Error"]
+
+    def hold(self, the_pod, name):
+        """Return a connection whose /bind waits at Permit."""
+        waiting = self.server.metric("kubesched_waiting_pods")
+        connection = self.server.connect()
+        connection.request("POST", "/bind", self.binding(the_pod, name))
+        until(lambda: self.server.metric("kubesched_waiting_pods") == waiting + 1)
+        return closing(connection)
+
+    def hooks(self, the_pod):
+        return re.findall(
+            rf"hook=(\w+) pod=shop/{the_pod['metadata']['name']}\n", self.server.log()
+        )
+
+    def settle(self):
+        until(lambda: self.server.metric("kubesched_reserved_pods") == 0)
+
+
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("watching")
+    flags = "--timeout=60", "--scheduler-name=default-scheduler", "--probe-port=0"
+    with (
+        MockApi() as api,
+        Server(folder / "log", LIMITED, api.kubeconfig(folder), *flags) as server,
+    ):
+        server.wait_until_ready()
+        made = Stage(api, server)
+        made.folder = folder
+        yield made
+        assert "Traceback" not in server.log()
+
+
+def error_of(connection):
+    return json.load(connection.getresponse())["Error"]
+
+
+def test_names_are_filtered_and_scored_by_the_watched_cluster(stage):
+    empty, half, full = stage.node(), stage.node(), stage.node()
+    for name in (half, full, full):
+        stage.pod(on=name)
+    result = stage.ask("filter", pod(), empty, half, full, "unknown")
+    assert (result["NodeNames"], result["FailedNodes"]) == ([empty, half], {full: "has 2 pods"})
+    assert list(result["FailedAndUnresolvableNodes"]) == ["unknown"]
+    assert scores(stage.ask("score", pod(), empty, half)) == {empty: 3, half: 48}
+    assert scores(stage.ask("prioritize", pod(), empty, half)) == {empty: 0, half: 5}
+    assert passed(stage.server.post("filter", args(pod(), [half, full]))[1]) == [half]
+    assert "the scheduler sends whole nodes" in stage.server.log()
+
+    foreign = pod() | {"spec": {"schedulerName": "other"}}
+    assert stage.ask("filter", foreign, full)["NodeNames"] == [full]
+
+
+def test_a_bind_runs_every_hook_and_writes_annotations_and_events(stage):
+    name, the_pod = stage.node(), stage.pod(announce="")
+    stage.ask("filter", the_pod, name)
+    assert stage.bind(the_pod, name) == ""
+    stage.settle()
+    assert stage.hooks(the_pod) == ["reserve", "permit", "pre_bind", "post_bind"]
+    seat = f"{the_pod['metadata']['name']} on {name}"
+    binding = stage.api.written("binding")[-1]["metadata"]
+    assert binding["uid"] == the_pod["metadata"]["uid"]
+    assert binding["annotations"] == {"example.com/seat": seat}
+    (event,) = until(lambda: stage.api.written("events"))
+    assert (event["note"], event["regarding"]["uid"]) == (seat, binding["uid"])
+    assert stage.pods_on(name) == 1
+
+
+@pytest.mark.parametrize("how", ["refuse", "raise"])
+@pytest.mark.parametrize("hook", ["reserve", "permit", "pre_bind"])
+def test_a_refusal_or_an_error_gives_the_node_back(stage, hook, how):
+    name, the_pod = stage.node(), stage.pod(**{how: hook})
+    assert {"refuse": f"not at {hook}", "raise": "no good"}[how] in stage.bind(the_pod, name)
+    stage.settle()
+    assert stage.hooks(the_pod)[-2:] == [hook, "unreserve"]
+    assert stage.hooks(the_pod).count("unreserve") == 1
+    assert stage.pods_on(name) == 0
+
+
+def test_late_binds_are_filtered_again(stage):
+    name, pods = stage.node(), [stage.pod() for _ in range(4)]
+    refused = stage.server.metric("kubesched_refused_binds_total")
+    for each in pods:
+        assert stage.ask("filter", each, name)["NodeNames"] == [name]
+    with ThreadPoolExecutor(4) as pool:
+        errors = sorted(pool.map(lambda each: stage.bind(each, name), pods))
+    assert errors == ["", "", *[f"node {name} no longer fits: has 2 pods"] * 2]
+    assert stage.server.metric("kubesched_refused_binds_total") == refused + 2
+
+
+@pytest.mark.parametrize("ending", ["allow", "reject", "disconnect", "delete", "retry"])
+def test_how_a_wait_at_permit_ends(stage, ending):
+    name, other, held = stage.node(), stage.node(), stage.pod(wait="600")
+    with stage.hold(held, name) as connection:
+        assert stage.pods_on(name) == 1
+        if ending == "delete":
+            stage.api.delete("Pod", held)
+        elif ending == "retry":
+            stage.ask("filter", held, name)
+        elif ending != "disconnect":
+            assert stage.bind(stage.pod(**{ending: held["metadata"]["uid"]}), other) == ""
+        if ending != "disconnect":
+            assert bool(error_of(connection)) == (ending != "allow")
+    stage.settle()
+    assert stage.hooks(held)[-1] == ("post_bind" if ending == "allow" else "unreserve")
+    assert stage.pods_on(name) == (ending == "allow")
+
+
+def test_a_wait_times_out(stage):
+    assert "after waiting 50ms at plugin" in stage.bind(stage.pod(wait="0.05"), stage.node())
+
+
+def test_a_new_process_has_the_cluster_and_the_reservations(stage):
+    name, held = stage.node(), stage.pod(wait="600")
+    stage.pod(on=name)
+    labels = {"api_version": "v1", "kind": "Pod", "watched_namespace": ""}
+    lists = stage.server.metric("kubesched_watch_lists_total", **labels)
+    with stage.hold(held, name) as connection:
+        assert "exited with status 7" in stage.ask("filter", pod(do="crash"), name)["Error"]
+        assert stage.pods_on(name) == 2
+        assert stage.bind(stage.pod(allow=held["metadata"]["uid"]), stage.node()) == ""
+        assert error_of(connection) == ""
+    assert stage.server.metric("kubesched_watch_lists_total", **labels) == lists
+
+
+def test_a_bind_that_the_api_server_refuses_or_does_not_confirm(stage):
+    name, forbidden, unconfirmed = stage.node(), stage.pod(), stage.pod()
+    stage.api.answers["binding"] = 403, 'User "x" cannot create resource "pods/binding"'
+    assert "resources: [pods/binding], verbs: [create]}" in stage.bind(forbidden, name)
+    stage.api.answers.clear()
+    stage.api.lose_bind_answers = True
+    assert "no answer from" in stage.bind(unconfirmed, name)
+    stage.api.lose_bind_answers = False
+    stage.settle()
+    assert (stage.hooks(forbidden)[-1], stage.hooks(unconfirmed)[-1]) == ("unreserve", "post_bind")
+    assert stage.pods_on(name) == 1
+
+
+def test_preemption_keeps_the_nodes_that_pass_without_their_victims(stage):
+    names = [stage.node(zone=zone) for zone in "aaab"]
+    pods = {name: [{"UID": stage.pod(on=name)["metadata"]["uid"]} for _ in "12"] for name in names}
+    victims = {
+        name: {"Pods": pods[name][:number], "NumPDBViolations": 1}
+        for name, number in zip(names, (2, 1, 0, 1), strict=True)
+    }
+    body = {"Pod": pod(zone="a", **{"most-victims": "1"}), "NodeNameToMetaVictims": victims}
+    result = stage.server.post("preempt", json.dumps(body))[1]
+    assert result == {"NodeNameToMetaVictims": {names[1]: victims[names[1]]}}
+    assert stage.pods_on(names[1]) == 2
+
+
+def test_a_rejected_pod_is_retried_after_a_change(stage):
+    def retries():
+        uids = (patch["metadata"]["uid"] for patch in stage.api.written("status"))
+        return list(uids).count(rejected["metadata"]["uid"])
+
+    name, rejected = stage.node(), stage.pod(zone="a")
+    assert stage.ask("filter", rejected, name)["NodeNames"] == []
+    for number in range(20):
+        stage.api.put("ConfigMap", {"metadata": {"name": f"c{number}", "namespace": "default"}})
+    assert until(retries) == 1
+
+
+def test_what_changed_during_a_gap_in_the_watch_is_found_with_a_new_token(stage):
+    api, name = stage.api, stage.node()
+    gone, held = stage.pod(on=name), stage.pod(wait="600")
+    with stage.hold(held, name) as connection:
+        with api.changed:
+            api.token = "second"
+            (stage.folder / "token").write_text(api.token)
+            api.disconnect()
+            api.delete("Pod", gone)
+            api.delete("Pod", held)
+            api.compact()
+        assert error_of(connection) == "the pod has been deleted"
+    until(lambda: stage.server.log().count("the watch has resumed") == 3)
+    stage.server.wait_until_ready()
+    assert "too old" in stage.server.log()
+    assert stage.pods_on(name) == 0
+
+
+def test_nothing_is_decided_while_a_watch_is_broken(stage):
+    name = stage.node()
+    stage.api.answers["nodes"] = 410, "gone"
+    stage.api.disconnect()
+    until(lambda: stage.server.metric("kubesched_ready") == 0)
+    assert stage.server.send("GET", "/readyz") == (503, b"the watch of Node is stale: gone\n")
+    assert stage.server.send("GET", "/healthz")[0] == 200
+    assert "is stale" in stage.ask("filter", pod(), name)["Error"]
+    stage.api.answers.clear()
+    stage.server.wait_until_ready()
+
+
+@pytest.mark.parametrize("verb", ["filter", "score", "preempt", "bind"])
+@pytest.mark.parametrize("body", ["", "{}", '{"Pod": 1, "NodeNames": [], "PodName": ".."}'])
+def test_malformed_requests(stage, verb, body):
+    assert stage.server.post(verb, body)[0] == 400
+
+
+def test_the_probe_port_only_reads(stage):
+    port = int(stage.server.wait_for(r'probes and metrics" host=127.0.0.1 port=(\d+)')[1])
+    for method, path, status in (("GET", "/readyz", 200), ("POST", "/bind", 404)):
+        with closing(stage.server.connect(port=port)) as connection:
+            connection.request(method, path)
+            assert connection.getresponse().status == status
+
+
+def test_bind_is_not_served_beyond_loopback_without_client_certificates(stage):
+    flags = f"--kubeconfig={stage.folder / 'kubeconfig'}", "--host=0.0.0.0"
+    # The port is taken, so that it could not listen even if it tried.
+    done = kubesched("serve", LIMITED, *flags, f"--port={stage.server.port}")
+    assert done.status == 2
+    assert "stay on loopback, or pass --client-ca-file" in done.err
+
+
+@pytest.mark.parametrize("text", [None, "", "[", "clusters: []", "{clusters: [], contexts: []}"])
+def test_a_bad_kubeconfig(tmp_path, text):
+    if text is not None:
+        (tmp_path / "config").write_text(text)
+    done = kubesched("serve", LIMITED, f"--kubeconfig={tmp_path / 'config'}")
+    assert done.status == 2
+    assert done.err.startswith(f"error: {tmp_path / 'config'}: ")
+    assert "give a kubeconfig whose" in done.err

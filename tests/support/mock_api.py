@@ -1,0 +1,185 @@
+"""An API server in a thread, on loopback, for what a real one cannot be made to do on demand."""
+
+import json
+import threading
+from collections import defaultdict
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
+from urllib.parse import parse_qsl, urlsplit
+
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.cluster.wire import spliced
+from kubesched_scheduler.manifests.checking import Checker
+from kubesched_scheduler.manifests.objects import check_object, encoded
+
+KINDS = {"nodes": "Node", "pods": "Pod", "configmaps": "ConfigMap"}
+
+
+def encode(kind, manifest):
+    return encoded(check_object(Checker(defaults=False), manifest, kind, ())).data
+
+
+def _message(**fields):
+    """Each keyword is `f` and a field's number."""
+    return b"".join(spliced(b"", int(key[1:]), value) for key, value in fields.items())
+
+
+def _wrapped(data):
+    return b"k8s\0" + _message(f2=data)
+
+
+def _frame(kind, change, data):
+    if kind == "ConfigMap":
+        return b'{"type":"%b","object":%b}\n' % (change.encode(), data)
+    event = _message(f1=change.encode(), f2=_message(f1=_wrapped(data)))
+    return len(event).to_bytes(4) + event
+
+
+class MockApi(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.token = "first"
+        self.objects = defaultdict(dict)
+        """By kind and name, the bytes of each."""
+        self.pods = {}
+        self.writes = []
+        """The last part of the path, and the body, of each POST and PATCH."""
+        self.answers = {}
+        """By the last part of a path, a status and message to give instead."""
+        self.lose_bind_answers = False
+        self.changed = threading.Condition()
+        self.version = self.oldest = 1
+        self.history = []
+        self.epoch = 0
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.disconnect()
+        self.shutdown()
+        self.server_close()
+
+    def kubeconfig(self, folder):
+        (folder / "token").write_text(self.token)
+        config = {
+            "clusters": [
+                {"name": "m", "cluster": {"server": f"http://127.0.0.1:{self.server_port}"}}
+            ],
+            "users": [{"name": "m", "user": {"tokenFile": str(folder / "token")}}],
+            "contexts": [{"name": "m", "context": {"cluster": "m", "user": "m"}}],
+            "current-context": "m",
+        }
+        (folder / "kubeconfig").write_text(json.dumps(config))
+        return f"--kubeconfig={folder / 'kubeconfig'}"
+
+    def put(self, kind, manifest, change="MODIFIED"):
+        with self.changed:
+            manifest["metadata"]["resourceVersion"] = str(self.version + 1)
+            name = manifest["metadata"]["name"]
+            if kind == "Pod":
+                self.pods[name] = manifest
+            if kind == "ConfigMap":
+                data = ApiObject.plain({"apiVersion": "v1", "kind": kind} | manifest).data
+            else:
+                data = encode(kind, manifest)
+            self.put_bytes(kind, name, data, change)
+
+    def put_bytes(self, kind, name, data, change="MODIFIED"):
+        with self.changed:
+            self.version += 1
+            self.objects[kind][name] = data
+            if change == "DELETED":
+                del self.objects[kind][name]
+            self.history.append((kind, _frame(kind, change, data)))
+            self.changed.notify_all()
+
+    def delete(self, kind, manifest):
+        self.put(kind, manifest, "DELETED")
+
+    def compact(self):
+        """Forget the history, so that a watch which lacks some of it gets 410."""
+        with self.changed:
+            self.oldest, self.history = self.version, []
+
+    def disconnect(self):
+        with self.changed:
+            self.epoch += 1
+            self.changed.notify_all()
+
+    def written(self, resource):
+        return [body for last, body in self.writes if last == resource]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def _answer(self, status, body=b"{}"):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+
+    def _handle(self):
+        api, url = self.server, urlsplit(self.path)
+        *_, before, last = url.path.split("/")
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers["Authorization"] != f"Bearer {api.token}":
+            self._answer(401, {"message": "Unauthorized"})
+        elif refusal := api.answers.get(last):
+            self._answer(refusal[0], {"message": refusal[1]})
+        elif self.command != "GET":
+            self._write(before, last, json.loads(body))
+        elif last == "v1":
+            served = [{"name": n, "kind": k, "namespaced": k != "Node"} for n, k in KINDS.items()]
+            self._answer(200, {"resources": served})
+        elif last in KINDS:
+            query = dict(parse_qsl(url.query))
+            with suppress(ConnectionError):
+                (self._watch if "watch" in query else self._list)(KINDS[last], query)
+        else:
+            self._answer(*((200, api.pods[last]) if last in api.pods else (404,)))
+
+    do_GET = do_POST = do_PATCH = _handle
+
+    def _write(self, name, resource, body):
+        api = self.server
+        api.writes.append((resource, body))
+        if resource == "binding":
+            api.put("Pod", api.pods[name] | {"spec": {"nodeName": body["target"]["name"]}})
+        if not (resource == "binding" and api.lose_bind_answers):
+            self._answer(201)
+
+    def _list(self, kind, query):
+        api, start = self.server, int(query.get("continue", 0))
+        end = start + int(query["limit"])
+        with api.changed:
+            items = list(islice(api.objects[kind].values(), start, end))
+            version, rest = str(api.version), str(end) if end < len(api.objects[kind]) else ""
+        if kind == "ConfigMap":
+            metadata = {"resourceVersion": version, "continue": rest}
+            self._answer(200, {"metadata": metadata, "items": [*map(json.loads, items)]})
+        else:
+            metadata = _message(f1=_message(f2=version.encode(), f3=rest.encode()))
+            self._answer(200, _wrapped(spliced(metadata, 2, *items)))
+
+    def _watch(self, kind, query):
+        api, version = self.server, int(query["resourceVersion"])
+        epoch = api.epoch
+        self._answer(200, b"")
+        while True:
+            with api.changed:
+                while version == api.version and epoch == api.epoch:
+                    api.changed.wait()
+                if epoch != api.epoch:
+                    return
+                if version < api.oldest:
+                    break
+                new, version = api.history[version - api.oldest :], api.version
+            self.wfile.write(b"".join(frame for its, frame in new if its == kind))
+        gone = b'{"message":"too old"}' if kind == "ConfigMap" else _message(f3=b"too old")
+        self.wfile.write(_frame(kind, "ERROR", gone))
