@@ -47,6 +47,15 @@ def test_a_second_scheduler_with_a_sidecar(plugin):
     assert config["leaderElection"]["resourceName"] == "kubesched-cheap"
 
 
+def test_the_plugin_is_where_its_projects_dockerfile_puts_it(tmp_path):
+    kubesched("new", project := tmp_path / "mine")
+    (project / "others").mkdir()
+    inner = plugin_file(project / "others", "ScorePlugin")
+    for given, expected in ((project, "/plugin"), (inner, "/plugin/others/cheap.py")):
+        [sidecar] = template(manifests(given))["spec"]["initContainers"]
+        assert sidecar["command"][2] == expected
+
+
 def test_a_given_namespace_is_not_ours_to_create(plugin):
     objects = manifests(plugin, "--namespace=tools")
     assert "Namespace" not in [each["kind"] for each in objects]

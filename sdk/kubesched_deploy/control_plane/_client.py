@@ -3,6 +3,7 @@
 import json
 import ssl
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
@@ -12,6 +13,9 @@ from urllib.parse import quote
 
 from kubesched._errors import KubeschedError
 from kubesched_deploy.control_plane._process import LOOPBACK, PATIENCE
+
+_IDLE = 30
+"""Seconds for which an unused connection is trusted. The servers close one after 90."""
 
 
 class ApiError(KubeschedError):
@@ -39,6 +43,7 @@ class Client:
     def __init__(self, port: int, certificate: Path, token: str) -> None:
         self.port, self.certificate, self.token = port, certificate, token
         self._connections: dict[int, HTTPSConnection] = {}
+        self._last_use: dict[int, float] = {}
         self._resources: dict[tuple[str, str], Resource] = {}
 
     def request(self, method: str, path: str, body: object = None) -> Any:
@@ -50,6 +55,9 @@ class Client:
         try:
             if thread not in self._connections:
                 self._connections[thread] = self._connect()
+            elif time.monotonic() - self._last_use[thread] > _IDLE:
+                self._connections[thread].close()  # The next request opens it again.
+            self._last_use[thread] = time.monotonic()
             return self._answer(self._connections[thread], method, path, body).read()
         except (OSError, HTTPException) as error:
             if broken := self._connections.pop(thread, None):

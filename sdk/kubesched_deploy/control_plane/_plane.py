@@ -114,7 +114,9 @@ class ControlPlane(Client):
             "--allow-privileged",
             *self._flags,
         ]
-        self.api_server = self._running.enter_context(Process(command, self.folder / "api.log"))
+        # It is the busiest of the programs, and Go's default has it collect garbage twice as often.
+        server = Process(command, self.folder / "api.log", GOGC="200")
+        self.api_server = self._running.enter_context(server)
         self.api_server.wait_for(self._ready, "it to be ready")
 
     def _ready(self) -> bool:

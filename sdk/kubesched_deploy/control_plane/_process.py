@@ -43,10 +43,13 @@ def free_ports(count: int) -> list[int]:
 class Process:
     """Killed, with its own children, when its `with` block ends."""
 
-    def __init__(self, command: Sequence[str | Path], log: Path, name: str = "") -> None:
+    def __init__(
+        self, command: Sequence[str | Path], log: Path, name: str = "", **variables: str
+    ) -> None:
         self._name = name or Path(command[0]).name
         self._log = log
         env = {key: value for key, value in os.environ.items() if not key.startswith(_FOREIGN)}
+        env = variables | env
         # What is killed cannot tidy up, so its temporary files go beside the log.
         env["TMPDIR"] = str(log.parent)
         for key in ("NO_PROXY", "no_proxy"):

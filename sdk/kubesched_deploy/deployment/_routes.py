@@ -80,10 +80,15 @@ def by_wasm_host(
 
 
 def path_in_image(plugin: Path) -> str:
-    """Where the plugin is, in an image that has the folder of its project as /plugin."""
-    if plugin.is_dir():
-        return _containers.PLUGIN_FOLDER
-    return f"{_containers.PLUGIN_FOLDER}/{plugin.name}" if plugin.is_file() else str(plugin)
+    """Where it is in an image that has the folder of its Dockerfile, or its own, as /plugin."""
+    if not plugin.exists():
+        return plugin.as_posix()  # Such as pkg.module:Class, and the image starts in /plugin.
+    plugin = plugin.resolve()
+    own = plugin if plugin.is_dir() else plugin.parent
+    projects = (each for each in (own, *own.parents) if (each / "pyproject.toml").is_file())
+    project = next(projects, own)
+    context = project if (project / "Dockerfile").is_file() else own
+    return Path(_containers.PLUGIN_FOLDER, plugin.relative_to(context)).as_posix()
 
 
 def _starting_point(identity: Identity, file: str | None, warn: Warn) -> Config:
