@@ -34,17 +34,26 @@ EXPORTED = {
 }
 
 
-class Repeat(NamedTuple):
-    """A key that its mapping already has. The later value is kept."""
+class Flaw(NamedTuple):
+    """What kubectl lets pass, though it is likely a mistake. It is refused only where it counts."""
 
     line: int
-    key: str
-    first_line: int
-    depth: int
-    """How many lists and mappings of the file are around the key."""
+    problem: str
+    fix: str
+    outcome: str
+    """What comes of it where it passes."""
+    hiding_depth: int = 0
+    """If it may hide a whole object: how many lists and mappings of the file are around it."""
 
-    def __str__(self) -> str:
-        return f"the key {quote(self.key)} is already set at line {self.first_line}"
+    @classmethod
+    def repeat(cls, line: int, key: str, first_line: int, depth: int) -> "Flaw":
+        return cls(
+            line,
+            f"the key {quote(key)} is already set at line {first_line}",
+            "remove one, or put a line of --- between two objects",
+            "the later value is kept",
+            depth if key in ("kind", "items") else 0,
+        )
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ class Document:
     file: str
     value: Any
     _line: Lines = field(repr=False)
-    repeats: Sequence[Repeat] = ()
+    flaws: Sequence[Flaw] = ()
     root: FieldPath = ()
     """Where an item of a list stands. Every path starts with this."""
     implied: ItemType = UNTYPED
@@ -72,15 +81,11 @@ class Document:
             ": ".join(part for part in (self.where(*path), format_path(path), problem) if part)
         )
 
-    def refuse_repeats(self, *, only_hiding: bool = False) -> None:
-        """`only_hiding` lets a repeat pass unless it hides a whole object."""
-        for repeat in self.repeats:
-            hides = repeat.key in ("kind", "items") and repeat.depth == len(self.root) + 1
-            if hides or not only_hiding:
-                raise InputError(
-                    f"{self.file}:{repeat.line}: {repeat}: remove one, "
-                    "or put a line of --- between two objects"
-                )
+    def refuse_flaws(self, *, only_hiding: bool = False) -> None:
+        """`only_hiding` lets a flaw pass unless it hides a whole object."""
+        for flaw in self.flaws:
+            if flaw.hiding_depth == len(self.root) + 1 or not only_hiding:
+                raise InputError(f"{self.file}:{flaw.line}: {flaw.problem}: {flaw.fix}")
 
 
 def item_type(holder: Mapping[str, Any], key: object, first: object) -> ItemType | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from kubesched_scheduler.manifests import limits
-from kubesched_scheduler.manifests.documents import Repeat
+from kubesched_scheduler.manifests.documents import Flaw
 from kubesched_scheduler.manifests.problems import FieldPath, TextError
 
 _PUNCTUATION = re.compile(r"[ \t\n:,]*")
@@ -14,15 +14,15 @@ _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[][{}\n]')
 _decode = json.JSONDecoder(parse_int=float).raw_decode
 
 
-def find_repeats(text: str, line: int, depth: int) -> list[Repeat]:
+def find_repeats(text: str, line: int, depth: int) -> list[Flaw]:
     """Raise TextError where the nesting passes the limit, counting from `depth`."""
-    repeats = []
+    flaws = []
     around: list[dict[str, int]] = [{} for _ in range(depth)]
     for token in _TOKEN.finditer(text):
         if token[2]:
             key = json.loads(token[1])
             if key in around[-1]:
-                repeats.append(Repeat(line, key, around[-1][key], len(around)))
+                flaws.append(Flaw.repeat(line, key, around[-1][key], len(around)))
             around[-1].setdefault(key, line)
         elif token[0] in ("[", "{"):
             around.append({})
@@ -31,7 +31,7 @@ def find_repeats(text: str, line: int, depth: int) -> list[Repeat]:
         elif token[0] in ("]", "}"):
             around.pop()
         line += token[0].count("\n")
-    return repeats
+    return flaws
 
 
 class Places:

@@ -12,7 +12,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from kubesched_scheduler.manifests import limits
-from kubesched_scheduler.manifests.documents import UNTYPED, Document, Lines, Repeat, item_type
+from kubesched_scheduler.manifests.documents import UNTYPED, Document, Flaw, Lines, item_type
 from kubesched_scheduler.manifests.json_places import Places, find_repeats
 from kubesched_scheduler.manifests.problems import FieldPath, TextError
 from kubesched_scheduler.manifests.text import Text
@@ -29,7 +29,7 @@ class JsonSyntaxError(TextError):
 class _Value(NamedTuple):
     value: Any
     lines: Lines
-    repeats: list[Repeat]
+    flaws: list[Flaw]
 
 
 def read_json(text: Text, split: bool) -> Iterator[Document]:
@@ -80,9 +80,9 @@ class _Reader:
             listed = self._peek() == "["
             found = (yield from self._list(mapping, (key,))) if listed else self._value(1)
             if key in entries:
-                whole.repeats.append(Repeat(line, key, entries[key][0], 1))
+                whole.flaws.append(Flaw.repeat(line, key, entries[key][0], 1))
             mapping[key], entries[key] = found.value, (line, found.lines)
-            whole.repeats.extend(found.repeats)
+            whole.flaws.extend(found.flaws)
         return whole
 
     def _list(self, holder: dict[str, Any], path: FieldPath) -> Generator[Document, None, _Value]:
@@ -98,7 +98,7 @@ class _Reader:
             else:
                 whole.value.append(item.value)
                 entries[index] = item.lines(()), item.lines
-                whole.repeats.extend(item.repeats)
+                whole.flaws.extend(item.flaws)
         return whole
 
     def _members(self, closer: str) -> Iterator[int]:
@@ -132,8 +132,8 @@ class _Reader:
         source, line = self._buffer[self._at : end], self._line
         self._advance(end)
         faulty = self._repeated or limits.too_deep(value, limits.MAX_DEPTH - depth)
-        repeats = find_repeats(source, line, depth) if faulty else []
-        return _Value(value, Places(source, line).line, repeats)
+        flaws = find_repeats(source, line, depth) if faulty else []
+        return _Value(value, Places(source, line).line, flaws)
 
     def _dict(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)

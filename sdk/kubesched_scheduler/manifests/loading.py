@@ -121,7 +121,7 @@ class _Load:
         with open_text(path) as text:
             for document in read_documents(text, split=True):
                 empty = False
-                document.refuse_repeats(only_hiding=True)
+                document.refuse_flaws(only_hiding=True)
                 for entry in find_entries(document):
                     kinds[entry.kind] += 1
                     self._add(entry, wanted, pods)
@@ -156,15 +156,15 @@ class _Load:
                 self._add_source_of_pods(entry, pods)
             if "objects" in wanted:
                 self.others.add(entry)
-                for repeat in entry.document.repeats[:1]:
-                    place = f"{entry.document.file}:{repeat.line}"
-                    self._notes.add(place, place, repeat, "the later value is kept")
+                self._notes.pass_flaws(entry.document)
 
     def _add_source_of_pods(self, entry: Entry, pods: Pods) -> None:
         if entry.kind in admission.KINDS:
+            self._notes.pass_flaws(entry.document)
             with self._notes.checking(entry.document, admission.SCHEMA) as checker:
                 self._admission.add(checker, entry)
         elif workloads.has_template(entry):
+            entry.document.refuse_flaws()
             with self._notes.checking(entry.document) as checker:
                 workload = workloads.read_workload(checker, entry, len(pods))
             self._claim(entry, entry.address._replace(name=workload.name))
@@ -176,6 +176,7 @@ class _Load:
             pods.add_unknown(entry)
 
     def _checked(self, entry: Entry, kind: Kind, position: int) -> Manifest:
+        entry.document.refuse_flaws()
         with self._notes.checking(entry.document) as checker:
             manifest = check_object(checker, entry.value, kind, entry.path)
             identify(manifest, entry.path, position)

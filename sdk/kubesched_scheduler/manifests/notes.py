@@ -34,7 +34,6 @@ class Notes:
     @contextmanager
     def checking(self, document: Document, schema: Schema = FIELDS_BY_KEY) -> Iterator[Checker]:
         """Notes the unknown fields, and gives an error its place in the document."""
-        document.refuse_repeats()
         checker = Checker(schema, defaults=True)
         try:
             yield checker
@@ -45,6 +44,12 @@ class Notes:
                 cause = field.message, field.path[-1]
                 # Finding a line is slow, and a newer cluster has its new field in every pod.
                 self.add(cause, self._wants(cause) and document.where(*field.path), field)
+
+    def pass_flaws(self, document: Document) -> None:
+        for flaw in document.flaws[:1]:
+            place = f"{document.file}:{flaw.line}"
+            if place not in self._counts:
+                self.add(place, place, flaw.problem, flaw.outcome)
 
     def report(self, warn: Warn) -> None:
         for cause, message in self._messages.items():

@@ -19,7 +19,7 @@ def load_documents(path: Source) -> list[Document]:
     with open_text(path) as text:
         documents = list(read_documents(text, split=False))
     for document in documents:
-        document.refuse_repeats()
+        document.refuse_flaws()
     return documents
 
 

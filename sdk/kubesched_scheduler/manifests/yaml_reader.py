@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from kubesched_scheduler.manifests import limits
-from kubesched_scheduler.manifests.documents import UNTYPED, Document, ItemType, Repeat, item_type
+from kubesched_scheduler.manifests.documents import UNTYPED, Document, Flaw, ItemType, item_type
 from kubesched_scheduler.manifests.problems import FieldPath, TextError, quote
 from kubesched_scheduler.manifests.text import Text
 from kubesched_scheduler.manifests.yaml_scalars import Scalar, key_text, resolve
@@ -25,7 +25,7 @@ _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {None, "!", _TAG + "str", _TAG + "timestamp"}
 _VALUE_TAGS = {_TAG + name for name in ("int", "float", "bool", "null")}
 _MOST_SCALARS = 10_000
-_MOST_REPEATS = 100
+_MOST_FLAWS = 100
 
 # What the next value is for, besides a key that is waiting for it.
 _ITEM, _KEY, _MERGE = object(), object(), object()
@@ -72,10 +72,10 @@ class _Reader:
     def _document(self) -> Iterator[Document]:
         """This loop runs once for each token of a dump."""
         next_event, plain = self._parser.get_event, self._plain
-        # An item that is given out takes `lines` and `repeats` with it.
+        # An item that is given out takes `lines` and `flaws` with it.
         lines: _Lines = {}
         first_lines = lines
-        repeats: list[Repeat] = []
+        flaws: list[Flaw] = []
         anchors: dict[str, _Anchored] = {}
         stack: list[tuple[Any, ...]] = []
         holder: list[Any] = []
@@ -90,7 +90,7 @@ class _Reader:
             if kind is yaml.ScalarEvent:
                 value = event.value
                 if event.tag is not None:
-                    value = _tagged(event)
+                    value = _tagged(event, flaws)
                 elif not event.style:
                     try:
                         value = plain[value]
@@ -123,7 +123,7 @@ class _Reader:
                 value, height = anchored.value, max(height, anchored.height)
             else:
                 where = partial(_line, holder[0], entry_lines[0], first_lines | lines)
-                yield Document(self._file, holder[0], where, repeats)
+                yield Document(self._file, holder[0], where, flaws)
                 return
 
             if slot is _KEY:
@@ -135,8 +135,8 @@ class _Reader:
                 line = event.start_mark.line + 1
                 if len(stack) <= 2 and (place := self._place(stack, container, value)):
                     where = partial(_line, value, line, lines)
-                    yield Document(self._file, value, where, repeats, *place)
-                    lines, repeats = {}, []
+                    yield Document(self._file, value, where, flaws, *place)
+                    lines, flaws = {}, []
                 else:
                     container.append(value)
                     entry_lines.append(line)
@@ -149,9 +149,9 @@ class _Reader:
                     entry_lines.append(key_line)
                 elif merged and slot in merged:
                     entry_lines[merged.pop(slot)] = key_line
-                elif len(repeats) < _MOST_REPEATS:
+                elif len(flaws) < _MOST_FLAWS:
                     first = entry_lines[list(container).index(slot)]
-                    repeats.append(Repeat(key_line, slot, first, len(stack)))
+                    flaws.append(Flaw.repeat(key_line, slot, first, len(stack)))
                 container[slot] = value
                 slot = _KEY
 
@@ -192,16 +192,15 @@ class _Reader:
         return anchored
 
 
-def _tagged(event: Any) -> Scalar:
+def _tagged(event: Any, flaws: list[Flaw]) -> Scalar:
     text: str = event.value
-    if event.tag in _TEXT_TAGS:
-        return text
     if event.tag in _VALUE_TAGS:
         return resolve(text)
-    raise TextError(
-        event.start_mark.line + 1,
-        f"unknown YAML tag {quote(event.tag)}: put quotes around text that starts with !",
-    )
+    if event.tag not in _TEXT_TAGS and len(flaws) < _MOST_FLAWS:
+        problem = f"unknown YAML tag {quote(event.tag)}"
+        fix = "put quotes around text that starts with !"
+        flaws.append(Flaw(event.start_mark.line + 1, problem, fix, "the text after it is kept"))
+    return text
 
 
 def _key(value: object, line: int) -> str:

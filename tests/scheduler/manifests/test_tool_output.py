@@ -114,6 +114,20 @@ def test_a_repeated_key_matters_only_where_it_is_read(save, refusal):
     assert refusal(load_pods, POD + "  name: again\n").startswith('in:7: the key "name"')
 
 
+@pytest.mark.parametrize(
+    ("other", "said"),
+    [
+        ("kind: ConfigMap\nmetadata: {name: c}\ndata: {a: !Ref b}\n", "unknown YAML tag"),
+        ("kind: ServiceAccount\nmetadata:\n  labels: {a: b, a: b}\n  name: s\n", "the key"),
+    ],
+)
+def test_other_flaws_beside_pods_are_one_warning(save, other, said):
+    path, warnings = save(f"{other}{POD}---\nkind: Node\nmetadata: {{name: a}}\n"), []
+    assert names(load_inputs(path, path, warn=warnings.append).pods) == ["web"]
+    (warning,) = warnings
+    assert warning.startswith(f"in:3: {said}")
+
+
 def test_a_missing_separator_does_not_hide_an_object(refusal):
     assert "put a line of ---" in refusal(load_pods, POD + REPEATED + POD)
 
