@@ -1,0 +1,46 @@
+"""Show what a plugin would change, by running the real scheduler with and without it.
+
+It starts a throwaway etcd, kube-apiserver and kube-scheduler from PATH, on loopback, and touches
+no other cluster. Exits with 0 when both sides ran, 1 when the plugin failed, and 2 for bad input.
+"""
+
+import argparse
+from pathlib import Path
+
+from kubesched._errors import InputError
+from kubesched_cli import deploy_options, options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("plugin", metavar="PLUGIN", type=Path, nargs="?", help="source, component or core module")
+    add("--nodes", metavar="FILE", required=True, help="YAML or JSON; - is standard input")
+    add("--pods", metavar="FILE", required=True, help="YAML or JSON; - is standard input")
+    add("--guest-config", metavar="TEXT", type=options.text, help="PLUGIN's configuration")
+    deploy_options.add_weight(parser)
+    add(
+        "--config",
+        metavar="FILE",
+        help="a KubeSchedulerConfiguration: the baseline, or without PLUGIN the other side",
+    )
+    add(
+        "--wasm-scheduler",
+        metavar="PROGRAM",
+        help="load the plugin in this scheduler of kube-scheduler-wasm-extension, not by serve",
+    )
+    add("--reschedule", action="store_true", help="also schedule pods that already have a node")
+    add("--replicas", action="store_true", help="expand each workload to its number of pods")
+    options.add_output(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not (args.plugin or args.config):
+        raise InputError("give PLUGIN, --config FILE, or both")
+    if not args.plugin and args.guest_config is not None:
+        raise InputError("--guest-config goes with PLUGIN; with --config, set guestConfig there")
+    if args.config == "-" and "-" in (args.nodes, args.pods):
+        raise InputError("standard input cannot be both the configuration and the cluster")
+
+    from kubesched_cli import comparing
+
+    return comparing.run(args)

@@ -1,0 +1,49 @@
+"""The work of `kubesched compare`: read the files, set up both sides, and report."""
+
+import argparse
+import copy
+import shutil
+from functools import cache, partial
+
+from kubesched._errors import InputError, PluginError
+from kubesched_cli.render import compare_json, compare_table
+from kubesched_cli.render.terminal import say, tell
+from kubesched_deploy import configuration
+from kubesched_deploy.compare import STOCK, Dump, Side, compare, served, without_extenders
+from kubesched_deploy.control_plane import require
+from kubesched_scheduler.manifests import load_inputs
+from kubesched_scheduler.manifests.objects import Warn
+
+
+def run(args: argparse.Namespace) -> int:
+    require("etcd", "kube-apiserver", *([] if args.wasm_scheduler else [STOCK]))
+    if args.wasm_scheduler and not shutil.which(args.wasm_scheduler):
+        raise InputError(f"--wasm-scheduler: {args.wasm_scheduler} is not a program that can run")
+    warn = cache(partial(say, "warning"))
+    sides = _sides(args, warn)
+    inputs = load_inputs(args.nodes, args.pods, replicas=args.replicas, warn=warn, progress=tell)
+    dump = Dump(inputs, reschedule=args.reschedule)
+    comparison = compare(dump, *sides, tell, warn)
+    print((compare_json if args.output == "json" else compare_table).text(comparison))
+    failures = comparison.plugin.failures
+    for failure in failures:
+        say("error", failure)
+    return PluginError.exit_status if failures else 0
+
+
+def _sides(args: argparse.Namespace, warn: Warn) -> tuple[Side, Side]:
+    given = configuration.starting_point(args.config, None, warn)
+    program = args.wasm_scheduler or STOCK
+    if not args.plugin:
+        default = configuration.starting_point(None, None, warn)
+        return Side(default, program), Side(without_extenders(given, warn), program)
+    if args.wasm_scheduler:
+        baseline = without_extenders(given, warn)
+        module = configuration.as_module(args.plugin, tell)
+        plugin = configuration.WasmPlugin(module, args.weight, config=args.guest_config, severity=2)
+        config = copy.deepcopy(baseline)
+        configuration.add_wasm_plugin(config, plugin, None, warn)
+        return Side(baseline, program), Side(config, program)
+    guest = configuration.opened(args.plugin)
+    needs = configuration.needs_of(guest, warn)
+    return served(given, args.plugin, args.guest_config or "", args.weight, needs, warn)

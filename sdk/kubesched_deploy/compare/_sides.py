@@ -1,0 +1,45 @@
+"""What runs on each side of a comparison."""
+
+import copy
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kubesched_deploy.configuration import Config, Extender, add_extender
+from kubesched_extender.needs import Needs, Source
+from kubesched_scheduler.manifests.objects import Warn
+
+STOCK = "kube-scheduler"
+
+
+@dataclass(frozen=True)
+class Side:
+    config: Config
+    program: str = STOCK
+    serve: tuple[str, ...] = ()
+    """The arguments of `kubesched serve`, if the configuration's one extender is ours."""
+    watches: tuple[Source, ...] = ()
+
+
+def without_extenders(config: Config, warn: Warn) -> Config:
+    """They belong to the real cluster, in which one may even bind pods."""
+    if config.get("extenders"):
+        warn("the configuration's extenders are not called")
+    return {key: value for key, value in config.items() if key != "extenders"}
+
+
+def served(
+    base: Config, plugin: Path, guest_config: str, weight: int, needs: Needs, warn: Warn
+) -> tuple[Side, Side]:
+    """Return the baseline, and the side with the plugin."""
+    config = copy.deepcopy(base)
+    for other in config.get("extenders", ()):
+        other.pop("bindVerb", None)
+    add_extender(config, Extender("http://127.0.0.1", weight), needs, warn)
+    config["extenders"] = config["extenders"][-1:]
+    # An extender has every node tried. What that alone changes is not the plugin's doing.
+    baseline = copy.deepcopy(without_extenders(base, warn))
+    for place in (baseline, *baseline["profiles"]):
+        place["percentageOfNodesToScore"] = 100
+    side = Side(baseline, watches=needs.watches)
+    arguments = (f"--guest-config={guest_config}", "--", str(plugin))
+    return side, replace(side, config=config, serve=arguments)
