@@ -1,0 +1,198 @@
+"""What `kubesched manifests` prints is accepted by an API server with RBAC, and works there."""
+
+import copy
+import itertools
+import re
+import subprocess
+from contextlib import contextmanager
+from urllib.error import HTTPError
+
+import pytest
+import yaml
+
+from kubesched_deploy.deployment._rbac import GRANTED
+from support import examples, stage, upstream
+from support.cluster import node_of, program
+from support.command import kubesched
+from support.kubelet import Pod
+
+pytestmark = pytest.mark.cluster
+
+IMAGE = "registry.example.com/cheap:1.0"
+PLUGIN = """
+from datetime import timedelta
+from kubesched import FilterPlugin, Pod, RefreshPlugin, Status, Watch
+
+class Plugin(FilterPlugin, RefreshPlugin):
+    watches = (Pod, Watch("v1", "ConfigMap", "default"))
+    refresh_interval = timedelta(minutes=1)
+
+    def __init__(self, config, handle):
+        self.handle, self.allowed = handle, config
+
+    def refresh(self):
+        pass
+
+    def filter(self, state, pod, node_info):
+        return None if f"$(POD_IP) {node_info.name}" == self.allowed else Status.unschedulable()
+"""
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    (tmp_path / "cheap").mkdir()
+    (tmp_path / "cheap" / "plugin.py").write_text(PLUGIN, "utf-8")
+    return tmp_path / "cheap"
+
+
+def printed(plugin, *flags):
+    done = kubesched("manifests", plugin, "--image", IMAGE, *flags)
+    assert (done.status, done.err) == (0, "")
+    return done.out
+
+
+@contextmanager
+def applied(cluster, text, images):
+    """Yield a function that makes a replica, from the Deployment as the API server has it."""
+    created = yaml.safe_load(cluster.kubectl("apply", "-f", "-", "-o", "yaml", text=text))["items"]
+    [deployment] = (each for each in created if each["kind"] == "Deployment")
+    namespace, spec = deployment["metadata"]["namespace"], deployment["spec"]["template"]["spec"]
+    # Here the restricted Pod Security Standard is enforced, and not only warned of.
+    pods = f"/api/v1/namespaces/{namespace}/pods?dryRun=All"
+    cluster.request("POST", pods, {"metadata": {"name": "trial"}, "spec": spec})
+    try:
+        yield lambda: Pod(cluster, namespace, spec, images)
+    finally:
+        cluster.kubectl("delete", "--wait=false", "-f", "-", text=text)
+
+
+def bound(cluster, replica, name, **spec):
+    cluster.create_pods([stage.pod(name, **spec)])
+    scheduler = replica.processes["scheduler"]
+    return scheduler.wait_for(lambda: node_of(cluster.pods()[name]), f"{name} to be bound")
+
+
+def leads(replica):
+    metrics = replica.get("scheduler", "/metrics", "https")
+    return re.search(r"^leader_election_master_status\S* 1$", metrics, re.MULTILINE)
+
+
+def test_two_replicas_bind_beside_the_default_scheduler_and_fail_over(cluster, plugin):
+    cluster.create_nodes(stage.node(f"n{number}") for number in range(150))
+    flags = "--scheduler-name=failover", "--guest-config=$(POD_IP) n77"
+    default = stage.configuration({"schedulerName": "default-scheduler"})
+    with (
+        cluster.scheduler(default, verbosity=2, elect=True),
+        applied(cluster, printed(plugin, *flags), {IMAGE: {"/plugin": plugin}}) as replica,
+        replica() as first,
+        replica() as second,
+    ):
+        assert bound(cluster, first.start(), "one", schedulerName="failover") == "n77"
+        assert bound(cluster, first, "theirs")
+        second.start().processes["scheduler"].wait_for(second.ready, "the standby to be ready")
+        for each, name in itertools.product((first, second), ("plugin", "scheduler")):
+            assert each.passes(name, "livenessProbe")
+        assert leads(first)
+        assert not leads(second)
+
+        # The pod's address offers metrics, with all that the alerts ask for, but no verb.
+        metrics = first.get("plugin", "/metrics") + first.get("scheduler", "/metrics", "https")
+        rules = yaml.safe_load(printed(plugin, "--alerts"))["groups"][0]["rules"]
+        for rule in rules:
+            assert f"\n{re.search(r'([a-z_]+)[{]', rule['expr'])[1]}" in metrics, rule
+        for verb in ("/filter", "/bind"):
+            with pytest.raises(HTTPError, match="404"):
+                first.get("plugin", verb, body=b"{}")
+        assert not [name for name, each in first.processes.items() if "forbidden" in each.output()]
+
+        for process in first.processes.values():
+            process.kill()
+        assert bound(cluster, second, "two", schedulerName="failover") == "n77"
+
+
+def test_each_permission_that_is_added_is_needed(cluster, plugin):
+    text = printed(plugin, "--scheduler-name=least")
+    roles = [each for each in yaml.safe_load_all(text) if "rules" in each]
+    added = [(role, verb) for role in roles for rule in role["rules"] for verb in rule["verbs"]]
+    assert [verb for _, verb in added] == ["get", "update", "list", "watch"]
+    with applied(cluster, text, {IMAGE: {"/plugin": plugin}}) as replica:
+        for role, verb in added:
+            less = copy.deepcopy(role)
+            [rule] = less["rules"]
+            rule["verbs"].remove(verb)
+            cluster.kubectl("apply", "-f", "-", text=yaml.safe_dump(less))
+            [resource] = rule["resources"]
+            with replica() as pod:
+                process = pod.run("scheduler" if resource == "leases" else "plugin")
+                refusal = re.compile(rf'cannot {verb} resource \\?"{resource}')
+                process.wait_for(lambda p=process, r=refusal: r.search(p.output()), "a refusal")
+                assert resource == "leases" or not pod.passes("plugin", "readinessProbe")
+            cluster.kubectl("apply", "-f", "-", text=yaml.safe_dump(role))
+
+
+def test_the_built_in_roles_grant_what_is_left_to_them(cluster):
+    roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles/system:"
+    granted = {
+        triple
+        for name in ("kube-scheduler", "volume-scheduler")
+        for rule in cluster.request("GET", roles + name)["rules"]
+        if "resourceNames" not in rule
+        for triple in itertools.product(rule["apiGroups"], rule["resources"], rule["verbs"])
+    }
+    assert {(*key, verb) for key, verbs in GRANTED.items() for verb in verbs} <= granted
+
+
+@pytest.mark.upstream
+def test_the_wasm_host(cluster):
+    module = examples.built("nodenumber").core
+    images = {
+        IMAGE: {"/plugin/main.wasm": module},
+        "host:1": {"/kube-scheduler-wasm-extension": upstream.scheduler()},
+    }
+    cluster.create_nodes(stage.node(f"n{number}") for number in range(10))
+    text = printed(module, "--wasm-scheduler=host:1", "--weight=100")
+    with applied(cluster, text, images) as replica, replica() as pod:
+        assert bound(cluster, pod.start(), "web7", schedulerName="nodenumber") == "n7"
+        assert pod.ready()
+
+
+SERIES = {
+    "NoLeader": ("leader_election_master_status", "", "1+0x90", "0+0x90"),
+    "SchedulingErrors": ("scheduler_schedule_attempts_total", "error", "3+0x90", "0+1x90"),
+    "PluginNotReady": ("kubesched_ready", "", "1+0x90", "0+0x90"),
+    "PluginFailing": ("kubesched_requests_total", "", "3+0x90", "0+1x90"),
+    "PluginRestarting": ("kubesched_plugin_restarts_total", "", "3+0x90", "0+1x90"),
+    "WatchLagging": ("kubesched_watch_lag_seconds_bucket", "", "0+0x90", "0+1x90"),
+    "DataStale": ("kubesched_refresh_last_success_timestamp_seconds", "", "0+60x90", "0+0x90"),
+}
+"""For each alert: its metric, a label's value, and a value each minute when well and when not."""
+
+
+def test_each_alert_fires_when_it_should_and_only_then(plugin, tmp_path):
+    promtool = program("promtool", "Debian: prometheus")
+    (tmp_path / "rules.yaml").write_text(text := printed(plugin, "--alerts"), "utf-8")
+    names = [rule["alert"] for rule in yaml.safe_load(text)["groups"][0]["rules"]]
+    assert names == [f"Kubesched{name}" for name in SERIES]
+
+    def case(broken):
+        ours = 'namespace="kubesched-cheap",pod="kubesched-cheap-7d9f8b6c5d-x2x4z"'
+        series = [
+            {
+                "series": f'{metric}{{{ours},result="{result}",outcome="failed",le="{bound}"}}',
+                "values": ill if name == broken else well,
+            }
+            for name, (metric, result, well, ill) in SERIES.items()
+            for bound in ("10", "+Inf")
+        ]
+        firing = {"labels": f'{{alertname="Kubesched{broken}"}}', "value": 1}
+        check = {
+            "expr": 'group by (alertname) (ALERTS{alertstate="firing"})',
+            "eval_time": "80m",
+            "exp_samples": [firing] if broken else [],
+        }
+        return {"interval": "1m", "input_series": series, "promql_expr_test": [check]}
+
+    tests = {"rule_files": ["rules.yaml"], "tests": [case(name) for name in (None, *SERIES)]}
+    (tmp_path / "tests.yaml").write_text(yaml.safe_dump(tests), "utf-8")
+    for command in (("check", "rules", "rules.yaml"), ("test", "rules", "tests.yaml")):
+        subprocess.run([promtool, *command], cwd=tmp_path, check=True)
