@@ -38,6 +38,9 @@ def main() -> int:
     path = build(PluginSource.find(Path(__file__).with_name("soak_guest"))).core
     grew = False
     with GoHost() as go:
+        leaking = {"path": path, "config": "leak"}
+        if memory_after(go, leaking, USUAL) <= memory_after(go, leaking, SHORT):
+            sys.exit(f"{USUAL:,} calls are too few to show a guest that keeps each line")
         for route in ("mixed",) if args.long else ROUTES:
             guest = {"path": path, "config": route}
             early, began = memory_after(go, guest, SHORT), time.monotonic()

@@ -1,4 +1,4 @@
-"""Logs a new line on each call, by the route that the configuration names."""
+"""Logs a new line on each call, by the route that the configuration names, or else leaks it."""
 
 import logging
 
@@ -12,6 +12,7 @@ class Plugin(FilterPlugin):
     def __init__(self, config: str, handle: Handle) -> None:
         self.route = config
         self.calls = 0
+        self.kept: list[str] = []
 
     def filter(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> None:
         self.calls = call = self.calls + 1
@@ -22,5 +23,8 @@ class Plugin(FilterPlugin):
             klog.info("filtering", call=call)
         elif route == "print":
             print(f"filtering {node_info.name}, call {call}")
-        else:
+        elif route == "logging":
             log.info("filtering %s, call %d", node_info.name, call)
+        else:
+            klog.info("filtering", call=call)
+            self.kept.append(f"filtering, call {call}")

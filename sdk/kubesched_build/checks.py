@@ -62,6 +62,8 @@ def _find(module: ModuleType, attribute: str) -> type:
     for name, value in vars(module).items():
         if isinstance(value, type) and value not in _INTERFACES and implemented(value):
             fix = f"Rename {name} to {attribute}, or add `{attribute} = {name}`."
+            if attribute != "Plugin":
+                fix = f"Write :{name} in place of :{attribute}."
             raise MistakeError(value, problem, fix)
     raise MistakeError(None, problem, f"Define one, {example}")
 

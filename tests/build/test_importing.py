@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kubesched._errors import InputError
+from kubesched._errors import InputError, PluginError
 from kubesched_build.source import PluginSource, load_plugin
 
 CLASS = """
@@ -85,6 +85,11 @@ def test_a_project_names_its_plugin_or_has_only_one(write, settings, name):
 def test_a_wrong_setting_names_its_file(write, settings, problem):
     with pytest.raises(InputError, match=f"pyproject.toml: .*{problem}"):
         PluginSource.find(write({"pyproject.toml": settings}))
+
+
+def test_a_wrong_class_name_is_corrected(write):
+    with pytest.raises(PluginError, match="Write :Plugin in place of :Plugn"):
+        module_of(write(PACKAGE) / "tiers.plugin:Plugn")
 
 
 def test_an_installed_package_is_found_by_name(install):

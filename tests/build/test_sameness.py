@@ -128,7 +128,9 @@ def test_in_wasm(project):
 
 def test_what_an_import_prints_stays_out_of_json(source, write):
     code = """
-        import logging, sys
+        import logging, os, sys
+        os.write(1, b"native")
+        print("direct", file=sys.__stdout__)
         print("loading")
         sys.stdout.buffer.write(b"raw")
         logging.basicConfig(stream=sys.stdout)
@@ -139,4 +141,6 @@ def test_what_an_import_prints_stays_out_of_json(source, write):
     command = ["run", source(code).root, "--nodes", cluster, "--pods", pods, "-o", "json"]
     done = subprocess.run([sys.executable, "-m", "kubesched_cli", *command], capture_output=True)
     assert json.loads(done.stdout)["pods"][0]["node"] == "one"
-    assert all(text in done.stderr for text in (b"loading", b"raw", b"logged"))
+    assert all(
+        text in done.stderr for text in (b"native", b"direct", b"loading", b"raw", b"logged")
+    )

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -143,9 +144,25 @@ def _import(source: PluginSource, limits: Limits) -> type:
         memory=max(limits.memory, _DEFAULTS.memory),
     )
     try:
-        return watched(lambda: contents.load_watched(source), generous)
+        with _output_to_standard_error():
+            return watched(lambda: contents.load_watched(source), generous)
     except Fault as fault:
         raise PluginError(f"{source.file}: importing it: {fault}") from fault
+
+
+@contextmanager
+def _output_to_standard_error() -> Iterator[None]:
+    """Keep what native libraries and child processes print out of a command's own output."""
+    stream = sys.__stdout__ or sys.stdout
+    stream.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        stream.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def _refuse(origin: str, problems: Iterable[str]) -> None:
