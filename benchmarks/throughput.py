@@ -1,145 +1,118 @@
-"""Counts the pods that upstream's wasm scheduler binds in a second, with and without a plugin.
+"""Pods a second on the real scheduler with `kubesched serve`, against the same with no extender.
 
-Needs its binary in $KUBESCHED_WASM_SCHEDULER, and etcd and kube-apiserver on PATH. Prints
-Markdown. docs/performance.md gives the method.
+Both have the default plugins and score every node. It needs etcd, kube-apiserver and
+kube-scheduler on PATH.
 """
 
 import argparse
-import os
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import chart
-import objects
-import rows
-from report import Report, table
+import psutil
+import yaml
+from objects import SPOT_TOLERATION, Manifest, real_node, real_pod
 
-from kubesched_build.pipeline import build
-from kubesched_build.source import PluginSource
-from kubesched_deploy.control_plane import require
-from support import stage
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
 from support.cluster import control_plane
+from support.command import kubesched
+from support.extender import Server
 
-NO_PLUGIN, TINYGO, PYTHON, KEEPING = "No plugin", "TinyGo", "Python", "Python, keep_nodes"
-BOUND = "Successfully bound pod to node"
-PODS = "/api/v1/namespaces/shop/pods"
-WARM_UP = 0.1
-"""The share of the pods that is left out, while the scheduler starts."""
-SMALL_NODES = {objects.node_name(index) for index in range(rows.NODES // 10)}
-TARGETS = {TINYGO: 12, NO_PLUGIN: 0.5}
-"""The least rate with keep_nodes, over each of these, in every run."""
-LIMITS = {TINYGO: 9, NO_PLUGIN: 0.35, PYTHON: 1.2}
+EXAMPLE = Path(__file__).parents[1] / "examples" / "bin_packing"
+NODES, PODS, WARM_UP = 1000, 400, 50
+MIN_RATIO = 0.4
 
-
-class Contender(NamedTuple):
-    guest: Path | None
-    pods: int
+_PODS = "/api/v1/namespaces/default/pods"
+_BOUND = "Successfully bound pod"
 
 
-def node(index: int) -> objects.Manifest:
-    manifest = objects.real_node(index)
-    del manifest["metadata"]["resourceVersion"]
-    return manifest
+class Rate(NamedTuple):
+    pods: float
+    """A second."""
+    cpu: float
+    """Milliseconds for each pod, in every process."""
 
 
-def pod(index: int) -> objects.Manifest:
-    manifest = objects.real_pod()
-    manifest["metadata"]["name"] = f"web-{index}"
-    del manifest["spec"]["nodeName"]
-    manifest["spec"]["tolerations"].append(objects.SPOT_TOLERATION)
-    return manifest
+def node(number: int) -> Manifest:
+    """About 8 KB, with the 50 images that a kubelet reports."""
+    made = real_node(number)
+    del made["metadata"]["resourceVersion"]
+    made["status"]["images"] += [
+        {"names": [f"example.com/shop/service-{n}@sha256:{n:040}"], "sizeBytes": 10**8}
+        for n in range(48)
+    ]
+    return made
 
 
-def create(cluster: Any, make: Callable[[int], objects.Manifest], count: int) -> None:
-    with ThreadPoolExecutor(4) as threads:
-        list(threads.map(cluster.create, map(make, range(count))))
+def pod(number: int) -> Manifest:
+    made = real_pod()
+    made["metadata"] = {"name": f"web-{number}", "labels": made["metadata"]["labels"]}
+    del made["spec"]["nodeName"]
+    made["spec"]["tolerations"].append(SPOT_TOLERATION)
+    return made
 
 
-def rate(cluster: Any, binary: Path, name: str, contender: Contender) -> float:
-    """Start a scheduler on a queue of pods, and time it by its own log."""
-    create(cluster, pod, contender.pods)
-    guests = {"Plugin": (contender.guest, "")} if contender.guest else {}
-    with cluster.scheduler(stage.configuration(stage.profile(guests)), binary, 2) as scheduler:
-        scheduler.wait_for(lambda: scheduler.output().count(BOUND) >= contender.pods, "the pods")
-    bound = scheduler.entries(BOUND)
-    if failed := scheduler.entries("Unable to schedule") + scheduler.entries("Error scheduling"):
-        sys.exit(f"{name}: a pod failed: {failed[0]}")
-    if name in (PYTHON, KEEPING) and SMALL_NODES & {entry["node"] for entry in bound}:
-        sys.exit(f"{name}: a pod is on a node that the filter refuses")
-    cluster.send("DELETE", f"{PODS}?gracePeriodSeconds=0")
-    milliseconds: list[float] = sorted(entry["ts"] for entry in bound)
-    del milliseconds[: int(WARM_UP * len(bound))]
-    return 1000 * (len(milliseconds) - 1) / (milliseconds[-1] - milliseconds[0])
+def create(cluster: Any, path: str, manifests: list[Manifest]) -> None:
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda each: cluster.request("POST", path, each), manifests))
 
 
-def measure(binary: Path, contenders: dict[str, Contender], runs: int) -> dict[str, list[float]]:
-    rates: dict[str, list[float]] = {name: [] for name in contenders}
-    with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
-        cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": "shop"}})
-        create(cluster, node, rows.NODES)
-        for run in range(runs):
-            for name in reversed(contenders) if run % 2 else contenders:
-                rates[name].append(rate(cluster, binary, name, contenders[name]))
-                print(f"run {run + 1}, {name}: {rates[name][-1]:.0f}", file=sys.stderr)
-    return rates
+def cpu_seconds() -> float:
+    return sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True))
 
 
-def spread(values: list[float], digits: int) -> str:
-    low, middle, high = min(values), statistics.median(values), max(values)
-    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+def measure(cluster: Any, plugin: Path | None) -> Rate:
+    cluster.request("DELETE", f"{_PODS}?gracePeriodSeconds=0")
+    create(cluster, _PODS, [pod(number) for number in range(PODS)])
+    with ExitStack() as stack:
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "percentageOfNodesToScore": 100,
+        }
+        if plugin:
+            flags = f"--kubeconfig={cluster.kubeconfig()}", "--timeout=0"
+            server = stack.enter_context(Server(cluster.folder / "serve.log", plugin, *flags))
+            server.wait_until_ready()
+            config = yaml.safe_load(kubesched("config", plugin, f"--extender={server.url}").out)
+        scheduler = stack.enter_context(cluster.scheduler(config, verbosity=2))
+
+        def reach(count: int) -> tuple[int, float, float]:
+            scheduler.wait_for(lambda: scheduler.output().count(_BOUND) >= count, "the pods")
+            return scheduler.output().count(_BOUND), time.perf_counter(), cpu_seconds()
+
+        pods, seconds, cpu = (b - a for a, b in zip(reach(WARM_UP), reach(PODS), strict=True))
+        # The scheduler ignores a failure to score, which would make for a fine rate.
+        if plugin and server.metric("kubesched_requests_total", verb="score", outcome="ok") < PODS:
+            sys.exit(f"the plugin did not score every pod:\n{server.log()[-2000:]}")
+    return Rate(pods / seconds, 1000 * cpu / pods)
 
 
-def comparisons(rates: dict[str, list[float]], report: Report) -> Iterator[list[str]]:
-    for name, own in rates.items():
-        if name != KEEPING:
-            ratios = [ours / theirs for ours, theirs in zip(rates[KEEPING], own, strict=True)]
-            title = f"keep_nodes over {name}"
-            yield [
-                name,
-                spread(ratios, 2),
-                report.at_least(title, min(ratios), TARGETS.get(name)),
-                report.limit(title, statistics.median(ratios), LIMITS[name], least=True),
-            ]
-
-
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--upstream", type=Path, help="a kube-scheduler-wasm-extension checkout")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--pods", type=int, default=1500, help="in a run; TinyGo gets a tenth")
-    parser.add_argument("--chart", type=Path, help="draw the rates in this SVG file")
-    parser.add_argument("--check", action="store_true", help="fail if a limit is passed")
+    parser.add_argument("--check", action="store_true", help="exit 1 if the target is missed")
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    if not (binary := os.environ.get("KUBESCHED_WASM_SCHEDULER")):
-        parser.error("set KUBESCHED_WASM_SCHEDULER to kube-scheduler-wasm-extension's scheduler")
-    if args.runs < 1 or not 100 <= args.pods <= 6000:
-        parser.error("--runs is at least 1, and --pods from 100 to 6000, which fill the nodes")
-    require("etcd", "kube-apiserver")
-    contenders = {NO_PLUGIN: Contender(None, args.pods)}
-    if args.upstream:
-        tinygo = args.upstream.resolve() / "guest/testdata/filter/main.wasm"
-        if not tinygo.is_file():
-            parser.error(f"{args.upstream} is not a checkout of kube-scheduler-wasm-extension")
-        contenders[TINYGO] = Contender(tinygo, args.pods // 10)
-    for name, file in ((PYTHON, "suitable.py"), (KEEPING, "suitable.py:Keeping")):
-        contenders[name] = Contender(build(PluginSource.find(rows.GUEST / file)).core, args.pods)
-
-    rates, report = measure(Path(binary).resolve(), contenders, args.runs), Report()
-    lines = ([name, spread(each, 0)] for name, each in rates.items())
-    table("Pods a second: median (range)", ("Plugin", "Pods a second"), lines)
-    header = "keep_nodes, over", "Ratio", "Worst run", "Limit"
-    table("Ratios within each run", header, comparisons(rates, report))
-    if args.chart:
-        medians = {name: statistics.median(each) for name, each in rates.items()}
-        title = f"Pods a second in the wasm scheduler, on {rows.NODES} nodes"
-        args.chart.write_text(chart.draw({title: medians}, "{:.0f}"), encoding="utf-8")
-    report.finish(check=args.check)
+    print(f"{EXAMPLE.name} from source, {NODES:,} nodes, {PODS} pods", flush=True)
+    ratios = []
+    with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
+        create(cluster, "/api/v1/nodes", [node(number) for number in range(NODES)])
+        for _ in range(args.rounds):
+            alone, served = measure(cluster, None), measure(cluster, EXAMPLE)
+            for name, rate in (("no extender", alone), ("served", served)):
+                print(f"  {name:12}{rate.pods:6.1f} pods/s{rate.cpu:6.1f} ms of CPU each", flush=True)
+            ratios.append(served.pods / alone.pods)
+    ratio = statistics.median(ratios)
+    met = ratio >= MIN_RATIO
+    print(f"  served / no extender {ratio:.2f}  (at least {MIN_RATIO})  {'ok' if met else 'MISSED'}")
+    return int(args.check and not met)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

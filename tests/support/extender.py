@@ -46,12 +46,12 @@ def scores(result):
     return {entry["Host"]: entry["Score"] for entry in result}
 
 
-def until(condition):
+def until(condition, pause=0.05):
     """Return the first true value of `condition()`."""
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -85,8 +85,8 @@ class Server:
         (plugin,) = (each for each in children if "spawn_main" in " ".join(each.cmdline()))
         plugin.kill()
 
-    def wait_until_ready(self):
-        until(lambda: self.send("GET", "/readyz")[0] == 200)
+    def wait_until_ready(self, pause=0.05):
+        until(lambda: self.send("GET", "/readyz")[0] == 200, pause)
 
     def watched(self, kind):
         labels = {"api_version": "v1", "kind": kind, "watched_namespace": ""}
@@ -120,9 +120,11 @@ class Server:
         status, content = self.send("POST", f"/{verb}", body, tls)
         return status, json.loads(content)
 
-    def metric(self, name, /, **labels):
+    def samples(self):
         text = self.send("GET", "/metrics")[1].decode()
         families = prometheus.text_string_to_metric_families(text)
-        samples = [sample for family in families for sample in family.samples]
-        (value,) = (s.value for s in samples if (s.name, s.labels) == (name, labels))
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, /, **labels):
+        (value,) = (s.value for s in self.samples() if (s.name, s.labels) == (name, labels))
         return value

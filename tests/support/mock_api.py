@@ -87,14 +87,18 @@ class MockApi(ThreadingHTTPServer):
                 data = ApiObject.plain({"apiVersion": "v1", "kind": kind} | manifest).data
             else:
                 data = encode(kind, manifest)
-            self.put_bytes(kind, name, data, change)
-
-    def put_bytes(self, kind, name, data, change="MODIFIED"):
-        with self.changed:
-            self.version += 1
             self.objects[kind][name] = data
             if change == "DELETED":
                 del self.objects[kind][name]
+            self.send(kind, change, data)
+
+    def page(self, kind, start, end):
+        """Return some of a list, and whether there is more."""
+        return list(islice(self.objects[kind].values(), start, end)), end < len(self.objects[kind])
+
+    def send(self, kind, change, data):
+        with self.changed:
+            self.version += 1
             self.history.append((kind, _frame(kind, change, data)))
             self.changed.notify_all()
 
@@ -158,8 +162,8 @@ class _Handler(BaseHTTPRequestHandler):
         api, start = self.server, int(query.get("continue", 0))
         end = start + int(query["limit"])
         with api.changed:
-            items = list(islice(api.objects[kind].values(), start, end))
-            version, rest = str(api.version), str(end) if end < len(api.objects[kind]) else ""
+            items, more = api.page(kind, start, end)
+            version, rest = str(api.version), str(end) if more else ""
         if kind == "ConfigMap":
             metadata = {"resourceVersion": version, "continue": rest}
             self._answer(200, {"metadata": metadata, "items": [*map(json.loads, items)]})

@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: report
+spec:
+  containers:
+    - {name: app, image: python}
