@@ -18,8 +18,6 @@ import psutil
 import yaml
 from objects import SPOT_TOLERATION, Manifest, real_node, real_pod
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-
 from support.cluster import control_plane
 from support.command import kubesched
 from support.extender import Server
@@ -106,11 +104,15 @@ def main() -> int:
         for _ in range(args.rounds):
             alone, served = measure(cluster, None), measure(cluster, EXAMPLE)
             for name, rate in (("no extender", alone), ("served", served)):
-                print(f"  {name:12}{rate.pods:6.1f} pods/s{rate.cpu:6.1f} ms of CPU each", flush=True)
+                print(
+                    f"  {name:12}{rate.pods:6.1f} pods/s{rate.cpu:6.1f} ms of CPU each", flush=True
+                )
             ratios.append(served.pods / alone.pods)
     ratio = statistics.median(ratios)
     met = ratio >= MIN_RATIO
-    print(f"  served / no extender {ratio:.2f}  (at least {MIN_RATIO})  {'ok' if met else 'MISSED'}")
+    print(
+        f"  served / no extender {ratio:.2f}  (at least {MIN_RATIO})  {'ok' if met else 'MISSED'}"
+    )
     return int(args.check and not met)
 
 

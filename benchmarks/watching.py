@@ -18,8 +18,6 @@ import psutil
 from objects import _hex, node_name, real_node, real_pod
 from serving import report
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-
 from support.extender import Server, until
 from support.mock_api import MockApi, encode
 
@@ -130,7 +128,9 @@ def growth() -> bool:
             score(server, FEW_NODES)
             if done + BATCH == EVENTS // 10:
                 settled = memory(server)
-        return report(f"memory, event {EVENTS} / {EVENTS // 10}", memory(server) / settled, MAX_GROWTH)
+        return report(
+            f"memory, event {EVENTS} / {EVENTS // 10}", memory(server) / settled, MAX_GROWTH
+        )
 
 
 def main() -> int:

@@ -166,12 +166,23 @@ def test_a_plugin_that_only_scores_gives_exact_scores_and_may_be_down(rig):
     assert node_of(scheduler.schedule([pod("up", "3700m", schedulerName="cheap")])["up"])
     scores = scheduler.scores()["up"]
     assert {name: by[rig.server.url] for name, by in scores.items()} == {"n1": 37, "n2": 3}
-    for name, by in scores.items():
-        ours = by.pop(rig.server.url)
-        assert scheduler.totals()["up"][name] == sum(by.values()) + 10 * ours
 
     rig.server.kill()
     assert node_of(scheduler.schedule([pod("down", schedulerName="cheap")])["down"])
+
+
+def test_a_served_score_counts_exactly_as_much_as_the_same_plugin_in_the_scheduler(rig):
+    plugin = examples.FOLDER / "taint_toleration"
+    taints = [{"key": f"k{n}", "effect": "PreferNoSchedule"} for n in range(7)]
+    create_nodes(rig.cluster, [node(f"n{n}") | {"spec": {"taints": taints[:n]}} for n in range(8)])
+    rig.serve(plugin)
+    scheduler = rig.schedule_with(rig.config(plugin, "--weight=3"), verbosity=10)
+    scheduler.schedule([pod("web")])
+    totals, sent = scheduler.totals()["web"], set()
+    for name, by in scheduler.scores()["web"].items():
+        sent.add(by.pop(rig.server.url))
+        assert totals[name] - sum(by.values()) == by["TaintToleration"]
+    assert sent == {100, 86, 72, 58, 43, 29, 15, 0}
 
 
 def burst(rig, interrupt=lambda: None):
