@@ -14,6 +14,8 @@ from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+import psutil
+
 from kubesched._errors import KubeschedError
 from kubesched._runtime.hooks import HOOKS
 from kubesched._runtime.output import diverted
@@ -105,7 +107,10 @@ class _Work:
         self, parent: Connection, plugin: Plugin, events: deque[Event], *, watched: bool
     ) -> None:
         self._parent, self._plugin, self._events = parent, plugin, events
-        self._target = Stages(plugin, events.append) if watched else Extender(plugin, parent.send)
+        self._target = Stages(plugin, events.append) if watched else Extender(plugin, self._begin)
+        self._process = psutil.Process()
+        self._peak: int = self._process.memory_info().rss
+        self._kept = 0
 
     def do_all(self) -> None:
         while True:
@@ -116,7 +121,7 @@ class _Work:
         before = self._plugin.replaced
         if stages:
             stages.update(job.changes, job.settled)
-            self._parent.send("")
+            self._begin("")
         try:
             reply = Reply(job.method(self._target, *job.args, **job.kwargs))
         except RequestFailed as failure:
@@ -127,13 +132,29 @@ class _Work:
         while stages and self._events:
             news.events.append(self._events.popleft())
         replaced = self._plugin.replaced - before
-        # What source keeps in its modules outlives an instance, and only a new process is told
-        # of the reservations again.
-        if replaced and (
-            self._plugin.guest.kind == "native" or (stages and stages.has_reservations)
-        ):
-            return reply._replace(news=news, spent=True)
-        return reply._replace(news=news, replaced=replaced)
+        if self._plugin.guest.kind == "native":
+            # What source keeps in its modules outlives an instance.
+            spent = bool(replaced) or self._is_full()
+        else:
+            # Only a new process is told of the reservations again.
+            spent = bool(replaced and stages and stages.has_reservations)
+        return reply._replace(news=news, spent=spent, replaced=0 if spent else replaced)
+
+    def _begin(self, pod: str) -> None:
+        self._rise()
+        self._parent.send(pod)
+
+    def _is_full(self) -> bool:
+        """Source has no memory of its own, so it is charged for each new peak in its hooks."""
+        self._kept += self._rise()
+        limits = self._plugin.guest.limits
+        if full := self._kept > limits.memory:
+            log.write("error", "the plugin is full", error=limits.over_memory)
+        return full
+
+    def _rise(self) -> int:
+        before, self._peak = self._peak, max(self._peak, self._process.memory_info().rss)
+        return self._peak - before
 
 
 def _close(plugin: Plugin) -> None:

@@ -109,10 +109,10 @@ def test_lines_from_its_threads_keep_their_format(server):
 
 
 def test_a_plugin_that_fills_its_memory_is_replaced_and_counted(server):
-    errors = [server.post("filter", args(pod("greedy"), ["n1"]))[1]["Error"] for _ in range(6)]
-    assert errors[0] == ""
-    assert any("memory" in error for error in errors)
+    for _ in range(5):
+        server.post("filter", args(pod("greedy"), ["n1"]))
     assert passed(server.post("filter", args(pod(), ["n1"]))[1]) == ["n1"]
+    assert "--memory-limit" in server.log()
     assert server.metric("kubesched_plugin_restarts_total") == 1
 
 

@@ -90,11 +90,7 @@ def run(args: argparse.Namespace) -> int:
     watched = args.kubeconfig or args.in_cluster
     if args.scheduler_name and not watched:
         raise InputError("--scheduler-name goes with --kubeconfig or --in-cluster")
-    if missing := [name for name in _EXTRA if find_spec(name) is None]:
-        raise InputError(
-            f"kubesched serve needs {', '.join(missing)}; install kubesched again with its serve "
-            "extra, as in: pip install 'kubesched[serve]'"
-        )
+    require_extra("serve")
 
     from kubesched_extender.server import serve
 
@@ -107,6 +103,14 @@ def run(args: argparse.Namespace) -> int:
     cluster = ClusterSettings(args.kubeconfig, tuple(args.scheduler_name)) if watched else None
     serve(plugin, server, cluster)
     return 0
+
+
+def require_extra(command: str) -> None:
+    if missing := [name for name in _EXTRA if find_spec(name) is None]:
+        raise InputError(
+            f"kubesched {command} needs {', '.join(missing)}; install kubesched again with its "
+            "serve extra, as in: pip install 'kubesched[serve]'"
+        )
 
 
 def _host(value: str) -> str:
