@@ -7,7 +7,7 @@ then usually present, and sometimes missing.
 
 from collections.abc import Mapping, Sequence
 from string import ascii_letters, digits
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 try:
     from hypothesis import strategies as st
@@ -17,7 +17,8 @@ except ModuleNotFoundError as error:
     raise
 
 from kubesched import Node, Pod
-from kubesched_testing._objects import Amount, Manifest, container, made, make_node, make_pod
+from kubesched_testing._edits import edited
+from kubesched_testing._objects import Amount, Manifest, container, make_node, make_pod
 from kubesched_testing._objects import present as _present
 
 __all__ = ["Cluster", "clusters", "label_values", "nodes", "pods", "quantities"]
@@ -43,11 +44,41 @@ _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _OWNERS = (None, "ReplicaSet", "StatefulSet", "Job", "DaemonSet")
 _PRIORITY_CLASSES = ("system-cluster-critical", "system-node-critical")
 _AWKWARD = ("0", "", "1", "101", "true", "1.5", "1e9", "nan", "inf", "99999999999999999999", "8Gi")
+_ENDINGS: tuple[dict[str, Manifest], ...] = (
+    *[{}] * 6,
+    {"metadata": {"deletionTimestamp": "2025-01-01T00:00:00Z"}},
+    {"status": {"phase": "Succeeded"}},
+)
 
 
-class Cluster(NamedTuple):
+class _Pair(NamedTuple):
     nodes: list[Node]
     pods: list[Pod]
+
+
+class Cluster(_Pair):
+    """Unpacks as `nodes, pods`. `existing` and `objects` suit the harness's keywords."""
+
+    existing: Sequence[Pod] = ()
+    objects: Sequence[Manifest] = ()
+
+    def __new__(
+        cls,
+        nodes: list[Node],
+        pods: list[Pod],
+        existing: Sequence[Pod] = (),
+        objects: Sequence[Manifest] = (),
+    ) -> Self:
+        cluster = super().__new__(cls, nodes, pods)
+        cluster.existing, cluster.objects = existing, objects
+        return cluster
+
+    def _replace(self, **changes: Any) -> Self:
+        return type(self)(**self._asdict() | vars(self) | changes)
+
+    def __repr__(self) -> str:
+        parts = self._asdict() | {key: value for key, value in vars(self).items() if value}
+        return f"Cluster({', '.join(f'{key}={value!r}' for key, value in parts.items())})"
 
 
 def label_values() -> SearchStrategy[str]:
@@ -138,26 +169,59 @@ def clusters(
     min_nodes: int = 1,
     max_nodes: int = 5,
     max_pods: int = 2,
+    existing: SearchStrategy[Pod] | None = None,
+    max_existing: int = 4,
+    objects: Sequence[Manifest | SearchStrategy[Manifest]] = (),
 ) -> SearchStrategy[Cluster]:
-    """Nodes, and at least one pod to schedule. The second pod is sometimes nominated to a node."""
-    return _clusters(
-        st.lists(nodes, min_size=min_nodes, max_size=max(min_nodes, max_nodes), unique_by=_name),
-        st.lists(pods, min_size=1, max_size=max_pods, unique_by=_name),
+    """Nodes, pods that are on them, and at least one pod to schedule.
+
+    Unless `existing` is given, those on nodes are from `pods` too, and are often twins of a pod to
+    schedule. They need not fit, and a few are finished or being deleted. The second pod to schedule
+    is sometimes nominated to a node. Each of `objects`, a manifest or a strategy for one, is
+    sometimes missing.
+    """
+    if isinstance(objects, str) or not isinstance(objects, Sequence):
+        raise TypeError(f"objects: expected a list of manifests or strategies, got {objects!r}")
+    others = (each if isinstance(each, SearchStrategy) else st.just(each) for each in objects)
+    node_lists = st.lists(
+        nodes, min_size=min_nodes, max_size=max(min_nodes, max_nodes), unique_by=_name
     )
+    pod_lists = st.lists(pods, min_size=1, max_size=max_pods, unique_by=_name)
+    object_lists = st.tuples(*(_sometimes(each, {}, 2) for each in others))
+    # A number stands for a twin of a pod to schedule: selectors match it, and it is quick to draw.
+    model = st.integers(0, max_pods).flatmap(lambda n: pods if n == max_pods else st.just(n))
+    residents = st.lists(
+        st.tuples(
+            model if existing is None else existing,
+            st.integers(0, max(min_nodes, max_nodes)),
+            st.sampled_from(_ENDINGS),
+        ),
+        max_size=max_existing,
+    )
+    nominated = _seldom(st.just(True), False)
+    return st.builds(_cluster, node_lists, pod_lists, nominated, residents, object_lists)
 
 
-@st.composite
-def _clusters(
-    draw: st.DrawFn, node_lists: SearchStrategy[list[Node]], pod_lists: SearchStrategy[list[Pod]]
+def _cluster(
+    nodes: list[Node],
+    pods: list[Pod],
+    nominated: bool,
+    residents: list[tuple[Pod | int, int, dict[str, Manifest]]],
+    objects: Sequence[Manifest],
 ) -> Cluster:
-    nodes, pods = draw(node_lists), draw(pod_lists)
+    existing: list[Pod] = []
+    for number, (model, place, ending) in enumerate(residents if nodes else ()):
+        pod = pods[model % len(pods)] if isinstance(model, int) else model
+        name, taken = _name(pod), set(map(_name, (*pods, *existing)))
+        while name in taken:
+            name = f"old{number}-{name}"
+        metadata = {"name": name, "uid": None, **ending.get("metadata", {})}
+        spec = {"nodeName": _name(nodes[place % len(nodes)])}
+        existing.append(edited(pod, metadata=metadata, spec=spec, status=ending.get("status")))
     # The scheduler then calls add_pod for the first.
-    if nodes and len(pods) > 1 and draw(_seldom(st.just(True), False)):
-        written = made(pods[1], "Pod")._written
-        status = written.get("status", {}) | {"nominatedNodeName": _name(nodes[0])}
-        second = make_pod(metadata=written["metadata"], spec=written.get("spec"), status=status)
-        pods = [pods[0], second, *pods[2:]]
-    return Cluster(nodes, pods)
+    if nominated and nodes and len(pods) > 1:
+        pods = [pods[0], edited(pods[1], status={"nominatedNodeName": _name(nodes[0])}), *pods[2:]]
+    return Cluster(nodes, pods, existing, [each for each in objects if each])
 
 
 def _name(view: Pod | Node) -> str:

@@ -10,7 +10,8 @@ import yaml
 from kubesched.testing import PluginFailure, check_contract, strategies
 from support.command import kubesched
 
-CLUSTERS = strategies.clusters(nodes=strategies.nodes(labels={"rank": strategies.label_values()}))
+NODES = strategies.nodes(labels={"rank": strategies.label_values()})
+CLUSTERS = strategies.clusters(nodes=NODES, max_existing=0)
 
 
 def scorer(expression):
@@ -132,6 +133,7 @@ def test_ties_memory_and_returned_errors_are_no_breach(harness):
             def reserve(self, state, pod, node_name):
                 self.taken += (node_name,)
 
-            def unreserve(self, state, pod, node_name): pass
+            def unreserve(self, state, pod, node_name):
+                self.taken = self.taken[:-1]
     """)
     check_contract(plugin)

@@ -1,0 +1,93 @@
+"""Tries each rule on generated clusters, and reports the smallest breach."""
+
+from typing import TYPE_CHECKING
+
+from kubesched_testing._contract import _sameness, _undoing
+from kubesched_testing._contract._cases import Breach, Run
+from kubesched_testing._contract._replay import report
+from kubesched_testing._edits import edited
+from kubesched_testing._failures import PluginFailure
+from kubesched_testing._harness import Harness
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+    from kubesched_testing.strategies import Cluster
+
+__tracebackhide__ = True
+
+_RULES = (
+    _sameness.node_order,
+    _sameness.pod_order,
+    _undoing.unreserve,
+    _undoing.remove_pod,
+    _sameness.restart,
+)
+
+
+def check_contract(
+    plugin: Harness,
+    clusters: "SearchStrategy[Cluster] | None" = None,
+    *,
+    wasm: bool | None = None,
+    max_examples: int | None = None,
+) -> None:
+    """Raise `PluginFailure`, with a small cluster and how to replay it, if a rule is broken.
+
+    The plugin must raise no exception, answer only legal codes, give final scores from 0 to 100,
+    and not depend on the order of the nodes. `unreserve` must undo `reserve`, and `add_pod` must
+    undo `remove_pod`. If it watches pods, neither their order nor a restart may change a decision.
+    With `wasm`, which `pytest --wasm` implies, the built module must also do what the source does.
+    `max_examples` defaults to hypothesis's setting.
+    """
+    from kubesched_testing import strategies  # noqa: I001 - First, to say how to get hypothesis.
+    from hypothesis import HealthCheck, Phase, given, settings
+    from hypothesis.errors import Flaky
+
+    with plugin.start():  # A wrong configuration needs no search.
+        twin = plugin._twin() if (plugin.wasm if wasm is None else wasm) else None
+    breaches: list[Breach] = []
+    if clusters is None:
+        bare = Run(plugin, (), ())
+        meets_others = bare.sees_pods or bare.has("removepod")
+        clusters = strategies.clusters() if meets_others else strategies.clusters(max_existing=0)
+
+    @settings(
+        max_examples=settings().max_examples if max_examples is None else max_examples,
+        database=None,  # Its key would be this function, whatever the plugin.
+        deadline=None,
+        phases=[phase for phase in settings().phases if phase is not Phase.explain],
+        report_multiple_bugs=False,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    @given(clusters)
+    def search(cluster: strategies.Cluster) -> None:
+        # In the saved manifest, having a node is what tells an existing pod.
+        pods = [edited(x, spec={"nodeName": None}) if x.spec.node_name else x for x in cluster.pods]
+        try:
+            _check(Run(plugin, cluster.nodes, pods, cluster.existing, cluster.objects), twin)
+        except Breach as breach:
+            breaches[:] = [breach]
+            raise
+
+    try:
+        search()
+    except Breach as smallest:
+        breach, problem = smallest, str(smallest)
+    except Flaky:
+        if not breaches:
+            raise
+        breach = breaches[0]
+        problem = f"{breach}\nIt does not fail every time{_sameness.UNSTEADY}"
+    else:
+        return
+    frames = breach.__cause__.__traceback__ if breach.__cause__ else None
+    raise PluginFailure(f"{problem}\n\n{report(breach.runs)}").with_traceback(frames)
+
+
+def _check(run: Run, twin: Harness | None) -> None:
+    outcomes = run.outcomes()
+    for rule in _RULES:
+        rule(run, outcomes)
+    if twin:
+        _sameness.in_wasm(run, outcomes, twin)
