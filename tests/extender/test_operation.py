@@ -5,10 +5,13 @@ import ssl
 
 import pytest
 
+from kubesched_build import pipeline
+from kubesched_build.source import PluginSource
 from kubesched_extender.pinned import Pinned
 from kubesched_scheduler.plugins import identify
 from support.cluster import LOOPBACK, PATIENCE
-from support.extender import Server, args, new_authority, passed, pod, scores, until
+from support.extender import Server, args, new_authority, node, passed, pod, scores, until
+from support.mock_api import MockApi
 
 PLUGIN = """
 import logging, pathlib, threading
@@ -155,3 +158,31 @@ def test_certificates_are_read_again_when_they_change(folder, tmp_path):
         old.load_verify_locations(tmp_path / "ca")
         assert admitted(new)
         assert not admitted(old)
+
+
+@pytest.mark.slow
+def test_a_built_instance_that_fills_its_memory_is_replaced_and_counted(tmp_path):
+    def ask(name):
+        return server.post("filter", json.dumps({"Pod": pod(name), "NodeNames": ["n1"]}))[1]
+
+    (tmp_path / "plugin.py").write_text(
+        "from kubesched import FilterPlugin, Pod, Status\n"
+        "KEEP = []\n"
+        "class Plugin(FilterPlugin):\n"
+        "    watches = [Pod]\n"
+        "    def filter(self, state, pod, node_info):\n"
+        "        if pod.metadata.name == 'greedy':\n"
+        "            KEEP.append(b'x' * 20_000_000)\n"
+        "        return Status.unschedulable(f'{len(node_info.pods)} pods, {len(KEEP)} kept')\n"
+    )
+    built = pipeline.build(PluginSource.find(tmp_path)).core
+    with MockApi() as api:
+        api.put("Node", node("n1"))
+        api.put("Pod", pod() | {"spec": {"nodeName": "n1"}})
+        flags = api.kubeconfig(tmp_path), "--memory-limit=64Mi", "--timeout=60"
+        with Server(tmp_path / "log", built, *flags) as server:
+            server.wait_until_ready()
+            assert ask("greedy")["FailedNodes"] == {"n1": "1 pods, 1 kept"}
+            assert "MemoryError" in until(lambda: ask("greedy")["Error"])
+            assert ask("modest")["FailedNodes"] == {"n1": "1 pods, 0 kept"}
+            assert server.metric("kubesched_plugin_restarts_total") == 1

@@ -1,0 +1,47 @@
+"""The stages of a watched cycle, in this process."""
+
+import json
+
+from kubesched import FilterPlugin, Pod, PreFilterPlugin, Status
+from kubesched_extender.stages import Stages
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.plugins import Plugin, native_guest
+from support.extender import node, pod
+from support.mock_api import encode
+
+
+class BesideTheCache(PreFilterPlugin, FilterPlugin):
+    watches = (Pod,)
+
+    def __init__(self, config: str, handle):
+        self.handle = handle
+
+    def pre_filter(self, state, pod):
+        nodes = self.handle.nodes.values()
+        state["good"] = {n.name for n in nodes for p in n.pods if "cache" in p.metadata.name}
+
+    def filter(self, state, pod, node_info):
+        return None if node_info.name in state["good"] else Status.unschedulable("no cache")
+
+
+def placed(name, on, **metadata):
+    manifest = pod(name) | {"spec": {"nodeName": on}}
+    manifest["metadata"] |= metadata
+    return ApiObject.of("Pod", encode("Pod", manifest))
+
+
+def test_preemption_does_not_evict_what_pre_filter_counted_on():
+    nodes = [ApiObject.of("Node", encode("Node", node(name))) for name in ("n1", "n2")]
+    pods = placed("cache1", "n1"), placed("cache2", "n2"), placed("batch", "n2")
+    with Plugin(native_guest(BesideTheCache, "beside")) as plugin:
+        stages = Stages(plugin, print)
+        stages.update([(each, False) for each in (*nodes, *pods)], ())
+        victims = {"n1": ["uid-cache1"], "n2": ["uid-batch"]}
+        assert stages.preempt(json.dumps(pod()).encode(), victims) == ["n2"]
+
+
+def test_a_deletion_also_removes_an_earlier_pod_of_that_name():
+    with Plugin(native_guest(BesideTheCache, "beside")) as plugin:
+        stages = Stages(plugin, print)
+        stages.update([(placed("db-0", "n1"), False), (placed("db-0", "n1", uid="new"), True)], ())
+        assert not stages.cluster.pods
