@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from kubesched._errors import InputError, PluginError
+from kubesched_build.limits import DEFAULT_BUDGET
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource
 from kubesched_cli import profiling
@@ -90,8 +91,11 @@ def _configuration(args: argparse.Namespace) -> Iterator[Configuration]:
 
 def _open(path: Path, limits: Limits, as_wasm: bool) -> Guest:
     if as_wasm and is_source(path):
+        # The module's own budget must not cut a longer --timeout short.
+        budget = limits.timeout and max(limits.timeout, DEFAULT_BUDGET)
+        source = PluginSource.find(path)
         path = build(
-            PluginSource.find(path), memory_limit=limits.memory, progress=tell, warn=_warn
+            source, memory_limit=limits.memory, budget=budget, progress=tell, warn=_warn
         ).core
     return open_guest(path, limits)
 

@@ -60,6 +60,7 @@ def test_runaway_memory_ends_and_the_next_call_works(kind):
     assert (failed.status.name, after.status.name) == ("Error", "Unschedulable")
     told = " ".join([failed.status.reason, *failed.warnings])
     assert "needs more than 64 MiB of memory; use less, or raise --memory-limit" in told
+    assert plugin.replaced == 1
 
 
 @pytest.mark.parametrize("kind", WASM)
