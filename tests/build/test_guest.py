@@ -14,6 +14,7 @@ from support import guests
 
 ERROR, UNSCHEDULABLE = 1, 2
 BUFFER = 65536
+ANOTHER_POD = b"\x0a\x03\x2a\x01b"  # metadata.uid is "b".
 PLAIN_GETTERS = "node_list config current_pod target_pod filtered_node_list".split()  # noqa: SIM905
 GETTERS = [*PLAIN_GETTERS, "node_to_status_map", "node_score_list", "node n", "node_image_states n"]
 
@@ -60,6 +61,11 @@ class Probes:
         code = stack.run(lambda: self.instance.call("filter"))
         reasons = [call[1] for call in self.host.calls if call[0] == "set_status_reason"]
         return code, "".join(reasons[-1:])
+
+    def next_pod(self):
+        """A pod that fills the memory is refused for the rest of its cycle."""
+        self.host.answers["current_pod"] = ANOTHER_POD
+        stack.run(lambda: self.instance.call("prefilter"))
 
     def result(self, probe, **answers):
         code, reason = self.run(probe, **answers)
@@ -144,6 +150,7 @@ def test_a_mistake_is_an_error_and_the_next_call_works(guest, probe, exception):
         assert code == ERROR
         assert reason.startswith(exception)
         assert "(probes.py:" in reason
+    guest.next_pod()
     assert guest.result("most_common") == "[('b', 2)]"
 
 
@@ -216,6 +223,7 @@ def test_a_getter_that_was_large_asks_only_once_next_time(core):
 def test_a_getter_with_no_memory_left_raises(core):
     code, reason = core.run("fetch_with_no_memory node_list", node_list=bytes(2**23))
     assert (code, reason.partition(" ")[0]) == (ERROR, "MemoryError")
+    core.next_pod()
     assert core.result("fetch node_list") == summary(bytes(2**23))
 
 

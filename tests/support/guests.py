@@ -53,7 +53,8 @@ def find(spec):
 
 @cache
 def built(exports=tuple(HOOKS), **settings):
-    return pipeline.build(SOURCE, exports=exports, **settings)
+    # The probes use what the guest lacks on purpose.
+    return pipeline.build(SOURCE, exports=exports, warn=lambda _: None, **settings)
 
 
 @cache
