@@ -148,10 +148,17 @@ def bench_pods(session: nox.Session) -> None:
 
 @nox.session(name="bench-host")
 def bench_host(session: nox.Session) -> None:
-    """Time the loading of manifests, `kubesched run` and `kubesched serve`."""
+    """Time the loading of manifests, `kubesched run`, `kubesched serve` and its watch."""
     install(session)
-    for name in ("loading", "running", "serving"):
+    for name in ("loading", "running", "serving", "watching"):
         benchmark(session, name)
+
+
+@nox.session(name="bench-extender")
+def bench_extender(session: nox.Session) -> None:
+    """Count a real kube-scheduler's pods a second, with and without `kubesched serve`."""
+    install(session)
+    benchmark(session, "throughput")
 
 
 @nox.session

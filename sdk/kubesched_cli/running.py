@@ -3,9 +3,10 @@
 import argparse
 import math
 import os
+import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -37,7 +38,10 @@ def run(args: argparse.Namespace) -> int:
     inputs = load_inputs(args.nodes, args.pods, replicas=args.replicas, warn=_warn, progress=tell)
     cluster, pods = Cluster([*inputs.nodes, *inputs.existing, *inputs.objects]), inputs.pods
     monitor = _Monitor(len(pods), statuses_shown=args.output == "table")
-    with _configuration(args) as configuration:
+    if args.fit:
+        _check_room_for_pods(inputs.nodes)
+    out = sys.stdout  # A plugin's own threads may print at any time.
+    with redirect_stdout(sys.stderr), _configuration(args) as configuration:
         profiles = _profiles(args, configuration, pods)
         profiler = profiling.attach(configuration.plugins) if args.profile else None
         start_up = [call for plugin in configuration.plugins for call in _start_up(plugin)]
@@ -57,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         render = run_json.lines if args.output == "json" else table
         watched = monitor.watch(cycles)
         for text in render(watched, configuration.left_out, start_up, explain=args.explain):
-            print(text, end="", flush=True)
+            print(text, end="", file=out, flush=True)
     for plugin in configuration.plugins:
         if plugin.closing and (failure := plugin.closing.unheard_failure):
             say("error", failure)
@@ -121,6 +125,14 @@ def _profiles(
             f"--any-scheduler-name: name one of the profiles of {args.config}: {names}"
         )
     return profiles[candidates[0]]
+
+
+def _check_room_for_pods(nodes: list[ApiObject]) -> None:
+    if names := [node.name for node in nodes if "pods" not in node.view.status.allocatable]:
+        _warn(
+            f"--fit: status.allocatable has no pods on {count(len(names), 'node')}, such as"
+            f' {quote(names[0])}, so none fits there; add pods: "110"'
+        )
 
 
 def _start_up(plugin: Plugin) -> list[Call]:

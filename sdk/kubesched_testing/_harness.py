@@ -131,10 +131,15 @@ class Harness(Hooks):
         return f"{text}.with_config({self._config!r})" if self._config else text
 
     def _call(
-        self, export: str, pod: ApiObject | None, nodes: Sequence[ApiObject], *given: object
+        self,
+        export: str,
+        pod: ApiObject | None,
+        nodes: Sequence[ApiObject],
+        *given: object,
+        around: Sequence[ApiObject] = (),
     ) -> Call:
         with self.start() as session:
-            return session._call(export, pod, nodes, *given)
+            return session._call(export, pod, nodes, *given, around=around)
 
     def _twin(self) -> Self:
         """Return the wasm harness for a native one, and the reverse."""

@@ -2,13 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
 
 from kubesched import Code, Node, Pod
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_testing._objects import api_objects, made
+from kubesched_testing._objects import api_objects, made, surroundings
 from kubesched_testing._results import Call
 
 __tracebackhide__ = True
+
+
+class Around(TypedDict, total=False):
+    """As for `Harness.start`."""
+
+    existing: Iterable[Pod]
+    objects: Iterable[Mapping[str, Any]]
 
 
 class Hooks(ABC):
@@ -20,16 +28,21 @@ class Hooks(ABC):
 
     @abstractmethod
     def _call(
-        self, export: str, pod: ApiObject | None, nodes: Sequence[ApiObject], *given: object
+        self,
+        export: str,
+        pod: ApiObject | None,
+        nodes: Sequence[ApiObject],
+        *given: object,
+        around: Sequence[ApiObject] = (),
     ) -> Call: ...
 
     def events_to_register(self) -> Call:
         """Ask for the plugin's events, which are in the call's `cluster_events`."""
         return self._call("enqueue", None, ())
 
-    def pre_filter(self, pod: Pod, nodes: Iterable[Node] = ()) -> Call:
+    def pre_filter(self, pod: Pod, nodes: Iterable[Node] = (), **cluster: Unpack[Around]) -> Call:
         """Start the pod's cycle. `nodes` are for `handle.nodes`."""
-        return self._ask("prefilter", pod, nodes)
+        return self._ask("prefilter", pod, nodes, **cluster)
 
     def add_pod(self, pod: Pod, pod_to_add: Pod, node: Node) -> Call:
         """Tell the plugin to count another pod as on the node, as preemption does."""
@@ -39,9 +52,9 @@ class Hooks(ABC):
         """Tell the plugin to count another pod as gone from the node, as preemption does."""
         return self._ask("removepod", pod, [node], made(pod_to_remove, "Pod")._object)
 
-    def filter(self, pod: Pod, node: Node) -> Call:
+    def filter(self, pod: Pod, node: Node, **cluster: Unpack[Around]) -> Call:
         """Ask whether the pod fits the node, after `pre_filter`. The call's `status` says."""
-        return self._ask("filter", pod, [node])
+        return self._ask("filter", pod, [node], **cluster)
 
     def post_filter(
         self, pod: Pod, nodes: Iterable[Node], codes: Mapping[str, int] | None = None
@@ -52,25 +65,25 @@ class Hooks(ABC):
         numbers = {name: int(code) for name, code in {**usual, **(codes or {})}.items()}
         return self._call("postfilter", made(pod, "Pod")._object, listed, numbers)
 
-    def pre_score(self, pod: Pod, nodes: Iterable[Node]) -> Call:
+    def pre_score(self, pod: Pod, nodes: Iterable[Node], **cluster: Unpack[Around]) -> Call:
         """Prepare to score these nodes, which are taken as feasible, after `pre_filter`."""
-        return self._ask("prescore", pod, nodes)
+        return self._ask("prescore", pod, nodes, **cluster)
 
-    def score(self, pod: Pod, node: Node) -> Call:
+    def score(self, pod: Pod, node: Node, **cluster: Unpack[Around]) -> Call:
         """Rate the node, after `filter` and `pre_score`. The call's `score` is not normalized."""
-        return self._ask("score", pod, [node])
+        return self._ask("score", pod, [node], **cluster)
 
-    def reserve(self, pod: Pod, node: Node) -> Call:
+    def reserve(self, pod: Pod, node: Node, **cluster: Unpack[Around]) -> Call:
         """Choose the node for the pod, after `filter`."""
-        return self._ask("reserve", pod, [node])
+        return self._ask("reserve", pod, [node], **cluster)
 
     def unreserve(self, pod: Pod, node: Node) -> Call:
         """Give the node up again, after `reserve`, whatever that answered."""
         return self._ask("unreserve", pod, [node])
 
-    def permit(self, pod: Pod, node: Node) -> Call:
+    def permit(self, pod: Pod, node: Node, **cluster: Unpack[Around]) -> Call:
         """Ask whether the pod may be bound, after `reserve`. `Status.wait` leaves it waiting."""
-        return self._ask("permit", pod, [node])
+        return self._ask("permit", pod, [node], **cluster)
 
     def pre_bind(self, pod: Pod, node: Node) -> Call:
         """Make the last check, after `permit`."""
@@ -84,5 +97,13 @@ class Hooks(ABC):
         """Say that the pod was bound, after `pre_bind`. That ends its cycle."""
         return self._ask("postbind", pod, [node])
 
-    def _ask(self, export: str, pod: Pod, nodes: Iterable[Node], *given: object) -> Call:
-        return self._call(export, made(pod, "Pod")._object, api_objects(nodes, "Node"), *given)
+    def _ask(
+        self,
+        export: str,
+        pod: Pod,
+        nodes: Iterable[Node],
+        *given: object,
+        **cluster: Unpack[Around],
+    ) -> Call:
+        subject, listed = made(pod, "Pod")._object, api_objects(nodes, "Node")
+        return self._call(export, subject, listed, *given, around=surroundings(**cluster))

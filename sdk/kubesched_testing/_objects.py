@@ -142,13 +142,21 @@ def load_objects(path: str | os.PathLike[str]) -> list[Manifest]:
 def cluster_of(
     nodes: Iterable[Node], existing: Iterable[Pod], objects: Iterable[Mapping[str, Any]]
 ) -> Cluster:
-    pods = api_objects(existing, "Pod")
-    for pod in pods:
-        if not pod.view.spec.node_name:
+    return Cluster([*api_objects(nodes, "Node"), *surroundings(existing, objects)])
+
+
+def surroundings(
+    existing: Iterable[Pod] = (), objects: Iterable[Mapping[str, Any]] = ()
+) -> list[ApiObject]:
+    views = existing if isinstance(existing, Message) else list(existing)
+    pods = api_objects(views, "Pod")
+    for view, pod in zip(views, pods, strict=True):
+        # A file's pods have a uid, and may be pending. In a test's own, that is an oversight.
+        if not view.spec.node_name and "uid" not in made(view, "Pod")._written["metadata"]:
             raise ValueError(f'the existing pod {pod.address} has no node; pass it node="NAME"')
     if isinstance(objects, Mapping):
         raise TypeError("expected a list of objects; put this one in brackets")
-    return Cluster([*api_objects(nodes, "Node"), *pods, *as_applied([*map(_other, objects)])])
+    return [*pods, *as_applied([*map(_other, objects)])]
 
 
 def _other(given: Mapping[str, Any]) -> ApiObject:

@@ -72,7 +72,12 @@ class Session(Hooks):
         self._cluster.forget(pod.uid)
 
     def _call(
-        self, export: str, pod: ApiObject | None, nodes: Sequence[ApiObject], *given: object
+        self,
+        export: str,
+        pod: ApiObject | None,
+        nodes: Sequence[ApiObject],
+        *given: object,
+        around: Sequence[ApiObject] = (),
     ) -> Call:
         plugin, hook = self._plugin, HOOKS[export]
         if export not in (plugin.guest.implemented or ()):
@@ -83,6 +88,10 @@ class Session(Hooks):
         if pod is None:
             self._scheduling = None
             return self._note([plugin.call(export)])[0]
+        for each in around:
+            self._cluster.put(each)
+            self._scheduling = None
+        self._existing |= {each.address: each for each in around if each.kind == "Pod"}
         cycle, names = self._cycle(export, pod, nodes), [node.name for node in nodes]
         before = len(cycle.calls)
         if export in ("addpod", "removepod"):

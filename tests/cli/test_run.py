@@ -206,7 +206,7 @@ def test_a_profile_that_no_pod_asks_for_gives_a_warning(project, tmp_path):
     [
         ("--nodes n --pods p", "either PLUGIN or --config"),
         ("x.py --config c --nodes n --pods p", "either PLUGIN or --config"),
-        ("x.py --nodes - --pods -", "only one file can be standard input"),
+        ("--config - --nodes - --pods -", "cannot be both the configuration and the cluster"),
         ("x.py --nodes n --pods p --plugin a=b", "goes with --config"),
         ("--config c --nodes n --pods p --guest-config x", "goes with PLUGIN"),
         ("--config c --nodes n --pods p --plugin a", "is not NAME=PATH"),

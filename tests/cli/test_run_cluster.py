@@ -1,6 +1,8 @@
 """What `kubesched run` makes of the pods that are already there, and of the nodes' room."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -184,3 +186,27 @@ def test_profile_lists_the_plugins_functions_and_leaves_the_output_alone(run):
         ["2", "built-in method builtins.sorted"],
     ]
     assert places(done) == {"slow": "a"}
+
+
+def test_fit_says_why_a_node_without_allocatable_takes_no_pod(run):
+    assert 'add pods: "110"' in run(ANYWHERE, [node("a")], [pod("p")], "--fit").err
+
+
+def test_the_table_counts_most_of_a_dumps_bound_pods(run):
+    cluster = ANYWHERE, [node("a")], [*(pod(f"p{n}", nodeName="a") for n in range(25)), pod("new")]
+    table = run(*cluster).out
+    assert (table.count("already on"), "and 15 more pods" in table) == (10, True)
+    assert "default/new -> a" in table
+    assert run(*cluster, "--all-nodes").out.count("already on") == 25
+
+
+def test_the_projects_plugin_with_one_dump_on_standard_input_and_a_talking_thread(tmp_path):
+    source = ANYWHERE.replace('costly() if pod.metadata.name == "slow" else None', "talk()")
+    source += "def talk():\n    from threading import Thread\n"
+    source += "    (thread := Thread(target=print, args=['hello'])).start()\n    thread.join()\n"
+    (tmp_path / "demo.py").write_text(source)
+    (tmp_path / "pyproject.toml").write_text('[tool.pytest]\nkubesched_plugin = "demo.py"')
+    command = [sys.executable, "-m", "kubesched_cli", "run", "--nodes=-", "--pods=-", "-ojson"]
+    dump = json.dumps({"kind": "List", "items": [node("a"), pod("p")]})
+    done = subprocess.run(command, cwd=tmp_path, input=dump, capture_output=True, text=True)
+    assert (json.loads(done.stdout)["pods"][0]["node"], done.stderr) == ("a", "hello\n")

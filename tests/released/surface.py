@@ -39,7 +39,8 @@ def parameters(name, function):
             yield f"{name}(at {place}{default})"
         if each.kind in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD):
             yield f"{name}({each.name}{default})"
-    yield f"{name}() needs {[each.name for each in listed if each.default is each.empty]}"
+    needed = (p for p in listed if p.default is p.empty and p.kind is not p.VAR_KEYWORD)
+    yield f"{name}() needs {[each.name for each in needed]}"
 
 
 def members(name, cls):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from kubesched import Code
-from kubesched.testing import PluginFailure, Session, make_node, make_pod
+from kubesched.testing import Harness, PluginFailure, Session, make_node, make_pod
 from kubesched_build import pipeline, wasm
 from kubesched_build.source import PluginSource
 from kubesched_scheduler.cluster import ApiObject
@@ -214,3 +214,13 @@ def test_the_commands_say_that_it_needs_serve(tmp_path):
     assert kubesched("inspect", out).status == 1
     refusal = kubesched("config", out)
     assert (refusal.status, refusal.out, "serve" in refusal.err) == (1, "", True)
+
+
+def test_the_keywords_of_a_single_hook():
+    plugin, asked = Harness(HERE), pod(filter=f"[{NAMES}, [*self.prices]]")
+    call = plugin.filter(asked, A, existing=[make_pod("old", node="a")], objects=[config_map("x")])
+    assert saw(call) == [[["old"], ["prices/x"]]]
+    with pytest.raises(ValueError, match='has no node; pass it node="NAME"'):
+        plugin.filter(asked, A, existing=[make_pod("old")])
+    with pytest.raises(ValueError, match="an existing pod is also named 'new'"):
+        plugin.filter(asked, A, existing=[make_pod("new", node="a")])

@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from kubesched._errors import InputError
+from kubesched_build.source import setting_of
 from kubesched_cli import options
 
 
@@ -46,6 +47,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not (args.plugin or args.config) and setting_of(Path()):
+        args.plugin = Path()
     if bool(args.plugin) == bool(args.config):
         raise InputError("give either PLUGIN or --config FILE")
     if args.config and args.guest_config is not None:
@@ -56,8 +59,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--any-scheduler-name goes with --config; PLUGIN gets every pod anyway")
     if args.profile and args.wasm:
         raise InputError("--profile sees only plugins that run from source; leave out --wasm")
-    if [args.config, args.nodes, args.pods].count("-") > 1:
-        raise InputError("only one file can be standard input; one saved file can serve for both")
+    if args.config == "-" and "-" in (args.nodes, args.pods):
+        raise InputError("standard input cannot be both the configuration and the cluster")
     for name, times in Counter(name for name, _ in args.stand_ins).items():
         if times > 1:
             raise InputError(f"--plugin: {name!r} is given {times} times; keep one")

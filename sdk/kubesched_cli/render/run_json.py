@@ -68,7 +68,7 @@ def _pod(cycle: Cycle, explain: bool) -> Json:
     feasible, refused = set(cycle.feasible), cycle.refused
     nodes = pod["nodes"] = {}
     detail = {"rawScores": cycle.raw_scores, "normalizedScores": cycle.scores} if explain else {}
-    for name in cycle.cluster.nodes:
+    for name in cycle.cluster.nodes if feasible or refused else ():
         if name in feasible:
             nodes[name] = _feasible(cycle, name, detail)
         elif verdict := refused.get(name):

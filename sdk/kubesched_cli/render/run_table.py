@@ -12,7 +12,7 @@ from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.plugins import Call
 
 MAX_ROWS = 10
-"""Of feasible nodes, and again of refused ones."""
+"""Of feasible nodes, and again of refused ones; and of pods that already have a node."""
 MAX_REASON = 500
 
 
@@ -30,13 +30,17 @@ def lines(
         yield _block(["Start-up", *(line for call in start_up for line in _call(call, None))])
     outcomes: Counter[str] = Counter()
     logged = sum(len(call.logs) for call in start_up)
-    moves, times = Moves(), Times()
+    moves, times, bound = Moves(), Times(), 0
     for cycle in cycles:
         moves.add(cycle)
         times.add(cycle)
         outcomes[_outcome(cycle)] += 1
         logged += cycle.lines_logged
-        yield _block(_pod(cycle, explain, all_nodes))
+        bound += (is_bound := cycle.status.code == SKIP and bool(cycle.node))
+        if all_nodes or not is_bound or bound <= MAX_ROWS:
+            yield _block(_pod(cycle, explain, all_nodes))
+    if bound > MAX_ROWS and not all_nodes:
+        yield f"and {bound - MAX_ROWS:,} more pods that have a node (see --all-nodes)\n\n"
     if times:
         yield _block(_times(times))
     parts = ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.items())
