@@ -43,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
     out = sys.stdout  # A plugin's own threads may print at any time.
     with redirect_stdout(sys.stderr), _configuration(args) as configuration:
         profiles = _profiles(args, configuration, pods)
+        _check_namespaces(configuration.plugins, inputs.objects)
         profiler = profiling.attach(configuration.plugins) if args.profile else None
         start_up = [call for plugin in configuration.plugins for call in _start_up(plugin)]
         failures = [failure for call in start_up if (failure := call.unheard_failure)]
@@ -133,6 +134,16 @@ def _check_room_for_pods(nodes: list[ApiObject]) -> None:
             f"--fit: status.allocatable has no pods on {count(len(names), 'node')}, such as"
             f' {quote(names[0])}, so none fits there; add pods: "110"'
         )
+
+
+def _check_namespaces(plugins: list[Plugin], objects: list[ApiObject]) -> None:
+    """Without its definition, nothing else says that a custom resource belongs in a namespace."""
+    kinds = {watch.kind for plugin in plugins for watch in plugin.guest.watches if watch.namespace}
+    lacking = {
+        each.kind: each.name for each in objects if each.kind in kinds and not each.namespace
+    }
+    for kind, name in lacking.items():
+        _warn(f"the {kind} {quote(name)} is in no watched namespace; give it metadata.namespace")
 
 
 def _start_up(plugin: Plugin) -> list[Call]:

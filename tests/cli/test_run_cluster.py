@@ -210,3 +210,11 @@ def test_the_projects_plugin_with_one_dump_on_standard_input_and_a_talking_threa
     dump = json.dumps({"kind": "List", "items": [node("a"), pod("p")]})
     done = subprocess.run(command, cwd=tmp_path, input=dump, capture_output=True, text=True)
     assert (json.loads(done.stdout)["pods"][0]["node"], done.stderr) == ("a", "hello\n")
+
+
+def test_a_custom_resource_that_lacks_its_namespace_is_pointed_out(run):
+    source = AT_MOST.replace(
+        "[Pod, ", '[Pod, Watch("example.com/v1", "Gang", namespace="default"), '
+    )
+    gang = {"apiVersion": "example.com/v1", "kind": "Gang", "metadata": {"name": "g"}}
+    assert 'the Gang "g" is in no watched' in run(source, [node("a"), LIMITS, gang], [pod("p")]).err

@@ -165,6 +165,7 @@ def test_annotations_are_seen_at_once_and_dropped_with_the_reservation(start):
         ("reserve", "handle.annotate(pod, {'a b': 'c'})", "'a b' is not an annotation's key"),
         ("reserve", "handle.annotate(pod, {'a': 1})", "the annotation a is a str, not int"),
         ("reserve", "handle.annotate(pod, {'a': 'x' * 2**18})", "at most 256 KiB"),
+        ("filter", "handle.objects('configmaps')", 'as a manifest has it: "ConfigMap"'),
         ("filter", "handle.objects('Secret')", r'Rack"\), .*Pod, Watch\("v1", "Secret"\)\]`'),
     ],
 )

@@ -132,6 +132,11 @@ class View:
 
     def objects(self, kind: str) -> Objects:
         if kind not in self._objects:
+            for meant in self._objects:
+                if kind.lower().startswith(meant.lower()[:-1]) and not kind[0].isupper():
+                    raise ValueError(
+                        f'handle.objects takes a kind, as a manifest has it: "{meant}"'
+                    )
             version = "v1" if kind in _CORE_KINDS.split() else "GROUP/VERSION"
             self._require(f'handle.objects("{kind}")', Watch(version, kind))
         return self._objects[kind]
