@@ -152,10 +152,10 @@ class Watched:
                     raise RequestFailed(Outcome.REFUSED, why)
                 placement = view.placements.start(pod, node)
             placement.set(asked=True)
+            left.add_done_callback(lambda _: placement.give_up("the scheduler has stopped waiting"))
+            await placement.until(lambda: placement.reserved or placement.failure)
         finally:
-            # The placement's task was made first, so it has its turn before the held request.
             view.hold.release(named.uid)
-        left.add_done_callback(lambda _: placement.give_up("the scheduler has stopped waiting"))
         await placement.until(lambda: placement.bound or placement.failure)
         placement.check()
         return Answer(protocol.BOUND)

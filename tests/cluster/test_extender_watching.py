@@ -95,9 +95,7 @@ class Rig:
         return {name: node_of(it) for name, it in self.cluster.pods().items() if node_of(it)}
 
     def wait_for_placed(self, count):
-        return self.scheduler.wait_for(
-            lambda: len(found := self.placed()) >= count and found, f"{count} pods to be bound"
-        )
+        return until(lambda: len(found := self.placed()) >= count and found, pause=0.5)
 
     def failure(self, name, words):
         def found():

@@ -131,6 +131,22 @@ def test_a_refusal_or_an_error_gives_the_node_back(stage, hook, how):
     assert stage.pods_on(name) == 0
 
 
+def test_the_next_pod_is_held_until_the_last_one_is_reserved(stage):
+    def attempt():
+        """Return whether the next pod saw the last. On a slow machine, a hold may expire."""
+        name, last = stage.node(), stage.pod()
+        stage.pod(on=name)
+        stage.ask("filter", last, name)
+        with closing(stage.server.connect()) as early:
+            early.request("POST", "/filter", json.dumps({"Pod": pod(), "NodeNames": [name]}))
+            assert stage.bind(last, name) == ""
+            return json.load(early.getresponse())["FailedNodes"] == {name: "has 2 pods"}
+
+    held = "kubesched_hold_duration_seconds_count"
+    before = stage.server.metric(held, result="placed")
+    until(lambda: attempt() and stage.server.metric(held, result="placed") > before)
+
+
 def test_late_binds_are_filtered_again(stage):
     name, pods = stage.node(), [stage.pod() for _ in range(4)]
     refused = stage.server.metric("kubesched_refused_binds_total")
