@@ -6,6 +6,7 @@ import shutil
 from functools import cache, partial
 
 from kubesched._errors import InputError, PluginError
+from kubesched_cli.commands.serve import require_extra
 from kubesched_cli.render import compare_json, compare_table
 from kubesched_cli.render.terminal import say, tell
 from kubesched_deploy import configuration
@@ -44,6 +45,7 @@ def _sides(args: argparse.Namespace, warn: Warn) -> tuple[Side, Side]:
         config = copy.deepcopy(baseline)
         configuration.add_wasm_plugin(config, plugin, None, warn)
         return Side(baseline, program), Side(config, program)
+    require_extra("kubesched compare")
     guest = configuration.opened(args.plugin)
     needs = configuration.needs_of(guest, warn)
     return served(given, args.plugin, args.guest_config or "", args.weight, needs, warn)

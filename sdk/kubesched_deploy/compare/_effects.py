@@ -110,12 +110,14 @@ class Comparison:
         strays = {_PENDING: 0.0, _NODES: float(self.has_ties), _PLACE: float(self.has_ties)}
         for name, pods in members.items():
             for f in figures[name]:
-                far = abs(f.baseline - f.again) / sqrt(len(pods))
+                far = abs(f.baseline - f.again) / _scale(f, pods)
                 strays[_sort(f)] = max(strays[_sort(f)], far)
         changed = []
         for name, pods in members.items():
-            scale = _MARGIN * sqrt(len(pods))
-            judged = (replace(f, chance=scale * strays[_sort(f)]) for f in figures[name])
+            judged = (
+                replace(f, chance=_MARGIN * _scale(f, pods) * strays[_sort(f)])
+                for f in figures[name]
+            )
             if beyond := [figure for figure in judged if figure.change]:
                 most = max(
                     beyond, key=lambda f: (f.label == _PENDING, abs(f.change or 0), f.plugin)
@@ -180,3 +182,7 @@ class Comparison:
 
 def _sort(figure: Figure) -> str:
     return figure.label if figure.label in (_PENDING, _NODES) else _PLACE
+
+
+def _scale(figure: Figure, pods: Sequence[str]) -> float:
+    return sqrt(max(figure.baseline, 1) if figure.label == _NODES else len(pods))
