@@ -56,10 +56,10 @@ class Pod:
 
     def terminate(self):
         """Stop the scheduler gently, so that it gives up its lease, and then the rest."""
-        with self:
-            [scheduler] = psutil.Process(self.processes["scheduler"].pid).children()
-            scheduler.terminate()
-            scheduler.wait(PATIENCE)
+        with self, suppress(psutil.NoSuchProcess):
+            for scheduler in psutil.Process(self.processes["scheduler"].pid).children():
+                scheduler.terminate()
+                scheduler.wait(PATIENCE)
 
     def run(self, name):
         container = self._containers[name]
@@ -160,7 +160,8 @@ def kubelets(cluster, images):
             if any(each["image"] in images for each in spec.get("initContainers", ())):
                 local = running[metadata["uid"]] = Pod(cluster, metadata["namespace"], spec, images)
                 local.start().processes["scheduler"].wait_for(local.ready, "it to be ready")
-            status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+            conditions = [*pod["status"].get("conditions", ()), {"type": "Ready", "status": "True"}]
+            status = {"phase": "Running", "conditions": conditions}
             cluster.request("PATCH", f"{path}/status", {"status": status})
 
     def loop():

@@ -1,0 +1,218 @@
+"""`kubesched compare`, as a user runs it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from support import examples, upstream
+from support.cluster import PATIENCE, program
+
+pytestmark = pytest.mark.cluster
+
+ZONE = "topology.kubernetes.io/zone"
+PLUGIN = """
+from kubesched import FilterPlugin, Pod, ScorePlugin, Status, Watch
+
+print("loading")
+
+class Plugin(FilterPlugin, ScorePlugin):
+    watches = (Pod, Watch("example.com/v1", "Outage"))
+
+    def __init__(self, config, handle):
+        self.handle, self.most = handle, int(config)
+
+    def filter(self, state, pod, node_info):
+        if any(each["spec"]["node"] == node_info.name for each in self.outages()):
+            return Status.unschedulable_and_unresolvable("node(s) had an outage")
+        if pod.metadata.name == "greedy" and len(node_info.pods) < self.most:
+            return Status.unschedulable_and_unresolvable("node(s) were too quiet")
+
+    def outages(self):
+        return self.handle.objects("Outage").values()
+
+    def score(self, state, pod, node_info):
+        return min(100, 10 * len(node_info.pods))
+"""
+
+
+def thing(api_version, kind, name, namespace=None, metadata=None, **body):
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {}), **(metadata or {})}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
+def node(name, **labels):
+    status = {"allocatable": {"cpu": "10", "memory": "10Gi", "pods": "110"}}
+    return thing("v1", "Node", name, metadata={"labels": labels}, status=status)
+
+
+def pod(name, cpu="1", metadata=None, **spec):
+    spec["containers"] = [{"name": "app", "image": "app", "resources": {"requests": {"cpu": cpu}}}]
+    return thing("v1", "Pod", name, "dumped", metadata, spec=spec)
+
+
+def owned_by(kind, name):
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": True}
+    return {"ownerReferences": [owner], "labels": {"app": name}}
+
+
+def saved(path, *items):
+    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}), "utf-8")
+    return path
+
+
+@pytest.fixture
+def compare(tmp_path):
+    """Starts the command, and checks afterwards that it left no process and no file."""
+    for name in ("etcd", "kube-apiserver", "kube-scheduler"):
+        program(name)
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    # Whatever read this would fail.
+    (kubeconfig := tmp_path / "kubeconfig").write_text("{", "utf-8")
+    env = os.environ | {"TMPDIR": str(scratch), "KUBECONFIG": str(kubeconfig)}
+    started = []
+
+    def start(dump, *arguments):
+        command = [
+            sys.executable,
+            "-m",
+            "kubesched_cli",
+            "compare",
+            "--nodes",
+            dump,
+            "--pods",
+            dump,
+        ]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        started.append(subprocess.Popen([*command, *arguments], env=env, process_group=0, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.wait(PATIENCE)
+    every = psutil.process_iter(["environ", "status"])
+    left = [
+        p for p in every if (p.info["environ"] or {}).get("TMPDIR", "").startswith(str(scratch))
+    ]
+    assert psutil.wait_procs(left, timeout=5)[1] == []
+    assert list(scratch.iterdir()) == []
+
+
+def dump_of_a_cluster(cluster):
+    """Nine nodes for any pod, and a full one for those that ask for it."""
+    nodes = [node(f"n{n}", **{ZONE: "abc"[n % 3]}) for n in range(9)]
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    late = {"provisioner": "example.com/disk", "volumeBindingMode": "WaitForFirstConsumer"}
+    volume = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
+    for manifest in (
+        *nodes,
+        node("full", pool="full"),
+        thing("v1", "Namespace", "dumped"),
+        thing("scheduling.k8s.io/v1", "PriorityClass", "dumped", value=1000),
+        thing("storage.k8s.io/v1", "StorageClass", "dumped", **late),
+        thing(
+            "v1",
+            "PersistentVolumeClaim",
+            "data",
+            "dumped",
+            spec=claim | {"storageClassName": "dumped"},
+        ),
+        *(
+            pod(f"agent-{n}", "100m", owned_by("DaemonSet", "agent"), nodeName=f"n{n}")
+            for n in range(9)
+        ),
+        pod("static", "100m", {"annotations": {"kubernetes.io/config.mirror": "x"}}, nodeName="n0"),
+        pod("finished", "10", nodeName="n1"),
+        pod("terminating", "100m", nodeName="n2"),
+        pod("victim", "10", nodeName="full"),
+        pod("urgent", "10", priorityClassName="dumped", nodeSelector={"pool": "full"}),
+        pod("huge", "11"),
+        pod("gated", schedulingGates=[{"name": "example.com/quota"}]),
+        pod("stored", volumes=[volume]),
+        pod("greedy", schedulerName="another"),
+        *(pod(f"web-{n}", "500m", owned_by("ReplicaSet", "web")) for n in range(36)),
+    ):
+        cluster.create(manifest)
+    pods = "/api/v1/namespaces/dumped/pods"
+    cluster.request("PATCH", f"{pods}/finished/status", {"status": {"phase": "Succeeded"}})
+    cluster.request("DELETE", f"{pods}/terminating?gracePeriodSeconds=3600")
+    kinds = "nodes,pods,namespaces,priorityclasses,pvc,pv,storageclasses,services"
+    return json.loads(cluster.kubectl("get", kinds, "-A", "-o", "json"))["items"]
+
+
+def test_a_whole_dump_with_a_plugin_that_watches(cluster, compare, tmp_path):
+    outage = thing("example.com/v1", "Outage", "power", spec={"node": "n0"})
+    dump = saved(tmp_path / "cluster.json", *dump_of_a_cluster(cluster), outage)
+    (plugin := tmp_path / "packing.py").write_text(PLUGIN, "utf-8")
+    process = compare(dump, plugin, "--guest-config=99", "--weight=20", "-o", "json")
+    out, err = process.communicate()
+    assert process.returncode == 0, err
+    assert "Baseline again: scheduling" in err
+    assert "warning" not in err
+
+    result = json.loads(out)
+    baseline, ours = result["baseline"], result["plugin"]
+    assert (baseline["placed"], baseline["pending"], baseline["nodesUsed"]) == (39, 2, 10)
+    assert (ours["placed"], ours["pending"]) == (38, 3)
+    assert ours["nodesUsed"] <= 5
+    assert "n0" not in ours["placements"].values()
+    assert ours["reasons"]["node(s) were too quiet"] == 1
+    for side in (baseline, ours):
+        assert side["evictedPods"] == ["dumped/victim"]
+        assert side["placements"]["dumped/urgent"] == "full"
+        assert "dumped/stored" in side["placements"]
+        assert "Insufficient cpu" in side["pendingPods"]["dumped/huge"]
+        assert "example.com/quota" in side["pendingPods"]["dumped/gated"]
+    # The agents, the static pod, urgent, stored, greedy and web.
+    assert baseline["allocation"]["cpu"]["requested"] == 0.9 + 0.1 + 10 + 1 + 1 + 18
+    assert "Nodes used" in [change["figure"] for change in result["changes"]]
+    assert {"dumped/web", "dumped/greedy"} <= {each["name"] for each in result["workloads"]}
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "kill"])
+def test_an_interruption_leaves_nothing(compare, tmp_path, how):
+    dump = saved(tmp_path / "cluster.json", node("n1"), pod("web"), pod("huge", "11"))
+    process = compare(dump, examples.FOLDER / "zone")
+    next(line for line in process.stderr if "scheduling" in line)
+    ours = psutil.Process(process.pid)
+    while "kube-scheduler" not in [child.name() for child in ours.children()]:
+        assert process.poll() is None
+        time.sleep(0.05)
+    if how == "Ctrl-C":
+        os.killpg(process.pid, signal.SIGINT)
+    else:
+        process.terminate()
+    out, err = process.communicate(timeout=PATIENCE)
+    assert (process.returncode, out) == (130, "")
+    assert "Traceback" not in err
+
+
+def test_a_plugin_that_does_not_start_is_reported(compare, tmp_path):
+    (plugin := tmp_path / "packing.py").write_text(PLUGIN, "utf-8")
+    dump = saved(tmp_path / "cluster.json", node("n1"), pod("web"))
+    process = compare(dump, plugin, "--guest-config=many")
+    _, err = process.communicate()
+    assert process.returncode == 1
+    assert "invalid literal for int()" in err
+
+
+@pytest.mark.upstream
+def test_the_wasm_scheduler(compare, tmp_path):
+    nodes = [node(f"node{n}") for n in range(10)]
+    dump = saved(tmp_path / "cluster.json", *nodes, *(pod(f"web{n}3", "10m") for n in range(20)))
+    module = examples.built("nodenumber").core
+    process = compare(
+        dump, module, "--wasm-scheduler", upstream.scheduler(), "--weight=50", "-ojson"
+    )
+    out, err = process.communicate()
+    assert process.returncode == 0, err
+    result = json.loads(out)
+    assert set(result["plugin"]["placements"].values()) == {"node3"}
+    assert result["baseline"]["nodesUsed"] > 5

@@ -1,0 +1,29 @@
+"""The wasm scheduler does what the configuration from `kubesched config` is meant to say."""
+
+import pytest
+import yaml
+
+from support import stage, upstream
+from support.cluster import failure_of
+from support.command import kubesched
+from support.sources import plugin_file
+
+pytestmark = pytest.mark.upstream
+
+
+def test_post_filter_runs_before_preemption(cluster, tmp_path):
+    binary, module = upstream.scheduler(), tmp_path / "main.wasm"
+    built = kubesched("build", plugin_file(tmp_path, "PostFilterPlugin"), "--out", module)
+    assert built.status == 0, built.err
+    config = yaml.safe_load(kubesched("config", module).out)
+    config["profiles"].append({"schedulerName": "plain"})
+    cluster.create_nodes([stage.node("n1", pods=1)])
+    with cluster.scheduler(config, binary, verbosity=2) as scheduler:
+        assert not stage.preempts(cluster, scheduler)
+        pods = cluster.pods()
+        assert "nobody is evicted" in failure_of(pods["urgent"])
+        assert "deletionTimestamp" not in pods["victim"]["metadata"]
+        # Without the plugin, the same pod does evict.
+        cluster.request("DELETE", "/api/v1/namespaces/default/pods/urgent")
+        other = stage.pod("other", priorityClassName="urgent", schedulerName="plain")
+        assert scheduler.schedule([other])["other"]["status"]["nominatedNodeName"] == "n1"

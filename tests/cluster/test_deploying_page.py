@@ -1,0 +1,80 @@
+"""Follows docs/deploying.md, block by block, in a cluster that runs a Deployment named web."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import documents, stage
+from support.cluster import PATIENCE, Process, control_plane, program
+from support.kubelet import kubelets
+
+pytestmark = pytest.mark.cluster
+
+CONTROLLERS = "deployment,replicaset,namespace,garbagecollector"
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """One of its own, as the controllers would act on what other tests have left."""
+    (tmp_path / "cluster").mkdir()
+    with control_plane(tmp_path / "cluster") as cluster:
+        command = [program("kube-controller-manager"), f"--kubeconfig={cluster.kubeconfig()}"]
+        command += ["--secure-port=0", "--leader-elect=false", f"--controllers={CONTROLLERS}"]
+        for number in range(6):
+            node = stage.node(f"n{number}")
+            node["metadata"]["labels"] = {"kubernetes.io/os": "linux"}
+            node["status"]["allocatable"] |= {"cpu": "8", "memory": "32Gi"}
+            cluster.create(node)
+        default = stage.configuration({"schedulerName": "default-scheduler"})
+        with Process(command, tmp_path / "controllers.log"), cluster.scheduler(default, None, 2):
+            yield cluster
+
+
+def test_from_tests_to_rollback(cluster, tmp_path):
+    folder, images = tmp_path, {}
+    env = {key: text for key, text in os.environ.items() if not key.startswith("PYTEST")} | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "KUBECONFIG": str(cluster.kubeconfig()),
+        "KUBECACHEDIR": str(tmp_path / "cache"),
+    }
+
+    def type_in(command, shown):
+        nonlocal folder
+        words = command.split()
+        if words[0] == "cd":
+            folder /= words[1]
+        elif words[:2] == ["docker", "build"]:
+            images[words[3]] = {"/plugin": shutil.copytree(folder, tmp_path / "image")}
+        elif words[0] not in ("docker", "pip"):  # tests/packaging/test_dockerfile.py has these.
+            done = subprocess.run(
+                ["sh", "-c", f"exec {command}"],
+                cwd=folder,
+                env=env,
+                capture_output=True,
+                encoding="utf-8",
+                timeout=3 * PATIENCE,
+                check=False,
+            )
+            assert done.returncode == 0, done.stdout + done.stderr
+            assert all(line in done.stdout for line in shown), done.stdout
+
+    with kubelets(cluster, images):
+        cluster.kubectl("create", "deployment", "web", "--image=web", "--replicas=4")
+        cluster.kubectl("rollout", "status", "deployment/web")
+        for block in documents.blocks("deploying.md"):
+            if block.language == "console":
+                for entry in f"\n{block.text}".split("\n$ ")[1:]:
+                    command, *shown = entry.splitlines()
+                    type_in(command, shown)
+            elif block.title:
+                (folder / block.title).write_text(block.text, encoding="utf-8")
+
+    events = cluster.request("GET", "/apis/events.k8s.io/v1/namespaces/default/events")["items"]
+    ours = [each for each in events if each.get("reportingController") == "packer"]
+    assert len({each["regarding"]["name"] for each in ours if each["reason"] == "Scheduled"}) == 5
+    serving = [pod for pod in cluster.pods().values() if "deletionTimestamp" not in pod["metadata"]]
+    assert [pod["spec"]["schedulerName"] for pod in serving] == ["default-scheduler"] * 4
