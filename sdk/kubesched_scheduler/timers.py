@@ -58,7 +58,7 @@ class Nudge:
 
 
 def end_process_after(seconds: float) -> None:
-    """Print each thread's stack and end the process, unless called again in time. 0 is never."""
+    """Print the stack and end the process, unless called again in time. 0 is never."""
     if sys.platform != "win32" and _prints_at_the_end():
         signal.setitimer(signal.ITIMER_PROF, seconds)
 
@@ -69,5 +69,5 @@ if sys.platform != "win32":
     def _prints_at_the_end() -> bool:
         free = signal.getsignal(signal.SIGPROF) == signal.SIG_DFL
         if free:
-            faulthandler.register(signal.SIGPROF, kept_stderr(), chain=True)
+            faulthandler.register(signal.SIGPROF, kept_stderr(), all_threads=False, chain=True)
         return free

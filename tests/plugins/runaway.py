@@ -77,7 +77,7 @@ def leak():
 
 def work():
     """Take some tens of milliseconds."""
-    for _ in range(300_000):
+    for _ in range(600_000):
         pass
 
 

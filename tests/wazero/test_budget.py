@@ -104,7 +104,7 @@ def test_the_constructor_has_a_budget(start, runaway):
 
 
 def test_each_call_has_a_budget_of_its_own(start):
-    results = cycle(start(), pod("work"), NAMES * 2)
+    results = cycle(start(), pod("work"), NAMES)
     assert {result.code for result in results} == {Code.SUCCESS}
     assert ticks(results) > BUDGET * 1000
 

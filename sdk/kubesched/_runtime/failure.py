@@ -34,8 +34,10 @@ class _Frame(NamedTuple):
 
 
 def folder_of(plugin_class: type) -> str:
-    """Return the folder of the class's module, with a final slash."""
-    file = getattr(sys.modules.get(plugin_class.__module__), "__file__", None)
+    """Return the folder that holds the plugin's own code, with a final slash."""
+    module = sys.modules.get(plugin_class.__module__)
+    root = getattr(getattr(module, "__loader__", None), "plugin_root", None)
+    file = f"{root}/" if root else getattr(module, "__file__", None)
     for base in () if file else plugin_class.__mro__:
         # A loader may have taken the module out of sys.modules again.
         for member in vars(base).values():

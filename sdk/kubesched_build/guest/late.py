@@ -4,15 +4,14 @@ The guest has no files, so a module that is not in the snapshot does not exist.
 """
 
 import codecs
+import gc
 import opcode
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from importlib.machinery import SourceFileLoader
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType
 
 _IMPORT_NAME, _EXTENDED_ARG = opcode.opmap["IMPORT_NAME"], opcode.EXTENDED_ARG
-_IS_FUNCTION = 0x01  # CO_OPTIMIZED
 
 _IMPORTED_BY_C = {
     "builtins": ("_pylong", "copyreg", "unicodedata", "warnings"),
@@ -65,24 +64,26 @@ def complete_standard_library(wanted_codecs: Iterable[str]) -> None:
         with suppress(LookupError):
             codecs.lookup(name)
     scanned = set(_NOT_SCANNED)
-    while pending := [name for name in sys.modules if name not in scanned]:
-        scanned.update(pending)
-        for name in pending:
-            if name.partition(".")[0] in sys.stdlib_module_names:
-                for wanted, names in _late_imports(name, sys.modules[name]):
-                    if is_followed(wanted):
-                        with suppress(Exception):  # Many are for other platforms.
-                            __import__(wanted, fromlist=names)
+    while pending := sys.modules.keys() - scanned:
+        scanned |= pending
+        standard = {name for name in pending if name.partition(".")[0] in sys.stdlib_module_names}
+        for wanted, names in sorted(set(_late_imports(standard))):
+            if is_followed(wanted):
+                with suppress(Exception):  # Many are for other platforms.
+                    __import__(wanted, fromlist=names)
 
 
-def _late_imports(name: str, module: ModuleType) -> Iterator[tuple[str, Sequence[str]]]:
-    for wanted in _IMPORTED_BY_C.get(name, ()):
-        yield wanted, ()
-    spec = getattr(module, "__spec__", None)
-    if spec and (spec.origin == "frozen" or isinstance(spec.loader, SourceFileLoader)):
-        for wanted, names, level in _imports(spec.loader.get_code(spec.name)):
-            parent = [spec.parent.rsplit(".", level - 1)[0]] if level else []
-            yield ".".join(filter(None, [*parent, wanted])), names
+def _late_imports(modules: set[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """Read the functions that exist. Compiling a large module again would grow memory for good."""
+    for name in modules:
+        for wanted in _IMPORTED_BY_C.get(name, ()):
+            yield wanted, ()
+    for function in gc.get_objects():
+        spec = function.__globals__.get("__spec__") if type(function) is FunctionType else None
+        if spec and spec.name in modules:
+            for wanted, names, level in _imports(function.__code__):
+                parent = [spec.parent.rsplit(".", level - 1)[0]] if level else []
+                yield ".".join(filter(None, [*parent, wanted])), names
 
 
 def _imports(code: CodeType) -> Iterator[tuple[str, Sequence[str], int]]:
@@ -93,7 +94,8 @@ def _imports(code: CodeType) -> Iterator[tuple[str, Sequence[str], int]]:
     """
     if code.co_name.startswith(_SKIPPED_FUNCTIONS):
         return
-    if code.co_flags & _IS_FUNCTION and _IMPORT_NAME in code.co_code[::2]:
+    # A code object keeps its `co_code` once asked, so the raw instructions get the first look.
+    if _IMPORT_NAME in code._co_code_adaptive[::2]:  # type: ignore[attr-defined]
         arguments: list[int] = []
         argument = 0
         for operation, byte in zip(code.co_code[::2], code.co_code[1::2], strict=True):

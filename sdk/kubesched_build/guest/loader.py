@@ -271,6 +271,7 @@ class _Loader(SourceFileLoader):
     def __init__(self, name: str, path: str, owner: OwnModules) -> None:
         super().__init__(name, path)
         self._owner = owner
+        self.plugin_root = owner.rename(owner.root)
 
     def get_code(self, fullname: str) -> CodeType:
         """Compile every time, so that there is no `__pycache__` to litter or to go stale."""
