@@ -46,13 +46,14 @@ class Watcher:
         self._path = self._version = self._failure = ""
         self._rule = Rule(source.group, source.resource, READ, source.namespace)
         self._trusted_until = 0.0
+        self._synced = False
 
     @property
     def problem(self) -> str | None:
         """Why its objects cannot be trusted."""
         if time.monotonic() < self._trusted_until:
             return None
-        state = "is stale" if self.lists else "has not synced"
+        state = "is stale" if self._synced else "has not synced"
         return f"the watch of {self.source.kind} {state}: {self._failure or 'listing'}"
 
     async def run(self) -> None:
@@ -133,7 +134,7 @@ class Watcher:
                 if frame.type != "BOOKMARK":
                     self._listener.shown(self.source, frame.object, frame.type == "DELETED")
                 self._version = frame.version
-            self._trusted_until = self.heard + _SILENCE_SECONDS
+            self._trusted_until, self._synced = self.heard + _SILENCE_SECONDS, True
             if self._failure:
                 log.write("info", "the watch has resumed", kind=self.source.kind)
                 self._failure = ""
