@@ -47,6 +47,8 @@ class Row:
     peer: Peer | None = None
     nodes: int = NODES
     pod: Callable[[], objects.Manifest] = objects.real_pod
+    keeps: bool = False
+    """Whether the plugin saves some of the floor's calls."""
 
 
 _FILTER = "guest/testdata/filter"
@@ -82,9 +84,19 @@ IMAGES = Row(
     {"prefilter": (), "prescore": ("pod", "nodes"), "score": ("name", "images")},
     limit=5,
 )
+KEEPING = Row(
+    "Filter with keep_nodes",
+    GUEST / "suitable.py:Keeping",
+    "",
+    {"prefilter": ("pod",), "filter": ("name", "node"), "reserve": ()},
+    limit=0.9,
+    pod=objects.choosy_pod,
+    keeps=True,
+)
 ROWS = (
     READ_NODE,
     WALK,
+    KEEPING,
     Row("NodeNumber", NODENUMBER, "", _NODENUMBER, 2.6, 2, Peer("examples/nodenumber", target=2)),
     Row(
         "NodeNumber, against the tuned one",
@@ -142,7 +154,7 @@ ROWS = (
     ),
 )
 
-AT_SCALE = READ_NODE, WALK, IMAGES
+AT_SCALE = READ_NODE, WALK, KEEPING, IMAGES
 
 EMPTY_LIMITS = {"prefilter": 6, "filter": 3, "postfilter": 9, "reserve": 6, "permit": 6, "bind": 9}
 """The most time over the floor's."""

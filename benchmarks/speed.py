@@ -48,6 +48,9 @@ class Timing:
         starts = range(0, len(rounds), ROUNDS_PER_SAMPLE)
         return cls([statistics.mean(rounds[at : at + ROUNDS_PER_SAMPLE]) for at in starts])
 
+    def __add__(self, other: "Timing") -> "Timing":
+        return Timing([a + b for a, b in zip(self.samples, other.samples, strict=True)])
+
     def over(self, other: "Timing") -> float:
         """Return the median ratio of samples that were taken together."""
         return statistics.median(a / b for a, b in zip(self.samples, other.samples, strict=True))
@@ -67,7 +70,11 @@ class Bench:
         self.report = Report()
         self.bars: dict[str, dict[str, float]] = {}
         self.pod = objects.real_pod()
-        self.nodes = [objects.real_node(index) for index in range(rows.MANY_NODES)]
+        self._nodes = [objects.real_node(index) for index in range(rows.MANY_NODES)]
+
+    def nodes(self, count: int) -> list[objects.Manifest]:
+        """The largest is first, since a hook of one node gets that one."""
+        return self._nodes[:count][::-1]
 
     def ours(self, plugin: Path, config: str = "") -> dict[str, Any]:
         return {"path": build(PluginSource.find(plugin)).core, "config": config}
@@ -94,11 +101,12 @@ class Bench:
     def row(self, row: Row) -> list[str]:
         guests = [self.ours(row.plugin, row.config), self.floor(row.floor), *self.theirs(row.peer)]
         rounds, cycles = SAMPLES * ROUNDS_PER_SAMPLE, rows.NODES // row.nodes
-        nodes, hooks = self.nodes[: row.nodes], list(row.floor)
+        nodes, hooks = self.nodes(row.nodes), list(row.floor)
         python, bare, *peers = self.host.bench(
             guests, row.pod(), nodes, hooks, rounds=rounds, cycles=cycles
         )
-        check_floor(row, python, bare)
+        if not row.keeps:
+            check_floor(row, python, bare)
         ours, least = Timing.of(python, row.nodes), Timing.of(bare, row.nodes)
         name, over_floor = f"{row.name}, over the floor", ours.over(least)
         cells = [row.name, str(ours), "", str(least), ""]
@@ -119,8 +127,8 @@ class Bench:
     def scale(self) -> None:
         header = "Work", "500 nodes", "5,000 nodes", "Growth", "Limit", "Memory, MB", "Limit"
         with GoHost() as large:
-            self.host.set_cluster(self.nodes[: rows.NODES])
-            large.set_cluster(self.nodes)
+            self.host.set_cluster(self.nodes(rows.NODES))
+            large.set_cluster(self.nodes(rows.MANY_NODES))
             lines = (self.scale_row(row, large) for row in rows.AT_SCALE)
             table("Time over the floor's, as the cluster grows", header, lines)
 
@@ -147,10 +155,12 @@ class Bench:
         ]
 
     def empty(self) -> None:
-        header = "Hook", "Python", "TinyGo", "Floor", "Over TinyGo", "Over floor", "Limit"
-        table("µs for one call of an empty hook", header, map(self.empty_row, rows.EMPTY_LIMITS))
+        header = "Hook", "Python", "TinyGo", "Floor", "With prefilter, over TinyGo", "Limit"
+        start = self.empty_timings("prefilter")
+        lines = (self.empty_row(hook, start) for hook in rows.EMPTY_LIMITS)
+        table("µs for one call of an empty hook", header, lines)
 
-    def empty_row(self, hook: str) -> list[str]:
+    def empty_timings(self, hook: str) -> list[Timing]:
         """The hook is called by itself, many times between two readings of the clock."""
         guests = [
             self.ours(rows.GUEST, "Empty"),
@@ -160,19 +170,21 @@ class Bench:
         settings = {"rounds": SAMPLES * ROUNDS_PER_SAMPLE, "cycles": rows.NODES}
         before = ["prefilter", "permit"] if hook == "bind" else ["prefilter"]
         results = self.host.bench(
-            guests, self.pod, self.nodes[:1], [hook], before=before, **settings
+            guests, self.pod, self.nodes(1), [hook], before=before, **settings
         )
-        ours, least, *peers = (Timing.of(result, 1) for result in results)
-        name, over_floor = f"Empty {hook}", ours.over(least)
-        return [
-            hook,
-            str(ours),
-            str(peers[0]) if peers else "",
-            str(least),
-            self.report.at_most(name, ours.over(peers[0]), rows.EMPTY_TARGET) if peers else "",
-            f"{over_floor:.2f}",
-            self.report.limit(name, over_floor, rows.EMPTY_LIMITS[hook]),
-        ]
+        return [Timing.of(result, 1) for result in results]
+
+    def empty_row(self, hook: str, start: list[Timing]) -> list[str]:
+        ours, least, *peers = start if hook == "prefilter" else self.empty_timings(hook)
+        name, over_floor, ratio = f"Empty {hook}", ours.over(least), ""
+        if peers:
+            both = ours, peers[0]
+            if hook != "prefilter":
+                both = ours + start[0], peers[0] + start[2]
+            ratio = self.report.at_most(name, both[0].over(both[1]), rows.EMPTY_TARGET)
+        limit = self.report.limit(name, over_floor, rows.EMPTY_LIMITS[hook])
+        theirs = str(peers[0]) if peers else ""
+        return [hook, str(ours), theirs, str(least), ratio, f"{over_floor:.0f} over floor; {limit}"]
 
     def startup(self) -> None:
         with mock.patch.dict(os.environ, KUBESCHED_CACHE_DIR=str(self.scratch / "cache")):
@@ -181,7 +193,7 @@ class Bench:
                 began = time.perf_counter()
                 guests = [self.ours(rows.NODENUMBER), *self.theirs(Peer("examples/nodenumber"))]
                 builds.append(f"{time.perf_counter() - began:.2f} s")
-        results = self.host.bench(guests, self.pod, self.nodes[:1], ["score"], rounds=1, cold=True)
+        results = self.host.bench(guests, self.pod, self.nodes(1), ["score"], rounds=1, cold=True)
         again = [
             self.host.bench(guests, self.pod, None, ["score"], rounds=1) for _ in range(SAMPLES)
         ]

@@ -28,6 +28,7 @@ typedef struct {
     Span span;
     Field *field;
     PyObject *owner, *pairs, *dict;
+    PyObject *first_key, *first_value; /* A node that is kept is asked the same for each pod. */
 } Map;
 
 typedef struct { PyObject base; Map *_mapping; } Items;
@@ -209,20 +210,28 @@ static int map_find(Map *self, PyObject *name, Span *entry) {
     return found;
 }
 
+/* Returns ABSENT, CORRUPT after any error, or FOUND and a new reference. */
+static inline __attribute__((always_inline)) int map_lookup(Map *self, PyObject *key, PyObject **value) {
+    if (key == self->first_key) return *value = hold(self->first_value), FOUND;
+    Span entry;
+    int found = map_find(self, key, &entry);
+    if (found != FOUND) return found;
+    if (!(*value = entry_value(self->field, self->owner, entry))) return CORRUPT;
+    if (!self->first_key && key->ob_type == &PyUnicode_Type) self->first_key = hold(key), self->first_value = hold(*value);
+    return FOUND;
+}
+
 static PyObject *map_get(Map *self, PyObject **args, Py_ssize_t count) {
     if (count < 1 || count > 2)
         return fail(PyExc_TypeError, "get() takes a key and an optional default");
-    Span entry;
-    int found = map_find(self, args[0], &entry);
-    if (found == ABSENT) return hold(count == 2 ? args[1] : Py_None);
-    return found == FOUND ? entry_value(self->field, self->owner, entry) : NULL;
+    PyObject *value = NULL;
+    return map_lookup(self, args[0], &value) == ABSENT ? hold(count == 2 ? args[1] : Py_None) : value;
 }
 
 static PyObject *map_subscript(Map *self, PyObject *key) {
-    Span entry;
-    int found = map_find(self, key, &entry);
-    if (found == FOUND) return entry_value(self->field, self->owner, entry);
-    PyObject *args = found == ABSENT ? PyTuple_Pack(1, key) : NULL;
+    PyObject *value = NULL;
+    if (map_lookup(self, key, &value) != ABSENT) return value;
+    PyObject *args = PyTuple_Pack(1, key);
     if (args) PyErr_SetObject(PyExc_KeyError, args);
     drop(args);
     return NULL;

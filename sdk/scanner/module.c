@@ -29,6 +29,7 @@ static PyObject *link(PyObject *module, PyObject *args) {
 
 static PyMethodDef functions[] = {
     {"_all_met", _all_met, METH_O},
+    {"_call_and_sign", _call_and_sign, METH_O},
     {"_weigh", _weigh, METH_O},
     {"info", info, METH_O},
     {"link", link, METH_VARARGS},

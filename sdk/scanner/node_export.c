@@ -83,6 +83,23 @@ static PyObject *node_export_run(NodeExport *self, PyObject *unused) {
     return answer;
 }
 
+/* Twin: runtime.py. The arguments are the runtime, the hook and the hook's own. */
+static PyObject *call_and_sign(PyObject *twin, PyObject **args, Py_ssize_t count, PyObject *names) {
+    PyObject *result = PyObject_Vectorcall(args[1], args + 2, count - 2, NULL);
+    PyObject *error = result ? NULL : PyErr_GetRaisedException();
+    Cycle *cycle = (Cycle *)PyObject_GetAttr(args[0], _cycle_name);
+    if (!cycle || (PyDict_Size(cycle->state) && load((Message *)cycle->pod) < 0)) {
+        replace(&result, NULL);
+        drop(error);
+    } else if (error) {
+        PyErr_SetRaisedException(error);
+    }
+    drop(cycle);
+    return result;
+}
+
+STAND_IN(_call_and_sign, call_and_sign)
+
 static void node_export_dealloc(NodeExport *self) {
     drop_all(&self->cycle, self + 1);
     release(self, node_export_dealloc);

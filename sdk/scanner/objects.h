@@ -147,7 +147,7 @@ static PyObject *pod_type, *node_type, *current_log;
 
 /* Interned when the module loads. */
 #define NAMES(X) \
-    X(__new__) X(_fetch_pod) X(effect) X(effects) X(key) X(labels) X(metadata) X(name) X(node) X(operator) \
-    X(send_info) X(spec) X(taints) X(tolerations) X(value)
+    X(__new__) X(_cycle) X(_fetch_pod) X(effect) X(effects) X(key) X(labels) X(metadata) X(name) \
+    X(node) X(operator) X(send_info) X(spec) X(taints) X(tolerations) X(value)
 #define DECLARE_NAME(text) static PyObject *text##_name;
 NAMES(DECLARE_NAME)

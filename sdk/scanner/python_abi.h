@@ -104,6 +104,7 @@ PyObject *PyErr_GetRaisedException(void);
 PyObject *PyErr_NoMemory(void);
 PyObject *PyErr_Occurred(void);
 void PyErr_SetObject(PyObject *, PyObject *);
+void PyErr_SetRaisedException(PyObject *);
 void PyErr_SetString(PyObject *, const char *);
 int PyList_Append(PyObject *, PyObject *);
 PyObject *PyList_New(Py_ssize_t);

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
+from kubesched._objects.accelerate import accelerated
 from kubesched._objects.status import MAX_NODE_SCORE, Code
 from kubesched._objects.types import Pod
 from kubesched._runtime import config as _config
@@ -41,6 +42,16 @@ _FILTER_ONLY = {"enqueue", "prefilter", "filter"}
 
 _SPARE_BYTES = 2**18
 """Memory held back to report a MemoryError with."""
+
+
+@accelerated
+def _call_and_sign(runtime: "Runtime", hook: AnyHook, /, *args: object) -> object:
+    """Call a hook so that state, once written, is known to be a certain pod's."""
+    try:
+        return hook(*args)
+    finally:
+        if runtime._cycle.state:
+            runtime._cycle.pod._data  # noqa: B018 - Fetches the pod.
 
 
 class Runtime:
@@ -82,7 +93,10 @@ class Runtime:
         own = _hooks.implemented(type(plugin))
         self._hooks = {name: getattr(plugin, _hooks.HOOKS[name].method) for name in own}
         if own & _OUT_OF_TURN:
-            self._hooks = {name: self._signing(hook) for name, hook in self._hooks.items()}
+            self._hooks = {
+                name: wraps(hook)(partial(_call_and_sign, self, hook))
+                for name, hook in self._hooks.items()
+            }
         if own <= _FILTER_ONLY:
             self._room = 0
         padded = "filter" in _hooks.exports_for(type(plugin)) and "filter" not in own
@@ -97,19 +111,6 @@ class Runtime:
         self._node_exports = list(exports.values())
         if age := _hooks.keeps_nodes(type(plugin)):
             self._keeper = Keeper(age, self._host, exports.get("filter"), exports.get("score"))
-
-    def _signing(self, hook: AnyHook) -> AnyHook:
-        """Wrap a hook so that state, once written, is known to be a certain pod's."""
-
-        @wraps(hook)
-        def signing(*args: object) -> object:
-            try:
-                return hook(*args)
-            finally:
-                if self._cycle.state:
-                    self._cycle.pod._data  # noqa: B018 - Fetches the pod.
-
-        return signing
 
     def _in_hook(self) -> bool:
         return self.plugin is not None and _log.current.get() is self.log
@@ -316,7 +317,10 @@ class Runtime:
             if export not in ("postbind", "unreserve"):
                 self._reserved[pod.metadata.uid] = state
         hook = self._hooks.get(export)
-        return encode(self._host, hook, hook(state, pod, self._node_name())) if hook else 0
+        if hook is None:
+            return 0
+        result = hook(state, pod, self._host.current_node_name().decode("utf-8", "replace"))
+        return 0 if result is None else encode(self._host, hook, result)
 
     def _binding(self, export: str, encode: Callable[[Host, AnyHook, Any], int]) -> int:
         if export not in self._hooks and self._reserved is None:
