@@ -143,7 +143,7 @@ def bench(session: nox.Session) -> None:
 def bench_pods(session: nox.Session) -> None:
     """Count pods a second in the scheduler that $KUBESCHED_WASM_SCHEDULER names."""
     install(session)
-    benchmark(session, "throughput")
+    benchmark(session, "pods")
 
 
 @nox.session(name="bench-host")

@@ -13,10 +13,21 @@ pytestmark = pytest.mark.upstream
 CHANGED = "has changed, so the pod will be tried again"
 
 
-def configuration(*names):
-    shared = {name: guests.shared(f"keeping:{name}", "lowered") for name in names}
-    files = {name: (each.path, each.config()) for name, each in shared.items()}
-    return stage.configuration(stage.profile(files))
+def configuration(**points):
+    shared = guests.shared("keeping:Open", "lowered")
+    return stage.configuration(stage.profile({"Open": (shared.path, shared.config())}, **points))
+
+
+def affinity(*avoided, preferred=None):
+    def term(operator, names):
+        each = ({"key": "metadata.name", "operator": operator, "values": [n]} for n in names)
+        return {"matchFields": list(each)}
+
+    if preferred:
+        terms = [{"weight": 100, "preference": term("In", [preferred])}]
+        return {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": terms}}
+    selector = {"nodeSelectorTerms": [term("NotIn", avoided)]}
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": selector}}
 
 
 class Scene:
@@ -34,9 +45,9 @@ class Scene:
             lambda: len(self.scheduler.entries("Update event for node")) >= updates, "the nodes"
         )
 
-    def place(self, copies=1, avoid="", **spec):
+    def place(self, copies=1, **spec):
         """Return the nodes of new pods, once all are bound."""
-        pods = [pod(f"web-{next(self._numbers)}", {"avoid": avoid}, **spec) for _ in range(copies)]
+        pods = [pod(f"web-{next(self._numbers)}", **spec) for _ in range(copies)]
         names = [each["metadata"]["name"] for each in self.cluster.create_pods(pods)]
 
         def nodes():
@@ -56,7 +67,7 @@ class Scene:
 def test_no_pod_of_a_burst_is_bound_to_a_node_that_has_closed(cluster):
     names = [f"n{number}" for number in range(150)]
     cluster.create_nodes(map(node, names))
-    with cluster.scheduler(configuration("Open"), upstream.scheduler(), 4) as scheduler:
+    with cluster.scheduler(configuration(), upstream.scheduler(), 4) as scheduler:
         scene = Scene(cluster, scheduler)
         scene.place(20)
         scene.set_closed(names[5:], True)
@@ -69,34 +80,30 @@ def test_no_pod_is_left_pending_or_evicted_because_of_an_old_node(cluster):
     cluster.create_nodes([node("a-first"), node("b-changing"), node("c-small", pods=1)])
     urgent = {"metadata": {"name": "keeps"}, "value": 1000}
     cluster.request("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", urgent)
-    # One at a time, the nodes are filtered in order, so all but the first may be old.
-    config = configuration("Open", "Later") | {"parallelism": 1}
+    # One at a time, the nodes are filtered in order, so all but the first may be old. The plugin
+    # goes first, so that NodeAffinity can refuse a node that it has passed.
+    config = configuration(filter={"enabled": [{"name": "Open"}]}) | {"parallelism": 1}
+    only_small = affinity("a-first", "b-changing")
     with cluster.scheduler(config, upstream.scheduler(), 4) as scheduler:
         scene = Scene(cluster, scheduler)
-        scene.place(avoid="c-small")
-        assert scene.place(avoid="a-first b-changing") == {"c-small"}
+        scene.place(affinity=affinity("c-small"))
+        assert scene.place(affinity=only_small) == {"c-small"}
 
         # As it was kept, the full node would be worth an eviction.
         scene.set_closed(["c-small"], True)
-        hopeless = pod("hopeless", {"avoid": "a-first b-changing"}, priorityClassName="keeps")
+        hopeless = pod("hopeless", affinity=only_small, priorityClassName="keeps")
         assert "1 closed" in failure_of(scheduler.schedule([hopeless])["hopeless"])
         cluster.request("DELETE", "/api/v1/namespaces/default/pods/hopeless")
         scene.set_closed(["c-small"], False)
 
         for retries, spec in ((2, {}), (4, {"priorityClassName": "keeps"})):
             scene.set_closed(["b-changing"], True)
-            prefers = {"weight": 100, "preference": {"matchFields": [named("b-changing")]}}
-            affinity = {"preferredDuringSchedulingIgnoredDuringExecution": [prefers]}
-            assert scene.place(affinity={"nodeAffinity": affinity}) == {"a-first"}
+            assert scene.place(affinity=affinity(preferred="b-changing")) == {"a-first"}
             scene.place()
 
             # As it was kept, the only node with room is closed.
             scene.set_closed(["b-changing"], False)
-            assert scene.place(avoid="a-first", **spec) == {"b-changing"}
+            assert scene.place(affinity=affinity("a-first"), **spec) == {"b-changing"}
             scheduler.wait_for(lambda wanted=retries: scene.retried() == wanted, "the retries")
             scene.place()
     assert not any("deletionTimestamp" in each["metadata"] for each in cluster.pods().values())
-
-
-def named(name):
-    return {"key": "metadata.name", "operator": "In", "values": [name]}

@@ -23,11 +23,3 @@ class Open(EnqueueExtensions, FilterPlugin):
     def filter(self, state, pod, node_info):
         closed = "closed" in node_info.node.metadata.labels
         return Status.unschedulable("closed") if closed else None
-
-
-class Later(FilterPlugin):
-    """Refuses the nodes that the pod's annotation `avoid` names."""
-
-    def filter(self, state, pod, node_info):
-        avoided = node_info.name in pod.metadata.annotations.get("avoid", "").split()
-        return Status.unschedulable_and_unresolvable("avoided") if avoided else None

@@ -1,0 +1,145 @@
+"""Counts the pods that upstream's wasm scheduler binds in a second, with and without a plugin.
+
+Needs its binary in $KUBESCHED_WASM_SCHEDULER, and etcd and kube-apiserver on PATH. Prints
+Markdown. docs/performance.md gives the method.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import chart
+import objects
+import rows
+from report import Report, table
+
+from kubesched_build.pipeline import build
+from kubesched_build.source import PluginSource
+from kubesched_deploy.control_plane import require
+from support import stage
+from support.cluster import control_plane
+
+NO_PLUGIN, TINYGO, PYTHON, KEEPING = "No plugin", "TinyGo", "Python", "Python, keep_nodes"
+BOUND = "Successfully bound pod to node"
+PODS = "/api/v1/namespaces/shop/pods"
+WARM_UP = 0.1
+"""The share of the pods that is left out, while the scheduler starts."""
+SMALL_NODES = {objects.node_name(index) for index in range(rows.NODES // 10)}
+TARGETS = {TINYGO: 12, NO_PLUGIN: 0.5}
+"""The least rate with keep_nodes, over each of these, in every run."""
+LIMITS = {TINYGO: 9, NO_PLUGIN: 0.35, PYTHON: 1.2}
+
+
+class Contender(NamedTuple):
+    guest: Path | None
+    pods: int
+
+
+def node(index: int) -> objects.Manifest:
+    manifest = objects.real_node(index)
+    del manifest["metadata"]["resourceVersion"]
+    return manifest
+
+
+def pod(index: int) -> objects.Manifest:
+    manifest = objects.real_pod()
+    manifest["metadata"]["name"] = f"web-{index}"
+    del manifest["spec"]["nodeName"]
+    manifest["spec"]["tolerations"].append(objects.SPOT_TOLERATION)
+    return manifest
+
+
+def create(cluster: Any, make: Callable[[int], objects.Manifest], count: int) -> None:
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(cluster.create, map(make, range(count))))
+
+
+def rate(cluster: Any, binary: Path, name: str, contender: Contender) -> float:
+    """Start a scheduler on a queue of pods, and time it by its own log."""
+    create(cluster, pod, contender.pods)
+    guests = {"Plugin": (contender.guest, "")} if contender.guest else {}
+    with cluster.scheduler(stage.configuration(stage.profile(guests)), binary, 2) as scheduler:
+        scheduler.wait_for(lambda: scheduler.output().count(BOUND) >= contender.pods, "the pods")
+    bound = scheduler.entries(BOUND)
+    if failed := scheduler.entries("Unable to schedule") + scheduler.entries("Error scheduling"):
+        sys.exit(f"{name}: a pod failed: {failed[0]}")
+    if name in (PYTHON, KEEPING) and SMALL_NODES & {entry["node"] for entry in bound}:
+        sys.exit(f"{name}: a pod is on a node that the filter refuses")
+    cluster.send("DELETE", f"{PODS}?gracePeriodSeconds=0")
+    milliseconds: list[float] = sorted(entry["ts"] for entry in bound)
+    del milliseconds[: int(WARM_UP * len(bound))]
+    return 1000 * (len(milliseconds) - 1) / (milliseconds[-1] - milliseconds[0])
+
+
+def measure(binary: Path, contenders: dict[str, Contender], runs: int) -> dict[str, list[float]]:
+    rates: dict[str, list[float]] = {name: [] for name in contenders}
+    with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
+        cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": "shop"}})
+        create(cluster, node, rows.NODES)
+        for run in range(runs):
+            for name in reversed(contenders) if run % 2 else contenders:
+                rates[name].append(rate(cluster, binary, name, contenders[name]))
+                print(f"run {run + 1}, {name}: {rates[name][-1]:.0f}", file=sys.stderr)
+    return rates
+
+
+def spread(values: list[float], digits: int) -> str:
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def comparisons(rates: dict[str, list[float]], report: Report) -> Iterator[list[str]]:
+    for name, own in rates.items():
+        if name != KEEPING:
+            ratios = [ours / theirs for ours, theirs in zip(rates[KEEPING], own, strict=True)]
+            title = f"keep_nodes over {name}"
+            yield [
+                name,
+                spread(ratios, 2),
+                report.at_least(title, min(ratios), TARGETS.get(name)),
+                report.limit(title, statistics.median(ratios), LIMITS[name], least=True),
+            ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--upstream", type=Path, help="a kube-scheduler-wasm-extension checkout")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--pods", type=int, default=1500, help="in a run; TinyGo gets a tenth")
+    parser.add_argument("--chart", type=Path, help="draw the rates in this SVG file")
+    parser.add_argument("--check", action="store_true", help="fail if a limit is passed")
+    args = parser.parse_args()
+    if not (binary := os.environ.get("KUBESCHED_WASM_SCHEDULER")):
+        parser.error("set KUBESCHED_WASM_SCHEDULER to kube-scheduler-wasm-extension's scheduler")
+    if args.runs < 1 or not 100 <= args.pods <= 6000:
+        parser.error("--runs is at least 1, and --pods from 100 to 6000, which fill the nodes")
+    require("etcd", "kube-apiserver")
+    contenders = {NO_PLUGIN: Contender(None, args.pods)}
+    if args.upstream:
+        tinygo = args.upstream.resolve() / "guest/testdata/filter/main.wasm"
+        if not tinygo.is_file():
+            parser.error(f"{args.upstream} is not a checkout of kube-scheduler-wasm-extension")
+        contenders[TINYGO] = Contender(tinygo, args.pods // 10)
+    for name, file in ((PYTHON, "suitable.py"), (KEEPING, "suitable.py:Keeping")):
+        contenders[name] = Contender(build(PluginSource.find(rows.GUEST / file)).core, args.pods)
+
+    rates, report = measure(Path(binary).resolve(), contenders, args.runs), Report()
+    lines = ([name, spread(each, 0)] for name, each in rates.items())
+    table("Pods a second: median (range)", ("Plugin", "Pods a second"), lines)
+    header = "keep_nodes, over", "Ratio", "Worst run", "Limit"
+    table("Ratios within each run", header, comparisons(rates, report))
+    if args.chart:
+        medians = {name: statistics.median(each) for name, each in rates.items()}
+        title = f"Pods a second in the wasm scheduler, on {rows.NODES} nodes"
+        args.chart.write_text(chart.draw({title: medians}, "{:.0f}"), encoding="utf-8")
+    report.finish(check=args.check)
+
+
+if __name__ == "__main__":
+    main()
