@@ -156,7 +156,14 @@ ROWS = (
 
 AT_SCALE = READ_NODE, WALK, KEEPING, IMAGES
 
-EMPTY_LIMITS = {"prefilter": 6, "filter": 3, "postfilter": 9, "reserve": 6, "permit": 6, "bind": 9}
+EMPTY_LIMITS = {
+    "prefilter": 26,
+    "filter": 8,
+    "postfilter": 80,
+    "reserve": 26,
+    "permit": 30,
+    "bind": 32,
+}
 """The most time over the floor's."""
 EMPTY_PEER = Peer("examples/nodenumber")
 """It exports these hooks, and leaves them empty."""

@@ -62,8 +62,8 @@ static int load(Message *self) {
     return result;
 }
 
-/* Fields by their class and interned name, which skips Python's own search for an attribute. A
- * field that collides with another is simply not here. */
+/* Fields by their class and interned name, which skips Python's own search for an attribute. Of
+ * two that collide, the one that was read last is here. */
 enum { SHORTCUTS = 4096 };
 static Field *shortcuts[SHORTCUTS];
 
@@ -135,8 +135,6 @@ static PyObject *message_class(PyObject *module, PyObject *fields) {
         field->index = index;
         replace(&field->message_class, hold(type));
         replace(&field->name, hold(name));
-        /* Fields of the roots come last, and so win. */
-        replace((PyObject **)shortcut(type, name), hold(field));
     }
     return type;
 }
@@ -348,6 +346,11 @@ static PyObject *field_get(Field *self, Message *message, PyObject *type) {
     return hold(*value);
 }
 
+static PyObject *field_get_without_shortcut(Field *self, Message *message, PyObject *type) {
+    if (self->name) replace((PyObject **)shortcut(self->message_class, self->name), hold(self));
+    return field_get(self, message, type);
+}
+
 static int field_init(Field *self, PyObject *args, PyObject *keywords) {
     PyObject *path, *convert;
     if (!PyArg_ParseTuple(args, "OiiO", &path, &self->shape, &self->kind, &convert)) return -1;
@@ -369,6 +372,6 @@ static void field_dealloc(Field *self) {
 static PyType_Slot field_slots[] = {
     {Py_tp_init, field_init},
     {Py_tp_dealloc, field_dealloc},
-    {Py_tp_descr_get, field_get},
+    {Py_tp_descr_get, field_get_without_shortcut},
     {0},
 };

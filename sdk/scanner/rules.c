@@ -31,6 +31,16 @@ static int is_tolerated(PyObject *taint, PyObject *tolerations) {
     return 0;
 }
 
+/* Nodes share their taints (recent.c), so the last answer is usually the next. */
+static int is_tolerated_again(PyObject *taint, PyObject *tolerations) {
+    static struct { PyObject *taint, *tolerations; int answer; } last;
+    if (taint == last.taint && tolerations == last.tolerations) return last.answer;
+    int answer = is_tolerated(taint, tolerations);
+    if (answer < 0) return answer;
+    replace(&last.taint, hold(taint)), replace(&last.tolerations, hold(tolerations));
+    return last.answer = answer;
+}
+
 static int has_effect(PyObject *taint, PyObject *effects) {
     Span effect;
     if (!text_field(taint, effect_name, &effect)) return -1;
@@ -52,7 +62,7 @@ static PyObject *find_untolerated(PyObject *twin, PyObject **args, Py_ssize_t co
         int outcome = has_effect(taint, effects);
         if (outcome == 1) {
             PyObject *tolerations = field_of(field_of(args[0], spec_name), tolerations_name);
-            outcome = tolerations ? is_tolerated(taint, tolerations) : -1;
+            outcome = tolerations ? is_tolerated_again(taint, tolerations) : -1;
             if (outcome == 0) outcome = PyList_Append(found, taint);
         }
         if (outcome < 0) replace(&found, NULL);
