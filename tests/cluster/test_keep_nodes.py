@@ -106,4 +106,5 @@ def test_no_pod_is_left_pending_or_evicted_because_of_an_old_node(cluster):
             assert scene.place(affinity=affinity("a-first"), **spec) == {"b-changing"}
             scheduler.wait_for(lambda wanted=retries: scene.retried() == wanted, "the retries")
             scene.place()
+        assert "running RemovePod on PreFilter plugin" in scheduler.output()
     assert not any("deletionTimestamp" in each["metadata"] for each in cluster.pods().values())
