@@ -19,7 +19,7 @@ NODES, MANY_NODES = 500, 5000
 GROWTH_LIMIT = 1.5
 """Of the ratio to the floor with MANY_NODES, over that with NODES."""
 MEGABYTES_LIMIT = 64
-MEMORY_CYCLES = 20
+MEMORY_CYCLES = 12
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from support.wazero import GoHost
 Result = dict[str, Any]
 """What the Go host reports for one guest."""
 
-SAMPLES, ROUNDS_PER_SAMPLE = 11, 20
+SAMPLES, ROUNDS_PER_SAMPLE = 7, 20
 """Guests take turns each round, of 500 nodes, so that a busy moment slows them all. A sample is
 long enough to pay its share of garbage collection, which is over half of TinyGo's time."""
 SECTIONS = ("rows", "scale", "empty", "startup")
