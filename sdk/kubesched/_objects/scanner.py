@@ -19,6 +19,11 @@ _CORRUPT = "corrupt protobuf message"
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
+    if at + 1 < len(data):  # Nearly all have one or two bytes.
+        if (first := data[at]) < 0x80:
+            return first, at + 1
+        if (second := data[at + 1]) < 0x80:
+            return first & 0x7F | second << 7, at + 2
     value = 0
     for index, byte in enumerate(data[at : at + 10]):
         value |= (byte & 0x7F) << 7 * index
