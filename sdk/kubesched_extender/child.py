@@ -21,6 +21,7 @@ from kubesched._runtime.hooks import HOOKS
 from kubesched._runtime.output import diverted
 from kubesched_extender import background, log
 from kubesched_extender.cycles import Extender
+from kubesched_extender.mirror import Change, unpacked
 from kubesched_extender.needs import Needs
 from kubesched_extender.pinned import Pinned
 from kubesched_extender.protocol import Outcome, RequestFailed
@@ -29,7 +30,6 @@ from kubesched_extender.stages import News, Stages
 from kubesched_host import stack
 from kubesched_host.limits import Limits
 from kubesched_host.records import Event
-from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle import CycleFailed
 from kubesched_scheduler.plugins import Plugin, identify, open_guest
 
@@ -52,7 +52,7 @@ class Job(NamedTuple):
     """Of `Stages` with a watch, and of `Extender` without."""
     args: tuple[object, ...] = ()
     kwargs: Mapping[str, object] = {}
-    changes: Sequence[tuple[ApiObject, bool]] = ()
+    changes: Sequence[Change] = ()
     settled: Sequence[str] = ()
     """Those two are for `Stages.update`, which runs first."""
 
@@ -120,7 +120,7 @@ class _Work:
         stages = self._target if isinstance(self._target, Stages) else None
         before = self._plugin.replaced
         if stages:
-            stages.update(job.changes, job.settled)
+            stages.update(map(unpacked, job.changes), job.settled)
             self._begin("")
         try:
             reply = Reply(job.method(self._target, *job.args, **job.kwargs))

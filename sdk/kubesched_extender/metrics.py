@@ -9,8 +9,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from kubesched_extender import log
+from kubesched_extender.mirror import Mirror
 from kubesched_extender.protocol import Answer, Outcome, Verb
-from kubesched_extender.watch import Mirror, Watcher
+from kubesched_extender.watch import Watcher
 from kubesched_extender.worker import Worker
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)

@@ -9,14 +9,14 @@ from kubesched_extender.events import Events
 from kubesched_extender.holds import Hold
 from kubesched_extender.link import Link
 from kubesched_extender.metrics import Metrics, WatchMetrics
+from kubesched_extender.mirror import Mirror
 from kubesched_extender.needs import PODS, Source
 from kubesched_extender.placements import Placement, Placements
 from kubesched_extender.recent import Recent
 from kubesched_extender.retries import Retries
 from kubesched_extender.stages import Stages
-from kubesched_extender.watch import Api, Mirror, Watcher
+from kubesched_extender.watch import Api, Seen, Watcher
 from kubesched_extender.worker import Worker
-from kubesched_scheduler.cluster import ApiObject
 
 _BATCH = 1000
 _DEPARTURES = 10_000
@@ -62,19 +62,20 @@ class View(Link):
 
     # From the watches
 
-    def shown(self, source: Source, new: ApiObject, deleted: bool) -> None:
-        pending = source == PODS and not self._follow(new, deleted)
+    def shown(self, source: Source, new: Seen, deleted: bool) -> None:
+        if source == PODS:
+            self._follow(new, deleted)
         if deleted:
             self._mirror.delete(source, new.address)
         elif source != PODS or self.needs.keeps_pods:
             # A retry updates a pending pod, and must not be the reason for another.
-            self._mirror.put(source, new, quiet=pending)
+            pending = source == PODS and not new.node
+            self._mirror.put(source, new.address, new.uid, new.data, quiet=pending)
 
-    def _follow(self, new: ApiObject, deleted: bool) -> str:
-        """Tell those who wait for news of a pod. Return its node."""
-        view = new.view
-        node: str = view.spec.node_name
-        left = deleted or (not node and view.metadata.deletion_timestamp is not None)
+    def _follow(self, new: Seen, deleted: bool) -> None:
+        """Tell those who wait for news of a pod."""
+        node = new.node
+        left = deleted or (not node and new.terminating)
         if placement := self.placements.live.get(new.uid):
             placement.seen = placement.seen if placement.shown else time.monotonic()
             if node or left:
@@ -87,7 +88,6 @@ class View(Link):
                 self.metrics.lag.observe(lag)
         if left and not node:
             self.departed.put(new.uid, True, 0)
-        return node
 
     def listed(self, source: Source, began: float) -> None:
         self._fed = False

@@ -29,7 +29,7 @@ def _wrapped(data):
     return b"k8s\0" + _message(f2=data)
 
 
-def _frame(kind, change, data):
+def frame(kind, change, data):
     if kind == "ConfigMap":
         return b'{"type":"%b","object":%b}\n' % (change.encode(), data)
     event = _message(f1=change.encode(), f2=_message(f1=_wrapped(data)))
@@ -99,7 +99,7 @@ class MockApi(ThreadingHTTPServer):
     def send(self, kind, change, data):
         with self.changed:
             self.version += 1
-            self.history.append((kind, _frame(kind, change, data)))
+            self.history.append((kind, frame(kind, change, data)))
             self.changed.notify_all()
 
     def delete(self, kind, manifest):
@@ -184,6 +184,6 @@ class _Handler(BaseHTTPRequestHandler):
                 if version < api.oldest:
                     break
                 new, version = api.history[version - api.oldest :], api.version
-            self.wfile.write(b"".join(frame for its, frame in new if its == kind))
+            self.wfile.write(b"".join(each for its, each in new if its == kind))
         gone = b'{"message":"too old"}' if kind == "ConfigMap" else _message(f3=b"too old")
-        self.wfile.write(_frame(kind, "ERROR", gone))
+        self.wfile.write(frame(kind, "ERROR", gone))

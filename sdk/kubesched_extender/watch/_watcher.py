@@ -9,11 +9,10 @@ from typing import Protocol
 from urllib.parse import quote
 
 from kubesched_extender import log
+from kubesched_extender.mirror import Mirror
 from kubesched_extender.needs import NODES, PODS, READ, Rule, Source
 from kubesched_extender.watch._api import Api, ApiError
-from kubesched_extender.watch._mirror import Mirror
-from kubesched_extender.watch._wire import Json, Protobuf
-from kubesched_scheduler.cluster import ApiObject
+from kubesched_extender.watch._wire import Json, Protobuf, Seen
 
 PAGE = 500
 STALE_SECONDS = 5
@@ -27,7 +26,7 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 class Listener(Protocol):
-    def shown(self, source: Source, new: ApiObject, deleted: bool) -> None:
+    def shown(self, source: Source, new: Seen, deleted: bool) -> None:
         """Hear of an object, and put it in the mirror if it is to be kept."""
 
     def listed(self, source: Source, began: float) -> None:
@@ -133,7 +132,7 @@ class Watcher:
                     raise ApiError(HTTPStatus.GONE, frame.problem)
                 if frame.type != "BOOKMARK":
                     self._listener.shown(self.source, frame.object, frame.type == "DELETED")
-                self._version = frame.version
+                self._version = frame.object.version
             self._trusted_until, self._synced = self.heard + _SILENCE_SECONDS, True
             if self._failure:
                 log.write("info", "the watch has resumed", kind=self.source.kind)

@@ -8,17 +8,31 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from kubesched._objects.scanner import _varint
-from kubesched_extender.needs import Source
+from kubesched._objects.scanner import _values, _varint
+from kubesched_extender.needs import PODS, Source
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.cluster.wire import DELIMITED, spliced
+from kubesched_scheduler.cluster.wire import DELIMITED, sized
 
 _MAGIC = b"k8s\0"
-_METADATA, _ITEMS, _MANAGED_FIELDS = 1, 2, 17
+_METADATA, _SPEC, _ITEMS = 1, 2, 2
+_NAME, _NAMESPACE, _UID, _VERSION, _DELETION, _MANAGED_FIELDS = 1, 3, 5, 6, 9, 17
+_NODE_NAME = 10
+_METADATA_TAG = bytes([_METADATA << 3 | DELIMITED])
+_ABSENT = slice(0)
+
+
+class Seen(NamedTuple):
+    address: str
+    uid: str
+    version: str
+    data: bytes
+    """As `ApiObject` has it, without managedFields."""
+    node: str = ""
+    terminating: bool = False
 
 
 class Page(NamedTuple):
-    objects: list[ApiObject]
+    objects: list[Seen]
     version: str
     rest: str
     """The token of the next page, if there is one."""
@@ -26,8 +40,7 @@ class Page(NamedTuple):
 
 class Frame(NamedTuple):
     type: str
-    version: str = ""
-    object: ApiObject | None = None
+    object: Seen | None = None
     problem: str = ""
 
 
@@ -37,12 +50,12 @@ class Protobuf:
     accept = "application/vnd.kubernetes.protobuf"
 
     def __init__(self, source: Source) -> None:
-        self._kind = source.kind
+        self._is_pod = source == PODS
 
     def page(self, body: bytes) -> Page:
         listed = _unwrapped(body)
         metadata = _field(listed, _METADATA)
-        objects = [self._object(data) for number, data in _fields(listed) if number == _ITEMS]
+        objects = [self._object(data) for data in _values(listed, _ITEMS, DELIMITED)]
         return Page(objects, _field(metadata, 2).decode(), _field(metadata, 3).decode())
 
     def frames(self, buffer: bytearray) -> Iterator[Frame]:
@@ -54,12 +67,25 @@ class Protobuf:
             if kind == "ERROR":
                 yield Frame(kind, problem=message_of(wrapped))
             else:
-                data = _unwrapped(wrapped)
-                yield Frame(kind, _field(_field(data, _METADATA), 6).decode(), self._object(data))
+                yield Frame(kind, self._object(_unwrapped(wrapped)))
 
-    def _object(self, data: bytes) -> ApiObject:
-        metadata = spliced(_field(data, _METADATA), _MANAGED_FIELDS)
-        return ApiObject.of(self._kind, spliced(data, _METADATA, metadata))
+    def _object(self, data: bytes) -> Seen:
+        """Read it in one pass: views of a pod would double the time that a large list takes."""
+        parts, _ = _places(data, slice(0, len(data)), _SPEC)
+        whole = parts[_METADATA]
+        # managedFields is the last field of the metadata.
+        fields, end = _places(data, whole, _MANAGED_FIELDS - 1)
+        name, namespace, uid, version = [
+            data[fields.get(number, _ABSENT)].decode()
+            for number in (_NAME, _NAMESPACE, _UID, _VERSION)
+        ]
+        node = ""
+        if self._is_pod and _SPEC in parts:
+            spec, _ = _places(data, parts[_SPEC], _NODE_NAME)
+            node = data[spec.get(_NODE_NAME, _ABSENT)].decode()
+        lean = b"".join((_METADATA_TAG, sized(data[whole.start : end]), data[whole.stop :]))
+        address = f"{namespace}/{name}" if namespace else name
+        return Seen(address, uid, version, lean, node, _DELETION in fields)
 
 
 class Json:
@@ -82,11 +108,12 @@ class Json:
             if kind == "ERROR":
                 yield Frame(kind, problem=item.get("message", ""))
             else:
-                yield Frame(kind, item["metadata"]["resourceVersion"], self._object(item))
+                yield Frame(kind, self._object(item))
 
-    def _object(self, item: dict[str, Any]) -> ApiObject:
+    def _object(self, item: dict[str, Any]) -> Seen:
         item["metadata"].pop("managedFields", None)
-        return ApiObject.plain(self._type | item)
+        made = ApiObject.plain(self._type | item)
+        return Seen(made.address, made.uid, item["metadata"].get("resourceVersion", ""), made.data)
 
 
 def message_of(status: bytes) -> str:
@@ -104,18 +131,32 @@ def _unwrapped(envelope: bytes) -> bytes:
     return _field(envelope, 2, len(_MAGIC))
 
 
-def _fields(message: bytes, at: int = 0) -> Iterator[tuple[int, bytes]]:
-    """Yield the length-delimited fields. These messages have none of fixed size."""
-    while at < len(message):
-        tag, at = _varint(message, at)
-        size, at = _varint(message, at)
+def _places(data: bytes, message: slice, last: int) -> tuple[dict[int, slice], int]:
+    """Return where the length-delimited fields up to number `last` are, and where they end.
+
+    Go writes fields in order, and these messages have none of fixed size.
+    """
+    places = {}
+    at, end = message.start, message.stop
+    while at < end:
+        tag, start = data[at], at + 1
+        if tag > 127:
+            tag, start = _varint(data, at)
+        if tag >> 3 > last:
+            break
+        size = data[start]
+        if size < 128:
+            at = start + 1
+        elif data[start + 1] < 128:
+            size, at = size & 127 | data[start + 1] << 7, start + 2
+        else:
+            size, at = _varint(data, start)
         if tag & 7 == DELIMITED:
-            yield tag >> 3, message[at : at + size]
+            places[tag >> 3] = slice(at, at + size)
             at += size
+    return places, at
 
 
-def _field(message: bytes, wanted: int, at: int = 0) -> bytes:
-    for number, value in _fields(message, at):
-        if number == wanted:
-            return value
-    return b""
+def _field(message: bytes, number: int, at: int = 0) -> bytes:
+    places, _ = _places(message, slice(at, len(message)), number)
+    return message[places.get(number, _ABSENT)]

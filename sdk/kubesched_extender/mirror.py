@@ -4,40 +4,38 @@ Nothing reads an object here, so each is compressed, with the first of its kind 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
 
 import lz4.block
 
 from kubesched_extender.needs import Source
 from kubesched_scheduler.cluster import ApiObject
 
+Change = tuple[Source, str, bytes, bytes | None]
+"""A source, an address, the dictionary, and the packed object, or None if it has been deleted."""
 
-class Change(NamedTuple):
-    object: ApiObject
-    deleted: bool = False
+
+def unpacked(change: Change) -> tuple[ApiObject, bool]:
+    """Return the object, and whether it has been deleted, in which case it has only its names."""
+    (api_version, kind, _), address, sample, packed = change
+    namespace, _, name = address.rpartition("/")
+    if packed is None:
+        return ApiObject(kind, name, namespace, "", b"", api_version), True
+    uid, _, compressed = packed.partition(b" ")
+    data = lz4.block.decompress(compressed, dict=sample)
+    return ApiObject(kind, name, namespace, uid.decode(), data, api_version), False
 
 
 class _Table:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self) -> None:
         self.sample = b""
         self.packed: dict[str, bytes] = {}
         """By address: the UID, a space, and the compressed data."""
-        self.unsent: dict[str, ApiObject | None] = {}
-        """By address: what was deleted there, or None for what is there now."""
-
-    def unpacked(self, address: str) -> ApiObject:
-        namespace, _, name = address.rpartition("/")
-        uid, _, packed = self.packed[address].partition(b" ")
-        data = lz4.block.decompress(packed, dict=self.sample)
-        api_version, kind, _ = self.source
-        return ApiObject(kind, name, namespace, uid.decode(), data, api_version)
+        self.unsent: dict[str, None] = {}
 
 
 class Mirror:
     def __init__(self, sources: tuple[Source, ...]) -> None:
-        self._tables = {source: _Table(source) for source in sources}
+        self._tables = {source: _Table() for source in sources}
         self.changes = 0
         """How many there have been."""
 
@@ -51,11 +49,11 @@ class Mirror:
     def count(self, source: Source) -> int:
         return len(self._tables[source].packed)
 
-    def put(self, source: Source, new: ApiObject, *, quiet: bool = False) -> None:
+    def put(self, source: Source, address: str, uid: str, data: bytes, *, quiet: bool) -> None:
         """A `quiet` update does not count as a change."""
-        table, address = self._tables[source], new.address
-        table.sample = table.sample or new.data
-        packed = b"%b %b" % (new.uid.encode(), lz4.block.compress(new.data, dict=table.sample))
+        table = self._tables[source]
+        table.sample = table.sample or data
+        packed = b"%b %b" % (uid.encode(), lz4.block.compress(data, dict=table.sample))
         if table.packed.get(address) != packed:
             self.changes += not (quiet and address in table.packed)
             table.packed[address], table.unsent[address] = packed, None
@@ -63,7 +61,7 @@ class Mirror:
     def delete(self, source: Source, address: str) -> None:
         table = self._tables[source]
         if address in table.packed:
-            table.unsent[address] = replace(table.unpacked(address), data=b"")
+            table.unsent[address] = None
             del table.packed[address]
             self.changes += 1
 
@@ -74,7 +72,7 @@ class Mirror:
 
     def drain(self) -> Iterator[Change]:
         """Yield each unsent change, which then counts as sent."""
-        for table in self._tables.values():
+        for source, table in self._tables.items():
             while table.unsent:
-                address, deleted = table.unsent.popitem()
-                yield Change(deleted, True) if deleted else Change(table.unpacked(address))
+                address, _ = table.unsent.popitem()
+                yield source, address, table.sample, table.packed.get(address)
