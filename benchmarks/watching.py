@@ -34,7 +34,7 @@ _NAME, _UID, _NODE, _VERSION = "n" * 24, "u" * 36, node_name(1000), "v" * 9
 @cache
 def template(workload: int) -> bytes:
     pod = real_pod()
-    managed = {f"f:field-{number}": {} for number in range(100)}
+    managed: dict[str, object] = {f"f:field-{number}": {} for number in range(100)}
     pod["metadata"] |= {"name": _NAME, "uid": _UID, "resourceVersion": _VERSION}
     pod["metadata"]["managedFields"] = [{"manager": "kubelet", "fieldsV1": managed}]
     pod["metadata"]["annotations"] = {

@@ -1,6 +1,6 @@
 """The process in which the plugin runs.
 
-It sends `Started` or a KubeschedError. Then, for each `Job`, it sends a string when the hooks
+It sends `Started` or a KubeschedError. Then, for each `Job`, it sends `Begun` when the hooks
 start, unless the job is refused before that, and a `Reply`.
 """
 
@@ -10,7 +10,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -55,6 +55,11 @@ class Job(NamedTuple):
     changes: Sequence[Change] = ()
     settled: Sequence[str] = ()
     """Those two are for `Stages.update`, which runs first."""
+
+
+class Begun(NamedTuple):
+    pod: str
+    timeout: float
 
 
 class Reply(NamedTuple):
@@ -121,9 +126,11 @@ class _Work:
         before = self._plugin.replaced
         if stages:
             stages.update(map(unpacked, job.changes), job.settled)
-            self._begin("")
         try:
-            reply = Reply(job.method(self._target, *job.args, **job.kwargs))
+            with stages.timed() if stages else nullcontext() as timeout:
+                if stages:
+                    self._begin("", timeout)
+                reply = Reply(job.method(self._target, *job.args, **job.kwargs))
         except RequestFailed as failure:
             reply = Reply(failure=failure)
         except CycleFailed as failure:
@@ -140,9 +147,9 @@ class _Work:
             spent = bool(replaced and stages and stages.has_reservations)
         return reply._replace(news=news, spent=spent, replaced=0 if spent else replaced)
 
-    def _begin(self, pod: str) -> None:
+    def _begin(self, pod: str, timeout: float | None = None) -> None:
         self._rise()
-        self._parent.send(pod)
+        self._parent.send(Begun(pod, timeout or self._plugin.guest.limits.timeout))
 
     def _is_full(self) -> bool:
         """Source has no memory of its own, so it is charged for each new peak in its hooks."""

@@ -9,7 +9,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ from kubesched_scheduler.cycle import (
 )
 from kubesched_scheduler.plugins import Plugin
 
+OVERTIME_PER_POD = 0.001
 _UNSEEN = Verdict(UNRESOLVABLE, "node(s) had not yet reached the plugin's watch")
 
 
@@ -65,7 +66,9 @@ class Stages:
     def __init__(self, plugin: Plugin, send_event: Callable[[Event], None]) -> None:
         self.cluster = Cluster()
         self._needs = Needs.of(plugin.guest)
-        self._timeout = plugin.guest.limits.timeout
+        self.timeout = self._limit = plugin.guest.limits.timeout
+        """For all hooks of the next stage."""
+        self._overtime = 0.0
         self._send_event = send_event
         # A do-nothing filter is there for the wasm host, and would cost a call for each node.
         idle = () if "filter" in self._needs.hooks else ("filter",)
@@ -90,6 +93,20 @@ class Stages:
                 self.cluster.delete(old)
         for uid in settled:
             self.cluster.forget(uid)
+
+    @contextmanager
+    def timed(self) -> Iterator[float]:
+        """Yield the seconds that a stage may take.
+
+        A plugin reads every pod once to fill its caches. If that cost it its process, the next one
+        would start as cold, so each process has some overtime to spend.
+        """
+        spare = max(OVERTIME_PER_POD * len(self.cluster.pods) - self._overtime, 0)
+        self.timeout, began = self._limit and self._limit + spare, time.monotonic()
+        try:
+            yield self.timeout
+        finally:
+            self._overtime += max(time.monotonic() - began - self._limit, 0)
 
     def news(self) -> News:
         news, cluster = News(), self.cluster
@@ -201,7 +218,7 @@ class Stages:
             with self.cluster.without(filter(None, map(self.cluster.pods.get, victims[node]))):
                 fits = filter_nodes(cycle, [node])
             yield from fits
-            if time.monotonic() > blank.deadline - self._timeout / 2:
+            if time.monotonic() > blank.deadline - self.timeout + self._limit / 2:
                 return  # Fewer candidates are better than no answer.
 
     def _fits_without(self, cycle: ServedCycle, node: str, uids: Sequence[str]) -> bool:
@@ -220,7 +237,7 @@ class Stages:
         return self._cycle(read_pod(pod))
 
     def _cycle(self, pod: ApiObject) -> ServedCycle:
-        cycle = ServedCycle(self._profile, self.cluster, pod, timeout=self._timeout)
+        cycle = ServedCycle(self._profile, self.cluster, pod, timeout=self.timeout)
         cycle.send_event = self._send_event
         return self._timed(cycle)
 
@@ -236,5 +253,5 @@ class Stages:
         return self._timed(cycle) if cycle and cycle.pod.uid == uid else None
 
     def _timed(self, cycle: ServedCycle) -> ServedCycle:
-        cycle.deadline = time.monotonic() + (self._timeout or math.inf)
+        cycle.deadline = time.monotonic() + (self.timeout or math.inf)
         return cycle

@@ -119,13 +119,13 @@ class Worker:
         self._copies.close()
 
     def _exchange(self, job: child.Job) -> child.Reply:
-        pod, timeout = "", self._settings.timeout
+        pod = ""
         try:
             self._pipe.send(job)
-            message: str | child.Reply = self._pipe.recv()
+            message: child.Begun | child.Reply = self._pipe.recv()
             if isinstance(message, child.Reply):
                 return message
-            pod = message
+            pod, timeout = message
             # Some systems cannot wait for longer than a 32-bit count of milliseconds.
             if self._pipe.poll(timeout + GRACE if 0 < timeout < 2e6 else None):
                 reply: child.Reply = self._pipe.recv()
