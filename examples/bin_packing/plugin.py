@@ -55,7 +55,8 @@ class Plugin(PreScorePlugin, ScorePlugin):
         self.weights = config.weights
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> None:
-        asked = amounts(pod_requests(pod, default=ASSUMED))
+        # NodeResourcesFit overlooks pod-level requests here, though not on the nodes.
+        asked = amounts(pod_requests(pod, default=ASSUMED, pod_level=False))
         # A pod that needs no GPU is not drawn to the nodes whose GPUs are busy.
         state["asked"] = [
             (name, asked[name], weight)

@@ -32,6 +32,11 @@ def test_a_default_counts_for_each_container_that_does_not_name_the_resource():
     assert helpers.pod_requests(three, default=default) == expected
 
 
+def test_pod_level_requests_can_be_left_out():
+    whole = pod(containers=[APP], resources={"requests": {"cpu": 2}}, overhead={"cpu": 1})
+    assert helpers.pod_requests(whole, pod_level=False) == {"cpu": Quantity("1100m")}
+
+
 @pytest.mark.parametrize(
     ("toleration", "tolerated"),
     [

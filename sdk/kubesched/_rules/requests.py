@@ -8,19 +8,22 @@ from kubesched._objects.types import Container, Pod, PodSpec
 Resources = Mapping[str, Quantity]
 
 
-def pod_requests(pod: Pod, *, default: Resources | None = None) -> dict[str, Quantity]:
+def pod_requests(
+    pod: Pod, *, default: Resources | None = None, pod_level: bool = True
+) -> dict[str, Quantity]:
     """The pod's effective requests, by resource name, as the scheduler counts them.
 
     That is the most its containers, sidecars and init containers need at any one time, or its
     pod-level requests where it has them, plus its overhead. A container that does not name a
-    resource of `default` counts for that amount, as it does in the scheduler's scores.
+    resource of `default` counts for that amount, as it does in the scheduler's scores. Without
+    `pod_level`, pod-level requests are left out.
     """
     spec = pod.spec
     if default:
         totals = container_totals(spec, lambda each: {**default, **each.resources.requests})
     else:
         totals = container_totals(spec, lambda each: each.resources.requests)
-    return for_pod(spec, totals)
+    return for_pod(spec, totals) if pod_level else _sum(totals, spec.overhead)
 
 
 def for_pod(spec: PodSpec, totals: dict[str, Quantity]) -> dict[str, Quantity]:
