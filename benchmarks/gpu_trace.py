@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from kubesched_scheduler import manifests
 from kubesched_scheduler.cluster import ApiObject, Cluster
@@ -99,7 +99,7 @@ def pod_of(row: Row) -> ApiObject:
     return _object("Pod", row.name, spec={"containers": [container]})
 
 
-def _object(kind: str, name: str, **parts: object) -> ApiObject:
+def _object(kind: Literal["Pod", "Node"], name: str, **parts: object) -> ApiObject:
     manifest = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **parts}
     return manifests.from_manifest(manifest, kind)
 
