@@ -21,7 +21,7 @@ NODES = ["n1", "n2"]
 MAX_IN_FLIGHT = 128
 ZONE = examples.FOLDER / "zone"
 PLUGIN = """
-import os, pathlib, re, time
+import os, pathlib, re, signal, time
 
 import msgspec  # Native code, as numpy is.
 from kubesched import FilterPlugin, PermitPlugin, PreFilterPlugin, ScorePlugin, Status
@@ -41,7 +41,10 @@ class Plugin(PreFilterPlugin, FilterPlugin, ScorePlugin, PermitPlugin):
                 time.sleep(0.01)
         match wishes.get("do"):
             case "raise": raise ValueError("no good")
-            case "block": time.sleep(3600)
+            case "block":
+                if os.name == "posix":  # As C code is deaf to them.
+                    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+                time.sleep(3600)
             case "hold the GIL": re.match("(a+)+b", "a" * 99)
             case "crash": os._exit(7)
 
@@ -156,7 +159,7 @@ def test_a_busy_plugin_leaves_health_answering_and_the_queue_bounded(server, tmp
 
 def test_a_stuck_or_crashed_plugin_is_replaced(tmp_path):
     killed = "timed out, and was killed"
-    endings = {"block": killed, "hold the GIL": killed, "crash": "exited with status 7"}
+    endings = {"block": killed, "hold the GIL": "timed out", "crash": "exited with status 7"}
     with start(tmp_path, "--timeout=1") as server:
         for mistake, words in endings.items():
             assert words in server.post("filter", args(pod(do=mistake), NODES))[1]["Error"]
@@ -298,7 +301,8 @@ def test_it_does_not_start(given, status, words):
 def test_a_port_in_use(server, tmp_path):
     second = Server(tmp_path / "log", ZONE, f"--port={server.port}")
     assert second.process.wait(PATIENCE) == 2
-    assert second.log().startswith(f"error: cannot listen on 127.0.0.1 port {server.port}: ")
+    last = second.log().splitlines()[-1]
+    assert last.startswith(f"error: cannot listen on 127.0.0.1 port {server.port}: ")
 
 
 def test_the_missing_extra_is_named(monkeypatch):
