@@ -308,6 +308,44 @@ def test_gangs_complete_lose_a_member_and_time_out(rig):
     assert len(rig.placed()) == 154
 
 
+def test_the_gpu_example_fills_each_gpu_and_none_beyond_its_size(rig):
+    gpu, index = "example.com/gpu-milli", "example.com/gpu-index"
+    nodes = [node(f"n{n}") for n in range(3)]
+    for each in nodes:
+        each["status"]["capacity"][gpu] = "2000"
+    create_nodes(rig.cluster, nodes)
+    pods = [pod(f"p{n}") for n in range(13)]
+    for each in pods:
+        each["spec"]["containers"][0]["resources"]["limits"] = {gpu: "400"}
+    create(rig.cluster, pods)
+    rig.start(examples.FOLDER / "gpu_sharing")
+    placed = rig.wait_for_placed(12)
+    # The scheduler's own count has room for five on a node, but two GPUs hold only four.
+    (left,) = rig.cluster.pods().keys() - placed.keys()
+    rig.failure(left, "no GPU with enough room")
+    notes = {name: each["metadata"].get("annotations") for name, each in rig.cluster.pods().items()}
+    seats = Counter((place, notes[name][index]) for name, place in placed.items())
+    assert seats == {(f"n{n}", number): 2 for n in range(3) for number in "01"}
+
+
+def test_the_spread_example_keeps_a_burst_even_in_place_of_the_schedulers_own(rig):
+    zone, web = "topology.kubernetes.io/zone", {"app": "web"}
+    zones = {f"n{n}": "abc"[min(n, 2)] for n in range(12)}
+    create_nodes(rig.cluster, [node(name, **{zone: value}) for name, value in zones.items()])
+    rule = {"maxSkew": 1, "topologyKey": zone, "whenUnsatisfiable": "DoNotSchedule"}
+    rules = [rule | {"labelSelector": {"matchLabels": web}}]
+    create(
+        rig.cluster, [pod(f"p{n}", labels=web, topologySpreadConstraints=rules) for n in range(30)]
+    )
+    plugin = examples.FOLDER / "topology_spread"
+    rig.serve(plugin)
+    config = rig.config(plugin)
+    points = config["profiles"][0].setdefault("plugins", {})
+    points["filter"] = {"disabled": [{"name": "PodTopologySpread"}]}
+    rig.schedule_with(config)
+    assert Counter(map(zones.get, rig.wait_for_placed(30).values())) == dict.fromkeys("abc", 10)
+
+
 def test_a_missing_permission_is_named_with_its_rule(cluster, tmp_path):
     flag = f"--kubeconfig={cluster.kubeconfig(cluster.token_for('default', 'powerless'))}"
     with Server(tmp_path / "log", LIMITED, flag) as server:
