@@ -192,7 +192,9 @@ def lint(session: nox.Session) -> None:
     session.run("mypy")
     session.run("lint-imports")
     # Each of these is a program of its own, and several share a module name.
-    for program in ("noxfile.py", "sdk/scanner", "sdk/schema", "benchmarks"):
+    session.run("mypy", *map(str, ROOT.glob("benchmarks/*.py")))
+    guests = "benchmarks/guest", "benchmarks/soak_guest"
+    for program in ("noxfile.py", "sdk/scanner", "sdk/schema", *guests):
         session.run("mypy", program)
     for example in EXAMPLES:
         session.run("mypy", *map(str, (*example.glob("plugin.py"), *example.glob("src"))))
