@@ -14,22 +14,22 @@ Change = tuple[Source, str, bytes, bytes | None]
 """A source, an address, the dictionary, and the packed object, or None if it has been deleted."""
 
 
-def unpacked(change: Change) -> tuple[ApiObject, bool]:
-    """Return the object, and whether it has been deleted, in which case it has only its names."""
+def unpacked(change: Change) -> tuple[ApiObject, str | None]:
+    """Return the object, and a pod's node. That is None for a deleted object, which has no data."""
     (api_version, kind, _), address, sample, packed = change
     namespace, _, name = address.rpartition("/")
     if packed is None:
-        return ApiObject(kind, name, namespace, "", b"", api_version), True
-    uid, _, compressed = packed.partition(b" ")
+        return ApiObject(kind, name, namespace, "", b"", api_version), None
+    uid, node, compressed = packed.split(b" ", 2)
     data = lz4.block.decompress(compressed, dict=sample)
-    return ApiObject(kind, name, namespace, uid.decode(), data, api_version), False
+    return ApiObject(kind, name, namespace, uid.decode(), data, api_version), node.decode()
 
 
 class _Table:
     def __init__(self) -> None:
         self.sample = b""
         self.packed: dict[str, bytes] = {}
-        """By address: the UID, a space, and the compressed data."""
+        """By address: the UID, the node and the compressed data, with a space between."""
         self.unsent: dict[str, None] = {}
 
 
@@ -49,11 +49,13 @@ class Mirror:
     def count(self, source: Source) -> int:
         return len(self._tables[source].packed)
 
-    def put(self, source: Source, address: str, uid: str, data: bytes, *, quiet: bool) -> None:
+    def put(
+        self, source: Source, address: str, uid: str, node: str, data: bytes, *, quiet: bool
+    ) -> None:
         """A `quiet` update does not count as a change."""
         table = self._tables[source]
         table.sample = table.sample or data
-        packed = b"%b %b" % (uid.encode(), lz4.block.compress(data, dict=table.sample))
+        packed = f"{uid} {node} ".encode() + lz4.block.compress(data, dict=table.sample)
         if table.packed.get(address) != packed:
             self.changes += not (quiet and address in table.packed)
             table.packed[address], table.unsent[address] = packed, None

@@ -81,11 +81,13 @@ class Stages:
     def has_reservations(self) -> bool:
         return bool(self._reserved)
 
-    def update(self, changes: Iterable[tuple[ApiObject, bool]], settled: Iterable[str]) -> None:
+    def update(
+        self, changes: Iterable[tuple[ApiObject, str | None]], settled: Iterable[str]
+    ) -> None:
         """`settled` are the UIDs of pods that no longer need to be assumed."""
-        for changed, deleted in changes:
-            if not deleted:
-                self.cluster.put(changed)
+        for changed, node in changes:
+            if node is not None:  # The watch leaves finished pods out.
+                self.cluster.put(changed, node)
             # Changes are merged, so what we have under that name may be an earlier object.
             elif old := self.cluster.objects(changed.api_version, changed.kind).get(
                 changed.address

@@ -70,7 +70,7 @@ class View(Link):
         elif source != PODS or self.needs.keeps_pods:
             # A retry updates a pending pod, and must not be the reason for another.
             pending = source == PODS and not new.node
-            self._mirror.put(source, new.address, new.uid, new.data, quiet=pending)
+            self._mirror.put(source, new.address, new.uid, new.node, new.data, quiet=pending)
 
     def _follow(self, new: Seen, deleted: bool) -> None:
         """Tell those who wait for news of a pod."""

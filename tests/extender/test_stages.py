@@ -38,7 +38,7 @@ def test_preemption_does_not_evict_what_pre_filter_counted_on():
     pods = placed("cache1", "n1"), placed("cache2", "n2"), placed("batch", "n2")
     with Plugin(native_guest(BesideTheCache, "beside")) as plugin:
         stages = Stages(plugin, print)
-        stages.update([(each, False) for each in (*nodes, *pods)], ())
+        stages.update([(each, "") for each in (*nodes, *pods)], ())
         victims = {"n1": ["uid-cache1"], "n2": ["uid-batch"]}
         assert stages.preempt(json.dumps(pod()).encode(), victims) == ["n2"]
 
@@ -54,12 +54,12 @@ def test_a_process_has_overtime_for_the_pods_that_it_must_read(monkeypatch):
     monkeypatch.setattr(module, "OVERTIME_PER_POD", 5)
     with Plugin(native_guest(BesideTheCache, "beside", limits=Limits(timeout=4))) as plugin:
         stages = Stages(plugin, print)
-        stages.update([(placed(name, "n1"), False) for name in "ab"], ())
+        stages.update([(placed(name, "n1"), "n1") for name in "ab"], ())
         assert [allowed(taken) for taken in (3, 10, 8, 1)] == [14, 14, 8, 4]
 
 
 def test_a_deletion_also_removes_an_earlier_pod_of_that_name():
     with Plugin(native_guest(BesideTheCache, "beside")) as plugin:
         stages = Stages(plugin, print)
-        stages.update([(placed("db-0", "n1"), False), (placed("db-0", "n1", uid="new"), True)], ())
+        stages.update([(placed("db-0", "n1"), "n1"), (placed("db-0", "n1", uid="new"), None)], ())
         assert not stages.cluster.pods

@@ -132,7 +132,7 @@ def _unwrapped(envelope: bytes) -> bytes:
 
 
 def _places(data: bytes, message: slice, last: int) -> tuple[dict[int, slice], int]:
-    """Return where the length-delimited fields up to number `last` are, and where they end.
+    """Return where the length-delimited fields up to number 10 are, and where `last` ends.
 
     Go writes fields in order, and these messages have none of fixed size.
     """
@@ -152,8 +152,9 @@ def _places(data: bytes, message: slice, last: int) -> tuple[dict[int, slice], i
         else:
             size, at = _varint(data, start)
         if tag & 7 == DELIMITED:
-            places[tag >> 3] = slice(at, at + size)
             at += size
+            if tag >> 3 <= _NODE_NAME:  # Later ones are labels and the like, which are many.
+                places[tag >> 3] = slice(at - size, at)
     return places, at
 
 

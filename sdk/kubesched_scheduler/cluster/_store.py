@@ -44,8 +44,8 @@ class Cluster:
 
     # Changes that the API server has made
 
-    def put(self, new: ApiObject) -> None:
-        """Add or update an object."""
+    def put(self, new: ApiObject, node: str = "") -> None:
+        """Add or update an object. A caller that knows an unfinished pod's `node` saves time."""
         kind, address = _kind(new.api_version, new.kind), new.address
         table = self._tables[kind]
         old = table.get(address)
@@ -56,8 +56,9 @@ class Cluster:
         if kind == _POD:
             if old and old.uid != new.uid:
                 self._settle(old.uid)
-            view = new.view
-            if view.status.phase in FINISHED_PHASES:
+            if node:
+                self._settle(new.uid, new, node)
+            elif (view := new.view).status.phase in FINISHED_PHASES:
                 self._settle(new.uid)
             elif view.spec.node_name or new.uid not in self._assumed:
                 self._settle(new.uid, new, view.spec.node_name)
