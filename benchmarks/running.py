@@ -1,6 +1,6 @@
 """What `kubesched run` itself costs for each node and hook, and what bound pods add to a cycle.
 
-Both are ratios of CPU time in one process, from the best of several rounds.
+Both are ratios of CPU time in one process, and the median of many short rounds.
 """
 
 import argparse
@@ -8,6 +8,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from statistics import median
 
 from objects import node_name, real_node, real_pod
 
@@ -18,9 +19,9 @@ from kubesched_scheduler.cycle import Profile, schedule
 from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.plugins import Plugin, native_guest
 
-NODES, PODS, BOUND, ROUNDS = 1000, 100, 30_000, 5
-MAX_CALLS = 80
-"""Bare Python calls: 5 µs, where one takes 60 ns."""
+NODES, PODS, BOUND, ROUNDS = 1000, 30, 30_000, 15
+MAX_CALLS = 60
+"""Bare Python calls: 5 µs, where one takes 82 ns."""
 MAX_GROWTH = 1.5
 
 
@@ -43,7 +44,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def bare_call() -> float:
-    hook, count = Trivial().score, 10**6
+    hook, count = Trivial().score, 200_000
 
     def calls() -> None:
         for _ in range(count):
@@ -78,8 +79,9 @@ def main() -> int:
     trivial, watching = (Plugin(native_guest(each, "trivial")) for each in (Trivial, Watching))
     runs = (trivial, empty), (watching, empty), (watching, loaded)
     rounds = [(bare_call(), *(each_call(*run) for run in runs)) for _ in range(ROUNDS)]
-    bare, plain, without, with_pods = map(min, zip(*rounds, strict=True))
-    calls, growth = plain / bare, with_pods / without
+    bare, plain, _, _ = map(median, zip(*rounds, strict=True))
+    calls = median(each[1] / each[0] for each in rounds)
+    growth = median(each[3] / each[2] for each in rounds)
     print(f"{NODES:,} nodes, {PODS} pods, a trivial source plugin with filter and score")
     times = f"{plain * 1e6:.2f} µs, or {calls:.0f} bare calls of {bare * 1e9:.0f} ns"
     print(f"  each node and hook: {times} (at most {MAX_CALLS})")
