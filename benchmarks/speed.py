@@ -213,9 +213,13 @@ class Bench:
 
 
 def check_floor(row: Row, python: Result, bare: Result) -> None:
-    """Allow for one call more or less: a buffer grows once, and one node may pass a filter."""
+    """Allow for one call more or less: a buffer grows once, and one node may pass a filter.
+
+    Asking for the log level is the SDK's choice, so the floor does not.
+    """
     ours, theirs = python["imports"], bare["imports"]
-    if any(abs(ours.get(name, 0) - theirs.get(name, 0)) > 1 for name in {*ours, *theirs}):
+    names = {*ours, *theirs} - {"severity"}
+    if any(abs(ours.get(name, 0) - theirs.get(name, 0)) > 1 for name in names):
         sys.exit(f"{row.name}: the floor makes the calls {theirs}, but the plugin makes {ours}")
 
 
