@@ -14,6 +14,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import psutil
 from objects import Manifest, real_node, real_pod
 
@@ -26,7 +27,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "taint_toleration"
 VERBS = ("filter", "prioritize")
 
 NODES, ROUNDS = 500, 15
-MAX_RATIO = 3.0
+MAX_RATIOS = {"warm": 4.0, "cold": 25.0}
 
 REQUESTS, NODES_EACH, MOST_SECONDS = 10_000, 10, 300
 MAX_GROWTH = 1.05
@@ -78,24 +79,26 @@ def check(verb: str, answer: bytes, nodes: int) -> None:
         sys.exit(f"/{verb} did not answer for every node: {answer[:500]!r}")
 
 
-def speed(server: Server) -> dict[str, float]:
-    """Return each verb's median ratio to the JSON alone, which is timed beside every request."""
+def speed(server: Server, *, cold: bool) -> dict[str, float]:
+    """Return each verb's median ratio to a round trip of its body through the server's library.
+
+    That is timed beside every request. A cold /filter has a new version of every node.
+    """
     nodes = [real_node(index) for index in range(NODES)]
-    times: dict[str, list[float]] = {name: [] for name in ("json", *VERBS)}
+    verbs = VERBS[:1] if cold else VERBS
+    ratios: dict[str, list[float]] = {verb: [] for verb in verbs}
     for number in range(ROUNDS + 1):
+        for node in nodes if cold else ():
+            node["metadata"]["resourceVersion"] = str(number)
         body = request(number, nodes)
-        start = time.perf_counter()
-        json.dumps(json.loads(body)).encode()
-        times["json"].append(time.perf_counter() - start)
-        for verb in VERBS:
+        for verb in verbs:
             start = time.perf_counter()
+            msgspec.json.encode(msgspec.json.decode(body))
+            between = time.perf_counter()
             answer = server.post(verb, body)
-            times[verb].append(time.perf_counter() - start)
+            ratios[verb].append((time.perf_counter() - between) / (between - start))
             check(verb, answer, NODES)
-    warm = {name: statistics.median(taken[1:]) for name, taken in times.items()}
-    shown = ", ".join(f"{name} {seconds * 1000:.0f} ms" for name, seconds in warm.items())
-    print(f"  {len(body) / 1e6:.1f} MB: {shown}; first filter {times['filter'][0] * 1000:.0f} ms")
-    return {verb: warm[verb] / warm["json"] for verb in VERBS}
+    return {verb: statistics.median(each[1:]) for verb, each in ratios.items()}
 
 
 def growth(server: Server) -> tuple[int, float]:
@@ -134,10 +137,9 @@ def main() -> int:
         print(f"{EXAMPLE.name} from {form}, {NODES} nodes", flush=True)
         plugin = EXAMPLE if form == "source" else build(PluginSource.find(EXAMPLE)).core
         with serving(plugin) as server:
-            for verb, ratio in speed(server).items():
-                met.append(
-                    report(f"/{verb} / JSON", ratio, MAX_RATIO if form == "source" else None)
-                )
+            for cache, limit in MAX_RATIOS.items():
+                for verb, ratio in speed(server, cold=cache == "cold").items():
+                    met.append(report(f"{cache} /{verb} / msgspec", ratio, limit))
         # Afresh, so that a leak cannot hide in the room that the large requests left.
         with serving(plugin) as server:
             done, ratio = growth(server)
