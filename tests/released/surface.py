@@ -11,6 +11,8 @@ import re
 import tempfile
 from pathlib import Path
 
+from hypothesis.strategies import SearchStrategy
+
 from support import extender
 from support.command import kubesched
 from support.shim import answers, module
@@ -32,7 +34,9 @@ def parameters(name, function):
     except (TypeError, ValueError):
         return
     for place, each in enumerate(listed):
-        default = "" if each.default is each.empty else f" = {each.default!r}"
+        # A deferred strategy's repr changes once it has been used.
+        shown = "a strategy" if isinstance(each.default, SearchStrategy) else repr(each.default)
+        default = "" if each.default is each.empty else f" = {shown}"
         if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             yield f"{name}({each.kind.description})"
         if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD):

@@ -16,7 +16,7 @@ def runtime(severity=0):
 
 def test_print_and_logging_reach_the_log(capsys):
     plugin, host = runtime()
-    with _output.captured(plugin):
+    with _output.captured(plugin.log):
         print("one", end=" ")
         print("line\ntwo")
         print("careful", file=sys.stderr)
@@ -33,7 +33,7 @@ def test_print_and_logging_reach_the_log(capsys):
 
 def test_a_critical_record_passes_the_fatal_threshold():
     plugin, host = runtime(severity=3)
-    with _output.captured(plugin):
+    with _output.captured(plugin.log):
         logging.getLogger("model").error("dropped")
         logging.getLogger("model").critical("kept")
     assert host.sent == [("log", 2, "'kept' logger='model' level='fatal'")]
@@ -42,7 +42,7 @@ def test_a_critical_record_passes_the_fatal_threshold():
 def test_other_threads_and_later_output_are_left_alone(capsys):
     before = sys.stdout, sys.stderr, logging.root.level, list(logging.root.handlers)
     plugin, host = runtime()
-    with _output.captured(plugin):
+    with _output.captured(plugin.log):
         thread = threading.Thread(target=print, args=["elsewhere"])
         thread.start()
         thread.join()
