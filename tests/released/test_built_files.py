@@ -32,7 +32,8 @@ def folder(tmp_path_factory):
     path = os.pathsep.join(str(folder / top) for top in ("sdk", "host_shim"))
     command = [sys.executable, "-m", "kubesched_cli", *build]
     subprocess.run(command, cwd=folder, env={**os.environ, "PYTHONPATH": path}, check=True)
-    assert "kubesched._runtime.hooks" in metadata.read((folder / "core.wasm").read_bytes()).modules
+    # Only the released SDK has a module of this name.
+    assert "kubesched._hooks" in metadata.read((folder / "core.wasm").read_bytes()).modules
     return folder
 
 
