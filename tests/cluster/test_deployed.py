@@ -24,7 +24,8 @@ def manifests(path):
     return [item for document in documents for item in document.get("items", [document])]
 
 
-@pytest.mark.parametrize("name", examples.NAMES)
+# The one left out goes by a pod's creation time, which the API server sets anew.
+@pytest.mark.parametrize("name", [name for name in examples.NAMES if name != "maintenance_window"])
 def test_an_example_schedules_its_sample_cluster_as_in_the_shim(cluster, name):
     binary, folder = upstream.scheduler(), examples.FOLDER / name
     settings = ["--guest-config", examples.config(name)]

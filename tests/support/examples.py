@@ -6,10 +6,14 @@ from kubesched_build import pipeline
 from kubesched_build.source import PluginSource
 
 FOLDER = Path(__file__).parents[2] / "examples"
-_SOURCES = {path.parent.name: path.read_bytes() for path in sorted(FOLDER.glob("*/plugin.py"))}
+_SOURCES = {
+    path.relative_to(FOLDER).parts[0]: path.read_bytes()
+    for path in sorted(FOLDER.glob("*/plugin.py")) + sorted(FOLDER.glob("*/src/*/plugin.py"))
+}
 WATCHING = [name for name, source in _SOURCES.items() if b"watches = " in source]
-NAMES = [name for name in _SOURCES if name not in WATCHING]
-"""Those that upstream's host can load: it has no cluster view."""
+LIVE = [name for name, source in _SOURCES.items() if b"RefreshPlugin" in source]
+NAMES = [name for name in _SOURCES if name not in WATCHING + LIVE]
+"""Those that upstream's host can load: it has no cluster view, and no network."""
 
 
 def built(name):
