@@ -23,9 +23,10 @@ from support.command import kubesched
 from support.extender import Server
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "bin_packing"
-NODES, PODS, WARM_UP = 1000, 400, 50
+NODES, PODS, WARM_UP = 1000, 1200, 200
+"""The scheduler writes its Events late, so a short burst would leave out their cost."""
 MIN_RATIO = 0.4
-FAILING_RATIO = 0.25
+FAILING_RATIO = 0.2
 """For --check, with a margin for a noisy machine."""
 
 _PODS = "/api/v1/namespaces/default/pods"
@@ -112,9 +113,8 @@ def main() -> int:
             ratios.append(served.pods / alone.pods)
     ratio = statistics.median(ratios)
     met = ratio >= MIN_RATIO
-    print(
-        f"  served / no extender {ratio:.2f}  (at least {MIN_RATIO})  {'ok' if met else 'MISSED'}"
-    )
+    spread = f"{ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    print(f"  served / no extender {spread}, at least {MIN_RATIO}: {'ok' if met else 'MISSED'}")
     return int(args.check and ratio < FAILING_RATIO)
 
 

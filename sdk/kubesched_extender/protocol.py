@@ -111,10 +111,11 @@ class _Spec(msgspec.Struct, rename="camel"):
     volumes: list[_Volume] | None = None
 
 
-class _Metadata(msgspec.Struct):
+class _Metadata(msgspec.Struct, rename="camel"):
     name: str = ""
     namespace: str = "default"
     uid: str = ""
+    resource_version: str = ""
 
 
 class _Object(msgspec.Struct):
@@ -135,6 +136,7 @@ class PodHeader(NamedTuple):
     node: str = ""
     claims: tuple[str, ...] = ()
     json: bytes = b""
+    version: str = ""
 
     @classmethod
     def of(cls, raw: bytes | Raw) -> Self:
@@ -146,7 +148,8 @@ class PodHeader(NamedTuple):
             if (claim := volume.persistent_volume_claim) or volume.ephemeral != _NULL
         )
         named = metadata.namespace, metadata.name, metadata.uid
-        return cls(*named, spec.scheduler_name, spec.node_name, claims, bytes(raw))
+        placed = spec.scheduler_name, spec.node_name, claims
+        return cls(*named, *placed, bytes(raw), metadata.resource_version)
 
     @property
     def address(self) -> str:
@@ -176,6 +179,11 @@ class _Victim(msgspec.Struct, rename="upper"):
 class Victims(msgspec.Struct):
     pods: list[_Victim] | None = msgspec.field(name="Pods", default=None)
     violations: int = msgspec.field(name="NumPDBViolations", default=0)
+
+
+class _Priority(msgspec.Struct, rename="pascal", gc=False):
+    host: str
+    score: int
 
 
 def parse_args(body: bytes) -> Args:
@@ -239,7 +247,7 @@ def priority_list(scores: Mapping[str, int], verb: Verb) -> bytes:
     """The scheduler checks no range, so /score gives the plugin's own 0 to 100."""
     if verb == "prioritize":
         scores = {name: scale(score) for name, score in scores.items()}
-    return msgspec.json.encode([{"Host": name, "Score": score} for name, score in scores.items()])
+    return msgspec.json.encode(list(map(_Priority, scores, scores.values())))
 
 
 def preemption_result(victims: Mapping[str, Victims]) -> bytes:

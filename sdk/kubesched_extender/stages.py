@@ -16,7 +16,14 @@ from typing import NamedTuple
 from kubesched_extender.cycles import REMEMBERED_BYTES, REMEMBERED_PODS, ServedCycle
 from kubesched_extender.needs import Needs
 from kubesched_extender.objects import read_pod
-from kubesched_extender.protocol import Outcome, RequestFailed
+from kubesched_extender.protocol import (
+    Answer,
+    Outcome,
+    PodHeader,
+    RequestFailed,
+    Verb,
+    priority_list,
+)
 from kubesched_extender.recent import Recent
 from kubesched_host.records import UNRESOLVABLE, Event, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
@@ -137,18 +144,19 @@ class Stages:
             feasible = [name for name in feasible if scores[name] == best]
         return Filtered(random.sample(feasible, min(len(feasible), 1)), refused)
 
-    def score(self, uid: str, pod: bytes, names: Sequence[str]) -> tuple[dict[str, int], bool]:
-        """Also return whether Filter had to run again."""
+    def score(self, verb: Verb, uid: str, pod: bytes, names: Sequence[str]) -> Answer:
+        """The answer is encoded here, since its bytes cross to the server faster than a dict."""
         cycle = self._resume(uid)
         replayed = False
         if cycle is None or "score" in cycle.passed:
             replayed = self._needs.rejects
             cycle = self._start(pod, (self._filtered.get(uid) or names) if replayed else ())
-        names = self._known(names)
+        known = self._known(names)
         # A PreFilter that turned the pod down may have left out state that Score relies on.
-        if not names or cycle.allowed == set():
-            return {}, replayed
-        return score_nodes(cycle, names), replayed
+        scores = score_nodes(cycle, known) if known and cycle.allowed != set() else {}
+        if len(scores) < len(names):
+            scores = dict.fromkeys(names, 0) | scores
+        return Answer(priority_list(scores, verb), replayed=replayed)
 
     def preempt(self, pod: bytes, victims: Mapping[str, Sequence[str]]) -> list[str]:
         """Return the nodes that pass without their victims, which are given by UID."""
@@ -236,6 +244,11 @@ class Stages:
         return list(filter(self.cluster.nodes.__contains__, names))
 
     def _new(self, pod: bytes) -> ServedCycle:
+        """The watch has often shown this very version, and then it needs no converting."""
+        header = PodHeader.of(pod)
+        seen = self.cluster.objects("v1", "Pod").get(header.address)
+        if seen and header.version and seen.view.metadata.resource_version == header.version:
+            return self._cycle(seen)
         return self._cycle(read_pod(pod))
 
     def _cycle(self, pod: ApiObject) -> ServedCycle:

@@ -113,15 +113,14 @@ class Watched:
     async def _score(
         self, verb: Verb, pod: PodHeader, nodes: protocol.Nodes, left: asyncio.Future[None]
     ) -> Answer:
-        scores, replayed = dict.fromkeys(nodes.names, 0), False
-        if self._is_ours(pod) and self._needs.scores:
-            await self._take_turn(pod)
-            job = Job(Stages.score, (pod.uid, pod.json, nodes.names))
-            given, replayed = await self._view.run(job, lambda: not left.done())
-            scores |= given
-            if self._needs.sees_pods or (self._needs.binds and nodes.whole is None):
-                self._view.hold.expect(pod.uid)
-        return Answer(protocol.priority_list(scores, verb), replayed=replayed)
+        if not (self._is_ours(pod) and self._needs.scores):
+            return Answer(protocol.priority_list(dict.fromkeys(nodes.names, 0), verb))
+        await self._take_turn(pod)
+        job = Job(Stages.score, (verb, pod.uid, pod.json, nodes.names))
+        answer: Answer = await self._view.run(job, lambda: not left.done())
+        if self._needs.sees_pods or (self._needs.binds and nodes.whole is None):
+            self._view.hold.expect(pod.uid)
+        return answer
 
     async def _preempt(
         self, pod: PodHeader, victims: dict[str, protocol.Victims], left: asyncio.Future[None]

@@ -3,6 +3,8 @@
 import json
 from types import SimpleNamespace
 
+import pytest
+
 from kubesched import FilterPlugin, Pod, PreFilterPlugin, Status
 from kubesched_extender import stages as module
 from kubesched_extender.stages import Stages
@@ -63,3 +65,24 @@ def test_a_deletion_also_removes_an_earlier_pod_of_that_name():
         stages = Stages(plugin, print)
         stages.update([(placed("db-0", "n1"), "n1"), (placed("db-0", "n1", uid="new"), None)], ())
         assert not stages.cluster.pods
+
+
+class NamesTheSource(FilterPlugin):
+    watches = (Pod,)
+
+    def filter(self, state, pod, node_info):
+        return Status.unschedulable(pod.metadata.labels["from"])
+
+
+@pytest.mark.parametrize(
+    ("watched", "asked", "source"),
+    [("7", "7", "watch"), ("7", "8", "request"), ("8", "7", "request"), ("", "", "request")],
+)
+def test_the_watch_stands_in_only_for_the_same_version_of_a_pod(watched, asked, source):
+    seen = placed("web", "", resourceVersion=watched, labels={"from": "watch"})
+    sent = pod("web")
+    sent["metadata"] |= {"resourceVersion": asked, "labels": {"from": "request"}}
+    with Plugin(native_guest(NamesTheSource, "source")) as plugin:
+        stages = Stages(plugin, print)
+        stages.update([(seen, ""), (ApiObject.of("Node", encode("Node", node("n1"))), "")], ())
+        assert stages.filter(json.dumps(sent).encode(), ["n1"]).refused["n1"].reason == source

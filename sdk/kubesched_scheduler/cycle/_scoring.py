@@ -7,6 +7,8 @@ from kubesched_host.records import SKIP, SUCCESS
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed
 from kubesched_scheduler.plugins import Plugin
 
+_LEGAL = frozenset(range(MAX_NODE_SCORE + 1))
+
 
 def pre_score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
     cycle.unscored.clear()
@@ -26,19 +28,25 @@ def score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
     for plugin in plugins:
         if "normalizescore" in plugin.guest.exports:
             scores[plugin.name] = _normalize(cycle, plugin, scores[plugin.name])
-    totals = dict.fromkeys(names, 0)
+    totals: dict[str, int] = {}
     for plugin in plugins:
-        weight = cycle.profile.weights.get(plugin.name, 1)
-        for name, score in scores[plugin.name].items():
-            if not 0 <= score <= MAX_NODE_SCORE:
-                raise CycleFailed(
-                    plugin.name,
-                    f'plugin "{plugin.name}" returns an invalid score {score} for node "{name}", '
-                    f"it should be in the range of [0, {MAX_NODE_SCORE}] after normalizing",
-                )
-            totals[name] += score * weight
-    cycle.scores, cycle.totals = scores, totals
+        given, weight = scores[plugin.name], cycle.profile.weights.get(plugin.name, 1)
+        _check_range(plugin, given)
+        if totals or weight != 1:
+            given = {name: totals.get(name, 0) + each * weight for name, each in given.items()}
+        totals = given
+    cycle.scores, cycle.totals = scores, totals or dict.fromkeys(names, 0)
     return names
+
+
+def _check_range(plugin: Plugin, scores: dict[str, int]) -> None:
+    if not _LEGAL.issuperset(scores.values()):
+        name, score = next(each for each in scores.items() if each[1] not in _LEGAL)
+        raise CycleFailed(
+            plugin.name,
+            f'plugin "{plugin.name}" returns an invalid score {score} for node "{name}", '
+            f"it should be in the range of [0, {MAX_NODE_SCORE}] after normalizing",
+        )
 
 
 def _score(cycle: Cycle, plugin: Plugin, names: Sequence[str]) -> dict[str, int]:
