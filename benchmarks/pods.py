@@ -26,14 +26,20 @@ from support import stage
 from support.cluster import control_plane
 
 NO_PLUGIN, TINYGO, PYTHON, KEEPING = "No plugin", "TinyGo", "Python", "Python, keep_nodes"
+STRAYING, BAD_PODS = "Python, with bad pods", 3
 BOUND = "Successfully bound pod to node"
 PODS = "/api/v1/namespaces/shop/pods"
 WARM_UP = 0.1
 """The share of the pods that is left out, while the scheduler starts."""
 SMALL_NODES = {objects.node_name(index) for index in range(rows.NODES // 10)}
-TARGETS = {TINYGO: 12, NO_PLUGIN: 0.5}
-"""The least rate with keep_nodes, over each of these, in every run."""
-LIMITS = {TINYGO: 9, NO_PLUGIN: 0.35, PYTHON: 1.2}
+RATIOS = (
+    (KEEPING, TINYGO, 12, 9),
+    (KEEPING, NO_PLUGIN, 0.5, 0.35),
+    (KEEPING, PYTHON, None, 1.2),
+    (PYTHON, TINYGO, None, 3),
+    (STRAYING, PYTHON, 0.9, 0.75),
+)
+"""One rate over another, with a target for every run and a limit for their median."""
 
 
 class Contender(NamedTuple):
@@ -55,6 +61,15 @@ def pod(index: int) -> objects.Manifest:
     return manifest
 
 
+def bad_pod(index: int) -> objects.Manifest:
+    """Its hook never returns, and each retry goes to the head of the queue."""
+    manifest = pod(index)
+    manifest["metadata"]["name"] = f"bad-{index}"
+    manifest["spec"].pop("priority", None)
+    manifest["spec"]["priorityClassName"] = "system-cluster-critical"
+    return manifest
+
+
 def create(cluster: Any, make: Callable[[int], objects.Manifest], count: int) -> None:
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(cluster.create, map(make, range(count))))
@@ -62,14 +77,18 @@ def create(cluster: Any, make: Callable[[int], objects.Manifest], count: int) ->
 
 def rate(cluster: Any, binary: Path, name: str, contender: Contender) -> float:
     """Start a scheduler on a queue of pods, and time it by its own log."""
+    create(cluster, bad_pod, BAD_PODS if name == STRAYING else 0)
     create(cluster, pod, contender.pods)
     guests = {"Plugin": (contender.guest, "")} if contender.guest else {}
     with cluster.scheduler(stage.configuration(stage.profile(guests)), binary, 2) as scheduler:
         scheduler.wait_for(lambda: scheduler.output().count(BOUND) >= contender.pods, "the pods")
     bound = scheduler.entries(BOUND)
-    if failed := scheduler.entries("Unable to schedule") + scheduler.entries("Error scheduling"):
-        sys.exit(f"{name}: a pod failed: {failed[0]}")
-    if name in (PYTHON, KEEPING) and SMALL_NODES & {entry["node"] for entry in bound}:
+    failed = scheduler.entries("Unable to schedule") + scheduler.entries("Error scheduling")
+    if others := [entry for entry in failed if not entry["pod"]["name"].startswith("bad-")]:
+        sys.exit(f"{name}: a pod failed: {others[0]}")
+    if name == STRAYING and len(failed) <= BAD_PODS:
+        sys.exit(f"{name}: none was tried again; raise --pods")
+    if name.startswith(PYTHON) and SMALL_NODES & {entry["node"] for entry in bound}:
         sys.exit(f"{name}: a pod is on a node that the filter refuses")
     cluster.send("DELETE", f"{PODS}?gracePeriodSeconds=0")
     milliseconds: list[float] = sorted(entry["ts"] for entry in bound)
@@ -95,15 +114,15 @@ def spread(values: list[float], digits: int) -> str:
 
 
 def comparisons(rates: dict[str, list[float]], report: Report) -> Iterator[list[str]]:
-    for name, own in rates.items():
-        if name != KEEPING:
-            ratios = [ours / theirs for ours, theirs in zip(rates[KEEPING], own, strict=True)]
-            title = f"keep_nodes over {name}"
+    for name, other, target, limit in RATIOS:
+        if other in rates:
+            ratios = [ours / theirs for ours, theirs in zip(rates[name], rates[other], strict=True)]
+            title = f"{name} / {other}"
             yield [
-                name,
+                title,
                 spread(ratios, 2),
-                report.at_least(title, min(ratios), TARGETS.get(name)),
-                report.limit(title, statistics.median(ratios), LIMITS[name], least=True),
+                report.at_least(title, min(ratios), target),
+                report.limit(title, statistics.median(ratios), limit, least=True),
             ]
 
 
@@ -126,16 +145,18 @@ def main() -> None:
         if not tinygo.is_file():
             parser.error(f"{args.upstream} is not a checkout of kube-scheduler-wasm-extension")
         contenders[TINYGO] = Contender(tinygo, args.pods // 10)
-    for name, file in ((PYTHON, "suitable.py"), (KEEPING, "suitable.py:Keeping")):
-        contenders[name] = Contender(build(PluginSource.find(rows.GUEST / file)).core, args.pods)
+    for name, variant in ((KEEPING, "Keeping"), (PYTHON, "Plugin"), (STRAYING, "Straying")):
+        source = PluginSource.find(rows.GUEST / f"suitable.py:{variant}")
+        contenders[name] = Contender(build(source).core, args.pods)
 
     rates, report = measure(Path(binary).resolve(), contenders, args.runs), Report()
     lines = ([name, spread(each, 0)] for name, each in rates.items())
     table("Pods a second: median (range)", ("Plugin", "Pods a second"), lines)
-    header = "keep_nodes, over", "Ratio", "Worst run", "Limit"
+    header = "Rates", "Ratio", "Worst run", "Limit"
     table("Ratios within each run", header, comparisons(rates, report))
     if args.chart:
         medians = {name: statistics.median(each) for name, each in rates.items()}
+        del medians[STRAYING]
         title = f"Pods a second in the wasm scheduler, on {rows.NODES} nodes"
         args.chart.write_text(chart.draw({title: medians}, "{:.0f}"), encoding="utf-8")
     report.finish(check=args.check)

@@ -1,8 +1,8 @@
-"""The filter that the pods-a-second benchmark runs, with and without `keep_nodes`."""
+"""The filter that the pods-a-second benchmark runs, and its variants."""
 
 from datetime import timedelta
 
-from kubesched import CycleState, FilterPlugin, NodeInfo, Pod, Quantity, Status
+from kubesched import CycleState, FilterPlugin, NodeInfo, Pod, PreFilterPlugin, Quantity, Status
 from kubesched.helpers import untolerated_taints
 
 LEAST_MEMORY = Quantity("29000200Ki")
@@ -24,3 +24,9 @@ class Plugin(FilterPlugin):
 
 class Keeping(Plugin):
     keep_nodes = timedelta(seconds=5)
+
+
+class Straying(Plugin, PreFilterPlugin):
+    def pre_filter(self, state: CycleState, pod: Pod) -> None:
+        while pod.metadata.name.startswith("bad-"):
+            pass
