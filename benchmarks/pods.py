@@ -55,7 +55,8 @@ def node(index: int) -> objects.Manifest:
 
 def pod(index: int) -> objects.Manifest:
     manifest = objects.real_pod()
-    manifest["metadata"]["name"] = f"web-{index}"
+    # A starting scheduler queues pods by name. A running one gets them as they are created.
+    manifest["metadata"]["name"] = f"web-{index:04}"
     del manifest["spec"]["nodeName"]
     manifest["spec"]["tolerations"].append(objects.SPOT_TOLERATION)
     return manifest
