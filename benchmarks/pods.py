@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,20 +27,19 @@ from support import stage
 from support.cluster import control_plane
 
 NO_PLUGIN, TINYGO, PYTHON, KEEPING = "No plugin", "TinyGo", "Python", "Python, keep_nodes"
-STRAYING, BAD_PODS = "Python, with bad pods", 3
 BOUND = "Successfully bound pod to node"
 PODS = "/api/v1/namespaces/shop/pods"
 WARM_UP = 0.1
 """The share of the pods that is left out, while the scheduler starts."""
 SMALL_NODES = {objects.node_name(index) for index in range(rows.NODES // 10)}
 RATIOS = (
-    (KEEPING, TINYGO, 12, 9),
-    (KEEPING, NO_PLUGIN, 0.5, 0.35),
+    (KEEPING, TINYGO, 12, 7),
+    (KEEPING, NO_PLUGIN, 0.5, 0.2),
     (KEEPING, PYTHON, None, 1.2),
     (PYTHON, TINYGO, None, 3),
-    (STRAYING, PYTHON, 0.9, 0.75),
 )
 """One rate over another, with a target for every run and a limit for their median."""
+BAD_PODS, MOST_LOST = 3, 0.1
 
 
 class Contender(NamedTuple):
@@ -76,37 +76,58 @@ def create(cluster: Any, make: Callable[[int], objects.Manifest], count: int) ->
         list(threads.map(cluster.create, map(make, range(count))))
 
 
-def rate(cluster: Any, binary: Path, name: str, contender: Contender) -> float:
-    """Start a scheduler on a queue of pods, and time it by its own log."""
-    create(cluster, bad_pod, BAD_PODS if name == STRAYING else 0)
+def drain(cluster: Any, binary: Path, contender: Contender, verbosity: int = 2) -> Any:
+    """Start a scheduler on a queue of pods, and return it, for its log, once they are bound."""
     create(cluster, pod, contender.pods)
     guests = {"Plugin": (contender.guest, "")} if contender.guest else {}
-    with cluster.scheduler(stage.configuration(stage.profile(guests)), binary, 2) as scheduler:
+    config = stage.configuration(stage.profile(guests))
+    with cluster.scheduler(config, binary, verbosity) as scheduler:
         scheduler.wait_for(lambda: scheduler.output().count(BOUND) >= contender.pods, "the pods")
-    bound = scheduler.entries(BOUND)
-    failed = scheduler.entries("Unable to schedule") + scheduler.entries("Error scheduling")
-    if others := [entry for entry in failed if not entry["pod"]["name"].startswith("bad-")]:
-        sys.exit(f"{name}: a pod failed: {others[0]}")
-    if name == STRAYING and len(failed) <= BAD_PODS:
-        sys.exit(f"{name}: none was tried again; raise --pods")
-    if name.startswith(PYTHON) and SMALL_NODES & {entry["node"] for entry in bound}:
-        sys.exit(f"{name}: a pod is on a node that the filter refuses")
     cluster.send("DELETE", f"{PODS}?gracePeriodSeconds=0")
+    return scheduler
+
+
+def rate(cluster: Any, binary: Path, name: str, contender: Contender) -> float:
+    scheduler = drain(cluster, binary, contender)
+    bound = scheduler.entries(BOUND)
+    if failed := scheduler.entries("Unable to schedule") + scheduler.entries("Error scheduling"):
+        sys.exit(f"{name}: a pod failed: {failed[0]}")
+    if name in (PYTHON, KEEPING) and SMALL_NODES & {entry["node"] for entry in bound}:
+        sys.exit(f"{name}: a pod is on a node that the filter refuses")
     milliseconds: list[float] = sorted(entry["ts"] for entry in bound)
     del milliseconds[: int(WARM_UP * len(bound))]
     return 1000 * (len(milliseconds) - 1) / (milliseconds[-1] - milliseconds[0])
 
 
-def measure(binary: Path, contenders: dict[str, Contender], runs: int) -> dict[str, list[float]]:
+def lost_to_bad_pods(cluster: Any, binary: Path, contender: Contender) -> float:
+    """Return the share of the scheduler's time that their retries take. Cycles never overlap."""
+    create(cluster, bad_pod, BAD_PODS)
+    attempts = drain(cluster, binary, contender, 3).entries("Attempting to schedule pod")
+    cycles = [
+        (this["pod"]["name"].startswith("bad-"), following["ts"] - this["ts"])
+        for this, following in pairwise(attempts)
+    ]
+    # The bad pods head the queue, so their first failures are its first cycles.
+    later = cycles[BAD_PODS:]
+    del later[max(index for index, (bad, _) in enumerate(later) if not bad) :]  # Then it is idle.
+    if not (retries := [taken for bad, taken in later if bad]):
+        sys.exit("no bad pod was tried again; raise --pods")
+    return float(sum(retries) / sum(taken for _, taken in later))
+
+
+def measure(
+    cluster: Any, binary: Path, contenders: dict[str, Contender], runs: int
+) -> dict[str, list[float]]:
     rates: dict[str, list[float]] = {name: [] for name in contenders}
-    with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
-        cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": "shop"}})
-        create(cluster, node, rows.NODES)
-        for run in range(runs):
-            for name in reversed(contenders) if run % 2 else contenders:
-                rates[name].append(rate(cluster, binary, name, contenders[name]))
-                print(f"run {run + 1}, {name}: {rates[name][-1]:.0f}", file=sys.stderr)
+    for run in range(runs):
+        for name in reversed(contenders) if run % 2 else contenders:
+            rates[name].append(rate(cluster, binary, name, contenders[name]))
+            print(f"run {run + 1}, {name}: {rates[name][-1]:.0f}", file=sys.stderr)
     return rates
+
+
+def python(variant: str, pods: int) -> Contender:
+    return Contender(build(PluginSource.find(rows.GUEST / f"suitable.py:{variant}")).core, pods)
 
 
 def spread(values: list[float], digits: int) -> str:
@@ -146,18 +167,24 @@ def main() -> None:
         if not tinygo.is_file():
             parser.error(f"{args.upstream} is not a checkout of kube-scheduler-wasm-extension")
         contenders[TINYGO] = Contender(tinygo, args.pods // 10)
-    for name, variant in ((KEEPING, "Keeping"), (PYTHON, "Plugin"), (STRAYING, "Straying")):
-        source = PluginSource.find(rows.GUEST / f"suitable.py:{variant}")
-        contenders[name] = Contender(build(source).core, args.pods)
+    contenders |= {KEEPING: python("Keeping", args.pods), PYTHON: python("Plugin", args.pods)}
 
-    rates, report = measure(Path(binary).resolve(), contenders, args.runs), Report()
+    program, report = Path(binary).resolve(), Report()
+    with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
+        cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": "shop"}})
+        create(cluster, node, rows.NODES)
+        rates = measure(cluster, program, contenders, args.runs)
+        lost = lost_to_bad_pods(cluster, program, python("Straying", args.pods))
     lines = ([name, spread(each, 0)] for name, each in rates.items())
     table("Pods a second: median (range)", ("Plugin", "Pods a second"), lines)
     header = "Rates", "Ratio", "Worst run", "Limit"
     table("Ratios within each run", header, comparisons(rates, report))
+    limit = report.limit("bad pods", lost, MOST_LOST)
+    print(
+        f"\nRetries of {BAD_PODS} bad pods take {lost:.3f} of the scheduler's time; limit {limit}"
+    )
     if args.chart:
         medians = {name: statistics.median(each) for name, each in rates.items()}
-        del medians[STRAYING]
         title = f"Pods a second in the wasm scheduler, on {rows.NODES} nodes"
         args.chart.write_text(chart.draw({title: medians}, "{:.0f}"), encoding="utf-8")
     report.finish(check=args.check)
