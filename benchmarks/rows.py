@@ -82,7 +82,7 @@ IMAGES = Row(
     EXAMPLES / "imagelocality",
     "",
     {"prefilter": (), "prescore": ("pod", "nodes"), "score": ("name", "images")},
-    limit=5,
+    limit=4,
 )
 KEEPING = Row(
     "Filter with keep_nodes",
@@ -107,13 +107,14 @@ ROWS = (
         peer=Peer("examples/advanced", target=1.2),
     ),
     IMAGES,
+    # The next three targets are half of what release 9c6e0d8 costs above the floor.
     Row(
         "TaintToleration",
         EXAMPLES / "taint_toleration",
         "",
         _NORMALIZING,
-        limit=3,
-        target=2,
+        limit=2.6,
+        target=1.75,
         pod=objects.choosy_pod,
     ),
     Row(
@@ -130,8 +131,8 @@ ROWS = (
         EXAMPLES / "learned_scorer",
         (EXAMPLES / "learned_scorer" / "config.json").read_text(encoding="utf-8"),
         {"prefilter": (), "prescore": ("pod",), "score": ("name", "node")},
-        limit=9,
-        target=5,
+        limit=4,
+        target=2,
     ),
     # This peer fails unless PreScore runs too.
     Row(
