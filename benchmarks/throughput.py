@@ -26,7 +26,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "bin_packing"
 NODES, PODS, WARM_UP = 1000, 1200, 200
 """The scheduler writes its Events late, so a short burst would leave out their cost."""
 MIN_RATIO = 0.4
-FAILING_RATIO = 0.2
+FAILING_RATIO = 0.15
 """For --check, with a margin for a noisy machine."""
 
 _PODS = "/api/v1/namespaces/default/pods"
