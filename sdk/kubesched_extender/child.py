@@ -1,13 +1,15 @@
 """The process in which the plugin runs.
 
-It sends `Started` or a KubeschedError. Then, for each `Job`, it sends `Begun` when the hooks
-start, unless the job is refused before that, and a `Reply`.
+It sends `Started` or a KubeschedError, and then a `Reply` to each `Job`.
 """
 
+import ctypes
 import multiprocessing
 import os
 import signal
+import socket
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
@@ -20,6 +22,7 @@ from kubesched._errors import KubeschedError
 from kubesched._runtime.hooks import HOOKS
 from kubesched._runtime.output import diverted
 from kubesched_extender import background, log
+from kubesched_extender.channel import Channel
 from kubesched_extender.cycles import Extender
 from kubesched_extender.mirror import Change, unpacked
 from kubesched_extender.needs import Needs
@@ -34,6 +37,7 @@ from kubesched_scheduler.cycle import CycleFailed
 from kubesched_scheduler.plugins import Plugin, identify, open_guest
 
 _UNSENT_EVENTS = 1000
+_ADDRESS_BYTES = 63 + 1 + 253
 
 
 class Started(NamedTuple):
@@ -57,9 +61,18 @@ class Job(NamedTuple):
     """Those two are for `Stages.update`, which runs first."""
 
 
-class Begun(NamedTuple):
-    pod: str
+class Begun(ctypes.Structure):
+    """When a job's hooks started. It is in shared memory, since a message would wake the server."""
+
+    _fields_ = (
+        ("pod", ctypes.c_char * _ADDRESS_BYTES),
+        ("timeout", ctypes.c_double),
+        ("at", ctypes.c_double),
+    )
+    pod: bytes
     timeout: float
+    at: float
+    """By `time.monotonic`, or 0 if they have not."""
 
 
 class Reply(NamedTuple):
@@ -78,8 +91,13 @@ class Reply(NamedTuple):
 
 
 def main(
-    parent: Connection, scraper: Connection, tally: background.Refreshes, settings: PluginSettings
+    end: socket.socket,
+    scraper: Connection,
+    begun: Begun,
+    tally: background.Refreshes,
+    settings: PluginSettings,
 ) -> None:
+    parent = Channel(end)
     # These may be sent to the whole group, and the parent still has requests to finish.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
@@ -103,15 +121,15 @@ def main(
         uncarried = needs.uncarried if settings.watched else _beyond_scoring(needs)
         refreshes = guest.refresh_interval is not None
         parent.send(Started(plugin.name, identity, needs, uncarried, refreshes, code))
-        work = _Work(parent, plugin, events, watched=settings.watched)
+        work = _Work(parent, begun, plugin, events, watched=settings.watched)
         stack.run(work.do_all, deep=guest.kind != "native")
 
 
 class _Work:
     def __init__(
-        self, parent: Connection, plugin: Plugin, events: deque[Event], *, watched: bool
+        self, parent: Channel, begun: Begun, plugin: Plugin, events: deque[Event], *, watched: bool
     ) -> None:
-        self._parent, self._plugin, self._events = parent, plugin, events
+        self._parent, self._begun, self._plugin, self._events = parent, begun, plugin, events
         self._target = Stages(plugin, events.append) if watched else Extender(plugin, self._begin)
         self._process = psutil.Process()
         self._peak: int = self._process.memory_info().rss
@@ -119,7 +137,7 @@ class _Work:
 
     def do_all(self) -> None:
         while True:
-            self._parent.send(self._do(self._parent.recv()))
+            self._parent.send(self._do(self._parent.receive()))
 
     def _do(self, job: Job) -> Reply:
         stages = self._target if isinstance(self._target, Stages) else None
@@ -149,7 +167,9 @@ class _Work:
 
     def _begin(self, pod: str, timeout: float | None = None) -> None:
         self._rise()
-        self._parent.send(Begun(pod, timeout or self._plugin.guest.limits.timeout))
+        self._begun.pod = pod.encode(errors="replace")[:_ADDRESS_BYTES]
+        self._begun.timeout = timeout or self._plugin.guest.limits.timeout
+        self._begun.at = time.monotonic()
 
     def _is_full(self) -> bool:
         """Source has no memory of its own, so it is charged for each new peak in its hooks."""

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -24,7 +23,6 @@ class Link:
         self.worker = worker
         self._metrics = metrics
         self._turn = asyncio.Lock()
-        self._thread = ThreadPoolExecutor(1, "kubesched-turns")
 
     async def ask(
         self, method: Callable[Concatenate[Any, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -60,12 +58,11 @@ class Link:
     def close(self) -> None:
         """Kill the plugin if it is still at work."""
         self.worker.interrupt()
-        self._thread.shutdown()
 
     async def exchange(self, job: Job) -> Reply:
         """The caller has the turn."""
         try:
-            reply = await self._on_thread(self.worker.ask, job)
+            reply = await self.worker.ask(job)
         except RequestFailed as failure:
             return Reply(failure=failure)
         self._metrics.restarts.inc(reply.replaced)
@@ -80,8 +77,5 @@ class Link:
     async def _revive(self) -> None:
         if self.worker.ended:
             self._metrics.restarts.inc()
-            if await self._on_thread(self.worker.revive):
+            if await asyncio.to_thread(self.worker.revive):
                 await self.restore()
-
-    async def _on_thread(self, work: Callable[..., T], *args: object) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *args)

@@ -4,9 +4,12 @@ No thread can stop a plugin that is blocked in C, and one that holds the GIL or 
 the server with it. A process can be killed, and started again.
 """
 
+import asyncio
 import multiprocessing
+import socket
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -20,6 +23,7 @@ from prometheus_client import Metric
 from kubesched._errors import KubeschedError, PluginError
 from kubesched_extender import child, log
 from kubesched_extender.background import Refreshes
+from kubesched_extender.channel import Channel
 from kubesched_extender.cycles import over_time
 from kubesched_extender.protocol import Outcome, RequestFailed
 from kubesched_extender.settings import PluginSettings
@@ -27,6 +31,7 @@ from kubesched_extender.settings import PluginSettings
 GRACE = 0.5
 """Seconds past the timeout in which the child can still end the request itself."""
 START_SECONDS = 300
+_LOOK_SECONDS = 0.1
 _EXIT_PATIENCE = 2.0
 _CLOSE_PATIENCE = 5.0
 _SCRAPE_PATIENCE = 2.0
@@ -34,17 +39,19 @@ _SPAWN = multiprocessing.get_context("spawn")
 
 
 class Worker:
-    """Raises KubeschedError if the plugin does not start. One thread asks; any interrupts."""
+    """Raises KubeschedError if the plugin does not start. One job runs at a time."""
 
     _process: BaseProcess
-    _pipe: Connection
+    _channel: Channel
     _scraper: Connection
+    _looking: asyncio.TimerHandle
 
     def __init__(self, settings: PluginSettings) -> None:
         self.refreshes: Refreshes = _SPAWN.RawValue(Refreshes)
         self.problem: str | None = None
         """Why the last restart failed."""
         self._settings = settings
+        self._begun: child.Begun = _SPAWN.RawValue(child.Begun)
         self._lock = threading.Lock()
         self._closed = self._busy = False
         self._scraping, self._scrapes = threading.Lock(), 0
@@ -59,21 +66,21 @@ class Worker:
     def ended(self) -> bool:
         return not (self._closed or self._process.is_alive())
 
-    def ask(self, job: child.Job) -> child.Reply:
+    async def ask(self, job: child.Job) -> child.Reply:
         """Raise RequestFailed if the process gives no reply."""
         if self.problem:
             raise RequestFailed(Outcome.PLUGIN_ERROR, self.problem)
         with self._working():
-            reply = self._exchange(job)
+            reply = await self._exchange(job)
         if reply.spent:
-            self._pipe.close()
-            self._stop(_EXIT_PATIENCE)
+            self._channel.close()
+            await asyncio.to_thread(self._stop, _EXIT_PATIENCE)
         return reply
 
     def revive(self) -> bool:
         """Start the plugin again, with the code that it first had. Return whether it started."""
         log.write("warning", "starting the plugin again", plugin=self.plugin.name)
-        self._pipe.close()
+        self._channel.close()
         self._copies.close()
         try:
             path, code = self._settings.path, self.plugin.code
@@ -113,43 +120,55 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # At the end of its pipe an idle child exits in good order, with the plugin's atexit hooks.
-        self._pipe.close()
+        # At the end of its channel an idle child exits in good order, and runs atexit hooks.
+        self._channel.close()
         self._stop(_CLOSE_PATIENCE)
         self._copies.close()
 
-    def _exchange(self, job: child.Job) -> child.Reply:
-        pod = ""
+    async def _exchange(self, job: child.Job) -> child.Reply:
+        begun = self._begun
+        begun.at, begun.pod = 0, b""
         try:
-            self._pipe.send(job)
-            message: child.Begun | child.Reply = self._pipe.recv()
-            if isinstance(message, child.Reply):
-                return message
-            pod, timeout = message
-            # Some systems cannot wait for longer than a 32-bit count of milliseconds.
-            if self._pipe.poll(timeout + GRACE if 0 < timeout < 2e6 else None):
-                reply: child.Reply = self._pipe.recv()
+            async with asyncio.timeout(None) as limit:
+                self._look(limit)
+                reply: child.Reply = await self._channel.ask(job)
                 return reply
+        except TimeoutError:
+            await asyncio.to_thread(self._stop, 0)
+            outcome = Outcome.TIMEOUT
+            problem = f"timed out, and was killed: {over_time(begun.timeout)}"
         except (EOFError, OSError):
-            problem = f'plugin "{self.plugin.name}" crashed: {self._stop(_EXIT_PATIENCE)}'
-            raise RequestFailed(Outcome.PLUGIN_ERROR, problem, pod) from None
-        self._stop(0)
-        problem = f'plugin "{self.plugin.name}" timed out, and was killed: {over_time(timeout)}'
-        raise RequestFailed(Outcome.TIMEOUT, problem, pod)
+            outcome = Outcome.PLUGIN_ERROR
+            problem = f"crashed: {await asyncio.to_thread(self._stop, _EXIT_PATIENCE)}"
+        finally:
+            self._looking.cancel()
+        pod = begun.pod.decode(errors="replace")
+        raise RequestFailed(outcome, f'plugin "{self.plugin.name}" {problem}', pod)
+
+    def _look(self, limit: asyncio.Timeout) -> None:
+        """End the wait for a reply once the job's hooks have had their time."""
+        begun = self._begun
+        if begun.at and begun.timeout and time.monotonic() > begun.at + begun.timeout + GRACE:
+            limit.reschedule(0)
+        else:
+            self._looking = asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._look, limit)
 
     def _start(self, path: Path) -> child.Started:
-        (self._pipe, theirs), (self._scraper, scraped) = _SPAWN.Pipe(), _SPAWN.Pipe()
+        (ours, theirs), (self._scraper, scraped) = socket.socketpair(), _SPAWN.Pipe()
+        self._channel = Channel(ours)
         with theirs, scraped:
-            given = theirs, scraped, self.refreshes, replace(self._settings, path=path)
+            given = theirs, scraped, self._begun, self.refreshes, replace(self._settings, path=path)
             process = _SPAWN.Process(target=child.main, args=given)
             process.start()
         self._process = process
         try:
             with self._working():
-                if not self._pipe.poll(START_SECONDS if self._settings.timeout else None):
-                    problem = f"still starting after {START_SECONDS} s; find what it waits for"
-                    raise PluginError(f"{self._settings.path}: {problem}")
-                message: child.Started | KubeschedError = self._pipe.recv()
+                patience = START_SECONDS if self._settings.timeout else None
+                message: child.Started | KubeschedError = self._channel.receive(patience)
+        except TimeoutError:
+            self._stop(0)
+            problem = f"still starting after {START_SECONDS} s; find what it waits for"
+            raise PluginError(f"{self._settings.path}: {problem}") from None
         except (EOFError, OSError):
             ending = self._stop(_EXIT_PATIENCE)
             raise PluginError(f"{self._settings.path}: crashed as it started: {ending}") from None
