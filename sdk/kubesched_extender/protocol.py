@@ -162,9 +162,13 @@ class PodHeader(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    names: list[str]
+    listed: bytes
+    """The names as JSON, which crosses to the plugin's process faster than a list."""
     whole: dict[str, Raw] | None = None
     """By name, if the scheduler sent them. It then wants them back."""
+
+    def names(self) -> list[str]:
+        return _decode(self.listed, list[str])
 
     def result(self, passing: list[str], refused: Mapping[str, Verdict]) -> bytes:
         if self.whole is None:
@@ -206,11 +210,10 @@ def parse_names(body: bytes) -> tuple[PodHeader, Nodes]:
     given = _fields(body)
     pod = PodHeader.of(_required(given, "Pod"))
     if "nodes" not in given:
-        names = _decode(_required(given, "NodeNames"), list[str])
-        return pod, Nodes(names)
+        return pod, Nodes(bytes(_required(given, "NodeNames")))
     items = _decode(given["nodes"], _NodeList).items or ()
     whole = {_decode(raw, _Object).metadata.name: raw for raw in items}
-    return pod, Nodes(list(whole), whole)
+    return pod, Nodes(msgspec.json.encode(list(whole)), whole)
 
 
 def parse_preemption(body: bytes) -> tuple[PodHeader, dict[str, Victims]]:

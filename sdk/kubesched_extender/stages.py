@@ -18,6 +18,7 @@ from kubesched_extender.needs import Needs
 from kubesched_extender.objects import read_pod
 from kubesched_extender.protocol import (
     Answer,
+    Nodes,
     Outcome,
     PodHeader,
     RequestFailed,
@@ -144,9 +145,9 @@ class Stages:
             feasible = [name for name in feasible if scores[name] == best]
         return Filtered(random.sample(feasible, min(len(feasible), 1)), refused)
 
-    def score(self, verb: Verb, uid: str, pod: bytes, names: Sequence[str]) -> Answer:
+    def score(self, verb: Verb, uid: str, pod: bytes, listed: bytes) -> Answer:
         """The answer is encoded here, since its bytes cross to the server faster than a dict."""
-        cycle = self._resume(uid)
+        names, cycle = Nodes(listed).names(), self._resume(uid)
         replayed = False
         if cycle is None or "score" in cycle.passed:
             replayed = self._needs.rejects

@@ -77,16 +77,16 @@ class Watched:
     async def _filter(
         self, pod: PodHeader, nodes: protocol.Nodes, left: asyncio.Future[None]
     ) -> Filtered:
-        view = self._view
+        view, names = self._view, nodes.names()
         self._filtered.put(pod.uid, pod, len(pod.json))
         if not self._is_ours(pod):
-            return Filtered(nodes.names, {})
+            return Filtered(names, {})
         await self._take_turn(pod)
         await view.placements.withdraw(pod.uid)
         will_bind = self._needs.binds and nodes.whole is None
         early = will_bind and self._needs.counts and await self._awaits_volumes(pod)
         changes = view.changes
-        job = Job(Stages.choose if early else Stages.filter, (pod.json, nodes.names))
+        job = Job(Stages.choose if early else Stages.filter, (pod.json, names))
         filtered: Filtered = await view.run(job, lambda: not left.done())
         if early and filtered.feasible:
             filtered = await self._reserve_early(pod, filtered)
@@ -114,9 +114,9 @@ class Watched:
         self, verb: Verb, pod: PodHeader, nodes: protocol.Nodes, left: asyncio.Future[None]
     ) -> Answer:
         if not (self._is_ours(pod) and self._needs.scores):
-            return Answer(protocol.priority_list(dict.fromkeys(nodes.names, 0), verb))
+            return Answer(protocol.priority_list(dict.fromkeys(nodes.names(), 0), verb))
         await self._take_turn(pod)
-        job = Job(Stages.score, (verb, pod.uid, pod.json, nodes.names))
+        job = Job(Stages.score, (verb, pod.uid, pod.json, nodes.listed))
         answer: Answer = await self._view.run(job, lambda: not left.done())
         if self._needs.sees_pods or (self._needs.binds and nodes.whole is None):
             self._view.hold.expect(pod.uid)

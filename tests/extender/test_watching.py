@@ -267,6 +267,12 @@ def test_malformed_requests(stage, verb, body):
     assert stage.server.post(verb, body)[0] == 400
 
 
+@pytest.mark.parametrize("verb", ["filter", "score"])
+def test_names_that_are_not_text_are_malformed(stage, verb):
+    status, answer = stage.server.post(verb, json.dumps({"Pod": pod(), "NodeNames": [1]}))
+    assert (status, "Expected `str`" in answer["Error"]) == (400, True)
+
+
 def test_the_probe_port_only_reads(stage):
     port = int(stage.server.wait_for(r'probes and metrics" host=127.0.0.1 port=(\d+)')[1])
     for method, path, status in (("GET", "/readyz", 200), ("POST", "/bind", 404)):
