@@ -25,6 +25,8 @@ from support.extender import Server
 EXAMPLE = Path(__file__).parents[1] / "examples" / "bin_packing"
 NODES, PODS, WARM_UP = 1000, 1200, 200
 """The scheduler writes its Events late, so a short burst would leave out their cost."""
+WORKLOADS = 20
+"""The pods are replicas of this many, in turn. Those of one workload can share their scores."""
 MIN_RATIO = 0.4
 FAILING_RATIO = 0.15
 """For --check, with a margin for a noisy machine."""
@@ -51,10 +53,11 @@ def node(number: int) -> Manifest:
     return made
 
 
-def pod(number: int) -> Manifest:
+def pod(number: int, workload: int) -> Manifest:
     made = real_pod()
     made["metadata"] = {"name": f"web-{number}", "labels": made["metadata"]["labels"]}
     del made["spec"]["nodeName"]
+    made["spec"]["containers"][0]["resources"]["requests"]["memory"] = f"{2**19 - workload}Ki"
     made["spec"]["tolerations"].append(SPOT_TOLERATION)
     return made
 
@@ -68,9 +71,9 @@ def cpu_seconds() -> float:
     return sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True))
 
 
-def measure(cluster: Any, plugin: Path | None) -> Rate:
+def measure(cluster: Any, plugin: Path | None, workloads: int = WORKLOADS) -> Rate:
     cluster.request("DELETE", f"{_PODS}?gracePeriodSeconds=0")
-    create(cluster, _PODS, [pod(number) for number in range(PODS)])
+    create(cluster, _PODS, [pod(number, number % workloads) for number in range(PODS)])
     with ExitStack() as stack:
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -100,21 +103,29 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="exit 1 if far below the target")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    print(f"{EXAMPLE.name} from source, {NODES:,} nodes, {PODS} pods", flush=True)
-    ratios = []
+    print(
+        f"{EXAMPLE.name} from source, {NODES:,} nodes, {PODS} pods of {WORKLOADS} sizes", flush=True
+    )
+    ratios: dict[str, list[float]] = {"served": [], "no two alike": []}
     with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
         create(cluster, "/api/v1/nodes", [node(number) for number in range(NODES)])
         for _ in range(args.rounds):
-            alone, served = measure(cluster, None), measure(cluster, EXAMPLE)
-            for name, rate in (("no extender", alone), ("served", served)):
+            rates = {
+                "served": measure(cluster, EXAMPLE),
+                "no extender": measure(cluster, None),
+                "no two alike": measure(cluster, EXAMPLE, PODS),
+            }
+            for name, rate in rates.items():
                 print(
-                    f"  {name:12}{rate.pods:6.1f} pods/s{rate.cpu:6.1f} ms of CPU each", flush=True
+                    f"  {name:13}{rate.pods:6.1f} pods/s{rate.cpu:6.1f} ms of CPU each", flush=True
                 )
-            ratios.append(served.pods / alone.pods)
-    ratio = statistics.median(ratios)
-    met = ratio >= MIN_RATIO
-    spread = f"{ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-    print(f"  served / no extender {spread}, at least {MIN_RATIO}: {'ok' if met else 'MISSED'}")
+            for name, found in ratios.items():
+                found.append(rates[name].pods / rates["no extender"].pods)
+    for name, found in ratios.items():
+        spread = f"{statistics.median(found):.2f} ({min(found):.2f} to {max(found):.2f})"
+        print(f"  {name} / no extender {spread}")
+    ratio = statistics.median(ratios["served"])
+    print(f"  served, at least {MIN_RATIO}: {'ok' if ratio >= MIN_RATIO else 'MISSED'}")
     return int(args.check and ratio < FAILING_RATIO)
 
 

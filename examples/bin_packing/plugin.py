@@ -52,7 +52,7 @@ class Plugin(PreScorePlugin, ScorePlugin):
     def __init__(self, config: Config, handle: Handle) -> None:
         if min(config.weights.values(), default=0) < 1:
             raise ValueError('weights needs resources that weigh 1 or more, as in {"cpu": 1}')
-        self.weights = config.weights
+        self.weights, self.handle = config.weights, handle
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> None:
         # NodeResourcesFit overlooks pod-level requests here, though not on the nodes.
@@ -63,6 +63,8 @@ class Plugin(PreScorePlugin, ScorePlugin):
             for name, weight in self.weights.items()
             if asked[name] or name in ("cpu", "memory", "ephemeral-storage")
         ]
+        # That is all that `score` knows of the pod, so pods that ask for the same can share scores.
+        self.handle.reuse_scores(repr(state["asked"]))
 
     def score(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> int:
         resources = node_info.cached(usage)  # Summed again only when the node or its pods change.

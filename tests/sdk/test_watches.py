@@ -52,6 +52,7 @@ def write(tmp_path):
         ("", "self.handle.waiting_pods", "[Pod]"),
         ("", "self.handle.allow_waiting_pod('x')", "[Pod]"),
         ("", "self.handle.annotate(pod, {})", "[Pod]"),
+        ("", "self.handle.reuse_scores('x')", "[Pod]"),
         ("", "self.handle.objects('ConfigMap')", '[Watch("v1", "ConfigMap")]'),
         ("watches = []", "self.handle.objects('Rack')", '[Watch("GROUP/VERSION", "Rack")]'),
         ("watches = [Node]", "node_info.pods", "[Node, Pod]"),

@@ -65,7 +65,7 @@ VIEW_IMPORTS = {
     (VIEW, name): Import("get_by_name", name.replace("-", "_"))
     for name in (
         *("node-version", "node-pods", "node-requested", "kind-version", "object-keys"),
-        *("get-object", "waiting-pods", "allow-waiting-pod", "annotate"),
+        *("get-object", "waiting-pods", "allow-waiting-pod", "annotate", "reuse-scores"),
     )
 }
 """Not the real host's. A guest that imports these needs a subclass of `Host` that has them."""

@@ -79,6 +79,13 @@ class Handle:
         """Have these written with the binding, from `reserve` to `pre_bind`. Needs `watches`."""
         self._view.annotate(pod, annotations)
 
+    def reuse_scores(self, key: str) -> None:
+        """In `pre_score`: say that pods with this key score alike on a node that has not changed.
+
+        `score` is then called only for the nodes that have. It needs `watches`.
+        """
+        self._view.reuse_scores(_text("key", key))
+
     def record_event(
         self,
         regarding: Pod | Node,

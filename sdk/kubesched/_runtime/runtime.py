@@ -76,6 +76,7 @@ class Runtime:
         try:
             if _hooks.is_shared(self._class):
                 self._cycle.view = View(self._host, watches_of(self._class), self._in_hook)
+                self._cycle.view.normalizes = "normalizescore" in _hooks.implemented(self._class)
                 self._reserved, self._room = {}, 0
             self._spare = bytes(_SPARE_BYTES)
             text = self._host.config().decode("utf-8", "replace")

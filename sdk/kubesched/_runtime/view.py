@@ -34,6 +34,7 @@ class ViewHost(Protocol):
     def waiting_pods(self, unused: str, /) -> bytes: ...
     def allow_waiting_pod(self, uid: str, /) -> bytes: ...
     def annotate(self, request: str, /) -> bytes: ...
+    def reuse_scores(self, key: str, /) -> bytes: ...
 
 
 @message
@@ -94,6 +95,8 @@ class View:
         self, host: Any, watches: tuple[Watch, ...] = (), in_hook: Callable[[], bool] = bool
     ) -> None:
         self.watches = watches
+        self.normalizes = False
+        """Whether the plugin has `normalize_score`."""
         self._host: ViewHost = host
         self._in_hook = in_hook
         kinds = {watch.kind for watch in (*watches, NODES)} if watches else ()
@@ -163,6 +166,16 @@ class View:
         if sum(len(f"{key}{value}".encode()) for key, value in merged.items()) > _ANNOTATION_BYTES:
             raise ValueError("a pod's annotations hold at most 256 KiB in all")
         if refusal := self._host.annotate(json.dumps([pod.metadata.uid, dict(annotations)])):
+            raise RuntimeError(refusal.decode())
+
+    def reuse_scores(self, key: str) -> None:
+        self._require_any("handle.reuse_scores")
+        if self.normalizes:
+            raise RuntimeError(
+                "handle.reuse_scores does not go with normalize_score, which makes each score"
+                " depend on the others; remove one of them"
+            )
+        if refusal := self._host.reuse_scores(key):
             raise RuntimeError(refusal.decode())
 
     def _require(self, use: str, watch: Watch | None) -> None:

@@ -1,9 +1,11 @@
 """PreScore, Score and NormalizeScore."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from kubesched import MAX_NODE_SCORE
 from kubesched_host.records import SKIP, SUCCESS
+from kubesched_scheduler.cycle._reuse import reusing
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed
 from kubesched_scheduler.plugins import Plugin
 
@@ -14,6 +16,7 @@ def pre_score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
     cycle.unscored.clear()
     for plugin in cycle.profile.at("preScore"):
         call = cycle.call(plugin, "prescore", nodes=names)
+        cycle.score_keys[plugin.name] = call.score_key
         if call.code == SKIP:
             cycle.unscored.add(plugin.name)
         elif call.code != SUCCESS:
@@ -24,7 +27,10 @@ def pre_score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
 def score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
     """Fill `cycle.scores` and `cycle.totals`."""
     plugins = [plugin for plugin in cycle.profile.at("score") if plugin.name not in cycle.unscored]
-    scores = {plugin.name: _score(cycle, plugin, names) for plugin in plugins}
+    scores = {
+        plugin.name: reusing(cycle, plugin, names, partial(_score, cycle, plugin))
+        for plugin in plugins
+    }
     for plugin in plugins:
         if "normalizescore" in plugin.guest.exports:
             scores[plugin.name] = _normalize(cycle, plugin, scores[plugin.name])

@@ -115,6 +115,8 @@ class Cycle:
 
     unscored: set[str] = field(default_factory=set)
     """The plugins whose PreScore answered Skip."""
+    score_keys: dict[str, bytes | None] = field(default_factory=dict)
+    """By plugin: a digest of what its PreScore gave to `handle.reuse_scores`."""
     totals: dict[str, int] = field(default_factory=dict)
     scores: dict[str, dict[str, int]] = field(default_factory=dict)
     """By plugin, then node: normalized, and not yet weighted."""

@@ -17,6 +17,7 @@ class Call(records.Call):
     advice: str | None = None
     """What can be added to the guest's own reason."""
     annotations: dict[str, str] | None = None
+    score_key: bytes | None = None
     seconds: float = 0.0
 
     @property

@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from time import perf_counter
 from typing import Self
 
 from kubesched._errors import PluginError
 from kubesched._runtime.hooks import HOOKS, points_of
+from kubesched._runtime.watches import NODES, PODS
 from kubesched_host import stack
 from kubesched_host.guests import Fault, Guest, Instance
 from kubesched_host.records import ERROR, INFO, REJECTIONS, SUCCESS, Verdict
@@ -23,6 +24,7 @@ from kubesched_scheduler.plugins._view import ViewHost
 _NO_NODES = Cluster()
 _CLOSE_PATIENCE = 1.0
 _NOTHING = nullcontext()
+_MOST_SCORE_KEYS = 32
 
 
 class Plugin:
@@ -62,6 +64,8 @@ class Plugin:
         self.closing: Call | None = None
         """The call of a RefreshPlugin's `close`."""
         self._raw_scores: Mapping[str, int] = {}
+        self._kept: Callable[..., dict[bytes, int]] = lru_cache(_MOST_SCORE_KEYS)(lambda *_: {})
+        self._refreshes = 0
         self._lock = threading.Lock()
         self._closed = False
         pool = SharedPool if guest.watches or guest.refresh_interval else Pool
@@ -156,12 +160,23 @@ class Plugin:
             rejections.pop(failed.node, None)
         return values, rejections, failed
 
+    def kept_scores(self, key: bytes, cluster: Cluster) -> dict[bytes, int]:
+        """Return a dict for the scores of pods with this key, by the version of each node.
+
+        It is a new one after a `refresh`, or a change to a watched object that is no pod or node.
+        """
+        others = (each for each in self.guest.watches if each not in (NODES, PODS))
+        versions = (cluster.kind_version(each.api_version, each.kind) for each in others)
+        return self._kept(key, self._refreshes, *versions)
+
     def refresh(self) -> Call:
         """Call a RefreshPlugin's `refresh`, from any thread, while hooks go on.
 
         The start of an instance has done so once. A failure is the call's `unheard_failure`.
         """
-        return self._aside("refresh")
+        call = self._aside("refresh")
+        self._refreshes += 1
+        return call
 
     def register(self) -> Call:
         """Ask for the cluster events, as the scheduler does once, and stops if that traps."""

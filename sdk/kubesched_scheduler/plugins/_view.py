@@ -1,5 +1,6 @@
 """The `view` interface of wit/world.wit, answered from the cluster store."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 
@@ -68,6 +69,13 @@ class ViewHost(SdkHost):
         if call.pod is None or call.pod.uid != uid:
             return b"handle.annotate takes only the pod that the hook was given"
         call.annotations = {**(call.annotations or {}), **annotations}
+        return b""
+
+    def reuse_scores(self, key: str, /) -> bytes:
+        self._record("reuse_scores", key)
+        if self.call.export != "prescore":
+            return b"handle.reuse_scores works only in pre_score"
+        self.call.score_key = hashlib.sha256(key.encode()).digest()
         return b""
 
     def _api_version(self, kind: str) -> str:
