@@ -23,14 +23,12 @@ class Channel:
 
     def receive(self, seconds: float | None = None) -> Any:
         """Raise TimeoutError if nothing comes for that long."""
-        if self._socket.gettimeout() != seconds:
-            self._socket.settimeout(seconds)
+        self._socket.settimeout(seconds)
         return pickle.loads(self._read(int.from_bytes(self._read(_LENGTH_BYTES))))
 
     async def ask(self, message: object) -> Any:
         """Send and receive, without blocking the event loop."""
-        if self._socket.gettimeout() != 0:
-            self._socket.setblocking(False)
+        self._socket.setblocking(False)
         await asyncio.get_running_loop().sock_sendall(self._socket, _framed(message))
         return pickle.loads(await self._await(int.from_bytes(await self._await(_LENGTH_BYTES))))
 

@@ -1,6 +1,5 @@
 """`handle.reuse_scores`, from source, as a component and as a core module."""
 
-from functools import cache
 from pathlib import Path
 from textwrap import dedent
 
@@ -9,25 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubesched.testing import Harness, PluginFailure, check_contract, make_node, make_pod
-from kubesched_build import pipeline
-from kubesched_build.source import PluginSource
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, filter_nodes, score_nodes
 from kubesched_scheduler.plugins import Plugin, open_guest
 from support.shim import node, pod
+from support.watching import FORMS, config_map, guest_in
 
 REUSING = Path(__file__).parents[1] / "plugins" / "reusing.py"
-BUILT = [pytest.param(kind, marks=pytest.mark.slow) for kind in ("component", "core")]
 
 
-@cache
-def built():
-    return pipeline.build(PluginSource.find(REUSING))
-
-
-@pytest.fixture(scope="module", params=["source", *BUILT])
+@pytest.fixture(scope="module", params=FORMS)
 def guest(request):
-    return open_guest(REUSING if request.param == "source" else getattr(built(), request.param))
+    return guest_in(request.param, REUSING)
 
 
 @pytest.fixture
@@ -47,11 +39,7 @@ def new(size=1, name="new", **annotations):
 
 
 def bonus(amount):
-    metadata = {"name": "bonus", "namespace": "default"}
-    data = {"amount": str(amount)}
-    return ApiObject.plain(
-        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
-    )
+    return ApiObject.plain(config_map("bonus", amount=str(amount)))
 
 
 def scored(plugin, cluster, the_pod, names=None, trace=False):

@@ -1,37 +1,28 @@
 """The cluster view, from source, as a component and as a core module."""
 
 import json
-from functools import cache
 from pathlib import Path
 
 import pytest
 
 from kubesched import Code
 from kubesched.testing import Harness, PluginFailure, Session, make_node, make_pod
-from kubesched_build import pipeline, wasm
-from kubesched_build.source import PluginSource
+from kubesched_build import wasm
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.plugins import Plugin, inspect_file, open_guest
+from kubesched_scheduler.plugins import Plugin, inspect_file
 from kubesched_testing._objects import cluster_of
 from support import guests
 from support.command import kubesched
+from support.watching import FORMS, built, config_map, guest_in
 
 HERE = Path(__file__).parent
 A, B = make_node("a"), make_node("b")
 NAMES = "[each.metadata.name for each in node.pods]"
 
 
-@cache
-def built():
-    return pipeline.build(PluginSource.find(HERE))
-
-
-BUILT = [pytest.param(kind, marks=pytest.mark.slow) for kind in ("component", "core")]
-
-
-@pytest.fixture(scope="module", params=["source", *BUILT])
+@pytest.fixture(scope="module", params=FORMS)
 def start(request):
-    guest = open_guest(HERE if request.param == "source" else getattr(built(), request.param))
+    guest = guest_in(request.param, HERE)
 
     def start(nodes=(A,), existing=(), objects=()):
         return Session(Plugin(guest), cluster_of(nodes, existing, objects))
@@ -46,11 +37,6 @@ def pod(name="new", **hooks):
 def saw(result, hook="filter"):
     lines = [line.pairs for line in result.logs if line.message == "saw"]
     return [json.loads(pairs["value"]) for pairs in lines if pairs["hook"] == hook]
-
-
-def config_map(name, namespace="prices", **data):
-    metadata = {"name": name, "namespace": namespace}
-    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
 
 
 def test_a_node_has_its_unfinished_pods_and_those_just_placed(start):
@@ -200,9 +186,9 @@ def test_only_a_plugin_with_watches_imports_the_view_and_upstreams_host_is_refus
     def modules(path):
         return {each.module for each in wasm.Module(path.read_bytes()).imports}
 
-    assert modules(built().core) - modules(guests.built().core) == {"kubesched:plugin/view"}
+    assert modules(built(HERE).core) - modules(guests.built().core) == {"kubesched:plugin/view"}
     assert "kubesched:plugin/view" not in inspect_file(guests.built().component).imports
-    (problem,) = inspect_file(built().core).problems
+    (problem,) = inspect_file(built(HERE).core).problems
     assert "run it with `kubesched serve`" in problem
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count, repeat
+from itertools import count
 
 from kubesched import Quantity
 from kubesched_scheduler.cluster._images import Images
@@ -154,9 +154,6 @@ class Cluster:
     def version(self, node: str) -> bytes:
         """Return a mark that stands for the node and its pods as they are, in any cluster."""
         return self._versions.get(node, b"")
-
-    def versions(self, nodes: Iterable[str]) -> Iterator[bytes]:
-        return map(self._versions.get, nodes, repeat(b""))
 
     def pods_on(self, node: str) -> Collection[ApiObject]:
         return self._loads.get(node, _EMPTY).pods.values()

@@ -20,7 +20,7 @@ def reusing(
     kept = plugin.kept_scores(key, cluster)
     if len(kept) > 2 * len(cluster.nodes):
         kept.clear()  # Most are of versions that will not come again.
-    scores = dict(zip(names, map(kept.get, cluster.versions(names)), strict=True))
+    scores = {name: kept.get(cluster.version(name)) for name in names}
     stale = names if cycle.trace else [name for name, old in scores.items() if old is None]
     for name, fresh in score(stale).items():
         if scores[name] not in (None, fresh):
