@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
 
@@ -30,6 +31,8 @@ class Endpoints:
         self._worker = service.link.worker
         self._in_flight = self._binds = 0
         self._answering: set[asyncio.Task[Answer]] = set()
+        # Scrapes wait for a stuck plugin, which the loop's own threads must be free to kill.
+        self._scrapers = ThreadPoolExecutor()
         metrics.expect(service.verbs)
         metrics.in_flight.set_function(lambda: self._in_flight)
         metrics.ready.set_function(lambda: not self._unready())
@@ -120,7 +123,8 @@ class Endpoints:
 
     async def _expose(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-        body = await asyncio.to_thread(encode, self._metrics)
+        loop = asyncio.get_running_loop()
+        body = await loop.run_in_executor(self._scrapers, encode, self._metrics)
         return web.Response(body=body, headers={"Content-Type": content_type})
 
 

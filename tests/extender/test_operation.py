@@ -1,12 +1,18 @@
 """Live data, the plugin's own metrics and threads, full memory, and new certificates."""
 
+import asyncio
 import json
 import ssl
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import MagicMock
 
 import pytest
+from aiohttp.test_utils import TestClient, TestServer
 
 from kubesched_build import pipeline
 from kubesched_build.source import PluginSource
+from kubesched_extender.endpoints import Endpoints
 from kubesched_extender.pinned import Pinned
 from kubesched_scheduler.plugins import identify
 from support.cluster import LOOPBACK, PATIENCE
@@ -103,6 +109,29 @@ def test_the_metrics_have_the_plugins_own_and_its_identity(server, folder):
     (info,) = (s for s in server.samples() if s.name == "kubesched_plugin_info")
     assert (info.labels["name"], info.labels["version"]) == (folder.name, "1.2")
     assert info.labels["digest"].startswith("sha256:")
+
+
+def test_a_stuck_scrape_takes_no_thread_that_stopping_the_plugin_needs():
+    scraping, stopped = threading.Event(), threading.Event()
+    waits = []
+
+    def collect():
+        scraping.set()
+        waits.append(stopped.wait(PATIENCE))
+        return []
+
+    async def scrape_and_stop():
+        endpoints = Endpoints(MagicMock(), MagicMock(collect=collect), body_limit=1)
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        async with TestClient(TestServer(endpoints.probes(), host=LOOPBACK)) as client:
+            scrape = asyncio.ensure_future(client.get("/metrics"))
+            while not (scraping.is_set() or scrape.done()):
+                await asyncio.sleep(0.01)
+            await asyncio.to_thread(stopped.set)
+            return (await scrape).status
+
+    assert asyncio.run(scrape_and_stop()) == 200
+    assert waits == [True]
 
 
 def test_lines_from_its_threads_keep_their_format(server):
