@@ -9,7 +9,8 @@ from kubesched import Pod, Status
 from kubesched._runtime.hooks import HOOKS
 from kubesched_scheduler import plugins
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Cycle, CycleFailed, Fit, Profile, end_wait, reach, schedule
+from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, end_wait, reach, schedule
+from kubesched_scheduler.stock import Stock
 from kubesched_testing._failures import PluginFailure, check_call, check_cycle
 from kubesched_testing._hooks import Hooks
 from kubesched_testing._objects import made
@@ -26,7 +27,7 @@ class Session(Hooks):
 
     def __init__(self, plugin: plugins.Plugin, cluster: Cluster, fit: bool = False) -> None:
         self.calls = [call_of(call) for call in plugin.starts]
-        self._fit = Fit(cluster) if fit else None
+        self._fit = Stock(cluster) if fit else None
         self._existing = dict(cluster.objects("v1", "Pod"))
         self._plugin = plugin
         self._cluster = cluster

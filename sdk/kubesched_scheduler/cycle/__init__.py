@@ -5,7 +5,6 @@ error raises `CycleFailed`.
 """
 
 from kubesched_scheduler.cycle._filtering import change_pods, post_filter
-from kubesched_scheduler.cycle._fit import Fit
 from kubesched_scheduler.cycle._order import end_wait, filter_nodes, reach, score_nodes
 from kubesched_scheduler.cycle._queue import schedule
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Profile
@@ -13,7 +12,6 @@ from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Profile
 __all__ = [
     "Cycle",
     "CycleFailed",
-    "Fit",
     "Profile",
     "change_pods",
     "end_wait",

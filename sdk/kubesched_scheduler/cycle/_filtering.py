@@ -15,9 +15,9 @@ from kubesched_host.records import (
     Verdict,
 )
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.cycle._fit import CONFLICT, reasons
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
 from kubesched_scheduler.plugins import Call, Plugin
+from kubesched_scheduler.stock import is_about_pod, reasons
 
 _INVITES_PREEMPTION = (
     "answers Unschedulable in pre_filter for a pod with a priority. Preemption then calls only"
@@ -103,7 +103,7 @@ def no_fit(verdicts: Sequence[Verdict], summary: str = "") -> str:
     counts: Counter[str] = Counter()
     for verdict, count in Counter(verdicts).items():
         counts.update(dict.fromkeys(reasons(verdict), count))
-        summary = summary or (verdict.reason if verdict == CONFLICT else "")
+        summary = summary or (verdict.reason if is_about_pod(verdict) else "")
     summary = summary or ", ".join(sorted(f"{count} {text}" for text, count in counts.items()))
     return f"0/{len(verdicts)} nodes are available: {summary}."
 

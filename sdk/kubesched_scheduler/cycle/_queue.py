@@ -12,9 +12,9 @@ from kubesched_host.records import SKIP, SUCCESS, UNRESOLVABLE, UNSCHEDULABLE, W
 from kubesched_scheduler.cluster import FINISHED_PHASES, ApiObject, Cluster
 from kubesched_scheduler.cycle._binding import on_one_node
 from kubesched_scheduler.cycle._filtering import post_filter
-from kubesched_scheduler.cycle._fit import Fit, reasons
 from kubesched_scheduler.cycle._order import end_wait, filter_nodes, reach, score_nodes
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Profile, Wait, phase
+from kubesched_scheduler.stock import Stock, reasons
 
 _NO_PROFILE = Profile({})
 
@@ -36,7 +36,7 @@ def schedule(
     pod leaves it when its turn comes. The pods and their placements go into the cluster. `fit`
     applies the basic filters first. `progress` is told how many pods have been tried.
     """
-    pods, filters = list(pods), Fit(cluster)
+    pods, filters = list(pods), Stock(cluster)
     for pod in pods:
         cluster.put(pod)
     queue = _Queue(cluster, [pod for pod in pods if pod.uid not in cluster.pods])
@@ -84,7 +84,7 @@ class _Queue:
             pod.uid: (node, pod) for pod in pods if (node := pod.view.status.nominated_node_name)
         }
 
-    def run(self, cycle: Cycle, unapplied: Fit | None) -> None:
+    def run(self, cycle: Cycle, unapplied: Stock | None) -> None:
         pod = cycle.pod
         own = self._nominations.pop(pod.uid, None)
         cycle.rivals = rivals = dict[str, list[ApiObject]]()
@@ -125,7 +125,7 @@ class _Queue:
 
 
 @phase
-def _attempt(cycle: Cycle, unapplied: Fit | None) -> None:
+def _attempt(cycle: Cycle, unapplied: Stock | None) -> None:
     if not cycle.cluster.nodes:
         cycle.status = Verdict(UNRESOLVABLE, "no nodes available to schedule pods")
         return
@@ -145,7 +145,7 @@ def _attempt(cycle: Cycle, unapplied: Fit | None) -> None:
     _place(cycle, node)
 
 
-def _check_fit(cycle: Cycle, fit: Fit, node: str) -> None:
+def _check_fit(cycle: Cycle, fit: Stock, node: str) -> None:
     """A node written by hand often leaves out its resources, which is no reason to warn."""
     if verdict := fit.refusals(cycle.pod, [node]).get(node):
         stated = cycle.cluster.nodes[node].view.status.allocatable

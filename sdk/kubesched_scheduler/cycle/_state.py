@@ -9,8 +9,8 @@ from kubesched._runtime.output import diverted
 from kubesched_host import golang, stack
 from kubesched_host.records import ERROR, SUCCESS, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle._fit import Fit
 from kubesched_scheduler.plugins import Call, Plugin
+from kubesched_scheduler.stock import DEFAULT, Settings, Stock
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,6 +23,8 @@ class Profile:
     weights: Mapping[str, int] = field(default_factory=dict)
     """By plugin name. The default is 1."""
     default_binder: bool = True
+    stock: Settings = DEFAULT
+    """What the profile says about the plugins that are built into kube-scheduler."""
 
     @classmethod
     def of(cls, *plugins: Plugin) -> Self:
@@ -74,10 +76,12 @@ class Cycle:
     """Whether `calls` keeps every call."""
     rivals: Mapping[str, Sequence[ApiObject]] = field(default_factory=dict)
     """The pods that have a prior claim on each node."""
-    fit: Fit | None = None
-    """The scheduler's basic filters, to apply before the plugins'."""
+    fit: Stock | None = None
+    """The scheduler's default filters, to apply before the plugins'."""
     listener: Callable[[Call], object] | None = None
     """Hears at least each call that logged, sent an event or failed."""
+    stock_scores: bool = False
+    """Whether the default scores of `fit` count beside the plugins'."""
 
     step: str = ""
     """The last one that `reach` came to."""

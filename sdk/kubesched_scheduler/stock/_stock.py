@@ -3,7 +3,7 @@
 They are NodeUnschedulable, NodeName, TaintToleration, NodeAffinity, NodePorts and NodeResourcesFit.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property, lru_cache
 
 from kubesched import Pod, Quantity
@@ -16,6 +16,23 @@ from kubesched.helpers import (
 from kubesched.v1 import NodeSelector, Taint
 from kubesched_host.records import UNRESOLVABLE, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.stock._settings import DEFAULT, Settings
+
+KINDS = (
+    ("v1", "Namespace"),
+    ("v1", "PersistentVolume"),
+    ("v1", "PersistentVolumeClaim"),
+    ("v1", "ReplicationController"),
+    ("v1", "Service"),
+    ("apps/v1", "ReplicaSet"),
+    ("apps/v1", "StatefulSet"),
+    ("storage.k8s.io/v1", "CSIDriver"),
+    ("storage.k8s.io/v1", "CSINode"),
+    ("storage.k8s.io/v1", "StorageClass"),
+    ("storage.k8s.io/v1", "VolumeAttachment"),
+    ("resource.k8s.io/v1", "DeviceClass"),
+)
+"""The API version and kind of everything that the rules read, besides pods and nodes."""
 
 _CORDONED = Verdict(UNRESOLVABLE, "node(s) were unschedulable", "NodeUnschedulable")
 _OTHER_NAME = Verdict(UNRESOLVABLE, "node(s) didn't match the requested node name", "NodeName")
@@ -60,10 +77,19 @@ class _Room:
 _Filter = Callable[[_Room], Verdict | None]
 
 
-class Fit:
-    def __init__(self, cluster: Cluster) -> None:
+class Stock:
+    def __init__(self, cluster: Cluster, settings: Settings = DEFAULT) -> None:
+        self.settings = settings
         self._cluster = cluster
         self._rooms: dict[str, _Room] = {}
+
+    def shape(self, pod: ApiObject) -> Hashable:
+        """Return a value that is equal for pods to which the rules give the same answers."""
+        return pod.view.spec._data
+
+    def undecided(self, pod: ApiObject) -> list[str]:
+        """Return what a real scheduler would check for this pod, and these rules cannot."""
+        return [f'device claim "{claim.name}"' for claim in pod.view.spec.resource_claims]
 
     def refusals(self, pod: ApiObject, names: Iterable[str]) -> dict[str, Verdict]:
         """Return the first refusal of each of these nodes that has one. `pod` is on no node yet."""
@@ -96,6 +122,11 @@ class Fit:
                 if lacking:
                     refused[name] = _insufficient(lacking, never)
         return refused
+
+
+def is_about_pod(verdict: Verdict) -> bool:
+    """Return whether a PreFilter gave this verdict, so that it holds for every node."""
+    return verdict == CONFLICT
 
 
 def reasons(verdict: Verdict) -> list[str]:
