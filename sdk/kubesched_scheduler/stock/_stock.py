@@ -85,7 +85,7 @@ class Stock:
 
     def shape(self, pod: ApiObject) -> Hashable:
         """Return a value that is equal for pods to which the rules give the same answers."""
-        return pod.view.spec._data
+        return bytes(pod.view.spec._data)
 
     def undecided(self, pod: ApiObject) -> list[str]:
         """Return what a real scheduler would check for this pod, and these rules cannot."""
