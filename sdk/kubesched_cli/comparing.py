@@ -22,7 +22,14 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--wasm-scheduler: {args.wasm_scheduler} is not a program that can run")
     warn = cache(partial(say, "warning"))
     sides = _sides(args, warn)
-    inputs = load_inputs(args.nodes, args.pods, replicas=args.replicas, warn=warn, progress=tell)
+    inputs = load_inputs(
+        args.nodes,
+        args.pods,
+        replicas=args.replicas,
+        namespace=args.namespace,
+        warn=warn,
+        progress=tell,
+    )
     dump = Dump(inputs, reschedule=args.reschedule)
     comparison = compare(dump, *sides, tell, warn)
     print((compare_json if args.output == "json" else compare_table).text(comparison))

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 
 from kubesched import Quantity
 from kubesched_build.limits import DEFAULT_MEMORY, LARGEST_MEMORY, MIB
@@ -37,6 +38,25 @@ def text(value: str) -> str:
     except UnicodeEncodeError:
         raise argparse.ArgumentTypeError(f"{value!r} is not valid UTF-8") from None
     return value
+
+
+def namespace(value: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", value):
+        raise argparse.ArgumentTypeError(
+            f"{value!r} is not a namespace's name: use up to 63 lower-case letters, digits and"
+            " hyphens"
+        )
+    return value
+
+
+def add_namespace(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-n",
+        "--namespace",
+        metavar="NAME",
+        type=namespace,
+        help='the namespace for objects in the files that state none (default: "default")',
+    )
 
 
 def add_limits(

@@ -30,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--reschedule", action="store_true", help="also schedule pods that already have a node")
     add("--replicas", action="store_true", help="expand each workload to its number of pods")
+    options.add_namespace(parser)
     options.add_output(parser)
 
 

@@ -9,6 +9,7 @@ from kubesched_scheduler.manifests.loading import (
     load_objects,
     load_pods,
 )
+from kubesched_scheduler.manifests.moving import reason_to_stay
 from kubesched_scheduler.manifests.objects import from_manifest
 from kubesched_scheduler.manifests.reading import load_documents
 from kubesched_scheduler.manifests.writing import dump_yaml
@@ -23,5 +24,6 @@ __all__ = [
     "load_nodes",
     "load_objects",
     "load_pods",
+    "reason_to_stay",
     "to_manifest",
 ]

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests import admission, workloads
 from kubesched_scheduler.manifests.defaults import Manifest
 from kubesched_scheduler.manifests.entries import Address, Entry, find_entries
+from kubesched_scheduler.manifests.implied import Implied
 from kubesched_scheduler.manifests.notes import Notes, Progress
 from kubesched_scheduler.manifests.objects import (
     Kind,
@@ -21,7 +23,7 @@ from kubesched_scheduler.manifests.objects import (
     identify,
     print_warning,
 )
-from kubesched_scheduler.manifests.others import Others
+from kubesched_scheduler.manifests.others import NAMESPACED, Others
 from kubesched_scheduler.manifests.pods import Pods
 from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.manifests.reading import read_documents
@@ -36,6 +38,7 @@ class Inputs(NamedTuple):
     existing: list[ApiObject]
     """The pods with a node that only the file of nodes has."""
     objects: list[ApiObject]
+    """Every other object of both files, and those that a cluster would make for the pods."""
 
 
 def load_inputs(
@@ -43,14 +46,16 @@ def load_inputs(
     pods: Source,
     *,
     replicas: bool = False,
+    namespace: str | None = None,
     warn: Warn = print_warning,
     progress: Progress | None = None,
 ) -> Inputs:
     """Read the two files, which may be one. The path "-" is standard input.
 
     With `replicas`, a workload gives as many pods as its controller starts, and otherwise one.
+    Objects that state no namespace are put in `namespace`, or else in "default".
     """
-    with _loading(warn, progress) as load:
+    with _loading(warn, progress, namespace) as load:
         if _same_file(nodes, pods):
             bound, wanted = None, load.read(pods, "nodes", "pods", "objects")
         else:
@@ -60,7 +65,7 @@ def load_inputs(
         existing = load.finish(bound) if bound else []
         given = {pod.address for pod in found} if existing else ()
         existing = [pod for pod in existing if pod.address not in given]
-        return Inputs(load.nodes, found, existing, load.others.finish())
+        return Inputs(load.nodes, found, existing, load.others.finish(load.implied.objects()))
 
 
 def load_nodes(path: Source, *, warn: Warn = print_warning) -> list[ApiObject]:
@@ -95,19 +100,23 @@ def _same_file(first: Source, second: Source) -> bool:
 
 
 @contextmanager
-def _loading(warn: Warn, progress: Progress | None = None) -> Iterator["_Load"]:
+def _loading(
+    warn: Warn, progress: Progress | None = None, namespace: str | None = None
+) -> Iterator["_Load"]:
     notes = Notes(progress)
     try:
-        yield _Load(notes)
+        yield _Load(notes, namespace)
     finally:
         # An unknown field often explains an error: "nmae" comes with a missing name.
         notes.report(warn)
 
 
 class _Load:
-    def __init__(self, notes: Notes) -> None:
+    def __init__(self, notes: Notes, namespace: str | None) -> None:
         self.nodes: list[ApiObject] = []
-        self.others = Others()
+        self.others = Others(namespace or "default")
+        self.implied = Implied()
+        self._namespace = namespace
         self._notes = notes
         self._admission = admission.Admission()
         self._uids: dict[str, Address] = {}
@@ -115,7 +124,7 @@ class _Load:
         self._lines: dict[Address, int] = {}
 
     def read(self, path: Source, *wanted: _Wanted) -> Pods:
-        pods = Pods(source_name(path), self._notes, self._uids)
+        pods = Pods(source_name(path), self._notes, self._uids, self.implied)
         kinds: Counter[str] = Counter()
         empty = True
         with open_text(path) as text:
@@ -124,7 +133,7 @@ class _Load:
                 document.refuse_flaws(only_hiding=True)
                 for entry in find_entries(document):
                     kinds[entry.kind] += 1
-                    self._add(entry, wanted, pods)
+                    self._add(self._in_namespace(entry), wanted, pods)
                 share = f" ({text.bytes_read / text.size:.0%})" if text.size else ""
                 self._notes.tick(f"Read {kinds.total():,} objects of {text.name}{share}")
         self._lines.clear()
@@ -143,6 +152,14 @@ class _Load:
             finished.append(pod)
             self._notes.tick(f"Prepared {len(finished):,} pods")
         return finished
+
+    def _in_namespace(self, entry: Entry) -> Entry:
+        metadata = entry.value.get("metadata")
+        lacking = isinstance(metadata, dict) and not metadata.get("namespace")
+        if self._namespace and lacking and entry.kind in NAMESPACED:
+            metadata = entry.value["metadata"] | {"namespace": self._namespace}
+            return replace(entry, value={**entry.value, "metadata": metadata})
+        return entry
 
     def _add(self, entry: Entry, wanted: Collection[_Wanted], pods: Pods) -> None:
         if entry.kind == "Node":

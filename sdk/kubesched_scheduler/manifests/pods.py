@@ -15,6 +15,7 @@ from kubesched_scheduler.manifests import limits, workloads
 from kubesched_scheduler.manifests.admission import Admission, was_admitted
 from kubesched_scheduler.manifests.defaults import Manifest
 from kubesched_scheduler.manifests.entries import Address, Entry
+from kubesched_scheduler.manifests.implied import Implied
 from kubesched_scheduler.manifests.notes import Notes
 from kubesched_scheduler.manifests.objects import derived_uid, encoded, identify
 from kubesched_scheduler.manifests.problems import quote
@@ -28,8 +29,8 @@ class _Found(NamedTuple):
 
 
 class Pods:
-    def __init__(self, file: str, notes: Notes, uids: dict[str, Address]) -> None:
-        self._file, self._notes, self._uids = file, notes, uids
+    def __init__(self, file: str, notes: Notes, uids: dict[str, Address], implied: Implied) -> None:
+        self._file, self._notes, self._uids, self._implied = file, notes, uids, implied
         self._found: deque[_Found] = deque()
         self._owners_of_pods: set[Address] = set()
         self._workloads: dict[Address, list[Address]] = {}
@@ -49,7 +50,9 @@ class Pods:
         if self._uids.setdefault(metadata["uid"], address) != address:
             metadata["uid"] = derived_uid(pod)
         self._owners_of_pods.update(entry.owners)
-        stored = was_admitted(entry)
+        self._implied.add_pod(pod)
+        if not (stored := was_admitted(entry)):
+            self._implied.add_ephemeral_claims(pod)
         done = stored and "priority" in pod["spec"]
         body = encoded(pod) if done else marshal.dumps((pod, stored))
         self._found.append(_Found(entry.line, address, body))
@@ -87,6 +90,8 @@ class Pods:
                 for replica in counted.get(address, [None]):
                     pod = workloads.make_pod(body, replica)
                     _name(pod, body.kind, taken)
+                    self._implied.add_replica(body, pod)
+                    self._implied.add_ephemeral_claims(pod)
                     yield self._noting(line, pod, admission.admit)
 
     def _noting(

@@ -28,6 +28,7 @@ _SCHEMA = declare(
         "manualSelector": "bool",
         "ordinals": "Ordinals",
         "paused": "bool",
+        "selector": "LabelSelector",
         "serviceName": "string",
         "suspend": "bool",
         "volumeClaimTemplates": "list PersistentVolumeClaimTemplate",
@@ -49,6 +50,8 @@ _DAEMON_TOLERATIONS = {
     "pid-pressure": "NoSchedule",
     "unschedulable": "NoSchedule",
 }
+# The label by which each ReplicaSet of a workload selects its own pods.
+REVISION_LABELS = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
 _INDEX = "batch.kubernetes.io/job-completion-index"
 # A CronJob names each Job after the minute it was due, counted from 1970.
 _MINUTE = 29_000_000
@@ -169,8 +172,7 @@ def _replica_set(workload: Workload, pod: Manifest, replica: int | str) -> None:
 
 
 def _deployment(workload: Workload, pod: Manifest, replica: int | str) -> None:
-    label = "rollouts-pod-template-hash" if workload.kind == "Rollout" else "pod-template-hash"
-    revision = pod["metadata"]["labels"][label] = _hash(pod)
+    revision = pod["metadata"]["labels"][REVISION_LABELS[workload.kind]] = _hash(pod)
     _own(pod, "ReplicaSet", f"{workload.name}-{revision}")
 
 

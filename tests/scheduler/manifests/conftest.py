@@ -3,6 +3,7 @@ import json
 import pytest
 
 from kubesched._errors import InputError
+from kubesched_scheduler.manifests import load_inputs
 
 
 @pytest.fixture
@@ -29,3 +30,13 @@ def refusal(save):
         return str(caught.value)
 
     return message
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    def load(nodes, pods, **options):
+        for name, content in (("nodes", nodes), ("pods", pods)):
+            (tmp_path / name).write_text(json.dumps(content))
+        return load_inputs(tmp_path / "nodes", tmp_path / "pods", warn=pytest.fail, **options)
+
+    return load

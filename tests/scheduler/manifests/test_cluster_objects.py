@@ -1,6 +1,5 @@
 """Pods as a cluster would hand them over. tests/cluster/test_admission.py holds the details."""
 
-import json
 from collections import Counter
 
 import pytest
@@ -34,16 +33,6 @@ def custom(kind, name, group="example.com", namespace=None, **fields):
 def warned(path, **options):
     warnings = []
     return load_pods(path, warn=warnings.append, **options), warnings
-
-
-@pytest.fixture
-def inputs(tmp_path):
-    def load(nodes, pods, **options):
-        for name, content in (("nodes", nodes), ("pods", pods)):
-            (tmp_path / name).write_text(json.dumps(content))
-        return load_inputs(tmp_path / "nodes", tmp_path / "pods", warn=pytest.fail, **options)
-
-    return load
 
 
 def test_a_daemon_tolerates_a_cordon(save):
@@ -173,7 +162,7 @@ def test_the_file_of_nodes_gives_its_bound_pods_and_objects(inputs):
     found = inputs(cluster, [pod("again"), pod("new"), named("ConfigMap", "a", data={"k": "v"})])
     assert addresses(found.existing) == ["default/stays"]
     assert addresses(found.pods) == ["default/again", "default/new"]
-    job, later = map(to_manifest, found.objects)
+    job, later, _namespace = map(to_manifest, found.objects)
     assert (job["kind"], later["data"]) == ("Job", {"k": "v"})
 
 

@@ -101,7 +101,7 @@ def test_an_export_of_the_simulator(save, write):
     path = save(write(export))
     found = load_inputs(path, path, warn=pytest.fail)
     assert (names(found.nodes), found.pods[0].view.spec.priority) == (["n1"], 9)
-    assert [each.api_version for each in found.objects] == ["scheduling.k8s.io/v1"]
+    assert [each.api_version for each in found.objects] == ["scheduling.k8s.io/v1", "v1"]
 
 
 def test_a_repeated_key_matters_only_where_it_is_read(save, refusal):
