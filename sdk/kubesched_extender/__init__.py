@@ -1,9 +1,11 @@
-"""A plugin behind the scheduler extender protocol. Needs the `serve` extra.
+"""Serves a plugin to a stock scheduler, through the scheduler extender protocol.
 
-There are two processes. The server runs no plugin code, so it outlives a crash or a hang there.
+`kubesched serve` is two processes, so that a plugin which crashes or hangs can be replaced:
 
-In the server, `endpoints` speaks HTTP and hands each body to `watched` or `unwatched`. `view` joins
-the `watch`, the `placements` and the `link`, which gives jobs their turns on the `worker`.
+- `server` listens to the scheduler and talks to the API server. It runs no plugin code.
+- `plugin_process` runs the plugin's hooks over a copy of the cluster. It opens no connection.
+- `shared` holds what both import, including the messages that they exchange.
 
-In the `child`, `stages` (or, without a watch, `cycles`) drives the scheduler's one cycle and store.
+Those three packages need the `serve` extra. Other packages import only `needs` and `settings`,
+which do not.
 """

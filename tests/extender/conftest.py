@@ -8,7 +8,7 @@ from support import extender as wire
 from support import shim
 
 # isort: split
-from kubesched_extender.cycles import Extender
+from kubesched_extender.plugin_process.cycles import Extender
 
 
 class Client:

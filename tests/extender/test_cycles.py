@@ -3,7 +3,7 @@
 import pytest
 
 from kubesched import PreFilterResult, Status, klog
-from kubesched_extender import cycles
+from kubesched_extender.plugin_process import cycles
 from kubesched_host.limits import Limits
 from kubesched_scheduler.plugins import Plugin, open_guest
 from support import examples, guests, shim

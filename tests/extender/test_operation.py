@@ -12,8 +12,8 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from kubesched_build import pipeline
 from kubesched_build.source import PluginSource
-from kubesched_extender.endpoints import Endpoints
-from kubesched_extender.pinned import Pinned
+from kubesched_extender.server.http import Endpoints
+from kubesched_extender.shared.pinned import Pinned
 from kubesched_scheduler.plugins import identify
 from support.cluster import LOOPBACK, PATIENCE
 from support.extender import Server, args, new_authority, node, passed, pod, scores, until

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubesched import Status
-from kubesched_extender import log
-from kubesched_extender.cycles import Extender
-from kubesched_extender.objects import Reader
-from kubesched_extender.protocol import parse_args
+from kubesched_extender.plugin_process.cycles import Extender
+from kubesched_extender.plugin_process.requests import Reader
+from kubesched_extender.shared import log
+from kubesched_extender.shared.protocol import parse_args
 from kubesched_scheduler.manifests.limits import MAX_DEPTH
 from support import shim
 from support.extender import args, node, passed, pod

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from kubesched import FilterPlugin, Pod, PreFilterPlugin, Status
-from kubesched_extender import stages as module
-from kubesched_extender.stages import Stages
+from kubesched_extender.plugin_process import stages as module
+from kubesched_extender.plugin_process.stages import PluginStages
 from kubesched_host.limits import Limits
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.plugins import Plugin, native_guest
@@ -39,7 +39,7 @@ def test_preemption_does_not_evict_what_pre_filter_counted_on():
     nodes = [ApiObject.of("Node", encode("Node", node(name))) for name in ("n1", "n2")]
     pods = placed("cache1", "n1"), placed("cache2", "n2"), placed("batch", "n2")
     with Plugin(native_guest(BesideTheCache, "beside")) as plugin:
-        stages = Stages(plugin, print)
+        stages = PluginStages(plugin, print)
         stages.update([(each, "") for each in (*nodes, *pods)], ())
         victims = {"n1": ["uid-cache1"], "n2": ["uid-batch"]}
         assert stages.preempt(json.dumps(pod()).encode(), victims) == ["n2"]
@@ -55,14 +55,14 @@ def test_a_process_has_overtime_for_the_pods_that_it_must_read(monkeypatch):
     monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setattr(module, "OVERTIME_PER_POD", 5)
     with Plugin(native_guest(BesideTheCache, "beside", limits=Limits(timeout=4))) as plugin:
-        stages = Stages(plugin, print)
+        stages = PluginStages(plugin, print)
         stages.update([(placed(name, "n1"), "n1") for name in "ab"], ())
         assert [allowed(taken) for taken in (3, 10, 8, 1)] == [14, 14, 8, 4]
 
 
 def test_a_deletion_also_removes_an_earlier_pod_of_that_name():
     with Plugin(native_guest(BesideTheCache, "beside")) as plugin:
-        stages = Stages(plugin, print)
+        stages = PluginStages(plugin, print)
         stages.update([(placed("db-0", "n1"), "n1"), (placed("db-0", "n1", uid="new"), None)], ())
         assert not stages.cluster.pods
 
@@ -83,6 +83,6 @@ def test_the_watch_stands_in_only_for_the_same_version_of_a_pod(watched, asked, 
     sent = pod("web")
     sent["metadata"] |= {"resourceVersion": asked, "labels": {"from": "request"}}
     with Plugin(native_guest(NamesTheSource, "source")) as plugin:
-        stages = Stages(plugin, print)
+        stages = PluginStages(plugin, print)
         stages.update([(seen, ""), (ApiObject.of("Node", encode("Node", node("n1"))), "")], ())
         assert stages.filter(json.dumps(sent).encode(), ["n1"]).refused["n1"].reason == source

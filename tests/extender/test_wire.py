@@ -3,7 +3,7 @@
 import pytest
 
 from kubesched_extender.needs import PODS
-from kubesched_extender.watch._wire import Protobuf, Seen
+from kubesched_extender.server.kube.wire import Protobuf, Seen
 from support.extender import pod
 from support.mock_api import encode, frame
 

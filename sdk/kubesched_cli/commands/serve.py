@@ -92,7 +92,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--scheduler-name goes with --kubeconfig or --in-cluster")
     require_extra("serve")
 
-    from kubesched_extender.server import serve
+    from kubesched_extender.server.main import serve
 
     plugin = PluginSettings(
         args.plugin, args.guest_config, args.log_severity, args.timeout, args.memory_limit

@@ -11,14 +11,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from kubesched_extender import log
-from kubesched_extender.child import Job
-from kubesched_extender.link import Link
-from kubesched_extender.metrics import WatchMetrics
 from kubesched_extender.needs import BIND, GET_POD
-from kubesched_extender.protocol import Outcome, PodHeader, RequestFailed
-from kubesched_extender.stages import News, Stages, Wait
-from kubesched_extender.watch import Api, ApiError
+from kubesched_extender.server.jobs import Jobs
+from kubesched_extender.server.kube.client import Api, ApiError
+from kubesched_extender.server.metrics import WatchMetrics
+from kubesched_extender.shared import log
+from kubesched_extender.shared.ipc import Job
+from kubesched_extender.shared.protocol import Outcome, PodHeader, RequestFailed
+from kubesched_extender.shared.stages import News, Stages, Wait
 from kubesched_scheduler.cluster import ApiObject
 
 EXPIRY_SECONDS = 660
@@ -71,10 +71,10 @@ class Placements:
     """`settle` is told the UID of each pod that the store need no longer assume."""
 
     def __init__(
-        self, link: Link, api: Api, metrics: WatchMetrics, settle: Callable[[Placement], None]
+        self, jobs: Jobs, api: Api, metrics: WatchMetrics, settle: Callable[[Placement], None]
     ) -> None:
         self.live: dict[str, Placement] = {}
-        self._link, self._api, self._metrics, self._settle = link, api, metrics, settle
+        self._jobs, self._api, self._metrics, self._settle = jobs, api, metrics, settle
         self._tasks: set[asyncio.Task[None]] = set()
         metrics.reserved.set_function(lambda: len(self.live))
         metrics.waiting.set_function(lambda: self.waiting)
@@ -106,13 +106,13 @@ class Placements:
             placement.give_up("the plugin rejected it while it waited at Permit")
 
     async def restore(self) -> None:
-        """Reserve each pod again, in a new process. The caller has the link's turn."""
+        """Reserve each pod again, in a new process. The caller has the turn."""
         for each in sorted(self.live.values(), key=lambda each: not each.committed):
             if each.committed and each.assumed:
-                await self._link.exchange(Job(Stages.assume, (each.assumed,)))
+                await self._jobs.exchange(Job(Stages.assume, (each.assumed,)))
             elif each.reserved and not (each.committed or each.failure):
                 given = each.pod.uid, each.pod.json, each.node, each.allowed
-                reply = await self._link.exchange(Job(Stages.reserve, given))
+                reply = await self._jobs.exchange(Job(Stages.reserve, given))
                 if reply.failure:
                     each.set(reserved=False, failure=reply.failure)
                 elif reply.value is None:
@@ -143,19 +143,19 @@ class Placements:
 
     async def _permit(self, placement: Placement) -> None:
         pod = placement.pod
-        wait: Wait | None = await self._link.ask(Stages.reserve, pod.uid, pod.json, placement.node)
+        wait: Wait | None = await self._jobs.ask(Stages.reserve, pod.uid, pod.json, placement.node)
         placement.set(reserved=True, allowed=placement.allowed or wait is None)
         if wait and not await placement.until(
             lambda: placement.allowed or placement.failure, wait.seconds
         ):
-            await self._link.ask(Stages.expire, pod.uid)
+            await self._jobs.ask(Stages.expire, pod.uid)
             if not placement.allowed:
                 placement.set(failure=RequestFailed(Outcome.REFUSED, wait.expired))
         placement.check()
 
     async def _bind(self, placement: Placement) -> None:
         pod = placement.pod
-        assumed, annotations = await self._link.ask(Stages.pre_bind, pod.uid)
+        assumed, annotations = await self._jobs.ask(Stages.pre_bind, pod.uid)
         placement.check()
         placement.set(committed=True, assumed=assumed)
         try:
@@ -181,7 +181,7 @@ class Placements:
 
     async def _finish(self, stage: Callable[[Stages, str], None], placement: Placement) -> None:
         try:
-            await self._link.ask(stage, placement.pod.uid)
+            await self._jobs.ask(stage, placement.pod.uid)
         except RequestFailed as failure:
             log.write("error", f"{stage.__name__} failed", pod=placement.pod.address, error=failure)
 

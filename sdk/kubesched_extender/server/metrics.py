@@ -8,11 +8,11 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metr
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from kubesched_extender import log
-from kubesched_extender.mirror import Mirror
-from kubesched_extender.protocol import Answer, Outcome, Verb
-from kubesched_extender.watch import Watcher
-from kubesched_extender.worker import Worker
+from kubesched_extender.server.kube.watcher import Watcher
+from kubesched_extender.server.object_cache import ObjectCache
+from kubesched_extender.server.supervisor import Supervisor
+from kubesched_extender.shared import log
+from kubesched_extender.shared.protocol import Answer, Outcome, Verb
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
@@ -29,14 +29,14 @@ class _Maker:
 class Metrics(Collector):
     """Collecting waits for the plugin's process, so do it off the event loop."""
 
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        ProcessCollector("kubesched_plugin", pid=lambda: worker.pid, registry=registry)
+        ProcessCollector("kubesched_plugin", pid=lambda: supervisor.pid, registry=registry)
         make = _Maker(registry)
         info = make.gauge("plugin_info", "Which plugin is served.", ["name", "version", "digest"])
-        info.labels(worker.plugin.name, *worker.plugin.identity).set(1)
+        info.labels(supervisor.plugin.name, *supervisor.plugin.identity).set(1)
         self.ready = make.gauge("ready", "Whether /readyz succeeds.")
         self.in_flight = make.gauge("requests_in_flight", "Requests being read or answered.")
         self._seconds = make.histogram(
@@ -70,15 +70,15 @@ class Metrics(Collector):
         ours = [*self.registry.collect(), *self._refreshes()]
         yield from ours
         taken = {family.name for family in ours}
-        for family in self._worker.scrape():
+        for family in self._supervisor.scrape():
             if family.name in taken:
                 log.warn_once(f"the plugin's metric {family.name} is the server's; rename it")
             else:
                 yield family
 
     def _refreshes(self) -> Iterator[Metric]:
-        if self._worker.plugin.refreshes:
-            tally = self._worker.refreshes
+        if self._supervisor.plugin.refreshes:
+            tally = self._supervisor.refreshes
             name, meaning = "last_success_timestamp_seconds", "When refresh() last succeeded, or 0."
             yield GaugeMetricFamily(f"kubesched_refresh_{name}", meaning, tally.last_success)
             meaning = "Calls of refresh() that failed."
@@ -87,9 +87,9 @@ class Metrics(Collector):
 
 class WatchMetrics(Collector):
     def __init__(
-        self, registry: CollectorRegistry, watchers: Sequence[Watcher], mirror: Mirror
+        self, registry: CollectorRegistry, watchers: Sequence[Watcher], cache: ObjectCache
     ) -> None:
-        self._watchers, self._mirror = watchers, mirror
+        self._watchers, self._cache = watchers, cache
         registry.register(self)
         make = _Maker(registry)
         self.lag = make.histogram(
@@ -115,7 +115,7 @@ class WatchMetrics(Collector):
         )
         for watcher in self._watchers:
             values = [part or "" for part in watcher.source]
-            objects.add_metric(values, self._mirror.count(watcher.source))
+            objects.add_metric(values, self._cache.count(watcher.source))
             lists.add_metric(values, watcher.lists)
             silence.add_metric(values, time.monotonic() - watcher.heard)
         yield from (objects, lists, silence)

@@ -1,6 +1,5 @@
 """What goes on in the plugin's process beside the requests: `refresh`, its metrics, its threads."""
 
-import ctypes
 import sys
 import threading
 import time
@@ -14,25 +13,13 @@ import prometheus_client
 
 from kubesched._runtime import log as plugin_log
 from kubesched._runtime.host import Host
-from kubesched_extender import log
+from kubesched_extender.shared import log
+from kubesched_extender.shared.ipc import Refreshes
 from kubesched_host.host import log_pairs
 from kubesched_host.records import LogLine
 from kubesched_scheduler.plugins import Call, Plugin
 
 _LAST_REFRESH_PATIENCE = 1.0
-
-
-class Refreshes(ctypes.Structure):
-    """In memory that the server shares with each process of the plugin."""
-
-    _fields_ = (
-        ("successes", ctypes.c_int64),
-        ("failures", ctypes.c_int64),
-        ("last_success", ctypes.c_double),
-    )
-    successes: int
-    failures: int
-    last_success: float
 
 
 @contextmanager

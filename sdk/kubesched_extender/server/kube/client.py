@@ -16,8 +16,8 @@ from lightkube.config.client_adapter import ConnectionParams
 
 from kubesched._errors import InputError
 from kubesched_extender.needs import Rule
+from kubesched_extender.server.kube import wire
 from kubesched_extender.settings import ClusterSettings
-from kubesched_extender.watch import _wire
 
 _SECONDS = 30
 _AT_ONCE = 16
@@ -92,7 +92,7 @@ class Api:
         try:
             async with self._client.stream(method, path, headers=headers, **options) as answer:
                 if not answer.is_success:
-                    problem = _wire.message_of(await answer.aread()) or answer.reason_phrase
+                    problem = wire.message_of(await answer.aread()) or answer.reason_phrase
                     if answer.status_code == HTTPStatus.FORBIDDEN and rule and "cannot" in problem:
                         problem += f"; {_remedy(rule)}"
                     raise ApiError(answer.status_code, problem)

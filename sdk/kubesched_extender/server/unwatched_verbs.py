@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Coroutine
 
-from kubesched_extender.child import Job
-from kubesched_extender.cycles import Extender
-from kubesched_extender.link import Link
-from kubesched_extender.protocol import Answer, RequestFailed, Verb
+from kubesched_extender.server.jobs import Jobs
+from kubesched_extender.shared.ipc import Job
+from kubesched_extender.shared.protocol import Answer, RequestFailed, Verb
+from kubesched_extender.shared.stages import Stages
 
 WARNING = (
     "without --kubeconfig or --in-cluster the plugin sees no pods or other objects, and the"
@@ -15,23 +15,23 @@ WARNING = (
 )
 
 
-class Unwatched:
+class UnwatchedVerbs:
     verbs: tuple[Verb, ...] = ("filter", "prioritize", "score")
     problem = None
 
-    def __init__(self, link: Link) -> None:
-        self.link = link
+    def __init__(self, jobs: Jobs) -> None:
+        self.jobs = jobs
 
     def tasks(self) -> list[Coroutine[None, None, None]]:
-        return [self.link.tend()]
+        return [self.jobs.tend()]
 
     def stop(self) -> None:
         """No request waits for another."""
 
     async def answer(self, verb: Verb, body: bytes, left: asyncio.Future[None]) -> Answer:
         try:
-            job = Job(Extender.answer, (verb, body))
-            answer: Answer = await self.link.run(job, lambda: not left.done())
+            job = Job(Stages.answer_unwatched, (verb, body))
+            answer: Answer = await self.jobs.run(job, lambda: not left.done())
         except RequestFailed as failure:
             return Answer.failure(failure.outcome, str(failure), failure.pod)
         return answer

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from kubesched_extender.child import Job, Reply
-from kubesched_extender.metrics import Metrics
-from kubesched_extender.protocol import RequestFailed
-from kubesched_extender.worker import Worker
+from kubesched_extender.server.metrics import Metrics
+from kubesched_extender.server.supervisor import Supervisor
+from kubesched_extender.shared.ipc import Job, Reply
+from kubesched_extender.shared.protocol import RequestFailed
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -18,16 +18,16 @@ _RETRY_SECONDS = 5
 _FINISH_SECONDS = 1
 
 
-class Link:
-    def __init__(self, worker: Worker, metrics: Metrics) -> None:
-        self.worker = worker
+class Jobs:
+    def __init__(self, supervisor: Supervisor, metrics: Metrics) -> None:
+        self.supervisor = supervisor
         self._metrics = metrics
         self._turn = asyncio.Lock()
 
     async def ask(
         self, method: Callable[Concatenate[Any, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Return what a method of the child's `Extender` or `Stages` does, or raise RequestFailed.
+        """Return what a method of `Stages` does, or raise RequestFailed.
 
         Do not cancel it: the job would go on, and its effects be lost.
         """
@@ -45,7 +45,7 @@ class Link:
     async def tend(self) -> None:
         """Replace a process that has ended, without waiting for a request to find that out."""
         while True:
-            await asyncio.sleep(_RETRY_SECONDS if self.worker.problem else TICK)
+            await asyncio.sleep(_RETRY_SECONDS if self.supervisor.problem else TICK)
             async with self._turn:
                 await self._revive()
                 await self.idle()
@@ -57,12 +57,12 @@ class Link:
 
     def close(self) -> None:
         """Kill the plugin if it is still at work."""
-        self.worker.interrupt()
+        self.supervisor.interrupt()
 
     async def exchange(self, job: Job) -> Reply:
         """The caller has the turn."""
         try:
-            reply = await self.worker.ask(job)
+            reply = await self.supervisor.ask(job)
         except RequestFailed as failure:
             return Reply(failure=failure)
         self._metrics.restarts.inc(reply.replaced)
@@ -75,7 +75,7 @@ class Link:
         """Use a turn that no request wants."""
 
     async def _revive(self) -> None:
-        if self.worker.ended:
+        if self.supervisor.ended:
             self._metrics.restarts.inc()
-            if await asyncio.to_thread(self.worker.revive):
+            if await asyncio.to_thread(self.supervisor.revive):
                 await self.restore()

@@ -8,21 +8,7 @@ from collections.abc import Iterator
 import lz4.block
 
 from kubesched_extender.needs import Source
-from kubesched_scheduler.cluster import ApiObject
-
-Change = tuple[Source, str, bytes, bytes | None]
-"""A source, an address, the dictionary, and the packed object, or None if it has been deleted."""
-
-
-def unpacked(change: Change) -> tuple[ApiObject, str | None]:
-    """Return the object, and a pod's node. That is None for a deleted object, which has no data."""
-    (api_version, kind, _), address, sample, packed = change
-    namespace, _, name = address.rpartition("/")
-    if packed is None:
-        return ApiObject(kind, name, namespace, "", b"", api_version), None
-    uid, node, compressed = packed.split(b" ", 2)
-    data = lz4.block.decompress(compressed, dict=sample)
-    return ApiObject(kind, name, namespace, uid.decode(), data, api_version), node.decode()
+from kubesched_extender.shared.ipc import Change
 
 
 class _Table:
@@ -33,7 +19,7 @@ class _Table:
         self.unsent: dict[str, None] = {}
 
 
-class Mirror:
+class ObjectCache:
     def __init__(self, sources: tuple[Source, ...]) -> None:
         self._tables = {source: _Table() for source in sources}
         self.changes = 0

@@ -12,10 +12,10 @@ from http import HTTPStatus
 
 from prometheus_client import Counter
 
-from kubesched_extender import log
 from kubesched_extender.needs import RETRY
-from kubesched_extender.protocol import PodHeader
-from kubesched_extender.watch import Api, ApiError
+from kubesched_extender.server.kube.client import Api, ApiError
+from kubesched_extender.shared import log
+from kubesched_extender.shared.protocol import PodHeader
 
 CONDITION = "kubesched.io/Retried"
 PER_SECOND = 20

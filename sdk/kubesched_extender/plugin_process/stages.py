@@ -10,13 +10,16 @@ import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from kubesched_extender.cycles import REMEMBERED_BYTES, REMEMBERED_PODS, ServedCycle
 from kubesched_extender.needs import Needs
-from kubesched_extender.objects import read_pod
-from kubesched_extender.protocol import (
+from kubesched_extender.plugin_process.cycles import (
+    REMEMBERED_BYTES,
+    REMEMBERED_PODS,
+    Extender,
+    ServedCycle,
+)
+from kubesched_extender.plugin_process.requests import read_pod
+from kubesched_extender.shared.protocol import (
     Answer,
     Nodes,
     Outcome,
@@ -25,7 +28,8 @@ from kubesched_extender.protocol import (
     Verb,
     priority_list,
 )
-from kubesched_extender.recent import Recent
+from kubesched_extender.shared.recent import Recent
+from kubesched_extender.shared.stages import Filtered, News, Ready, Stages, Wait
 from kubesched_host.records import UNRESOLVABLE, Event, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import (
@@ -43,35 +47,14 @@ OVERTIME_PER_POD = 0.001
 _UNSEEN = Verdict(UNRESOLVABLE, "node(s) had not yet reached the plugin's watch")
 
 
-class Filtered(NamedTuple):
-    feasible: list[str]
-    refused: dict[str, Verdict]
-
-
-class Wait(NamedTuple):
-    seconds: float
-    expired: str
-    """The reason to give if they pass."""
-
-
-class Ready(NamedTuple):
-    pod: ApiObject | None
-    """As the store counts it."""
-    annotations: dict[str, str]
-
-
-@dataclass
-class News:
-    """What a stage did beside its answer."""
-
-    events: list[Event] = field(default_factory=list)
-    allowed: list[str] = field(default_factory=list)
-    rejected: list[str] = field(default_factory=list)
-    """Those two are the UIDs of pods that waited. The rejected have been unreserved."""
-
-
-class Stages:
-    def __init__(self, plugin: Plugin, send_event: Callable[[Event], None]) -> None:
+class PluginStages(Stages):
+    def __init__(
+        self,
+        plugin: Plugin,
+        send_event: Callable[[Event], None],
+        starting: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._unwatched = Extender(plugin, starting)
         self.cluster = Cluster()
         self._needs = Needs.of(plugin.guest)
         self.timeout = self._limit = plugin.guest.limits.timeout
@@ -128,7 +111,10 @@ class Stages:
         return news
 
     def nothing(self) -> None:
-        """Carry changes one way, and news the other."""
+        pass
+
+    def answer_unwatched(self, verb: Verb, body: bytes) -> Answer:
+        return self._unwatched.answer(verb, body)
 
     def filter(self, pod: bytes, names: Sequence[str]) -> Filtered:
         cycle = self._start(pod, names)

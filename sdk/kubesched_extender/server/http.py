@@ -11,11 +11,11 @@ from aiohttp import web
 from prometheus_client.exposition import choose_encoder
 
 from kubesched_build.limits import MIB
-from kubesched_extender import log
-from kubesched_extender.metrics import Metrics
-from kubesched_extender.protocol import Answer, Outcome, RequestFailed, Verb
-from kubesched_extender.unwatched import Unwatched
-from kubesched_extender.watched import Watched
+from kubesched_extender.server.metrics import Metrics
+from kubesched_extender.server.unwatched_verbs import UnwatchedVerbs
+from kubesched_extender.server.verbs import Verbs
+from kubesched_extender.shared import log
+from kubesched_extender.shared.protocol import Answer, Outcome, RequestFailed, Verb
 
 MAX_IN_FLIGHT = 128
 """Each holds its body in memory. A scheduler has one at a time, apart from its binds."""
@@ -24,11 +24,11 @@ BODY_SECONDS = 30
 
 
 class Endpoints:
-    def __init__(self, service: Watched | Unwatched, metrics: Metrics, body_limit: int) -> None:
+    def __init__(self, service: Verbs | UnwatchedVerbs, metrics: Metrics, body_limit: int) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
         self._service, self._metrics, self._body_limit = service, metrics, body_limit
-        self._worker = service.link.worker
+        self._supervisor = service.jobs.supervisor
         self._in_flight = self._binds = 0
         self._answering: set[asyncio.Task[Answer]] = set()
         # Scrapes wait for a stuck plugin, which the loop's own threads must be free to kill.
@@ -40,7 +40,7 @@ class Endpoints:
     def probes(self) -> web.Application:
         """Return the endpoints that change nothing."""
         application = web.Application(client_max_size=self._body_limit + 1)
-        application.router.add_get("/healthz", partial(_probe, lambda: self._worker.problem))
+        application.router.add_get("/healthz", partial(_probe, lambda: self._supervisor.problem))
         application.router.add_get("/readyz", partial(_probe, self._unready))
         application.router.add_get("/metrics", self._expose)
         return application
@@ -119,7 +119,7 @@ class Endpoints:
             log.write("error", "request failed", **about, error=answer.problem)
 
     def _unready(self) -> str | None:
-        return self._worker.problem or self._service.problem
+        return self._supervisor.problem or self._service.problem
 
     async def _expose(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))

@@ -8,11 +8,11 @@ from http import HTTPStatus
 from typing import Protocol
 from urllib.parse import quote
 
-from kubesched_extender import log
-from kubesched_extender.mirror import Mirror
 from kubesched_extender.needs import NODES, PODS, READ, Rule, Source
-from kubesched_extender.watch._api import Api, ApiError
-from kubesched_extender.watch._wire import Json, Protobuf, Seen
+from kubesched_extender.server.kube.client import Api, ApiError
+from kubesched_extender.server.kube.wire import Json, Protobuf, Seen
+from kubesched_extender.server.object_cache import ObjectCache
+from kubesched_extender.shared import log
 
 PAGE = 500
 STALE_SECONDS = 5
@@ -27,19 +27,19 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 class Listener(Protocol):
     def shown(self, source: Source, new: Seen, deleted: bool) -> None:
-        """Hear of an object, and put it in the mirror if it is to be kept."""
+        """Hear of an object, and put it in the cache if it is to be kept."""
 
     def listed(self, source: Source, began: float) -> None:
         """Hear that every object which has existed since `began` has been shown."""
 
 
 class Watcher:
-    def __init__(self, source: Source, api: Api, mirror: Mirror, listener: Listener) -> None:
+    def __init__(self, source: Source, api: Api, cache: ObjectCache, listener: Listener) -> None:
         self.source = source
         self.lists = 0
         self.heard = time.monotonic()
         """When the API server last sent anything."""
-        self._api, self._mirror, self._listener = api, mirror, listener
+        self._api, self._cache, self._listener = api, cache, listener
         self._wire = (Protobuf if source in (NODES, PODS) else Json)(source)
         self._query = {"fieldSelector": _UNFINISHED} if source == PODS else {}
         self._path = self._version = self._failure = ""
@@ -106,7 +106,7 @@ class Watcher:
 
     async def _list(self) -> None:
         await self._locate()
-        began, gone, rest = time.monotonic(), self._mirror.addresses(self.source), ""
+        began, gone, rest = time.monotonic(), self._cache.addresses(self.source), ""
         while True:
             chunks = self._get({"limit": PAGE, "continue": rest}, _LIST_SECONDS)
             page = self._wire.page(b"".join([chunk async for chunk in chunks]))
@@ -116,7 +116,7 @@ class Watcher:
             if not (rest := page.rest):
                 break
         for address in gone:
-            self._mirror.delete(self.source, address)
+            self._cache.delete(self.source, address)
         self._listener.listed(self.source, began)
         self._version = page.version
         self.lists += 1

@@ -1,9 +1,5 @@
-"""The process in which the plugin runs.
+"""Starts the plugin, and then does the server's jobs one at a time."""
 
-It sends `Started` or a KubeschedError, and then a `Reply` to each `Job`.
-"""
-
-import ctypes
 import multiprocessing
 import os
 import signal
@@ -11,25 +7,32 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
 
 import psutil
 
 from kubesched._errors import KubeschedError
 from kubesched._runtime.hooks import HOOKS
 from kubesched._runtime.output import diverted
-from kubesched_extender import background, log
-from kubesched_extender.channel import Channel
-from kubesched_extender.cycles import Extender
-from kubesched_extender.mirror import Change, unpacked
 from kubesched_extender.needs import Needs
-from kubesched_extender.pinned import Pinned
-from kubesched_extender.protocol import Outcome, RequestFailed
+from kubesched_extender.plugin_process import background
+from kubesched_extender.plugin_process.stages import PluginStages
 from kubesched_extender.settings import PluginSettings
-from kubesched_extender.stages import News, Stages
+from kubesched_extender.shared import log
+from kubesched_extender.shared.channel import Channel
+from kubesched_extender.shared.ipc import (
+    ADDRESS_BYTES,
+    Begun,
+    Job,
+    Refreshes,
+    Reply,
+    Started,
+    unpacked,
+)
+from kubesched_extender.shared.pinned import Pinned
+from kubesched_extender.shared.protocol import Outcome, RequestFailed
+from kubesched_extender.shared.stages import News
 from kubesched_host import stack
 from kubesched_host.limits import Limits
 from kubesched_host.records import Event
@@ -37,64 +40,13 @@ from kubesched_scheduler.cycle import CycleFailed
 from kubesched_scheduler.plugins import Plugin, identify, open_guest
 
 _UNSENT_EVENTS = 1000
-_ADDRESS_BYTES = 63 + 1 + 253
-
-
-class Started(NamedTuple):
-    name: str
-    identity: tuple[str, str]
-    """Its version and digest."""
-    needs: Needs
-    uncarried: tuple[str, ...]
-    """The plugin's methods that no request leads to."""
-    refreshes: bool
-    code: Pinned
-
-
-class Job(NamedTuple):
-    method: Callable[..., Any]
-    """Of `Stages` with a watch, and of `Extender` without."""
-    args: tuple[object, ...] = ()
-    kwargs: Mapping[str, object] = {}
-    changes: Sequence[Change] = ()
-    settled: Sequence[str] = ()
-    """Those two are for `Stages.update`, which runs first."""
-
-
-class Begun(ctypes.Structure):
-    """When a job's hooks started. It is in shared memory, since a message would wake the server."""
-
-    _fields_ = (
-        ("pod", ctypes.c_char * _ADDRESS_BYTES),
-        ("timeout", ctypes.c_double),
-        ("at", ctypes.c_double),
-    )
-    pod: bytes
-    timeout: float
-    at: float
-    """By `time.monotonic`, or 0 if they have not."""
-
-
-class Reply(NamedTuple):
-    value: Any = None
-    failure: RequestFailed | None = None
-    news: News = News()
-    replaced: int = 0
-    """How many instances the job cost, if the process can go on."""
-    spent: bool = False
-    """Whether the process must be replaced."""
-
-    def result(self) -> Any:
-        if self.failure:
-            raise self.failure
-        return self.value
 
 
 def main(
     end: socket.socket,
     scraper: Connection,
     begun: Begun,
-    tally: background.Refreshes,
+    tally: Refreshes,
     settings: PluginSettings,
 ) -> None:
     parent = Channel(end)
@@ -130,7 +82,8 @@ class _Work:
         self, parent: Channel, begun: Begun, plugin: Plugin, events: deque[Event], *, watched: bool
     ) -> None:
         self._parent, self._begun, self._plugin, self._events = parent, begun, plugin, events
-        self._target = Stages(plugin, events.append) if watched else Extender(plugin, self._begin)
+        self._target = PluginStages(plugin, events.append, self._begin)
+        self._watched = watched
         self._process = psutil.Process()
         self._peak: int = self._process.memory_info().rss
         self._kept = 0
@@ -140,7 +93,7 @@ class _Work:
             self._parent.send(self._do(self._parent.receive()))
 
     def _do(self, job: Job) -> Reply:
-        stages = self._target if isinstance(self._target, Stages) else None
+        stages = self._target if self._watched else None
         before = self._plugin.replaced
         if stages:
             stages.update(map(unpacked, job.changes), job.settled)
@@ -148,7 +101,7 @@ class _Work:
             with stages.timed() if stages else nullcontext() as timeout:
                 if stages:
                     self._begin("", timeout)
-                reply = Reply(job.method(self._target, *job.args, **job.kwargs))
+                reply = Reply(getattr(self._target, job.method.__name__)(*job.args, **job.kwargs))
         except RequestFailed as failure:
             reply = Reply(failure=failure)
         except CycleFailed as failure:
@@ -167,7 +120,7 @@ class _Work:
 
     def _begin(self, pod: str, timeout: float | None = None) -> None:
         self._rise()
-        self._begun.pod = pod.encode(errors="replace")[:_ADDRESS_BYTES]
+        self._begun.pod = pod.encode(errors="replace")[:ADDRESS_BYTES]
         self._begun.timeout = timeout or self._plugin.guest.limits.timeout
         self._begun.at = time.monotonic()
 

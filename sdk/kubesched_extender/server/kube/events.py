@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 from prometheus_client import Counter
 
-from kubesched_extender import log
 from kubesched_extender.needs import EVENTS
-from kubesched_extender.recent import Recent
-from kubesched_extender.watch import Api, ApiError
+from kubesched_extender.server.kube.client import Api, ApiError
+from kubesched_extender.shared import log
+from kubesched_extender.shared.recent import Recent
 from kubesched_host.records import Event, Reference
 
 PER_SECOND = 50

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw
 
-from kubesched_extender import log
-from kubesched_extender.protocol import Args, Outcome, RequestFailed
-from kubesched_extender.recent import Recent
+from kubesched_extender.shared import log
+from kubesched_extender.shared.protocol import Args, Outcome, RequestFailed
+from kubesched_extender.shared.recent import Recent
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.limits import MAX_DEPTH, TOO_DEEP, too_deep

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from kubesched._errors import InputError
-from kubesched_extender import log
 from kubesched_extender.settings import ServerSettings
+from kubesched_extender.shared import log
 
 
 def server_context(settings: ServerSettings) -> ssl.SSLContext | None:

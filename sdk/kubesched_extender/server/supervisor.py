@@ -21,12 +21,11 @@ from typing import Self
 from prometheus_client import Metric
 
 from kubesched._errors import KubeschedError, PluginError
-from kubesched_extender import child, log
-from kubesched_extender.background import Refreshes
-from kubesched_extender.channel import Channel
-from kubesched_extender.cycles import over_time
-from kubesched_extender.protocol import Outcome, RequestFailed
 from kubesched_extender.settings import PluginSettings
+from kubesched_extender.shared import ipc, log
+from kubesched_extender.shared.channel import Channel
+from kubesched_extender.shared.ipc import Refreshes, over_time
+from kubesched_extender.shared.protocol import Outcome, RequestFailed
 
 GRACE = 0.5
 """Seconds past the timeout in which the child can still end the request itself."""
@@ -38,7 +37,7 @@ _SCRAPE_PATIENCE = 2.0
 _SPAWN = multiprocessing.get_context("spawn")
 
 
-class Worker:
+class Supervisor:
     """Raises KubeschedError if the plugin does not start. One job runs at a time."""
 
     _process: BaseProcess
@@ -51,7 +50,7 @@ class Worker:
         self.problem: str | None = None
         """Why the last restart failed."""
         self._settings = settings
-        self._begun: child.Begun = _SPAWN.RawValue(child.Begun)
+        self._begun: ipc.Begun = _SPAWN.RawValue(ipc.Begun)
         self._lock = threading.Lock()
         self._closed = self._busy = False
         self._scraping, self._scrapes = threading.Lock(), 0
@@ -66,7 +65,7 @@ class Worker:
     def ended(self) -> bool:
         return not (self._closed or self._process.is_alive())
 
-    async def ask(self, job: child.Job) -> child.Reply:
+    async def ask(self, job: ipc.Job) -> ipc.Reply:
         """Raise RequestFailed if the process gives no reply."""
         if self.problem:
             raise RequestFailed(Outcome.PLUGIN_ERROR, self.problem)
@@ -125,13 +124,13 @@ class Worker:
         self._stop(_CLOSE_PATIENCE)
         self._copies.close()
 
-    async def _exchange(self, job: child.Job) -> child.Reply:
+    async def _exchange(self, job: ipc.Job) -> ipc.Reply:
         begun = self._begun
         begun.at, begun.pod = 0, b""
         try:
             async with asyncio.timeout(None) as limit:
                 self._look(limit)
-                reply: child.Reply = await self._channel.ask(job)
+                reply: ipc.Reply = await self._channel.ask(job)
                 return reply
         except TimeoutError:
             await asyncio.to_thread(self._stop, 0)
@@ -153,18 +152,18 @@ class Worker:
         else:
             self._looking = asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._look, limit)
 
-    def _start(self, path: Path) -> child.Started:
+    def _start(self, path: Path) -> ipc.Started:
         (ours, theirs), (self._scraper, scraped) = socket.socketpair(), _SPAWN.Pipe()
         self._channel = Channel(ours)
         with theirs, scraped:
             given = theirs, scraped, self._begun, self.refreshes, replace(self._settings, path=path)
-            process = _SPAWN.Process(target=child.main, args=given)
+            process = _SPAWN.Process(target=ipc.enter_plugin_process, args=given)
             process.start()
         self._process = process
         try:
             with self._working():
                 patience = START_SECONDS if self._settings.timeout else None
-                message: child.Started | KubeschedError = self._channel.receive(patience)
+                message: ipc.Started | KubeschedError = self._channel.receive(patience)
         except TimeoutError:
             self._stop(0)
             problem = f"still starting after {START_SECONDS} s; find what it waits for"

@@ -4,34 +4,36 @@ import time
 from collections.abc import Coroutine
 from itertools import islice
 
-from kubesched_extender.child import Job, Reply
-from kubesched_extender.events import Events
-from kubesched_extender.holds import Hold
-from kubesched_extender.link import Link
-from kubesched_extender.metrics import Metrics, WatchMetrics
-from kubesched_extender.mirror import Mirror
 from kubesched_extender.needs import PODS, Source
-from kubesched_extender.placements import Placement, Placements
-from kubesched_extender.recent import Recent
-from kubesched_extender.retries import Retries
-from kubesched_extender.stages import Stages
-from kubesched_extender.watch import Api, Seen, Watcher
-from kubesched_extender.worker import Worker
+from kubesched_extender.server.holds import Hold
+from kubesched_extender.server.jobs import Jobs
+from kubesched_extender.server.kube.client import Api
+from kubesched_extender.server.kube.events import Events
+from kubesched_extender.server.kube.retries import Retries
+from kubesched_extender.server.kube.watcher import Watcher
+from kubesched_extender.server.kube.wire import Seen
+from kubesched_extender.server.metrics import Metrics, WatchMetrics
+from kubesched_extender.server.object_cache import ObjectCache
+from kubesched_extender.server.placements import Placement, Placements
+from kubesched_extender.server.supervisor import Supervisor
+from kubesched_extender.shared.ipc import Job, Reply
+from kubesched_extender.shared.recent import Recent
+from kubesched_extender.shared.stages import Stages
 
 _BATCH = 1000
 _DEPARTURES = 10_000
 _NOTHING = Job(Stages.nothing)
 
 
-class View(Link):
+class Sync(Jobs):
     """Every job is preceded by the changes that its process has not yet heard."""
 
-    def __init__(self, worker: Worker, metrics: Metrics, api: Api) -> None:
-        super().__init__(worker, metrics)
-        self.needs = worker.plugin.needs
-        self._mirror = mirror = Mirror(self.needs.watches)
-        self._watchers = [Watcher(each, api, mirror, self) for each in self.needs.watches]
-        self.metrics = WatchMetrics(metrics.registry, self._watchers, mirror)
+    def __init__(self, supervisor: Supervisor, metrics: Metrics, api: Api) -> None:
+        super().__init__(supervisor, metrics)
+        self.needs = supervisor.plugin.needs
+        self._cache = cache = ObjectCache(self.needs.watches)
+        self._watchers = [Watcher(each, api, cache, self) for each in self.needs.watches]
+        self.metrics = WatchMetrics(metrics.registry, self._watchers, cache)
         self.hold = Hold(self.metrics)
         self.placements = Placements(self, api, self.metrics, self._settle)
         self.retries = Retries(api, lambda: self.changes, self.metrics.retries)
@@ -55,7 +57,7 @@ class View(Link):
     @property
     def changes(self) -> int:
         """Grows with anything that could change the plugin's mind."""
-        return self._mirror.changes + self._freed + self.worker.refreshes.successes
+        return self._cache.changes + self._freed + self.supervisor.refreshes.successes
 
     def tasks(self) -> list[Coroutine[None, None, None]]:
         return [self.retries.run(), self._events.run(), *(each.run() for each in self._watchers)]
@@ -66,11 +68,11 @@ class View(Link):
         if source == PODS:
             self._follow(new, deleted)
         if deleted:
-            self._mirror.delete(source, new.address)
+            self._cache.delete(source, new.address)
         elif source != PODS or self.needs.keeps_pods:
             # A retry updates a pending pod, and must not be the reason for another.
             pending = source == PODS and not new.node
-            self._mirror.put(source, new.address, new.uid, new.node, new.data, quiet=pending)
+            self._cache.put(source, new.address, new.uid, new.node, new.data, quiet=pending)
 
     def _follow(self, new: Seen, deleted: bool) -> None:
         """Tell those who wait for news of a pod."""
@@ -100,13 +102,13 @@ class View(Link):
     # To the plugin's process
 
     async def exchange(self, job: Job) -> Reply:
-        while len(changes := list(islice(self._mirror.drain(), _BATCH))) == _BATCH:
+        while len(changes := list(islice(self._cache.drain(), _BATCH))) == _BATCH:
             await super().exchange(_NOTHING._replace(changes=changes))
         # Only now, so that an assumed pod is never missing before the watch's takes its place.
         settled, self._settled = self._settled, []
         whole = self.problem is None
         reply = await super().exchange(job._replace(changes=changes, settled=settled))
-        self._fed = self._fed or (whole and not self.worker.ended)
+        self._fed = self._fed or (whole and not self.supervisor.ended)
         self.placements.hear(reply.news)
         for event in reply.news.events:
             self._events.add(event)
@@ -114,11 +116,11 @@ class View(Link):
 
     async def restore(self) -> None:
         self._fed = False
-        self._mirror.resend()
+        self._cache.resend()
         await self.placements.restore()
 
     async def idle(self) -> None:
-        if self._mirror.unsent or self._settled or self.behind:
+        if self._cache.unsent or self._settled or self.behind:
             await self.exchange(_NOTHING)
 
     def _settle(self, placement: Placement) -> None:

@@ -12,10 +12,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kubesched_extender import log, protocol
-from kubesched_extender.objects import Reader, Request
-from kubesched_extender.protocol import Answer, Outcome, RequestFailed, Verb
-from kubesched_extender.recent import Recent
+from kubesched_extender.plugin_process.requests import Reader, Request
+from kubesched_extender.shared import log, protocol
+from kubesched_extender.shared.ipc import over_time
+from kubesched_extender.shared.protocol import Answer, Outcome, RequestFailed, Verb
+from kubesched_extender.shared.recent import Recent
 from kubesched_host.records import Event, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, filter_nodes, score_nodes
@@ -136,7 +137,3 @@ class Extender:
         )
         filter_nodes(cycle, nodes)
         return cycle
-
-
-def over_time(timeout: float) -> str:
-    return f"the request's hooks took more than {timeout:g} s; speed them up, or raise --timeout"

@@ -11,15 +11,16 @@ from dataclasses import replace
 from aiohttp import web
 
 from kubesched._errors import InputError
-from kubesched_extender import log, tls, unwatched
-from kubesched_extender.endpoints import Endpoints
-from kubesched_extender.link import Link
-from kubesched_extender.metrics import Metrics
+from kubesched_extender.server import tls, unwatched_verbs
+from kubesched_extender.server.http import Endpoints
+from kubesched_extender.server.jobs import Jobs
+from kubesched_extender.server.kube.client import Api
+from kubesched_extender.server.metrics import Metrics
+from kubesched_extender.server.supervisor import Supervisor
+from kubesched_extender.server.sync import Sync
+from kubesched_extender.server.verbs import Verbs
 from kubesched_extender.settings import ClusterSettings, PluginSettings, ServerSettings
-from kubesched_extender.view import View
-from kubesched_extender.watch import Api
-from kubesched_extender.watched import Watched
-from kubesched_extender.worker import Worker
+from kubesched_extender.shared import log
 
 DRAIN_SECONDS = 20
 """With the time to send the last answers, less than the 30 s that Kubernetes gives a pod."""
@@ -34,17 +35,17 @@ def serve(
     """Return after SIGTERM or Ctrl-C. Call it from the main thread."""
     context = tls.server_context(settings)
     api = Api(cluster) if cluster else None
-    with Worker(replace(plugin, watched=bool(cluster))) as worker:
-        if uncarried := ", ".join(worker.plugin.uncarried):
+    with Supervisor(replace(plugin, watched=bool(cluster))) as supervisor:
+        if uncarried := ", ".join(supervisor.plugin.uncarried):
             who = "the extender protocol" if cluster else "a server without a watch"
             log.write("warning", f"{who} cannot carry these hooks, so they never run: {uncarried}")
-        metrics = Metrics(worker)
-        service: Watched | unwatched.Unwatched
+        metrics = Metrics(supervisor)
+        service: Verbs | unwatched_verbs.UnwatchedVerbs
         if api and cluster:
-            service = Watched(View(worker, metrics, api), api, cluster.schedulers)
+            service = Verbs(Sync(supervisor, metrics, api), api, cluster.schedulers)
         else:
-            log.write("warning", unwatched.WARNING)
-            service = unwatched.Unwatched(Link(worker, metrics))
+            log.write("warning", unwatched_verbs.WARNING)
+            service = unwatched_verbs.UnwatchedVerbs(Jobs(supervisor, metrics))
         if "bind" in service.verbs and not (settings.client_ca_file or _is_local(settings.host)):
             raise InputError(
                 f"--host {settings.host}: this plugin binds pods, so anyone who reached the port"
@@ -56,7 +57,7 @@ def serve(
 
 
 async def _serve(
-    service: Watched | unwatched.Unwatched,
+    service: Verbs | unwatched_verbs.UnwatchedVerbs,
     endpoints: Endpoints,
     settings: ServerSettings,
     context: ssl.SSLContext | None,
@@ -66,7 +67,7 @@ async def _serve(
     async with AsyncExitStack() as stack:
         if api:
             stack.push_async_callback(api.close)
-        stack.callback(service.link.close)
+        stack.callback(service.jobs.close)
         if settings.probe_port is not None:
             place = settings.probe_host, settings.probe_port
             _, runner = await _listen(stack, endpoints.probes(), *place, None, "--probe-")
@@ -75,7 +76,7 @@ async def _serve(
         place = settings.host, settings.port
         site, runner = await _listen(stack, endpoints.application(), *place, context, "--")
         for host, port, *_ in runner.addresses:
-            _announce(service.link.worker.plugin.name, host, port, settings)
+            _announce(service.jobs.supervisor.plugin.name, host, port, settings)
         tasks = [asyncio.create_task(each) for each in (*service.tasks(), _wait(stop))]
         for task in tasks:
             stack.callback(task.cancel)
@@ -88,7 +89,7 @@ async def _serve(
         # aiohttp's own shutdown would stop reading the bodies that are still arriving.
         with suppress(TimeoutError):
             await asyncio.wait_for(endpoints.idle.wait(), DRAIN_SECONDS)
-        await service.link.finish()
+        await service.jobs.finish()
 
 
 async def _wait(event: asyncio.Event) -> None:

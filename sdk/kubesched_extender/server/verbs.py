@@ -5,15 +5,15 @@ from collections.abc import Collection, Coroutine
 from http import HTTPStatus
 from urllib.parse import quote
 
-from kubesched_extender import log, protocol
-from kubesched_extender.child import Job
 from kubesched_extender.needs import GET_CLAIM, GET_POD
-from kubesched_extender.placements import bind
-from kubesched_extender.protocol import Answer, Outcome, PodHeader, RequestFailed, Verb
-from kubesched_extender.recent import Recent
-from kubesched_extender.stages import Filtered, Stages
-from kubesched_extender.view import View
-from kubesched_extender.watch import Api, ApiError
+from kubesched_extender.server.kube.client import Api, ApiError
+from kubesched_extender.server.placements import bind
+from kubesched_extender.server.sync import Sync
+from kubesched_extender.shared import log, protocol
+from kubesched_extender.shared.ipc import Job
+from kubesched_extender.shared.protocol import Answer, Outcome, PodHeader, RequestFailed, Verb
+from kubesched_extender.shared.recent import Recent
+from kubesched_extender.shared.stages import Filtered, Stages
 from kubesched_host.records import UNRESOLVABLE, Verdict
 
 _REMEMBERED_PODS, _REMEMBERED_BYTES = 1024, 32 * 2**20
@@ -24,28 +24,28 @@ _WHOLE_NODES = (
 )
 
 
-class Watched:
+class Verbs:
     """With `schedulers`, the pods of any other profile pass untouched."""
 
-    def __init__(self, view: View, api: Api, schedulers: Collection[str]) -> None:
-        self.link = self._view = view
-        self._api, self._schedulers, self._needs = api, schedulers, view.needs
+    def __init__(self, sync: Sync, api: Api, schedulers: Collection[str]) -> None:
+        self.jobs = self._sync = sync
+        self._api, self._schedulers, self._needs = api, schedulers, sync.needs
         self.verbs: tuple[Verb, ...] = ("filter", "prioritize", "score", "preempt")
-        self.verbs += ("bind",) if view.needs.binds else ()
+        self.verbs += ("bind",) if sync.needs.binds else ()
         self._filtered: Recent[str, PodHeader] = Recent(_REMEMBERED_PODS, _REMEMBERED_BYTES)
         self._stopping = False
 
     @property
     def problem(self) -> str | None:
-        loading = "the plugin's process is loading the cluster" if self._view.behind else None
-        return self._view.problem or loading
+        loading = "the plugin's process is loading the cluster" if self._sync.behind else None
+        return self._sync.problem or loading
 
     def tasks(self) -> list[Coroutine[None, None, None]]:
-        return [self._view.tend(), *self._view.tasks()]
+        return [self._sync.tend(), *self._sync.tasks()]
 
     def stop(self) -> None:
         self._stopping = True
-        for placement in self._view.placements.live.values():
+        for placement in self._sync.placements.live.values():
             if not placement.allowed:
                 placement.give_up("the server is stopping")
 
@@ -71,38 +71,38 @@ class Watched:
         except ApiError as error:
             answer = Answer.failure(Outcome.API_ERROR, str(error))
         if verb == "bind" and answer.outcome == Outcome.REFUSED:
-            self._view.metrics.refused.inc()
+            self._sync.metrics.refused.inc()
         return answer._replace(pod=pod.address if pod else "")
 
     async def _filter(
         self, pod: PodHeader, nodes: protocol.Nodes, left: asyncio.Future[None]
     ) -> Filtered:
-        view, names = self._view, nodes.names()
+        sync, names = self._sync, nodes.names()
         self._filtered.put(pod.uid, pod, len(pod.json))
         if not self._is_ours(pod):
             return Filtered(names, {})
         await self._take_turn(pod)
-        await view.placements.withdraw(pod.uid)
+        await sync.placements.withdraw(pod.uid)
         will_bind = self._needs.binds and nodes.whole is None
         early = will_bind and self._needs.counts and await self._awaits_volumes(pod)
-        changes = view.changes
+        changes = sync.changes
         job = Job(Stages.choose if early else Stages.filter, (pod.json, names))
-        filtered: Filtered = await view.run(job, lambda: not left.done())
+        filtered: Filtered = await sync.run(job, lambda: not left.done())
         if early and filtered.feasible:
             filtered = await self._reserve_early(pod, filtered)
         if not filtered.feasible:
-            view.retries.rejected(pod, changes)
+            sync.retries.rejected(pod, changes)
         else:
-            view.retries.forget(pod.uid)
+            sync.retries.forget(pod.uid)
             if will_bind and not early:
-                view.hold.expect(pod.uid)
+                sync.hold.expect(pod.uid)
         return filtered
 
     async def _reserve_early(self, pod: PodHeader, filtered: Filtered) -> Filtered:
         """Its /bind comes once its volumes are made on the node, too late to refuse that node."""
         (node,) = filtered.feasible
-        await self._view.placements.withdraw(pod.uid)
-        placement = self._view.placements.start(pod, node)
+        await self._sync.placements.withdraw(pod.uid)
+        placement = self._sync.placements.start(pod, node)
         await placement.until(lambda: placement.reserved or placement.failure)
         if placement.failure and placement.failure.outcome == Outcome.REFUSED:
             refusal = Verdict(UNRESOLVABLE, str(placement.failure))
@@ -117,9 +117,9 @@ class Watched:
             return Answer(protocol.priority_list(dict.fromkeys(nodes.names(), 0), verb))
         await self._take_turn(pod)
         job = Job(Stages.score, (verb, pod.uid, pod.json, nodes.listed))
-        answer: Answer = await self._view.run(job, lambda: not left.done())
+        answer: Answer = await self._sync.run(job, lambda: not left.done())
         if self._needs.sees_pods or (self._needs.binds and nodes.whole is None):
-            self._view.hold.expect(pod.uid)
+            self._sync.hold.expect(pod.uid)
         return answer
 
     async def _preempt(
@@ -127,34 +127,34 @@ class Watched:
     ) -> Answer:
         if self._is_ours(pod):
             await self._take_turn(pod)
-            changes = self._view.changes
+            changes = self._sync.changes
             uids = {node: [each.uid for each in its.pods or ()] for node, its in victims.items()}
             job = Job(Stages.preempt, (pod.json, uids))
-            kept = await self._view.run(job, lambda: not left.done())
+            kept = await self._sync.run(job, lambda: not left.done())
             if not (victims := {node: victims[node] for node in kept}):
-                self._view.retries.rejected(pod, changes)
+                self._sync.retries.rejected(pod, changes)
         return Answer(protocol.preemption_result(victims))
 
     async def _bind(self, named: PodHeader, node: str, left: asyncio.Future[None]) -> Answer:
-        view = self._view
+        sync = self._sync
         try:
-            placement = view.placements.live.get(named.uid)
+            placement = sync.placements.live.get(named.uid)
             if not placement or placement.node != node or placement.asked or placement.failure:
                 pod = await self._pod(named)
                 if not self._is_ours(pod):
                     await bind(self._api, pod, node, {})
                     return Answer(protocol.BOUND)
-                await view.placements.withdraw(pod.uid)
+                await sync.placements.withdraw(pod.uid)
                 self._check()
-                if self._stopping or view.departed.get(pod.uid):
+                if self._stopping or sync.departed.get(pod.uid):
                     why = "the server is stopping" if self._stopping else "the pod has been deleted"
                     raise RequestFailed(Outcome.REFUSED, why)
-                placement = view.placements.start(pod, node)
+                placement = sync.placements.start(pod, node)
             placement.set(asked=True)
             left.add_done_callback(lambda _: placement.give_up("the scheduler has stopped waiting"))
             await placement.until(lambda: placement.reserved or placement.failure)
         finally:
-            view.hold.release(named.uid)
+            sync.hold.release(named.uid)
         await placement.until(lambda: placement.bound or placement.failure)
         placement.check()
         return Answer(protocol.BOUND)
@@ -181,11 +181,11 @@ class Watched:
         return False
 
     async def _take_turn(self, pod: PodHeader) -> None:
-        await self._view.hold.wait(pod.uid)
+        await self._sync.hold.wait(pod.uid)
         self._check()
 
     def _check(self) -> None:
-        if problem := self._view.problem:
+        if problem := self._sync.problem:
             raise RequestFailed(Outcome.NOT_READY, problem)
 
     def _is_ours(self, pod: PodHeader) -> bool:

@@ -8,7 +8,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-from kubesched_extender.metrics import WatchMetrics
+from kubesched_extender.server.metrics import WatchMetrics
 
 HOLD_SECONDS = 0.25
 

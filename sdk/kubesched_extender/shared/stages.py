@@ -1,0 +1,80 @@
+"""What the server may ask of the plugin's process, and the types of the answers.
+
+A stage is the part of a pod's scheduling cycle that one of the scheduler's requests asks for. Pods
+are passed as the JSON that the scheduler sent. Any stage may raise `RequestFailed`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from kubesched_extender.shared.protocol import Answer, Verb
+from kubesched_host.records import Event, Verdict
+from kubesched_scheduler.cluster import ApiObject
+
+
+class Filtered(NamedTuple):
+    feasible: list[str]
+    refused: dict[str, Verdict]
+
+
+class Wait(NamedTuple):
+    seconds: float
+    expired: str
+    """The reason to give if they pass."""
+
+
+class Ready(NamedTuple):
+    pod: ApiObject | None
+    """As the store counts it."""
+    annotations: dict[str, str]
+
+
+@dataclass
+class News:
+    """What a stage did beside its answer."""
+
+    events: list[Event] = field(default_factory=list)
+    allowed: list[str] = field(default_factory=list)
+    rejected: list[str] = field(default_factory=list)
+    """Those two are the UIDs of pods that waited. The rejected have been unreserved."""
+
+
+class Stages(Protocol):
+    """`plugin_process.stages.PluginStages` implements these methods."""
+
+    def nothing(self) -> None:
+        """Run no hook. The job still delivers the cluster's changes, and returns `News`."""
+
+    def filter(self, pod: bytes, names: Sequence[str]) -> Filtered:
+        """Start the pod's cycle, and run PreFilter and Filter over these nodes."""
+
+    def choose(self, pod: bytes, names: Sequence[str]) -> Filtered:
+        """Filter, and pass only one node, which has the plugin's best score."""
+
+    def score(self, verb: Verb, uid: str, pod: bytes, listed: bytes) -> Answer:
+        """Score the nodes of a JSON list, and return the encoded answer for the scheduler."""
+
+    def preempt(self, pod: bytes, victims: Mapping[str, Sequence[str]]) -> list[str]:
+        """Return the nodes that pass without their victims, which are given by UID."""
+
+    def reserve(self, uid: str, pod: bytes, node: str, allowed: bool = False) -> Wait | None:
+        """Run Reserve and Permit. `allowed` says that the pod has already done its waiting."""
+
+    def assume(self, pod: ApiObject) -> None:
+        """Count a pod on its node until the watch shows it there."""
+
+    def expire(self, uid: str) -> None:
+        """Reject a pod that waits at Permit, unless it has just been allowed."""
+
+    def pre_bind(self, uid: str) -> Ready:
+        """Run PreBind for a reserved pod."""
+
+    def post_bind(self, uid: str) -> None:
+        """Run PostBind, and end the pod's reservation."""
+
+    def unreserve(self, uid: str) -> None:
+        """Run Unreserve, and end the pod's reservation."""
+
+    def answer_unwatched(self, verb: Verb, body: bytes) -> Answer:
+        """Answer a request that carries whole nodes, for a server that has no watch."""
