@@ -212,7 +212,9 @@ class PluginStages(Stages):
         """What PreFilter counted has no `remove_pod` to correct it, so it runs for each node."""
         for node in self._known(victims):
             cycle = self._cycle(blank.pod)
-            with self.cluster.without(filter(None, map(self.cluster.pods.get, victims[node]))):
+            with self.cluster.suppose(
+                removed=filter(None, map(self.cluster.pods.get, victims[node]))
+            ):
                 fits = filter_nodes(cycle, [node])
             yield from fits
             if time.monotonic() > blank.deadline - self.timeout + self._limit / 2:
@@ -223,7 +225,7 @@ class PluginStages(Stages):
         with ExitStack() as undo:
             for victim in filter(None, map(self.cluster.pods.get, uids)):
                 undo.callback(change_pods, cycle, "addpod", victim, node)
-                undo.enter_context(self.cluster.without([victim]))
+                undo.enter_context(self.cluster.suppose(removed=[victim]))
                 change_pods(cycle, "removepod", victim, node)
             return bool(reach(cycle, "filter", [node]))
 

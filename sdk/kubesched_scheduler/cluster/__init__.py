@@ -1,6 +1,6 @@
 """The one store of a cluster's objects, fed by a dump, a placement or a watch."""
 
 from kubesched_scheduler.cluster._objects import ApiObject
-from kubesched_scheduler.cluster._store import FINISHED_PHASES, Cluster
+from kubesched_scheduler.cluster._store import FINISHED_PHASES, Cluster, Nomination
 
-__all__ = ["FINISHED_PHASES", "ApiObject", "Cluster"]
+__all__ = ["FINISHED_PHASES", "ApiObject", "Cluster", "Nomination"]

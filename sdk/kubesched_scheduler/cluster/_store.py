@@ -3,13 +3,19 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import count
+from typing import NamedTuple, TypeVar
+from weakref import ref
 
 from kubesched import Quantity
 from kubesched_scheduler.cluster._images import Images
 from kubesched_scheduler.cluster._load import Load
 from kubesched_scheduler.cluster._objects import ApiObject
 from kubesched_scheduler.cluster.wire import listed
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 FINISHED_PHASES = ("Succeeded", "Failed")
 
@@ -20,12 +26,39 @@ _EMPTY = Load()
 _versions = map(b"%d".__mod__, count(1))
 
 
+class Nomination(NamedTuple):
+    """A claim of a pending pod to the room on a node."""
+
+    pod: ApiObject
+    node: str
+    priority: int
+    """Pods of this priority or lower must leave the room free."""
+
+
+class _PodState(NamedTuple):
+    placed: ApiObject | None
+    node: str
+    assumed: bool
+    nomination: Nomination | None
+
+
+@dataclass
+class _Before:
+    """What one `suppose` block has changed, as it was when the block began."""
+
+    pod_version: bytes
+    pods: dict[str, _PodState] = field(default_factory=dict)
+    nodes: dict[str, tuple[Load | None, bytes | None]] = field(default_factory=dict)
+
+
 class Cluster:
     def __init__(self, objects: Iterable[ApiObject] = ()) -> None:
         self._tables: defaultdict[_Kind, dict[str, ApiObject]] = defaultdict(dict)
         self.nodes = self._tables[_NODE]
         self.pods: dict[str, ApiObject] = {}
         """The pods that take room on a node, by UID."""
+        self.nominations: dict[str, Nomination] = {}
+        """By UID. A nomination ends when its pod is placed or deleted."""
         self.waiting: dict[str, ApiObject] = {}
         """The pods held at Permit, by UID."""
         self.allowed: list[str] = []
@@ -34,6 +67,9 @@ class Cluster:
         """The UIDs that a plugin has rejected and the scheduler has yet to unreserve."""
         self._holders: dict[str, set[str]] = {}
         self._assumed: set[str] = set()
+        self._unbound: dict[str, ApiObject] = {}
+        self._supposed: list[_Before] = []
+        self._followers: list[ref[set[str]]] = []
         self._node_of: dict[str, str] = {}
         self._loads: dict[str, Load] = {}
         self._versions: dict[str | _Kind, bytes] = {}
@@ -55,18 +91,22 @@ class Cluster:
         self._changed(kind, new.name)
         if kind == _POD:
             if old and old.uid != new.uid:
-                self._settle(old.uid)
+                self._drop(old.uid)
             if node:
+                self._unbound.pop(new.uid, None)
                 self._settle(new.uid, new, node)
             elif (view := new.view).status.phase in FINISHED_PHASES:
-                self._settle(new.uid)
-            elif view.spec.node_name or new.uid not in self._assumed:
+                self._drop(new.uid)
+            elif view.spec.node_name:
+                self._unbound.pop(new.uid, None)
                 self._settle(new.uid, new, view.spec.node_name)
+            else:
+                self._put_unbound(new, view.status.nominated_node_name)
 
     def delete(self, old: ApiObject) -> None:
         kind = _kind(old.api_version, old.kind)
         if kind == _POD:
-            self._settle(old.uid)
+            self._drop(old.uid)
         found = self._tables[kind].get(old.address)
         if found and (kind != _POD or found.uid == old.uid):
             del self._tables[kind][old.address]
@@ -102,22 +142,35 @@ class Cluster:
             self._settle(uid)
             self._changed(_POD)
 
+    def nominate(self, pod: ApiObject, node: str, priority: int | None = None) -> None:
+        """Give a pending pod a claim to room on a node, or with no node, end its claim.
+
+        `priority` defaults to the pod's own.
+        """
+        if node and priority is None:
+            priority = pod.view.spec.priority
+        self._nominate(pod.uid, Nomination(pod, node, priority or 0) if node else None)
+
     @contextmanager
-    def without(self, pods: Iterable[ApiObject]) -> Iterator[None]:
-        """Hide these pods from their nodes. Nothing may change in the block."""
-        before: dict[str, tuple[Load, bytes]] = {}
-        for uid in {pod.uid for pod in pods}:
-            node = self._node_of.get(uid, "")
-            if uid in (load := self._loads.get(node, _EMPTY)).pods:
-                if node not in before:
-                    before[node] = load, self._versions[node]
-                    self._loads[node], self._versions[node] = load.copy(), next(_versions)
-                self._loads[node].remove(uid)
+    def suppose(
+        self, added: Iterable[ApiObject] = (), removed: Iterable[ApiObject] = ()
+    ) -> Iterator[None]:
+        """Count pods as on their nodes, or as gone, until the block ends.
+
+        What the block itself assumes, forgets or nominates is undone too, and each node gets its
+        former version back, so cached results stay good. Blocks nest. Do not call `put` or `delete`
+        inside one.
+        """
+        before = _Before(self._versions.get(_POD, b""))
+        self._supposed.append(before)
         try:
+            for pod in removed:
+                self._settle(pod.uid)
+            for pod in added:
+                self.assume(pod)
             yield
         finally:
-            for node, saved in before.items():
-                self._loads[node], self._versions[node] = saved
+            self._undo(self._supposed.pop())
 
     def hold(self, pod: ApiObject, plugins: Iterable[str]) -> None:
         """Have a pod wait until each of these plugins allows it."""
@@ -155,6 +208,26 @@ class Cluster:
         """Return a mark that stands for the node and its pods as they are, in any cluster."""
         return self._versions.get(node, b"")
 
+    def follow(self) -> set[str]:
+        """Return a set that gains the name of each node that changes, or whose pods change.
+
+        The caller clears the set as it catches up. The store holds the set weakly.
+        """
+        changed = {*self.nodes, *self._loads}
+        self._followers = [*(each for each in self._followers if each() is not None), ref(changed)]
+        return changed
+
+    def node_of(self, uid: str) -> str:
+        """Return the node on which a pod takes room, or an empty string."""
+        return self._node_of.get(uid, "")
+
+    def is_assumed(self, uid: str) -> bool:
+        return uid in self._assumed
+
+    def pending(self) -> list[ApiObject]:
+        """Return the unfinished pods that are neither bound nor assumed."""
+        return [pod for uid, pod in self._unbound.items() if uid not in self._assumed]
+
     def pods_on(self, node: str) -> Collection[ApiObject]:
         return self._loads.get(node, _EMPTY).pods.values()
 
@@ -176,10 +249,36 @@ class Cluster:
             self._node_list = b""
             self._touch(name)
 
+    def _put_unbound(self, pod: ApiObject, nominated: str) -> None:
+        """Only a change of `status.nominatedNodeName` overrides a nomination made here."""
+        old, self._unbound[pod.uid] = self._unbound.get(pod.uid), pod
+        if pod.uid in self._assumed:
+            return
+        self._settle(pod.uid)
+        own = self.nominations.get(pod.uid)
+        if own and own.node == nominated:
+            self.nominate(pod, nominated, own.priority)
+        elif nominated != (old.view.status.nominated_node_name if old else ""):
+            self.nominate(pod, nominated)
+
+    def _drop(self, uid: str) -> None:
+        self._unbound.pop(uid, None)
+        self._nominate(uid, None)
+        self._settle(uid)
+
+    def _nominate(self, uid: str, new: Nomination | None) -> None:
+        old = self.nominations.get(uid)
+        if old != new:
+            self._remember(uid, *(each.node for each in (old, new) if each))
+            _assign(self.nominations, uid, new)
+            for each in filter(None, (old, new)):
+                self._touch(each.node)
+
     def _settle(self, uid: str, pod: ApiObject | None = None, node: str = "") -> None:
         """Put a pod on a node, or on none."""
+        former = self._node_of.get(uid, "")
+        self._remember(uid, former, node)
         self._assumed.discard(uid)
-        former = self._node_of.get(uid)
         if former and former != node:
             del self.pods[uid], self._node_of[uid]
             self._loads[former].remove(uid)
@@ -187,17 +286,58 @@ class Cluster:
                 del self._loads[former]
             self._touch(former)
         if pod and node:
+            if uid in self.nominations:
+                self._nominate(uid, None)
             self.pods[uid], self._node_of[uid] = pod, node
             if node not in self._loads:
                 self._loads[node] = Load()
             self._loads[node].put(pod)
             self._touch(node)
 
+    def _remember(self, uid: str, *nodes: str) -> None:
+        """Inside `suppose`, save a pod's state and these nodes' before their first change."""
+        if not self._supposed:
+            return
+        before = self._supposed[-1]
+        if uid not in before.pods:
+            before.pods[uid] = _PodState(
+                self.pods.get(uid),
+                self.node_of(uid),
+                uid in self._assumed,
+                self.nominations.get(uid),
+            )
+        for node in nodes:
+            if node and node not in before.nodes:
+                load = self._loads.get(node)
+                before.nodes[node] = load, self._versions.get(node)
+                if load:
+                    self._loads[node] = load.copy()
+
+    def _undo(self, before: _Before) -> None:
+        for uid, state in before.pods.items():
+            _assign(self.pods, uid, state.placed)
+            _assign(self._node_of, uid, state.node or None)
+            _assign(self.nominations, uid, state.nomination)
+            (self._assumed.add if state.assumed else self._assumed.discard)(uid)
+        for node, (load, version) in before.nodes.items():
+            _assign(self._loads, node, load)
+            self._touch(node)
+            _assign(self._versions, node, version)
+        self._versions[_POD] = before.pod_version
+
     def _touch(self, node: str) -> None:
-        if node in self.nodes or node in self._loads:
-            self._versions[node] = next(_versions)
-        else:
-            del self._versions[node]
+        known = node in self.nodes or node in self._loads
+        _assign(self._versions, node, next(_versions) if known else None)
+        for follower in self._followers:
+            if (changed := follower()) is not None:
+                changed.add(node)
+
+
+def _assign(table: dict[K, V], key: K, value: V | None) -> None:
+    if value is None:
+        table.pop(key, None)
+    else:
+        table[key] = value
 
 
 def _kind(api_version: str, kind: str) -> _Kind:

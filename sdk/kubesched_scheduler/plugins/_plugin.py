@@ -229,7 +229,7 @@ class Plugin:
         uid = pod.uid if pod else ""
         hidden = pod and self.guest.watches and uid in cluster.pods
         instance = None
-        with self._lock, cluster.without([pod]) if pod and hidden else _NOTHING:
+        with self._lock, cluster.suppose(removed=[pod]) if pod and hidden else _NOTHING:
             if self._closed:
                 raise PluginError(f'plugin "{self.name}" is closed')
             host.cluster = cluster

@@ -94,7 +94,7 @@ def test_a_nodes_pods_requests_and_version_follow_every_change(steps):
         elif action == "forget":
             cluster.forget(name)
         elif action == "hide":
-            with cluster.without([each]):
+            with cluster.suppose(removed=[each]):
                 check({uid: value for uid, value in placed.items() if uid != name})
         elif action == "read":
             check(placed)
@@ -137,3 +137,34 @@ def test_a_pod_waits_for_every_plugin_that_holds_it():
     assert (cluster.allow_waiting("p", "x"), cluster.allowed) == (True, [])
     assert (cluster.allow_waiting("p", "y"), cluster.allowed) == (True, ["p"])
     assert not cluster.allow_waiting("p", "y")
+
+
+def test_a_supposition_is_undone_whole_with_each_nodes_version():
+    nodes = [node("a"), node("b")]
+    running, nominated = asking("running", 1, "a"), asking("next", 2, nominatedNodeName="b")
+    cluster = Cluster([*nodes, running, nominated])
+
+    def state():
+        loads = [(dict(cluster.requested(name)), cluster.version(name)) for name in "ab"]
+        return loads, dict(cluster.pods), dict(cluster.nominations), cluster.pending()
+
+    before, changed = state(), cluster.follow()
+    with cluster.suppose(removed=[running]):
+        with cluster.suppose(added=[nominated.on_node("a")]):
+            assert (cluster.requested("a"), cluster.nominations) == ({"cpu": 2}, {})
+            assert cluster.pending() == []
+        assert (cluster.requested("a"), [*cluster.nominations]) == ({}, ["next"])
+        cluster.assume(nominated.on_node("b"))
+        changed.clear()
+    assert (state(), changed) == (before, {"a", "b"})
+
+
+def test_a_nomination_follows_the_status_and_ends_with_a_placement():
+    cluster = Cluster([asking("p", 1)])
+    cluster.nominate(asking("p", 1), "a")
+    cluster.put(asking("p", 1, message="an update that is about something else"))
+    assert cluster.nominations["p"].node == "a"
+    cluster.put(asking("p", 1, nominatedNodeName="b"))
+    assert cluster.nominations["p"].node == "b"
+    cluster.put(asking("p", 1, "c"))
+    assert cluster.nominations == {}

@@ -51,7 +51,7 @@ def test_each_change_of_a_node_or_its_pods_is_seen():
         "a": Verdict(UNSCHEDULABLE, "Insufficient cpu", "NodeResourcesFit")
     }
     assert fit.refusals(second, "b") == {}
-    with cluster.without([placed]):
+    with cluster.suppose(removed=[placed]):
         assert fit.refusals(second, "ab") == {}
     assert list(fit.refusals(second, "ab")) == ["a"]
     cluster.delete(node("b"))
