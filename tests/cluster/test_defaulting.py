@@ -2,7 +2,8 @@
 
 import pytest
 
-from kubesched_scheduler.manifests import from_manifest
+from kubesched_scheduler.manifests import from_manifest, load_pods
+from support.charts import FLAWED_POD
 
 pytestmark = pytest.mark.cluster
 
@@ -23,3 +24,12 @@ def test_nodes(cluster, fields):
     assert ours.metadata.namespace == theirs.metadata.namespace
     assert repr(ours.spec) == repr(theirs.spec)
     assert repr(ours.status) == repr(theirs.status)
+
+
+def test_a_flawed_pod_is_read_as_kubectl_reads_it(cluster, tmp_path):
+    cluster.kubectl("apply", "-f", "-", text=FLAWED_POD)
+    theirs = from_manifest(cluster.pods()["flawed"], "Pod").view
+    (path := tmp_path / "pod.yaml").write_text(FLAWED_POD, "utf-8")
+    ours = load_pods(path)[0].view
+    assert dict(ours.metadata.labels) == dict(theirs.metadata.labels)
+    assert repr(ours.spec.containers[0].env) == repr(theirs.spec.containers[0].env)

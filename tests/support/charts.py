@@ -235,3 +235,24 @@ REPLICAS = {
     for manifest, count in (*((each, 1) for each in _PODS), *_WORKLOADS)
 }
 """How many pods have each value of the label `case`."""
+
+
+FLAWED_POD = """\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: flawed
+  labels:
+    app: first
+    app: second
+spec:
+  containers:
+  - name: app
+    image: app:1
+    env:
+    - name: PORT
+      value: !!string 80
+    - name: GREETING
+      value: !!binary aGk=
+"""
+"""A pod with a repeated key and an unknown tag, which `kubectl apply` accepts."""

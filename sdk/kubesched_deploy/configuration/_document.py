@@ -4,9 +4,12 @@ from typing import Any
 
 from kubesched_deploy.names import own_name
 from kubesched_scheduler.manifests.objects import Warn
+from kubesched_scheduler.manifests.problems import describe
 from kubesched_scheduler.profiles import API_VERSION, DEFAULT_SCHEDULER, KIND, read_configuration
 
 Config = dict[str, Any]
+
+_LOCK = "leases"
 
 
 def starting_point(file: str | None, scheduler_name: str | None, warn: Warn) -> Config:
@@ -14,6 +17,13 @@ def starting_point(file: str | None, scheduler_name: str | None, warn: Warn) -> 
     config: Config = {"apiVersion": API_VERSION, "kind": KIND}
     if file:
         config = _without_nulls(read_configuration(file, warn).value)
+    election = config.get("leaderElection", {})
+    if election.get("resourceLock") not in (None, "", _LOCK):
+        warn(
+            f"{file}: leaderElection.resourceLock was {describe(election['resourceLock'])}, and is"
+            f' now "{_LOCK}": kube-scheduler does not start with any other lock'
+        )
+        election["resourceLock"] = _LOCK
     profiles = config.pop("profiles", [])
     for profile in profiles:
         profile.setdefault("schedulerName", DEFAULT_SCHEDULER)

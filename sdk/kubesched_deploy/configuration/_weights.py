@@ -10,17 +10,23 @@ from kubesched_scheduler.profiles import DEFAULT_WEIGHTS, IN_TREE
 
 SCALE = 10
 _LARGEST = 2**31 - 1
+_DEFAULT_SCORERS = {
+    **{name: weight for name, weight in DEFAULT_WEIGHTS.items() if "score" in IN_TREE[name]},
+    # It scores from Kubernetes 1.35 on. Earlier schedulers know the name, and ignore the weight.
+    "DynamicResources": 2,
+}
 
 
 def scale_weights(config: Config, own_verb: str) -> None:
-    """Does nothing if an extender with that verb is there, since it came with this scale."""
+    """Multiply every score weight by ten, unless our own extender shows that this was done."""
     scorers = [each for each in config.get("extenders", ()) if each.get("prioritizeVerb")]
     entries = [entry for profile in config["profiles"] for entry in _scoring(profile)]
-    if any(each["prioritizeVerb"] == own_verb for each in scorers) and not any(
-        _weight(entry) % SCALE for entry in entries
-    ):
-        return
-    for entry in (*entries, *scorers):
+    unscaled = [entry for entry in entries if _weight(entry) % SCALE]
+    # Earlier releases scaled every weight but that of DynamicResources.
+    done_before = any(each["prioritizeVerb"] == own_verb for each in scorers) and all(
+        entry.get("name") == "DynamicResources" for entry in unscaled
+    )
+    for entry in unscaled if done_before else (*entries, *scorers):
         if _weight(entry) * SCALE > _LARGEST:
             raise InputError(f"the weight {_weight(entry)} cannot be made ten times as large")
         entry["weight"] = _weight(entry) * SCALE
@@ -34,14 +40,18 @@ def _scoring(profile: Config) -> list[Config]:
     if "*" not in disabled:
         entries += [
             {"name": name, "weight": weight}
-            for name, weight in DEFAULT_WEIGHTS.items()
-            if name not in settled and "score" in IN_TREE[name]
+            for name, weight in _DEFAULT_SCORERS.items()
+            if name not in settled
         ]
     return [
         entry
         for entry in (*entries, *listed(profile, "score"))
-        if "score" in IN_TREE.get(entry.get("name", ""), ("score",))
+        if _may_score(entry.get("name", ""))
     ]
+
+
+def _may_score(name: str) -> bool:
+    return name in _DEFAULT_SCORERS or name not in IN_TREE
 
 
 def _weight(entry: Config) -> int:

@@ -19,11 +19,14 @@ _REMARK = (
     r"|\w+\.go:\d+: |level=[A-Z]+ msg=|[IWE]\d{4} \d\d:"
 )
 _HELM_OPENS = re.compile(f"^({_REMARK}|LAST DEPLOYED: )", re.MULTILINE)
+# A release's notes last until the next release or chart, and so does its head.
+_NEXT = "^((HOOKS|MANIFEST): *$|# Source: )"
 _HELM = (
     _span(f"{_REMARK}|MANIFEST: *$"),
-    # A release's head, and its notes, which last until the next release or chart.
-    _span("NAME: |NOTES: *$", "^((HOOKS|MANIFEST): *$|# Source: )"),
+    _span("NAME: |NOTES: *$", _NEXT),
 )
+# The kind of a manifest in block YAML, flow YAML or JSON.
+_KIND = re.compile(r"""(?:^|[{,] ?|^ {1,4}(?="))["']?kind["']?: *["']?([A-Z]\w{0,62})""")
 
 
 class Chatter:
@@ -32,8 +35,11 @@ class Chatter:
     def __init__(self, head: str) -> None:
         self._helm = _HELM if _HELM_OPENS.search(head[:2000]) else ()
         self._until: re.Pattern[str] | None = None
+        self._in_notes = False
+        self.skipped: list[tuple[int, str]] = []
+        """The line and kind of each manifest within Helm's notes, where it may be only advice."""
 
-    def strip(self, text: str) -> str:
+    def strip(self, text: str, first_line: int) -> str:
         if not (self._helm or self._until or _START_OF_LOGS in text):
             return text
         spans, lines = (_LOGS, *self._helm), text.split("\n")
@@ -42,8 +48,11 @@ class Chatter:
                 self._until = next((last for first, last in spans if first.match(line)), None)
             if self._until:
                 lines[index] = ""
+                self._in_notes |= self._until.pattern == _NEXT and line.rstrip() == "NOTES:"
+                if self._in_notes and (kind := _KIND.search(line)):
+                    self.skipped.append((first_line + index, kind[1]))
                 if self._until.search(line):
-                    self._until = None
+                    self._until, self._in_notes = None, False
                     # The line of --- above it was taken for part of the notes.
                     lines[index] = "---" if line.startswith("# Source: ") else ""
         return "\n".join(lines)

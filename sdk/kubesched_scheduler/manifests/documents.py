@@ -35,7 +35,7 @@ EXPORTED = {
 
 
 class Flaw(NamedTuple):
-    """What kubectl lets pass, though it is likely a mistake. It is refused only where it counts."""
+    """What kubectl lets pass, though it is likely a mistake."""
 
     line: int
     problem: str
@@ -86,6 +86,11 @@ class Document:
         for flaw in self.flaws:
             if flaw.hiding_depth == len(self.root) + 1 or not only_hiding:
                 raise InputError(f"{self.file}:{flaw.line}: {flaw.problem}: {flaw.fix}")
+
+
+def may_hold_objects(holder: Mapping[str, Any], key: object) -> bool:
+    """Whether the list under `key` could still turn out to be a list of objects."""
+    return key == "items" and "kind" not in holder
 
 
 def item_type(holder: Mapping[str, Any], key: object, first: object) -> ItemType | None:

@@ -12,7 +12,14 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from kubesched_scheduler.manifests import limits
-from kubesched_scheduler.manifests.documents import UNTYPED, Document, Flaw, Lines, item_type
+from kubesched_scheduler.manifests.documents import (
+    UNTYPED,
+    Document,
+    Flaw,
+    Lines,
+    item_type,
+    may_hold_objects,
+)
 from kubesched_scheduler.manifests.json_places import Places, find_repeats
 from kubesched_scheduler.manifests.problems import FieldPath, TextError
 from kubesched_scheduler.manifests.text import Text
@@ -56,6 +63,8 @@ class _Reader:
         # The line at `_at`, and how much of the buffer's first line is gone.
         self._line, self._column = 1, 0
         self._repeated = False
+        self._commas = 0
+        """Those of the current object. They stand in for its values, and are quick to count."""
         self._decode = json.JSONDecoder(object_pairs_hook=self._dict, parse_int=_integer).raw_decode
 
     def documents(self, split: bool) -> Iterator[Document]:
@@ -67,6 +76,10 @@ class _Reader:
             else:
                 found = self._value(0)
             yield Document(self._text.name, *found)
+            self._next_object()
+
+    def _next_object(self) -> None:
+        self._commas = self._text.in_object = 0
 
     def _mapping(self) -> Generator[Document, None, _Value]:
         mapping: dict[str, Any] = {}
@@ -99,6 +112,8 @@ class _Reader:
                 whole.value.append(item.value)
                 entries[index] = item.lines(()), item.lines
                 whole.flaws.extend(item.flaws)
+            if implied is not None or may_hold_objects(holder, path[0]):
+                self._next_object()
         return whole
 
     def _members(self, closer: str) -> Iterator[int]:
@@ -128,12 +143,20 @@ class _Reader:
             except RecursionError:
                 find_repeats(self._buffer[self._at :], self._line, depth)
                 raise TextError(self._line, limits.TOO_DEEP) from None
+            self._count_commas(len(self._buffer))
             self._read_on()
+        self._commas = self._count_commas(end) + 1
         source, line = self._buffer[self._at : end], self._line
         self._advance(end)
         faulty = self._repeated or limits.too_deep(value, limits.MAX_DEPTH - depth)
         flaws = find_repeats(source, line, depth) if faulty else []
         return _Value(value, Places(source, line).line, flaws)
+
+    def _count_commas(self, end: int) -> int:
+        commas = self._commas + self._buffer.count(",", self._at, end)
+        if commas > limits.MAX_OBJECT_VALUES:
+            raise TextError(self._line, limits.TOO_MANY)
+        return commas
 
     def _dict(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)
@@ -163,7 +186,9 @@ class _Reader:
         """Double what is unread, so that decoding a long value again and again stays linear."""
         self._column = self._column_of(self._at)
         pieces = [self._buffer[self._at :]]
-        wanted = len(pieces[0])
+        # Reading far past the end of an object would count later objects towards its length.
+        room = limits.MAX_OBJECT_CHARACTERS - self._text.in_object
+        wanted = max(min(len(pieces[0]), room), 0)
         while wanted >= 0 and not self._ended:
             pieces.append(self._text.read())
             wanted, self._ended = wanted - len(pieces[-1]), not pieces[-1]

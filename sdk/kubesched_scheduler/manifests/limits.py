@@ -3,7 +3,11 @@
 from typing import Any
 
 MAX_FILE_BYTES = 8 << 30
-# What must be in memory at once: one item of a list of objects, or a document of another sort.
+# By default, etcd stores no object over 1.5 MiB. Indented JSON is several times as long.
+MAX_OBJECT_CHARACTERS = 16 << 20
+# An empty mapping takes three characters of a file, and hundreds of bytes once it is checked.
+MAX_OBJECT_VALUES = 1_000_000
+# A list whose items state no kind, and whose own kind comes last, must be in memory at once.
 MAX_DOCUMENT_CHARACTERS = 512 << 20
 MAX_REPLICAS = 500_000
 MAX_DEPTH = 100
@@ -11,9 +15,15 @@ MAX_DEPTH = 100
 MAX_ALIAS_CHARACTERS = 64 << 20
 
 TOO_DEEP = f"lists and mappings are nested more than {MAX_DEPTH} deep, which is the limit"
-TOO_LONG = (
-    f"one object is longer than {MAX_DOCUMENT_CHARACTERS >> 20} MiB, which is the limit: "
-    'if it is a list, write its "kind" before its items'
+_TOO_LARGE = (
+    "which is the limit and far more than a cluster stores: shorten or remove the object. "
+    "If it is a list of objects inside another list, give it as a document of its own"
+)
+TOO_LONG = f"one object is longer than {MAX_OBJECT_CHARACTERS >> 20} MiB, {_TOO_LARGE}"
+TOO_MANY = f"one object has more than {MAX_OBJECT_VALUES:,} keys and values, {_TOO_LARGE}"
+LIST_TOO_LONG = (
+    f"a list that does not yet say what it holds is longer than {MAX_DOCUMENT_CHARACTERS >> 20} "
+    'MiB, which is the limit: write its "kind" before its items'
 )
 
 

@@ -132,11 +132,26 @@ class _Load:
                 empty = False
                 document.refuse_flaws(only_hiding=True)
                 for entry in find_entries(document):
+                    if hooks := _helm_hooks_outside_install(entry):
+                        self._notes.add(
+                            hooks,
+                            f"{text.name}:{entry.line}",
+                            f"the {entry.kind} {quote(entry.address.name)} is left out, because "
+                            f"Helm creates it only for the hook {quote(hooks)}",
+                        )
+                        continue
                     kinds[entry.kind] += 1
                     self._add(self._in_namespace(entry), wanted, pods)
                 share = f" ({text.bytes_read / text.size:.0%})" if text.size else ""
                 self._notes.tick(f"Read {kinds.total():,} objects of {text.name}{share}")
         self._lines.clear()
+        for line, kind in text.chatter.skipped if text.chatter else ():
+            self._notes.add(
+                ("NOTES", kind),
+                f"{text.name}:{line}",
+                f"this {kind} is skipped, because it stands in Helm's NOTES: "
+                "to have it read, move it above the line NOTES:",
+            )
         # An empty list is what kubectl prints when there are none; an empty file, a failed command.
         if kinds or empty:
             for kind, found in (("Node", self.nodes), ("Pod", pods)):
@@ -181,7 +196,7 @@ class _Load:
             with self._notes.checking(entry.document, admission.SCHEMA) as checker:
                 self._admission.add(checker, entry)
         elif workloads.has_template(entry):
-            entry.document.refuse_flaws()
+            self._notes.pass_flaws(entry.document)
             with self._notes.checking(entry.document) as checker:
                 workload = workloads.read_workload(checker, entry, len(pods))
             self._claim(entry, entry.address._replace(name=workload.name))
@@ -193,7 +208,7 @@ class _Load:
             pods.add_unknown(entry)
 
     def _checked(self, entry: Entry, kind: Kind, position: int) -> Manifest:
-        entry.document.refuse_flaws()
+        self._notes.pass_flaws(entry.document)
         with self._notes.checking(entry.document) as checker:
             manifest = check_object(checker, entry.value, kind, entry.path)
             identify(manifest, entry.path, position)
@@ -209,6 +224,13 @@ class _Load:
                 f"{self._lines[address]}: rename or remove one",
             )
         self._lines[address] = entry.line
+
+
+def _helm_hooks_outside_install(entry: Entry) -> str:
+    """Return the hooks of a chart's object that installing or upgrading would not create."""
+    hooks = entry.text("metadata", "annotations", "helm.sh/hook")
+    installed = any(hook.strip().endswith(("-install", "-upgrade")) for hook in hooks.split(","))
+    return hooks if hooks and not installed and not admission.was_admitted(entry) else ""
 
 
 def _nothing_found(file: str, kind: str, kinds: Counter[str]) -> InputError:

@@ -46,10 +46,10 @@ class Notes:
                 self.add(cause, self._wants(cause) and document.where(*field.path), field)
 
     def pass_flaws(self, document: Document) -> None:
-        for flaw in document.flaws[:1]:
+        for flaw in document.flaws:
             place = f"{document.file}:{flaw.line}"
-            if place not in self._counts:
-                self.add(place, place, flaw.problem, flaw.outcome)
+            if (cause := (place, flaw.problem)) not in self._counts:
+                self.add(cause, place, flaw.problem, flaw.outcome)
 
     def report(self, warn: Warn) -> None:
         for cause, message in self._messages.items():

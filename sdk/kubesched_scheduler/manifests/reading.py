@@ -26,7 +26,7 @@ def load_documents(path: Source) -> list[Document]:
 def read_documents(text: Text, *, split: bool) -> Iterator[Document]:
     """With `split`, each item of a list of objects is a document."""
     for document in _read(text, split):
-        text.undivided = 0
+        text.undivided = text.in_object = 0
         if document.value is not None:
             yield document
 

@@ -60,6 +60,9 @@ class Text:
         self.bytes_read = 0
         self.undivided = 0
         """The characters read since a reader last gave out a document, and reset this."""
+        self.in_object = 0
+        """The same since a reader last reached the end of an object."""
+        self.chatter: Chatter | None = None
         self._file = file
         self._line = 1
         self._count = 0
@@ -78,7 +81,11 @@ class Text:
             self._line += piece.count("\n")
             self.undivided += len(piece)
             if self.undivided > limits.MAX_DOCUMENT_CHARACTERS:
-                raise TextError(self._line, limits.TOO_LONG)
+                raise TextError(self._line, limits.LIST_TOO_LONG)
+            # The new piece may be mostly later objects, so it counts only from the next read on.
+            if self.in_object > limits.MAX_OBJECT_CHARACTERS:
+                raise TextError(self._kept[-1][0], limits.TOO_LONG)
+            self.in_object += len(piece)
         return piece
 
     def rewind(self) -> bool:
@@ -111,7 +118,7 @@ class Text:
         # A container's log may hold any bytes, so wrong ones count only once logs are stripped.
         decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
         decode = io.IncrementalNewlineDecoder(decoder, translate=True).decode
-        chatter, rest = None, ""
+        rest = ""
         while True:
             try:
                 text = rest + decode(data, not data)
@@ -122,8 +129,8 @@ class Text:
             end = (data and text.rfind("\n") + 1) or len(text)
             # Joining files leaves a mark at the start of each.
             piece, rest = text[:end].removeprefix("\ufeff").replace("\n\ufeff", "\n"), text[end:]
-            chatter = chatter or Chatter(piece)
-            piece = chatter.strip(piece)
+            self.chatter = self.chatter or Chatter(piece)
+            piece = self.chatter.strip(piece, self._line)
             if not piece.isascii() and (wrong := _UNDECODED.search(piece)):
                 line = self._line + piece.count("\n", 0, wrong.start())
                 raise _wrong_byte(line, ord(wrong[0]) & 0xFF, encoding)

@@ -5,6 +5,7 @@ times slower, overflows the C stack on deep input, lets a repeated key win silen
 bound on aliases.
 """
 
+import base64
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +16,14 @@ from typing import Any
 import yaml
 
 from kubesched_scheduler.manifests import limits
-from kubesched_scheduler.manifests.documents import UNTYPED, Document, Flaw, ItemType, item_type
+from kubesched_scheduler.manifests.documents import (
+    UNTYPED,
+    Document,
+    Flaw,
+    ItemType,
+    item_type,
+    may_hold_objects,
+)
 from kubesched_scheduler.manifests.problems import FieldPath, TextError, quote
 from kubesched_scheduler.manifests.text import Text
 from kubesched_scheduler.manifests.yaml_scalars import Scalar, key_text, resolve
@@ -38,6 +46,7 @@ _Lines = dict[int, "array[int]"]
 class _Anchored:
     value: Any
     characters: int
+    values: int
     height: int
 
 
@@ -54,7 +63,7 @@ def read_yaml(text: Text, split: bool) -> Iterator[Document]:
 
 class _Reader:
     def __init__(self, text: Text, split: bool) -> None:
-        self._file, self._split = text.name, split
+        self._text, self._file, self._split = text, text.name, split
         self._parser = _Parser(text)
         # A dump repeats most scalars, so each is resolved once and then shared.
         self._plain: dict[str, Scalar] = {}
@@ -84,6 +93,8 @@ class _Reader:
         slot: Any = _ITEM
         merged: dict[str, int] | None = None
         height = key_line = 0
+        # The keys and values that the current object has had so far.
+        values, most_values = 0, limits.MAX_OBJECT_VALUES
         while True:
             event = next_event()
             kind = type(event)
@@ -99,33 +110,36 @@ class _Reader:
                             plain.clear()
                         value = plain[event.value] = resolve(value)
                 if event.anchor is not None:
-                    anchors[event.anchor] = _Anchored(value, len(event.value) + 1, 0)
+                    anchors[event.anchor] = _Anchored(value, len(event.value) + 1, 0, 0)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 if len(stack) >= limits.MAX_DEPTH:
                     raise TextError(event.start_mark.line + 1, limits.TOO_DEEP)
-                stack.append(
-                    (container, entry_lines, slot, key_line, merged, height, event, self._aliased)
-                )
+                sizes = self._aliased, values
+                stack.append((container, entry_lines, slot, key_line, merged, height, event, sizes))
                 container, slot = ({}, _KEY) if kind is yaml.MappingStartEvent else ([], _ITEM)
                 entry_lines = lines[id(container)] = array("I")
                 merged, height = None, 0
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
                 value, own_height, end = container, height + 1, event.end_mark
-                container, entry_lines, slot, key_line, merged, height, event, aliased = stack.pop()
+                container, entry_lines, slot, key_line, merged, height, event, sizes = stack.pop()
                 if own_height > height:
                     height = own_height
                 if event.anchor is not None:
-                    characters = end.index - event.start_mark.index + self._aliased - aliased
-                    anchors[event.anchor] = _Anchored(value, characters, own_height)
+                    characters = end.index - event.start_mark.index + self._aliased - sizes[0]
+                    inside = max(values - sizes[1], 0)
+                    anchors[event.anchor] = _Anchored(value, characters, inside, own_height)
             elif kind is yaml.AliasEvent:
                 anchored = self._follow(event, anchors, len(stack))
                 value, height = anchored.value, max(height, anchored.height)
+                values += anchored.values
             else:
                 where = partial(_line, holder[0], entry_lines[0], first_lines | lines)
                 yield Document(self._file, holder[0], where, flaws)
                 return
 
+            if (values := values + 1) > most_values:
+                raise TextError(event.start_mark.line + 1, limits.TOO_MANY)
             if slot is _KEY:
                 key_line = event.start_mark.line + 1
                 slot = value if type(value) is str else _key(value, key_line)
@@ -136,10 +150,12 @@ class _Reader:
                 if len(stack) <= 2 and (place := self._place(stack, container, value)):
                     where = partial(_line, value, line, lines)
                     yield Document(self._file, value, where, flaws, *place)
-                    lines, flaws = {}, []
+                    lines, flaws, values = {}, [], 0
                 else:
                     container.append(value)
                     entry_lines.append(line)
+                    if len(stack) == 2 and may_hold_objects(stack[1][0], stack[1][2]):
+                        values = self._text.in_object = 0
             elif slot is _MERGE:
                 merged = merged or {}
                 merged |= _merge(container, entry_lines, value, key_line)
@@ -196,6 +212,12 @@ def _tagged(event: Any, flaws: list[Flaw]) -> Scalar:
     text: str = event.value
     if event.tag in _VALUE_TAGS:
         return resolve(text)
+    if event.tag == _TAG + "binary":
+        try:
+            return base64.b64decode(text).decode(errors="replace")
+        except ValueError as error:
+            problem = "a !!binary value is not base64: correct it, or remove the tag"
+            raise TextError(event.start_mark.line + 1, problem) from error
     if event.tag not in _TEXT_TAGS and len(flaws) < _MOST_FLAWS:
         problem = f"unknown YAML tag {quote(event.tag)}"
         fix = "put quotes around text that starts with !"

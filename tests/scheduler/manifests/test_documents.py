@@ -109,6 +109,7 @@ def test_json_lines_are_not_fooled_by_text(save):
         ("a: *b\n", 'in:1: the alias "*b" has no anchor', "quotes"),
         ("a: &a [*a]\n", 'in:1: the alias "*a" has no anchor', ""),
         ("a: !!python/name:os.system x\n", "in:1: unknown YAML tag", "quotes"),
+        ("a: !!binary x\n", "in:1: a !!binary value is not base64", "remove the tag"),
         ("a:\n  <<: 1\n", "in:2: << merges a mapping", ""),
         ("a: 1\nb: caf\u00e9\n".encode("cp1252"), "in:2: byte 0xe9 is not valid UTF-8", "save"),
         (gzip.compress(b"a: 1", mtime=0), "in: this file is compressed", "unpack"),
@@ -150,8 +151,8 @@ def test_aliases_count_towards_nesting(refusal):
 def test_alias_limit(save, refusal):
     laughs = "".join(f"k{i + 1}: &k{i + 1} [{f'*k{i}, ' * 9}]\n" for i in range(30))
     long_text = f"a: &a {'x' * 2**20}\nb: [{'*a, ' * 100}]"
-    for text in (f"k0: &k0 ha\n{laughs}", long_text):
-        assert "aliases expand to more than 64 MiB" in refusal(load_documents, text)
+    assert "more than 1,000,000 keys and values" in refusal(load_documents, f"k0: &k0 ha\n{laughs}")
+    assert "aliases expand to more than 64 MiB" in refusal(load_documents, long_text)
     (shared,) = values(save(f"a: &a {'x' * 6000}\nb: [{'*a, ' * 5000}]"))
     assert len(shared["b"]) == 5000
 

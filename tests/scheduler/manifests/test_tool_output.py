@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from kubesched_scheduler.manifests import limits, load_inputs, load_objects, load_pods, text
-from support.charts import named, pod
+from support.charts import FLAWED_POD, pod, workload
 
 POD = "---\n# Source: shop/templates/pod.yaml\napiVersion: v1\nkind: Pod\nmetadata:\n  name: web\n"
 RELEASE = "NAME: shop\nLAST DEPLOYED: Mon Jan  5 10:00:00 2026\nSTATUS: pending-install\n"
@@ -104,14 +104,13 @@ def test_an_export_of_the_simulator(save, write):
     assert [each.api_version for each in found.objects] == ["scheduling.k8s.io/v1", "v1"]
 
 
-def test_a_repeated_key_matters_only_where_it_is_read(save, refusal):
+def test_a_repeated_key_matters_only_where_it_is_read(save):
     path = save(REPEATED + POD)
     assert names(load_pods(path, warn=pytest.fail)) == ["web"]
     warnings = []
     (kept,) = load_objects(path, warn=warnings.append)
     assert json.loads(kept.data)["data"] == {"a": "two"}
     assert warnings == ['in:5: the key "a" is already set at line 4: the later value is kept']
-    assert refusal(load_pods, POD + "  name: again\n").startswith('in:7: the key "name"')
 
 
 @pytest.mark.parametrize(
@@ -133,9 +132,63 @@ def test_a_missing_separator_does_not_hide_an_object(refusal):
 
 
 @pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
-def test_the_limit_is_on_an_item_and_not_on_its_list(save, refusal, monkeypatch, write):
+@pytest.mark.parametrize("kind", ["List", "PodList"])
+def test_the_limits_are_on_an_item_and_not_on_its_list(save, refusal, monkeypatch, write, kind):
     monkeypatch.setattr(text, "PIECE_BYTES", 97)
+    monkeypatch.setattr(limits, "MAX_OBJECT_CHARACTERS", 2000)
+    monkeypatch.setattr(limits, "MAX_OBJECT_VALUES", 30)
+
+    def listing(*items):
+        # The items of a typed list state no kind, so they are held until its end.
+        stated = {"kind": "Pod"} if kind == "List" else {}
+        return write({"items": [each | stated for each in items], "kind": kind})
+
+    nearly = [bare(f"p{index}", spec={"hostname": "x" * 1800}) for index in range(50)]
+    assert len(load_pods(save(listing(*nearly)))) == 50
+    assert "one object is longer than" in refusal(load_pods, listing(*nearly, bare("x" * 3000)))
+    crowded = bare("a", spec={"containers": [{} for _ in range(40)]})
+    assert "keys and values, which is the limit" in refusal(load_pods, listing(*nearly, crowded))
+
+
+def test_a_list_that_must_be_held_has_a_limit_too(refusal, monkeypatch):
     monkeypatch.setattr(limits, "MAX_DOCUMENT_CHARACTERS", 2000)
-    items = [pod(f"p{index}") for index in range(50)]
-    assert len(load_pods(save(write({"items": items, "kind": "List"})))) == 50
-    assert "one object is longer than" in refusal(load_pods, write(named("Pod", "x" * 3000)))
+    held = {"items": [bare(f"p{index}") for index in range(200)], "kind": "PodList"}
+    assert 'write its "kind" before its items' in refusal(load_pods, held)
+
+
+@pytest.mark.parametrize("separator", ["", "---\n"])
+@pytest.mark.parametrize(
+    "manifest", ["kind: Pod\nmetadata: {name: b}\n", json.dumps(pod("b")), "{kind: Pod}\n"]
+)
+def test_a_manifest_after_the_notes_is_named_as_skipped(save, separator, manifest):
+    before, warnings = f"{RELEASE}MANIFEST:\n{POD}{NOTES}{separator}", []
+    assert names(load_pods(save(before + manifest), warn=warnings.append)) == ["web"]
+    [warning], line = warnings, before.count("\n") + 1
+    assert warning.startswith(f"in:{line}: this Pod is skipped, because it stands in Helm's NOTES")
+
+
+def test_hooks_that_an_install_does_not_run_take_no_room(save):
+    hooks = ["test", "test-success", "pre-delete", "test, post-install", "pre-upgrade"]
+    chart = [pod(f"p{n}", annotations={"helm.sh/hook": hook}) for n, hook in enumerate(hooks)]
+    chart.append(workload("Job", "check"))
+    chart[-1]["metadata"]["annotations"] = {"helm.sh/hook": "test"}
+    chart.append(pod("dumped", annotations={"helm.sh/hook": "test"}))
+    chart[-1]["metadata"]["uid"] = "from-a-cluster"
+    warnings = []
+    assert names(load_pods(save(chart), warn=warnings.append)) == ["p3", "p4", "dumped"]
+    assert len(warnings) == 3
+    assert warnings[0] == (
+        'in:2: the Pod "p0" is left out, because Helm creates it only for the hook "test"'
+        " (first of 2 places)"
+    )
+
+
+def test_a_pod_with_flaws_is_read_as_kubectl_reads_it(save):
+    warnings = []
+    [loaded] = load_pods(save(FLAWED_POD), warn=warnings.append)
+    assert dict(loaded.view.metadata.labels) == {"app": "second"}
+    assert [each.value for each in loaded.view.spec.containers[0].env] == ["80", "hi"]
+    assert warnings == [
+        'in:7: the key "app" is already set at line 6: the later value is kept',
+        'in:14: unknown YAML tag "tag:yaml.org,2002:string": the text after it is kept',
+    ]
