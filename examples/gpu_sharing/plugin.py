@@ -33,6 +33,9 @@ CHOSEN = "example.com/gpu-index"
 WHOLE = 1000
 NONE = Quantity(0)
 NO_GPU = Status.unschedulable("node(s) had no GPU with enough room")
+NOT_WHOLE = Status.unschedulable_and_unresolvable(
+    f"{GPU} is summed over the pod's containers, and a sum over {WHOLE} must be whole GPUs"
+)
 
 Choice = tuple[int, ...]
 """The numbers of some GPUs on one node."""
@@ -154,7 +157,7 @@ class Plugin(PreFilterPlugin, FilterPlugin, PreScorePlugin, ScorePlugin, Reserve
     def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
         demand = state["demand"] = demand_of(pod)
         if demand.gpus * demand.share != pod_requests(pod).get(GPU, 0):
-            return Status.unschedulable_and_unresolvable(f"over {WHOLE}, {GPU} must be whole GPUs")
+            return NOT_WHOLE
         return None if demand.gpus else Status.skip()
 
     def filter(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> Status | None:

@@ -50,6 +50,12 @@ def test_more_than_one_gpu_cannot_be_shared(plugin):
     assert "must be whole GPUs" in plugin.pre_filter(asking(1500)).status.reason
 
 
+def test_the_refusal_says_that_containers_are_summed(plugin):
+    containers = [{"name": name, "resources": {"limits": {GPU: 600}}} for name in ("a", "b")]
+    refusal = plugin.pre_filter(make_pod(spec={"containers": containers})).status
+    assert "summed over the pod's containers" in refusal.reason
+
+
 @pytest.mark.parametrize("policy", ["FGD", "BestFit", "Random"])
 @settings(deadline=None, max_examples=20)
 @given(amounts=st.lists(st.integers(1, 1000) | st.just(2000), min_size=1, max_size=12))

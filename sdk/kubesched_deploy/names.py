@@ -5,9 +5,11 @@ import re
 
 PREFIX = "kubesched-"
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+LABEL_VALUE = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
+LABEL_KEY = rf"(?:(?=[^/]{{1,253}}/){_LABEL}(?:\.{_LABEL})*/)?{LABEL_VALUE}"
 _EXTENDED_RESOURCE = re.compile(
     rf"(?!requests\.)(?!.*kubernetes\.io/)(?=.{{1,244}}/){_LABEL}(?:\.{_LABEL})*"
-    r"/[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?",
+    rf"/{LABEL_VALUE}",
     re.ASCII,
 )
 

@@ -162,7 +162,16 @@ def test_merging_keeps_the_rest_in_proportion_and_can_be_repeated(guest, tmp_pat
     weights = {each["name"]: each["weight"] for each in plugins["multiPoint"]["enabled"]}
     assert (weights["TaintToleration"], weights.get("ImageLocality")) == (30, None)
 
+    assert weights["DynamicResources"] == 20
+
     existing.write_text(done.out, "utf-8")
+    assert for_extender(guest, "--merge", existing) == config
+    # What earlier releases printed has no weight for DynamicResources, and the rest scaled.
+    earlier = yaml.safe_load(done.out)
+    earlier["profiles"][0]["plugins"]["multiPoint"]["enabled"].remove(
+        {"name": "DynamicResources", "weight": 20}
+    )
+    existing.write_text(yaml.safe_dump(earlier), "utf-8")
     assert for_extender(guest, "--merge", existing) == config
 
 

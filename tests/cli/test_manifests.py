@@ -107,6 +107,25 @@ def test_the_wasm_host_takes_the_module_from_the_plugins_image():
     assert entry["args"] == {"guestURL": f"file://{copier['command'][-1]}", "guestConfig": text}
 
 
+def test_where_the_scheduler_runs_and_as_whom(plugin):
+    flags = "--node-selector=example.com/pool=1", "--toleration=a", "--toleration=b=:NoExecute"
+    spec = template(manifests(plugin, *flags, "--run-as-user=auto"))["spec"]
+    assert spec["nodeSelector"] == {"kubernetes.io/os": "linux", "example.com/pool": "1"}
+    assert spec["tolerations"] == [
+        {"key": "a", "operator": "Exists"},
+        {"key": "b", "operator": "Equal", "value": "", "effect": "NoExecute"},
+    ]
+    assert spec["securityContext"].keys() == {"runAsNonRoot", "seccompProfile"}
+    for flags, user in (([], 65532), (["--run-as-user=1000"], 1000)):
+        context = template(manifests(plugin, *flags))["spec"]["securityContext"]
+        assert (context["runAsUser"], context["runAsGroup"]) == (user, user)
+
+
+def test_a_scheduler_that_cannot_be_made_to_retry_is_warned_of(plugin):
+    done = kubesched("manifests", plugin, "--image", IMAGE, "--kubernetes-version=1.31.4")
+    assert (done.status, "supports Kubernetes 1.32 and later" in done.err) == (0, True)
+
+
 def test_monitoring_is_optional(plugin):
     plain, monitored = manifests(plugin), manifests(plugin, "--monitoring")
     assert [each["kind"] for each in monitored[len(plain) :]] == ["PodMonitor", "PrometheusRule"]
@@ -125,6 +144,11 @@ def test_monitoring_is_optional(plugin):
         ("--namespace=", "is not a name"),
         ("--image=a b", "is not an image"),
         ("--kubernetes-version=1.30.1", "from 1.31.0 on"),
+        ("--node-selector=pool", "is not a label"),
+        ("--node-selector=a=b\nc", "is not a label"),
+        ("--toleration=a=b:Never", "is not a taint"),
+        ("--toleration=", "is not a taint"),
+        ("--run-as-user=0", "is neither a user ID"),
         ("--wasm-program=/host", "goes with --wasm-scheduler"),
     ],
 )

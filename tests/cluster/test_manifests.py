@@ -110,6 +110,28 @@ def test_two_replicas_bind_beside_the_default_scheduler_and_fail_over(cluster, p
         assert bound(cluster, second, "two", schedulerName="failover") == "n77"
 
 
+def test_the_scheduler_itself_can_run_on_tainted_nodes(cluster, plugin):
+    for name in ("system", "gpu"):
+        metadata = {"name": name, "labels": {"kubernetes.io/os": "linux", "pool": name}}
+        taint = {"key": "dedicated", "value": name, "effect": "NoSchedule"}
+        room = {"allocatable": {"cpu": "4", "memory": "4Gi", "pods": "9"}}
+        cluster.create_nodes([{"metadata": metadata, "spec": {"taints": [taint]}, "status": room}])
+    cases = {
+        "plain": [],
+        "by-value": ["--toleration=dedicated=system:NoSchedule", "--run-as-user=auto"],
+        "by-label": ["--toleration=dedicated", "--node-selector=pool=gpu"],
+    }
+    pods = []
+    for name, flags in cases.items():
+        objects = yaml.safe_load_all(printed(plugin, *flags))
+        [spec] = (o["spec"]["template"]["spec"] for o in objects if o["kind"] == "Deployment")
+        del spec["priorityClassName"]
+        pods.append({"metadata": {"name": name}, "spec": spec})
+    with cluster.scheduler(stage.configuration({}), verbosity=2) as scheduler:
+        placed = {name: node_of(pod) for name, pod in scheduler.schedule(pods).items()}
+    assert placed == {"plain": None, "by-value": "system", "by-label": "gpu"}
+
+
 def test_each_permission_that_is_added_is_needed(cluster, plugin):
     text = printed(plugin, "--scheduler-name=least")
     roles = [each for each in yaml.safe_load_all(text) if "rules" in each]

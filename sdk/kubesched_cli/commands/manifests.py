@@ -36,6 +36,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--monitoring", action="store_true", help="add a PodMonitor and a PrometheusRule")
     add("--alerts", action="store_true", help="print only the alerts, as a Prometheus rule file")
 
+    add = parser.add_argument_group("for the scheduler's own pods").add_argument
+    add(
+        "--node-selector",
+        metavar="KEY=VALUE",
+        action="append",
+        default=[],
+        help="run them only on nodes with this label; may be repeated",
+    )
+    add(
+        "--toleration",
+        metavar="KEY[=VALUE][:EFFECT]",
+        action="append",
+        default=[],
+        help="let them run on nodes with this taint; may be repeated",
+    )
+    add(
+        "--run-as-user",
+        metavar="UID",
+        help="their user and group ID (default: 65532); auto lets the cluster assign one, as"
+        " OpenShift does",
+    )
+
     group = parser.add_argument_group("for the stock scheduler")
     add = group.add_mutually_exclusive_group().add_argument
     add("--kubernetes-version", metavar="VERSION", help=f"the cluster's (default: {_VERSION})")
@@ -48,9 +70,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from kubesched_deploy.deployment import alert_rules, objects, operator_objects
+    from kubesched_deploy.deployment import Placement, alert_rules, objects, operator_objects
     from kubesched_scheduler.manifests import dump_yaml
 
+    placement = Placement.of(args.node_selector, args.toleration, args.run_as_user)
     route = _by_serve(args) if args.wasm_scheduler is None else _by_wasm_host(args)
     if args.alerts:
         print(dump_yaml(alert_rules(route)), end="")
@@ -58,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
     if args.image.rpartition("/")[2].partition(":")[2] in ("", "latest"):
         _warn(f"{args.image} names no version, so a new build neither rolls out nor rolls back")
     monitoring = operator_objects(route) if args.monitoring else ()
-    print(dump_yaml(*objects(route), *monitoring), end="")
+    print(dump_yaml(*objects(route, placement), *monitoring), end="")
     return 0
 
 
@@ -68,7 +91,7 @@ def _by_serve(args: argparse.Namespace) -> "Route":
     refuse(args, ("wasm_program",), "goes with --wasm-scheduler")
     guest = configuration.opened(args.plugin)
     passed_on = {"--guest-config": args.guest_config, "--log-severity": args.log_severity}
-    stock = deployment.stock_image(args.kubernetes_version or _VERSION)
+    stock = deployment.stock_image(args.kubernetes_version or _VERSION, _warn)
     return deployment.by_serve(
         deployment.Identity.of(guest.name, args.scheduler_name, args.namespace),
         configuration.needs_of(guest, _warn),

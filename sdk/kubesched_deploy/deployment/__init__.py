@@ -4,6 +4,7 @@ from kubesched_deploy.deployment._containers import EXTENDER_URL, MODULE_IN_IMAG
 from kubesched_deploy.deployment._identity import Identity
 from kubesched_deploy.deployment._monitoring import alert_rules, operator_objects
 from kubesched_deploy.deployment._objects import objects
+from kubesched_deploy.deployment._placement import Placement
 from kubesched_deploy.deployment._routes import (
     Route,
     by_serve,
@@ -16,6 +17,7 @@ __all__ = [
     "EXTENDER_URL",
     "MODULE_IN_IMAGE",
     "Identity",
+    "Placement",
     "Route",
     "alert_rules",
     "by_serve",

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from kubesched_deploy.deployment._containers import CONFIG_FILE, PLUGIN_PORT
 from kubesched_deploy.deployment._identity import Manifest
+from kubesched_deploy.deployment._placement import Placement
 from kubesched_deploy.deployment._rbac import access
 from kubesched_deploy.deployment._routes import Route
 from kubesched_deploy.names import digest
 from kubesched_scheduler.manifests import dump_yaml
 
-_USER = 65532
 _PRIORITY = 1_000_000_000
 """The highest that is not the system's, whose classes a managed cluster may keep to itself."""
 
 
-def objects(route: Route) -> Iterator[Manifest]:
+def objects(route: Route, placement: Placement) -> Iterator[Manifest]:
     identity = route.identity
     if identity.given_namespace is None:
         namespace = identity.object("v1", "Namespace", namespace=None)
@@ -42,7 +42,7 @@ def objects(route: Route) -> Iterator[Manifest]:
         annotations |= {"prometheus.io/scrape": "true", "prometheus.io/port": str(PLUGIN_PORT)}
     template = {
         "metadata": {"labels": identity.labels, "annotations": annotations},
-        "spec": _pod(route, identity.name + suffix),
+        "spec": _pod(route, placement, identity.name + suffix),
     }
     strategy = {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}
     yield identity.object(
@@ -54,7 +54,7 @@ def objects(route: Route) -> Iterator[Manifest]:
     yield identity.object("policy/v1", "PodDisruptionBudget", spec={"selector": selector, **budget})
 
 
-def _pod(route: Route, config_map: str) -> Manifest:
+def _pod(route: Route, placement: Placement, config_map: str) -> Manifest:
     identity = route.identity
     apart = {
         "topologyKey": "kubernetes.io/hostname",
@@ -64,15 +64,9 @@ def _pod(route: Route, config_map: str) -> Manifest:
     return {
         "serviceAccountName": identity.name,
         "priorityClassName": identity.name,
-        "nodeSelector": {"kubernetes.io/os": "linux"},
+        **placement.pod_fields(),
         "affinity": {
             "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
-        },
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": _USER,
-            "runAsGroup": _USER,
-            "seccompProfile": {"type": "RuntimeDefault"},
         },
         "initContainers": [route.plugin],
         "containers": [route.scheduler],

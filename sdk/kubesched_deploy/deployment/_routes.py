@@ -20,6 +20,8 @@ from kubesched_scheduler.manifests.objects import Warn
 
 _OLDEST = 31
 """The first Kubernetes 1.x whose scheduler has /livez and /readyz."""
+_OLDEST_TO_RETRY = 32
+"""The first one whose scheduler retries a pod when `serve` changes the pod's status."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,17 @@ class Route:
     """None for the wasm host."""
 
 
-def stock_image(version: str) -> str:
+def stock_image(version: str, warn: Warn) -> str:
     found = re.fullmatch(r"v?(1\.(\d{1,3})\.\d{1,3})(?:[-+][\w.+-]+)?", version, re.ASCII)
     if not found or int(found[2]) < _OLDEST:
         raise InputError(
             f"--kubernetes-version: {version!r} is not a version from 1.{_OLDEST}.0 on, as"
             " `kubectl version` gives it for the server"
+        )
+    if int(found[2]) < _OLDEST_TO_RETRY:
+        warn(
+            f"kubesched supports Kubernetes 1.{_OLDEST_TO_RETRY} and later. On {found[1]}, a pod"
+            " that the plugin has refused may wait five minutes before it is tried again"
         )
     return f"registry.k8s.io/kube-scheduler:v{found[1]}"
 
