@@ -37,6 +37,13 @@ from kubesched._runtime.interfaces import (
     ScorePlugin,
 )
 from kubesched._runtime.nodes import NodeInfo
+from kubesched._runtime.planning import (
+    Group,
+    GroupPlugin,
+    PreemptionPlugin,
+    PreEnqueuePlugin,
+    QueueSortPlugin,
+)
 from kubesched._runtime.state import CycleState
 from kubesched._runtime.watches import Watch
 
@@ -51,6 +58,8 @@ __all__ = [
     "EnqueueExtensions",
     "EventType",
     "FilterPlugin",
+    "Group",
+    "GroupPlugin",
     "Handle",
     "ImageState",
     "Node",
@@ -62,11 +71,14 @@ __all__ = [
     "PostFilterPlugin",
     "PostFilterResult",
     "PreBindPlugin",
+    "PreEnqueuePlugin",
     "PreFilterExtensions",
     "PreFilterPlugin",
     "PreFilterResult",
     "PreScorePlugin",
+    "PreemptionPlugin",
     "Quantity",
+    "QueueSortPlugin",
     "RefreshPlugin",
     "ReservePlugin",
     "Resource",

@@ -7,12 +7,13 @@ from types import ModuleType
 from typing import Any
 
 from kubesched._runtime import config as _config
-from kubesched._runtime.hooks import HOOKS, Hook, implemented
+from kubesched._runtime.hooks import ALL_HOOKS, HOOKS, PLANNING_HOOKS, Hook, implemented, overrides
 from kubesched._runtime.interfaces import RefreshPlugin
-from kubesched._runtime.watches import watches_of
+from kubesched._runtime.watches import PODS, declaration, watches_of
 
 _METHODS = {hook.method: hook for hook in HOOKS.values()}
-_INTERFACES = {hook.interface for hook in HOOKS.values()}
+"""The names that no helper may have. Released plugins may have one named `group`, say."""
+_INTERFACES = {hook.interface for hook in ALL_HOOKS.values()}
 
 
 class MistakeError(Exception):
@@ -26,7 +27,7 @@ class MistakeError(Exception):
 def plugin_class(module: ModuleType, attribute: str = "Plugin") -> type:
     plugin = _find(module, attribute)
     own = implemented(plugin)
-    for hook in HOOKS.values():
+    for hook in ALL_HOOKS.values():
         if hook.export in own:
             _check_hook(plugin, hook)
     _check_strays(plugin)
@@ -74,7 +75,7 @@ def _definition(hook: Hook) -> str:
 
 def _other_methods(plugin: type) -> dict[str, Any]:
     """Return the class's public methods, apart from the hooks of its interfaces."""
-    hooks = {HOOKS[export].method for export in implemented(plugin)}
+    hooks = {ALL_HOOKS[export].method for export in implemented(plugin)}
     members = {name: getattr(plugin, name, None) for name in dir(plugin) if name not in hooks}
     return {name: m for name, m in members.items() if inspect.isroutine(m) and name[0] != "_"}
 
@@ -94,12 +95,17 @@ def _check_hook(plugin: type, hook: Hook) -> None:
             name, misspelt = others[match]
             raise MistakeError(misspelt, problem, f"Rename {name} to {hook.method}.")
         raise MistakeError(plugin, problem, f"Add `{_definition(hook)}`.")
+    if not overrides(plugin, hook):  # An optional hook, whose default would run in silence.
+        for name, other in _other_methods(plugin).items():
+            if _resembles(name, other, {hook.method: hook}):
+                problem = f"{plugin.__name__}.{name} would never run"
+                raise MistakeError(other, problem, f"Rename {name} to {hook.method}.")
     title, fix = f"{plugin.__name__}.{hook.method}", f"Write `{_definition(hook)}`"
     if not callable(method):
         raise MistakeError(plugin, f"{title} is not a method", f"{fix}.")
     if inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method):
         raise MistakeError(method, f"{title} is async", f"{fix}: nothing would await it.")
-    if inspect.isgeneratorfunction(method) and hook.export != "enqueue":
+    if inspect.isgeneratorfunction(method) and hook.export not in ("enqueue", "evictable"):
         raise MistakeError(method, f"{title} is a generator", "Use return in place of yield.")
     is_bound = not inspect.isfunction(inspect.getattr_static(plugin, hook.method))
     if is_bound and not isinstance(inspect.getattr_static(plugin, hook.method), _BOUND):
@@ -152,21 +158,26 @@ def _check_strays(plugin: type) -> None:
         )
 
 
-def _resembles(name: str, method: Any) -> Hook | None:
+def _resembles(name: str, method: Any, hooks: dict[str, Hook] = _METHODS) -> Hook | None:
     """Return the hook with nearly this name and exactly these parameters."""
-    for match in get_close_matches(name, _METHODS, n=1, cutoff=0.85):
+    for match in get_close_matches(name, hooks, n=1, cutoff=0.85):
         if inspect.isfunction(method):
             parameters = tuple(inspect.signature(method).parameters)
-            if parameters == ("self", *_METHODS[match].parameters):
-                return _METHODS[match]
+            if parameters == ("self", *hooks[match].parameters):
+                return hooks[match]
     return None
 
 
 def _check_attributes(plugin: type) -> None:
     try:
-        watches_of(plugin)
+        watches = watches_of(plugin)
     except ValueError as error:
         raise MistakeError(plugin, *str(error).split("\n", 1)) from None
+    for hook in PLANNING_HOOKS.values():
+        if issubclass(plugin, hook.interface) and PODS not in watches:
+            problem = f"{plugin.__name__} inherits {hook.interface.__name__}, which needs the pods"
+            fix = f"Give the class the line `{declaration((*watches, PODS))}`."
+            raise MistakeError(plugin, problem, fix)
     age: object = getattr(plugin, "keep_nodes", None)
     if age is not None and not (
         isinstance(age, timedelta) and timedelta(seconds=1) <= age <= timedelta(hours=1)

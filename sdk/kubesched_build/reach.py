@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import NamedTuple
 
-from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.hooks import ALL_HOOKS
 from kubesched_build.imports import never_true
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
-_HOOK_METHODS = {hook.method for hook in HOOKS.values()}
+_HOOK_METHODS = {hook.method for hook in ALL_HOOKS.values()}
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _CLASS_HOOKS = ("__init_subclass__", "__set_name__", "__class_getitem__", "__enter__", "__exit__")
 _NOT_CODE = ("annotation", "returns", "type")

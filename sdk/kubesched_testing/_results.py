@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from kubesched import ActionType, ClusterEvent, Code, Resource, Status
-from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.hooks import ALL_HOOKS
 from kubesched_host import golang, records
 from kubesched_scheduler import plugins
 from kubesched_scheduler.cycle import Cycle
 
-_METHODS = {"start": "__init__"} | {export: hook.method for export, hook in HOOKS.items()}
+_METHODS = {"start": "__init__"} | {export: hook.method for export, hook in ALL_HOOKS.items()}
 _NOTE_SUFFIX = golang.sprintf_nil("")
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from kubesched import Pod, Status
-from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.hooks import ALL_HOOKS
 from kubesched_scheduler import plugins
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, end_wait, reach, schedule
@@ -80,7 +80,7 @@ class Session(Hooks):
         *given: object,
         around: Sequence[ApiObject] = (),
     ) -> Call:
-        plugin, hook = self._plugin, HOOKS[export]
+        plugin, hook = self._plugin, ALL_HOOKS[export]
         if export not in (plugin.guest.implemented or ()):
             raise TypeError(
                 f'plugin "{plugin.name}" has no {hook.method}: its class does not inherit'
@@ -120,7 +120,9 @@ class Session(Hooks):
             if self._cluster.nodes.get(node.name, node) != node:
                 self._scheduling = None
             self._cluster.put(node)
-        goes_on = pod == self._scheduling or HOOKS[export].phase == "bind" or export == "unreserve"
+        goes_on = (
+            pod == self._scheduling or ALL_HOOKS[export].phase == "bind" or export == "unreserve"
+        )
         if export == "prefilter" or not goes_on or pod not in self._cycles:
             self._begin(pod)
             profile = Profile.of(self._plugin)

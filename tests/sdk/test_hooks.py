@@ -31,21 +31,21 @@ def exports(*interfaces):
 
 def test_the_table_the_runtime_and_the_wit_world_agree():
     results = {None: "", "i32": "s32", "i64": "s64"}
-    table = {name: results[hook.result] for name, hook in _hooks.HOOKS.items()}
+    table = {name: results[hook.result] for name, hook in _hooks.ALL_HOOKS.items()}
     assert wit_functions("hooks") == {**table, "start": "option<string>"}
     public = {name for name in vars(Runtime) if name[0] != "_"}
     assert public - {"aside", "by_name"} == wit_functions("hooks").keys()
     assert {name for name in vars(Host) if name[0] != "_"} == wit_functions("host").keys()
 
 
-@pytest.mark.parametrize("hook", _hooks.HOOKS.values(), ids=_hooks.HOOKS)
+@pytest.mark.parametrize("hook", _hooks.ALL_HOOKS.values(), ids=_hooks.ALL_HOOKS)
 def test_the_table_has_each_interfaces_signature(hook):
     signature = inspect.signature(getattr(hook.interface, hook.method))
     assert tuple(signature.parameters) == ("self", *hook.parameters)
 
 
 def test_the_shims_own_table_agrees():
-    assert {name: hook.result for name, hook in _hooks.HOOKS.items()} == RESULTS
+    assert {name: hook.result for name, hook in _hooks.ALL_HOOKS.items()} == RESULTS
 
 
 def test_the_host_accepts_23_of_the_31_sets():

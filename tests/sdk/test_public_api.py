@@ -5,7 +5,7 @@ from pathlib import Path
 
 import kubesched
 from kubesched import helpers
-from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.hooks import ALL_HOOKS
 
 DOCS = Path(__file__).parents[2] / "docs"
 GUEST_IMPORTS = """
@@ -27,5 +27,5 @@ def test_the_guest_sdk_imports_only_the_standard_library():
 def test_every_public_name_is_documented():
     text = "".join((DOCS / page).read_text(encoding="utf-8") for page in ["api.md"])
     assert {*kubesched.__all__, *helpers.__all__} - set(re.findall(r"\w+", text)) == set()
-    for hook in HOOKS.values():
+    for hook in ALL_HOOKS.values():
         assert f"`{hook.method}({', '.join(hook.parameters)})`" in text

@@ -109,6 +109,11 @@ class Handle:
         self._host.eventf(json.dumps(event))
 
     @property
+    def pending_pods(self) -> Mapping[str, Pod]:
+        """The unfinished pods that have no node yet, by UID. It needs `watches = [Pod]`."""
+        return self._view.pending_pods()
+
+    @property
     def waiting_pods(self) -> Mapping[str, Pod]:
         """The pods that a Permit plugin is holding now, by UID. It needs `watches`."""
         return self._view.waiting_pods()

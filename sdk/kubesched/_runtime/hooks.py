@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 from kubesched._runtime import interfaces as api
+from kubesched._runtime import planning
 from kubesched._runtime.watches import watches_of
 
 
@@ -21,7 +22,7 @@ class Hook(NamedTuple):
     method: str
     parameters: tuple[str, ...]
     """The method's parameters after `self`."""
-    phase: Literal["start", "filter", "preempt", "score", "reserve", "bind"]
+    phase: Literal["start", "queue", "filter", "preempt", "score", "reserve", "bind"]
     """In the last two the pod has its node. "bind" runs beside other pods' cycles."""
     after: tuple[str, ...] = ()
     """The order of a cycle: the hooks that a pod passes first."""
@@ -65,7 +66,19 @@ HOOKS = {hook.export: hook for hook in (
     Hook("bind", "i32", api.BindPlugin, "bind", _NAME, "bind", _READY),
     Hook("postbind", None, api.PostBindPlugin, "post_bind", _NAME, "bind", _READY, "bind"),
 )}
+"""The hooks of upstream's host."""
+
+PLANNING_HOOKS = {hook.export: hook for hook in (
+    Hook("preenqueue", "i32", planning.PreEnqueuePlugin, "pre_enqueue", ("pod",), "queue"),
+    Hook("queuekey", "i32", planning.QueueSortPlugin, "queue_key", ("pod",), "queue"),
+    Hook("strictqueue", "i32", planning.QueueSortPlugin, "strict_queue", ("pod",), "queue"),
+    Hook("group", "i32", planning.GroupPlugin, "group", ("pod",), "queue"),
+    Hook("evictable", "i32", planning.PreemptionPlugin, "evictable", _NODE, "preempt", _STARTED),
+)}
+"""The hooks that only kubesched's own hosts call. Each sends its value through `view.answer`."""
 # fmt: on
+
+ALL_HOOKS = HOOKS | PLANNING_HOOKS
 
 POINTS = {
     "filter": ("filter", "postFilter"),
@@ -112,12 +125,17 @@ def points_of(exports: Collection[str]) -> tuple[str, ...]:
 def host_accepts(exports: Collection[str]) -> bool:
     """Return whether the host's interface mask lets a guest with these hooks load."""
     main = main_exports(exports)
-    return main not in _REFUSED if main else set(exports) == {"prefilter"}
+    return main not in _REFUSED if main else set(exports) - PLANNING_HOOKS.keys() == {"prefilter"}
 
 
 def implemented(plugin: type) -> frozenset[str]:
     """Return the exports whose interface the class inherits."""
-    return frozenset(name for name, hook in HOOKS.items() if issubclass(plugin, hook.interface))
+    return frozenset(name for name, hook in ALL_HOOKS.items() if issubclass(plugin, hook.interface))
+
+
+def overrides(plugin: type, hook: Hook) -> bool:
+    """Return whether the class has its own version of a hook that has a default."""
+    return getattr(plugin, hook.method) is not getattr(hook.interface, hook.method)
 
 
 def host_normalizes(plugin: type) -> bool:
@@ -149,7 +167,7 @@ def exports_for(plugin: type) -> tuple[str, ...]:
         exports = (exports - {"normalizescore"}) | {"prescore"}
     if "filter" in own and keeps_nodes(plugin):
         exports |= {"reserve", "unreserve", "addpod", "removepod"}
-    exports |= {HOOKS[name].needs for name in exports} - {""}
+    exports |= {ALL_HOOKS[name].needs for name in exports} - {""}
     # A shared instance keeps a pod's state from `reserve` until `postbind`.
     if exports & {"permit", "bind"} or ("reserve" in exports and is_shared(plugin)):
         exports |= _BINDING_GROUP
@@ -159,4 +177,4 @@ def exports_for(plugin: type) -> tuple[str, ...]:
         exports.add("postfilter")
     if "score" in exports and "score" not in own:
         exports.add("prescore")
-    return tuple(name for name in HOOKS if name in exports)
+    return tuple(name for name in ALL_HOOKS if name in exports)

@@ -78,9 +78,9 @@ class ScoreExtensions(ABC):
 
 
 class ReservePlugin(ABC):
-    @abstractmethod
     def reserve(self, state: CycleState, pod: Pod, node_name: str) -> Status | None:
-        """Note that the pod is about to be bound to the node."""
+        """Note that the pod is about to be bound to the node. By default, do nothing."""
+        return None
 
     @abstractmethod
     def unreserve(self, state: CycleState, pod: Pod, node_name: str) -> None:

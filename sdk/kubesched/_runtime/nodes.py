@@ -65,6 +65,14 @@ class NodeInfo:
         return self._cycle.view.pods(self.name)
 
     @property
+    def nominated_pods(self) -> Sequence[Pod]:
+        """The pending pods for which room is kept on the node, while their victims leave.
+
+        The pod being scheduled is not among them. It needs `watches = [Pod]`.
+        """
+        return self._cycle.view.nominated(self.name)
+
+    @property
     def requested(self) -> Mapping[str, Quantity]:
         """What `pods` request together. Any other resource reads as zero."""
         return self._cycle.view.requested(self.name)

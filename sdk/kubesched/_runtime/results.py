@@ -44,14 +44,14 @@ def broken(hook: AnyHook, problem: str) -> ContractError:
     return ContractError(f"{code.co_name} {problem} ({file}:{code.co_firstlineno})")
 
 
-def _wrong_type(hook: AnyHook, result: object, expected: str) -> ContractError:
+def wrong_type(hook: AnyHook, result: object, expected: str) -> ContractError:
     shown = "None" if result is None else type(result).__name__
     return broken(hook, f"returned {shown}; return {expected}")
 
 
 def checked_status(hook: AnyHook, result: object, expected: str = "a Status or None") -> Status:
     if not isinstance(result, Status):
-        raise _wrong_type(hook, result, expected)
+        raise wrong_type(hook, result, expected)
     return result
 
 
@@ -66,14 +66,14 @@ def status(host: Host, hook: AnyHook, result: object, expected: str = "a Status 
 
 def nothing(host: Host, hook: AnyHook, result: object) -> int:
     if result is not None:
-        raise _wrong_type(hook, result, "None: the scheduler takes no answer here")
+        raise wrong_type(hook, result, "None: the scheduler takes no answer here")
     return 0
 
 
 def cluster_events(host: Host, hook: AnyHook, result: object) -> None:
     events = list(result) if isinstance(result, Iterable) else None
     if events is None or not all(isinstance(event, ClusterEvent) for event in events):
-        raise _wrong_type(hook, result, "a list of ClusterEvent")
+        raise wrong_type(hook, result, "a list of ClusterEvent")
     if events:
         host.set_cluster_events([(int(event.resource), int(event.action)) for event in events])
 
@@ -107,7 +107,7 @@ def integer(hook: AnyHook, result: Any) -> int:
     """Return a score as an exact `int`."""
     if not _is_integer(result):
         fix = "an int (use round() or //)" if isinstance(result, float) else "an int or a Status"
-        raise _wrong_type(hook, result, fix)
+        raise wrong_type(hook, result, fix)
     return int(operator.index(result))
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from kubesched._objects.accelerate import accelerated
 from kubesched._objects.status import MAX_NODE_SCORE, Code
 from kubesched._objects.types import Pod
+from kubesched._runtime import answers as _answers
 from kubesched._runtime import config as _config
 from kubesched._runtime import failure as _failure
 from kubesched._runtime import hooks as _hooks
@@ -92,7 +93,7 @@ class Runtime:
     def _adopt(self, plugin: object) -> None:
         self.plugin = plugin
         own = _hooks.implemented(type(plugin))
-        self._hooks = {name: getattr(plugin, _hooks.HOOKS[name].method) for name in own}
+        self._hooks = {name: getattr(plugin, _hooks.ALL_HOOKS[name].method) for name in own}
         if own & _OUT_OF_TURN:
             self._hooks = {
                 name: wraps(hook)(partial(_call_and_sign, self, hook))
@@ -246,6 +247,30 @@ class Runtime:
         except BaseException as error:
             return pack(self._fail(error, "permit"), 0)
 
+    # The queue and preemption
+
+    def preenqueue(self) -> int:
+        return self._about_pod("preenqueue", _results.status)
+
+    def queuekey(self) -> int:
+        return self._about_pod("queuekey", _answers.queue_key)
+
+    def strictqueue(self) -> int:
+        return self._about_pod("strictqueue", _answers.strict_queue)
+
+    def group(self) -> int:
+        return self._about_pod("group", _answers.group)
+
+    def evictable(self) -> int:
+        """Answer Skip for the default rule, which the host applies without decoding any pod."""
+        try:
+            hook = self._hooks.get("evictable")
+            if not hook or not _hooks.overrides(type(self.plugin), _hooks.ALL_HOOKS["evictable"]):
+                return _SKIP
+            return _answers.evictable(self._host, hook, self._cycle.lend(hook, NodeInfo))
+        except BaseException as error:
+            return self._fail(error, "evictable")
+
     # The binding cycle
 
     def prebind(self) -> int:
@@ -269,6 +294,14 @@ class Runtime:
         if self._spare is None:
             self._spare = bytes(_SPARE_BYTES)
         return cycle
+
+    def _about_pod(self, export: str, encode: Callable[[Any, AnyHook, Any], int]) -> int:
+        """Call a hook that belongs to no cycle, and leave the current cycle as it is."""
+        try:
+            hook = self._hooks.get(export)
+            return encode(self._host, hook, hook(Pod(self._host.current_pod()))) if hook else 0
+        except BaseException as error:
+            return self._fail(error, export)
 
     def _is_current_pod(self, cycle: Cycle) -> bool:
         """Return whether the cycle has state, and that state is the host's current pod's."""
@@ -367,7 +400,7 @@ class Runtime:
         """Report an exception to the host, and return the Error code."""
         reason = self._reason(error)
         try:
-            hook = _hooks.HOOKS[export]
+            hook = _hooks.ALL_HOOKS[export]
             if hook.result:
                 self._host.set_status_reason(reason)
             pairs = _failure.pairs(error, hook, reason, self._folder, self._node_name)

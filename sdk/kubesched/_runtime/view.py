@@ -28,6 +28,9 @@ class ViewHost(Protocol):
     def node_version(self, name: str, /) -> bytes: ...
     def node_pods(self, name: str, /) -> bytes: ...
     def node_requested(self, name: str, /) -> bytes: ...
+    def node_nominated(self, name: str, /) -> bytes: ...
+    def pending_pods(self, unused: str, /) -> bytes: ...
+    def answer(self, value: str, /) -> bytes: ...
     def kind_version(self, kind: str, /) -> bytes: ...
     def object_keys(self, kind: str, /) -> bytes: ...
     def get_object(self, kind_and_key: str, /) -> bytes: ...
@@ -103,6 +106,7 @@ class View:
         self._objects = {kind: Objects(host, kind, self._require_hook) for kind in kinds}
         self._memos: dict[str, tuple[bytes, dict[object, Any]]] = {}
         self._most_memos = 0
+        self._pending: tuple[bytes | None, Mapping[str, Pod]] = None, {}
 
     def memo(self, name: str) -> dict[object, Any]:
         """Return a dict that lasts until the node or its pods change."""
@@ -123,6 +127,17 @@ class View:
     def pods(self, name: str) -> tuple[Pod, ...]:
         self._require("node_info.pods", PODS)
         return tuple(map(Pod, ItemList(self._host.node_pods(name)).items))
+
+    def nominated(self, name: str) -> tuple[Pod, ...]:
+        self._require("node_info.nominated_pods", PODS)
+        return tuple(map(Pod, ItemList(self._host.node_nominated(name)).items))
+
+    def pending_pods(self) -> Mapping[str, Pod]:
+        self._require("handle.pending_pods", PODS)
+        self._require_hook()
+        if (version := self._host.kind_version(PODS.kind)) != self._pending[0]:
+            self._pending = version, _by_uid(self._host.pending_pods(""))
+        return self._pending[1]
 
     def requested(self, name: str) -> Mapping[str, Quantity]:
         self._require("node_info.requested", PODS)
@@ -146,8 +161,7 @@ class View:
 
     def waiting_pods(self) -> Mapping[str, Pod]:
         self._require_any("handle.waiting_pods")
-        pods = map(Pod, ItemList(self._host.waiting_pods("")).items)
-        return MappingProxyType({pod.metadata.uid: pod for pod in pods})
+        return _by_uid(self._host.waiting_pods(""))
 
     def allow_waiting_pod(self, uid: str) -> bool:
         self._require_any("handle.allow_waiting_pod")
@@ -193,6 +207,10 @@ class View:
                 "the cluster can be read only in a hook, and not in the constructor, in refresh or"
                 " on another thread"
             )
+
+
+def _by_uid(pod_list: bytes) -> Mapping[str, Pod]:
+    return MappingProxyType({pod.metadata.uid: pod for pod in map(Pod, ItemList(pod_list).items)})
 
 
 _CORE_KINDS = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kubesched._errors import InputError, ToolchainError
-from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.hooks import ALL_HOOKS
 from kubesched_build import limits, metadata, wasm
 from kubesched_build.lower import adapters, heap, prune
 from kubesched_build.lower.component import replay
@@ -21,7 +21,7 @@ def lower(
     budget: float = limits.DEFAULT_BUDGET,
 ) -> bytes:
     """Return a core module that exports `_start` and these hooks. A `budget` of 0 is none."""
-    if unknown := [name for name in exports if name not in HOOKS]:
+    if unknown := [name for name in exports if name not in ALL_HOOKS]:
         raise ValueError(f"not hooks: {', '.join(unknown)}")
     try:
         described = metadata.read(component)

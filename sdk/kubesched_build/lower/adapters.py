@@ -21,7 +21,7 @@ from string import Template
 
 import wasmtime
 
-from kubesched._runtime.hooks import HOOKS, Hook
+from kubesched._runtime.hooks import ALL_HOOKS, Hook
 from kubesched_build import wasm
 from kubesched_build.lower import image
 from kubesched_build.lower.program import Function, Global, Instance, Item, Program
@@ -120,7 +120,7 @@ def _calls_source(hooks: Sequence[str]) -> str:
             "needs": "(global.get $HAS_POD)" if "pod" in hook.parameters else "(i32.const 0)",
             "failure": _ERROR << 32 if hook.export == "permit" else _ERROR,
         }
-        for hook in map(HOOKS.__getitem__, hooks)
+        for hook in map(ALL_HOOKS.__getitem__, hooks)
     ]
     source = _source("calls.wat")
     for marker, template in {"names": _HOOK_NAME, "lookups": _FIND_HOOK, "exports": _HOOK}.items():
@@ -140,7 +140,7 @@ def _turn(hook: Hook) -> str:
     if hook.export == "prefilter":
         return "BEGINS"
     # The host may call `postfilter` for a pod whose `prefilter` it did not.
-    in_cycle = hook.result and "pod" in hook.parameters and hook.export != "postfilter"
+    in_cycle = hook.result and "state" in hook.parameters and hook.export != "postfilter"
     return "CONTINUES" if in_cycle else "APART"
 
 

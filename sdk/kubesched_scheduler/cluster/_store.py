@@ -228,6 +228,9 @@ class Cluster:
         """Return the unfinished pods that are neither bound nor assumed."""
         return [pod for uid, pod in self._unbound.items() if uid not in self._assumed]
 
+    def nominated(self, node: str) -> list[ApiObject]:
+        return [each.pod for each in self.nominations.values() if each.node == node]
+
     def pods_on(self, node: str) -> Collection[ApiObject]:
         return self._loads.get(node, _EMPTY).pods.values()
 

@@ -6,7 +6,7 @@ A step calls one hook of every plugin for some nodes, and returns those with whi
 from collections.abc import Callable, Iterable, Sequence
 from itertools import filterfalse, repeat
 
-from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.hooks import ALL_HOOKS
 from kubesched_host.records import Verdict
 from kubesched_scheduler.cycle import _binding, _filtering, _scoring
 from kubesched_scheduler.cycle._state import Cycle, phase
@@ -36,7 +36,7 @@ def reach(cycle: Cycle, export: str, names: Sequence[str], *given: object) -> Se
     Return the nodes that passed it. A refusal from Reserve on is in `cycle.status`, and the caller
     then reaches "unreserve". `given` is the pod to add or remove, or PostFilter's codes.
     """
-    for step in HOOKS[export].after:
+    for step in ALL_HOOKS[export].after:
         cycle.step = step
         if step not in cycle.passed:
             _run(cycle, step, names)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from kubesched._runtime.hooks import HOOKS, POINTS, host_accepts, main_exports
+from kubesched._runtime.hooks import ALL_HOOKS, POINTS, host_accepts, main_exports
 from kubesched_build import wasm
 from kubesched_host.guests._core import signature_problems
 
@@ -13,7 +13,7 @@ _FIXED_SIZE_OPERANDS = {0x43: 4, 0x44: 8, 0xFD: 17}
 
 def hooks_of(module: wasm.Module) -> tuple[str, ...]:
     exported = module.exported_functions()
-    return tuple(name for name in HOOKS if name in exported)
+    return tuple(name for name in ALL_HOOKS if name in exported)
 
 
 def mask_problems(hooks: Collection[str]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """What our own SDK adds to a call, by log lines that it and this module agree on."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from kubesched._runtime.log import FAILURE, RAW_SCORES
 from kubesched_host import records
@@ -18,6 +19,10 @@ class Call(records.Call):
     """What can be added to the guest's own reason."""
     annotations: dict[str, str] | None = None
     score_key: bytes | None = None
+    answer: Any = None
+    """The value of a planning hook."""
+    kinds_read: frozenset[str] = frozenset()
+    """The watched kinds that the hook looked at. Any look at a node counts as "Node"."""
     seconds: float = 0.0
 
     @property

@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Self
 
 from kubesched._errors import PluginError
-from kubesched._runtime.hooks import HOOKS, points_of
+from kubesched._runtime.hooks import ALL_HOOKS, points_of
 from kubesched._runtime.watches import NODES, PODS
 from kubesched_host import stack
 from kubesched_host.guests import Fault, Guest, Instance
@@ -100,7 +100,7 @@ class Plugin:
                 stack.run(lambda: self._run(call, cluster))
             else:
                 self._run(call, cluster)
-        elif (partner := HOOKS[export].partner) in self._exports:
+        elif (partner := ALL_HOOKS[export].partner) in self._exports:
             problem = f"the guest exports {partner} without it"
             _fail(call, f"{problem}, at which the real host panics")
         return call
@@ -234,7 +234,7 @@ class Plugin:
                 raise PluginError(f'plugin "{self.name}" is closed')
             host.cluster = cluster
             try:
-                binding = HOOKS[export].phase == "bind"
+                binding = ALL_HOOKS[export].phase == "bind"
                 instance = pool.for_binding(uid) if binding else pool.for_scheduling()
                 host.call, began = call, perf_counter()
                 try:
@@ -285,7 +285,7 @@ def start_problem(path: Path, config: str) -> str | None:
 
 
 def _filled_memory(call: Call) -> bool:
-    if HOOKS[call.export].result:
+    if ALL_HOOKS[call.export].result:
         return call.code == ERROR and call.reason.startswith("MemoryError")
     return f"{call.export}: MemoryError" in (call.unheard_failure or "")
 
@@ -302,7 +302,7 @@ def _decode(call: Call) -> None:
     low, high = _int32(result), _int32(result >> 32)
     if call.export == "permit":
         call.code, call.value = high, result & 0xFFFFFFFF
-    elif HOOKS[call.export].result == "i64":
+    elif ALL_HOOKS[call.export].result == "i64":
         call.code, call.value = low, high
     else:
         call.code = low

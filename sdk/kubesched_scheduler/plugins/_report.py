@@ -8,7 +8,7 @@ from typing import Literal
 import wasmtime
 
 from kubesched._errors import InputError
-from kubesched._runtime.hooks import HOOKS, points_of
+from kubesched._runtime.hooks import ALL_HOOKS, points_of
 from kubesched_build import metadata, wasm
 from kubesched_build.source import is_source
 from kubesched_host.guests import _engine
@@ -101,9 +101,9 @@ def _producers(binary: bytes) -> dict[str, str]:
 
 def _hazards(exports: tuple[str, ...]) -> Iterator[str]:
     for name in exports:
-        if (partner := HOOKS[name].partner) and partner not in exports:
+        if (partner := ALL_HOOKS[name].partner) and partner not in exports:
             yield f"{name} without {partner}: the scheduler panics when it needs that"
-        if (needed := HOOKS[name].needs) and needed not in exports:
+        if (needed := ALL_HOOKS[name].needs) and needed not in exports:
             yield f"{name} without {needed}: it is never called"
     if exports and "prefilter" not in exports:
         yield "no prefilter: the guest cannot tell when a new cycle starts"

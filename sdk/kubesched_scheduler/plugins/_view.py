@@ -35,7 +35,21 @@ class ViewHost(SdkHost):
         self._record("node_requested", name)
         return json.dumps(self.cluster.requested(name), default=str, sort_keys=True).encode()
 
+    def node_nominated(self, name: str, /) -> bytes:
+        self._record("node_nominated", name)
+        return listed(pod.data for pod in self.cluster.nominated(name))
+
+    def pending_pods(self, unused: str, /) -> bytes:
+        self._record("pending_pods")
+        return listed(pod.data for pod in self.cluster.pending())
+
+    def answer(self, value: str, /) -> bytes:
+        self.call.answer = json.loads(value)
+        return b""
+
     def kind_version(self, kind: str, /) -> bytes:
+        if kind not in self.call.kinds_read:
+            self.call.kinds_read |= {kind}
         return self.cluster.kind_version(self._api_version(kind), kind)
 
     def object_keys(self, kind: str, /) -> bytes:
