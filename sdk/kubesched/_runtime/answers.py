@@ -15,7 +15,7 @@ from kubesched._runtime.view import ViewHost
 def queue_key(host: ViewHost, hook: AnyHook, result: object) -> int:
     if not isinstance(result, tuple):
         raise wrong_type(hook, result, "a tuple of numbers and strings, such as (60, 'research')")
-    parts = [float(part) if isinstance(part, Quantity) else part for part in result]
+    parts = [part.milli_value / 1000 if isinstance(part, Quantity) else part for part in result]
     for part in parts:
         if not isinstance(part, int | float | str):
             problem = f"returned a key that holds {type(part).__name__}"
