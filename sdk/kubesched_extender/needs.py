@@ -12,6 +12,9 @@ from kubesched_host.guests import Guest
 
 READ = ("list", "watch")
 
+OLDEST_KUBERNETES = 32
+"""The first 1.x whose scheduler retries a pod when the pod's status changes."""
+
 _UNCARRIED = ("enqueue", "postfilter", "bind")
 
 
@@ -29,6 +32,7 @@ class Rule(NamedTuple):
 
 BIND = Rule("", "pods/binding", ("create",))
 GET_POD = Rule("", "pods", ("get",))
+LIST_PODS = Rule("", "pods", ("list",))
 GET_CLAIM = Rule("", "persistentvolumeclaims", ("get",))
 RETRY = Rule("", "pods/status", ("patch",))
 EVENTS = Rule("events.k8s.io", "events", ("create",))
@@ -40,6 +44,7 @@ class Source(NamedTuple):
     api_version: str
     kind: str
     namespace: str | None = None
+    plural: str | None = None
 
     @property
     def group(self) -> str:
@@ -47,7 +52,9 @@ class Source(NamedTuple):
 
     @property
     def resource(self) -> str:
-        """The usual plural. Only a cluster knows the real one, and `serve` asks it."""
+        """The plural that the plugin declared, or else the one that English usually gives."""
+        if self.plural:
+            return self.plural
         name = self.kind.lower()
         if name == "endpoints":
             return name
@@ -135,5 +142,6 @@ class Needs:
             *([BIND, GET_POD] if self.binds else []),
             *([GET_CLAIM] if self.counts else []),
             *([RETRY] if self.rejects or self.counts else []),
+            *([LIST_PODS] if self.rejects and PODS not in self.watches else []),
             EVENTS,
         )

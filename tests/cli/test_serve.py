@@ -15,13 +15,13 @@ import yaml
 from support import examples
 from support.cluster import LOOPBACK, PATIENCE
 from support.command import kubesched
-from support.extender import Server, args, new_authority, passed, pod, scores, until
+from support.extender import Server, args, has_ended, new_authority, passed, pod, scores, until
 
 NODES = ["n1", "n2"]
 MAX_IN_FLIGHT = 128
 ZONE = examples.FOLDER / "zone"
 PLUGIN = """
-import os, pathlib, re, signal, time
+import os, pathlib, re, signal, threading, time
 
 import msgspec  # Native code, as numpy is.
 from kubesched import FilterPlugin, PermitPlugin, PreFilterPlugin, ScorePlugin, Status
@@ -30,6 +30,14 @@ class Plugin(PreFilterPlugin, FilterPlugin, ScorePlugin, PermitPlugin):
     def __init__(self, config: str, handle):
         self.unwanted = config
         assert not pathlib.Path(__file__).with_name("broken").exists()
+        threading.Thread(target=self.lurk, daemon=True).start()
+
+    def lurk(self):
+        trigger = pathlib.Path(__file__).with_name("stick")
+        while not trigger.exists():
+            time.sleep(0.01)
+        trigger.unlink()
+        re.match("(a+)+$", "a" * 60 + "b")
 
     def pre_filter(self, state, pod):
         wishes = pod.metadata.annotations
@@ -59,9 +67,9 @@ class Plugin(PreFilterPlugin, FilterPlugin, ScorePlugin, PermitPlugin):
 """
 
 
-def start(folder, *flags):
+def start(folder, *flags, **options):
     (folder / "plugin.py").write_text(PLUGIN, encoding="utf-8")
-    return Server(folder / "log", folder, *flags)
+    return Server(folder / "log", folder, *flags, **options)
 
 
 @pytest.fixture(scope="module")
@@ -72,8 +80,8 @@ def server(tmp_path_factory):
 
 
 def works(server):
-    status, result = server.post("prioritize", args(pod(), NODES))
-    return (status, scores(result)) == (200, {"n1": 10, "n2": 10})
+    status, result = server.post("prioritize", args(pod(), ["n1"]))
+    return (status, scores(result)) == (200, {"n1": 10})
 
 
 def test_it_serves_on_loopback_and_names_the_hooks_that_never_run(server):
@@ -155,6 +163,9 @@ def test_a_busy_plugin_leaves_health_answering_and_the_queue_bounded(server, tmp
         until(lambda: in_flight() == 0)
     assert works(server)
     assert len(list(tmp_path.glob("came-*"))) == 1, "requests whose clients had left were run"
+    abandoned = server.metric("kubesched_requests_total", verb="filter", outcome="abandoned")
+    assert abandoned == MAX_IN_FLIGHT
+    assert "outcome=abandoned" in server.log()
 
 
 def test_a_stuck_or_crashed_plugin_is_replaced(tmp_path):
@@ -206,19 +217,40 @@ def test_sigterm_finishes_the_requests_in_flight(tmp_path):
     assert "Traceback" not in server.log()
 
 
-def test_a_stuck_plugin_does_not_outlive_a_killed_server(tmp_path):
-    def ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
+def stick(server, folder):
+    """Have the plugin's own thread take the GIL for ever. Return the plugin's process."""
+    process = server.plugin_process()
+    (folder / "stick").touch()
+    until(lambda: not (folder / "stick").exists())
+    used = process.cpu_times().user
+    until(lambda: has_ended(process) or process.cpu_times().user > used + 0.05)
+    return process
 
-    with start(tmp_path, "--timeout=0") as server, closing(server.connect()) as connection:
-        connection.request("POST", "/filter", args(pod(gate=str(tmp_path / "never")), NODES))
-        until((tmp_path / "came-web").exists)
+
+def test_a_process_that_is_stuck_outside_its_hooks_is_replaced_with_no_request(tmp_path):
+    with start(tmp_path, "--timeout=1", constants={"supervisor.PICKUP_SECONDS": 0}) as server:
+        stuck = stick(server, tmp_path)
+        server.wait_for("error .*was stuck outside its hooks, and was killed")
+        assert has_ended(stuck)
+        assert works(server)
+        assert server.metric("kubesched_plugin_restarts_total") == 1
+        server.wait_until_ready()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, whose kernel ends the process")
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_stuck_plugin_does_not_outlive_a_killed_server(tmp_path, replaced):
+    with start(tmp_path, "--timeout=0") as server:
+        if replaced:
+            server.post("filter", args(pod(do="crash"), NODES))
+            assert works(server)
+        stuck = stick(server, tmp_path)
         children = psutil.Process(server.process.pid).children()
-    assert children
-    until(lambda: all(map(ended, children)))
+    try:
+        until(lambda: all(map(has_ended, children)))
+    finally:
+        if not has_ended(stuck):
+            stuck.kill()
 
 
 def test_a_built_plugin(tmp_path):

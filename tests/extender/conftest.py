@@ -8,18 +8,18 @@ from support import extender as wire
 from support import shim
 
 # isort: split
-from kubesched_extender.plugin_process.cycles import Extender
+from kubesched_extender.plugin_process.unwatched_stages import UnwatchedStages
 
 
 class Client:
-    """Asks an `Extender` in this process."""
+    """Asks an `UnwatchedStages` in this process."""
 
     def __init__(self, plugin):
         self.plugin = plugin
-        self.extender = Extender(plugin)
+        self.extender = UnwatchedStages(plugin)
 
     def send(self, verb, body):
-        self.last = self.extender.answer(verb, body)
+        self.last = self.extender.answer_unwatched(verb, body)
         self.status = self.last.status(verb)
         return json.loads(self.last.body)
 

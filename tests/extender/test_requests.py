@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubesched import Status
-from kubesched_extender.plugin_process.cycles import Extender
 from kubesched_extender.plugin_process.requests import Reader
+from kubesched_extender.plugin_process.unwatched_stages import UnwatchedStages
 from kubesched_extender.shared import log
 from kubesched_extender.shared.protocol import parse_args
 from kubesched_scheduler.manifests.limits import MAX_DEPTH
@@ -89,7 +89,7 @@ _JSON = st.recursive(
 def test_any_objects_get_an_answer_in_json(any_pod, nodes, verb):
     with shim.plugin(filter=lambda *_: None, score=lambda *_: 10) as plugin:
         body = json.dumps({"Pod": any_pod, "Nodes": {"items": nodes}}).encode()
-        answer = Extender(plugin).answer(verb, body)
+        answer = UnwatchedStages(plugin).answer_unwatched(verb, body)
     result = json.loads(answer.body)
     assert answer.outcome == "ok" or result["Error"]
 
@@ -102,7 +102,9 @@ def test_fields_from_a_newer_kubernetes_are_echoed_and_named_once(client, capfd,
     (line,) = capfd.readouterr().err.splitlines()
     assert "novel" in line
     client.filter(pod() | {f"field{number}": 1 for number in range(1000)}, [])
-    assert len(capfd.readouterr().err.splitlines()) == log.MAX_WARNINGS - 1
+    *warnings, last = capfd.readouterr().err.splitlines()
+    assert len(warnings) == log.MAX_WARNINGS - 1
+    assert "will log no more" in last
 
 
 def test_objects_are_not_defaulted(serve):

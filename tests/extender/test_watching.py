@@ -3,7 +3,7 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pytest
 
 from support.command import kubesched
 from support.extender import Server, args, node, passed, pod, scores, until
-from support.mock_api import MockApi
+from support.mock_api import KINDS, MockApi
 
 LIMITED = Path(__file__).parents[1] / "plugins" / "limited.py"
 _numbers = count()
@@ -43,7 +43,9 @@ class Stage:
     def pods_on(self, name):
         """Return how many pods the plugin sees there, which its score tells."""
         (score,) = scores(self.ask("score", pod("probe"), name)).values()
-        return {3: 0, 48: 1, 93: 2}[score]
+        if not score:  # The node is full, and its refusal tells.
+            return int(self.ask("filter", pod("probe"), name)["FailedNodes"][name].split()[1])
+        return {3: 0, 48: 1}[score]
 
     def binding(self, the_pod, name):
         keys = {"PodName": "name", "PodNamespace": "namespace", "PodUID": "uid"}
@@ -66,23 +68,29 @@ class Stage:
             rf"hook=(\w+) pod=shop/{the_pod['metadata']['name']}\n", self.server.log()
         )
 
+    def retries(self, the_pod):
+        patches = self.api.written("status")
+        return [each for each in patches if each["metadata"]["uid"] == the_pod["metadata"]["uid"]]
+
     def settle(self):
         until(lambda: self.server.metric("kubesched_reserved_pods") == 0)
 
 
-@pytest.fixture(scope="module")
-def stage(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("watching")
+@contextmanager
+def serving(api, folder, plugin=LIMITED, **options):
     flags = "--timeout=60", "--scheduler-name=default-scheduler", "--probe-port=0"
-    with (
-        MockApi() as api,
-        Server(folder / "log", LIMITED, api.kubeconfig(folder), *flags) as server,
-    ):
+    with Server(folder / "log", plugin, api.kubeconfig(folder), *flags, **options) as server:
         server.wait_until_ready()
         made = Stage(api, server)
         made.folder = folder
         yield made
         assert "Traceback" not in server.log()
+
+
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory):
+    with MockApi() as api, serving(api, tmp_path_factory.mktemp("watching")) as made:
+        yield made
 
 
 def error_of(connection):
@@ -131,20 +139,18 @@ def test_a_refusal_or_an_error_gives_the_node_back(stage, hook, how):
     assert stage.pods_on(name) == 0
 
 
-def test_the_next_pod_is_held_until_the_last_one_is_reserved(stage):
-    def attempt():
-        """Return whether the next pod saw the last. On a slow machine, a hold may expire."""
-        name, last = stage.node(), stage.pod()
+def test_the_next_pod_is_held_until_the_last_one_is_reserved(tmp_path):
+    endless = {"holds.HOLD_SECONDS": 3600}
+    with MockApi() as api, serving(api, tmp_path, constants=endless) as stage:
+        server, name, last = stage.server, stage.node(), stage.pod()
         stage.pod(on=name)
-        stage.ask("filter", last, name)
-        with closing(stage.server.connect()) as early:
+        assert stage.ask("filter", last, name)["NodeNames"] == [name]
+        with closing(server.connect()) as early:
             early.request("POST", "/filter", json.dumps({"Pod": pod(), "NodeNames": [name]}))
+            until(lambda: server.metric("kubesched_requests_in_flight") == 1)
             assert stage.bind(last, name) == ""
-            return json.load(early.getresponse())["FailedNodes"] == {name: "has 2 pods"}
-
-    held = "kubesched_hold_duration_seconds_count"
-    before = stage.server.metric(held, result="placed")
-    until(lambda: attempt() and stage.server.metric(held, result="placed") > before)
+            assert json.load(early.getresponse())["FailedNodes"] == {name: "has 2 pods"}
+        assert server.metric("kubesched_hold_duration_seconds_count", result="placed") == 1
 
 
 def test_late_binds_are_filtered_again(stage):
@@ -219,21 +225,83 @@ def test_preemption_keeps_the_nodes_that_pass_without_their_victims(stage):
     assert stage.pods_on(names[1]) == 2
 
 
-def test_a_rejected_pod_is_retried_after_a_change(stage):
-    def retries():
-        uids = (patch["metadata"]["uid"] for patch in stage.api.written("status"))
-        return list(uids).count(rejected["metadata"]["uid"])
+def test_a_rejected_pod_is_retried_once_after_any_number_of_changes(stage):
+    def change():
+        name = f"c{next(_numbers)}"
+        stage.api.put("ConfigMap", {"metadata": {"name": name, "namespace": "default"}})
 
-    name, rejected = stage.node(), stage.pod(zone="a")
+    name, rejected, later = stage.node(), stage.pod(zone="a"), stage.pod(zone="a")
     assert stage.ask("filter", rejected, name)["NodeNames"] == []
-    for number in range(20):
-        stage.api.put("ConfigMap", {"metadata": {"name": f"c{number}", "namespace": "default"}})
-    assert until(retries) == 1
+    change()
+    until(lambda: stage.retries(rejected))
+    # Pods are retried in order, so a second retry of the first pod would come before this one's.
+    assert stage.ask("filter", later, name)["NodeNames"] == []
+    for _ in range(20):
+        change()
+    until(lambda: stage.retries(later))
+    assert len(stage.retries(rejected)) == 1
+
+
+def test_a_new_server_reads_back_rejected_pods_and_the_nodes_of_unbound_volumes(tmp_path):
+    refused = {"conditions": [{"type": "PodScheduled", "reason": "Unschedulable"}]}
+    foreign = pod("foreign") | {"status": refused, "spec": {"schedulerName": "other"}}
+    rejected, untried = pod("rejected") | {"status": refused}, pod("untried")
+    volume = {"name": "v", "persistentVolumeClaim": {"claimName": "disk"}}
+    stateful = pod("stateful") | {"spec": {"volumes": [volume]}}
+    with MockApi() as api:
+        api.put("Node", node("n1"))
+        api.claims["disk"] = {"volume.kubernetes.io/selected-node": "n1"}
+        for each in (foreign, untried, stateful, rejected):
+            api.put("Pod", each)
+        with serving(api, tmp_path, constants={"recovery._RESTORE_SECONDS": 3600}) as stage:
+            until(lambda: stage.retries(rejected))
+            assert len(api.written("status")) == 1
+            assert stage.hooks(stateful) == [], "a standby's server ran hooks"
+            assert stage.pods_on("n1") == 1
+            assert stage.bind(stateful, "n1") == ""
+            assert stage.hooks(stateful).count("reserve") == 1
+
+
+def test_a_throttled_binding_is_tried_again_and_keeps_its_reservation(stage):
+    name, the_pod = stage.node(), stage.pod()
+    stage.api.hiccups["binding"] = [(429, 0)] * 9 + [(503, 0)]
+    assert stage.bind(the_pod, name) == ""
+    stage.settle()
+    assert stage.hooks(the_pod) == ["reserve", "permit", "pre_bind", "post_bind"]
+
+
+def test_a_wait_that_the_scheduler_cuts_short_is_named_with_both_times(stage):
+    with stage.hold(stage.pod(wait="777"), stage.node()):
+        pass
+    stage.server.wait_for(r"for up to 777 s, but the scheduler hung up after \d+ s.*httpTimeout")
+    stage.settle()
+
+
+def test_a_node_that_a_replay_refuses_is_not_scored(stage):
+    kept, filled, first = stage.node(), stage.node(), pod("first")
+    assert stage.ask("filter", first, kept, filled)["NodeNames"] == [kept, filled]
+    stage.ask("filter", pod("second"), kept, filled)
+    for _ in range(2):
+        stage.pod(on=filled)
+    replays = stage.server.metric("kubesched_replays_total")
+    assert scores(stage.ask("score", first, kept, filled)) == {kept: 3, filled: 0}
+    assert stage.server.metric("kubesched_replays_total") == replays + 1
+
+
+def test_a_kind_that_cannot_be_watched_is_named(stage):
+    stage.api.unwatchable.add("ConfigMap")
+    stage.api.hiccups["configmaps"] = [(410, None)]
+    stage.api.disconnect()
+    problem = b"ConfigMap of v1 cannot be watched, since the API server allows only get on it"
+    until(lambda: problem in stage.server.send("GET", "/readyz")[1])
+    stage.api.unwatchable.clear()
+    stage.server.wait_until_ready()
 
 
 def test_what_changed_during_a_gap_in_the_watch_is_found_with_a_new_token(stage):
     api, name = stage.api, stage.node()
     gone, held = stage.pod(on=name), stage.pod(wait="600")
+    resumed = stage.server.log().count("the watch has resumed")
     with stage.hold(held, name) as connection:
         with api.changed:
             api.token = "second"
@@ -243,7 +311,7 @@ def test_what_changed_during_a_gap_in_the_watch_is_found_with_a_new_token(stage)
             api.delete("Pod", held)
             api.compact()
         assert error_of(connection) == "the pod has been deleted"
-    until(lambda: stage.server.log().count("the watch has resumed") == 3)
+    until(lambda: stage.server.log().count("the watch has resumed") == resumed + 3)
     stage.server.wait_until_ready()
     assert "too old" in stage.server.log()
     assert stage.pods_on(name) == 0
@@ -287,6 +355,13 @@ def test_bind_is_not_served_beyond_loopback_without_client_certificates(stage):
     done = kubesched("serve", LIMITED, *flags, f"--port={stage.server.port}")
     assert done.status == 2
     assert "stay on loopback, or pass --client-ca-file" in done.err
+
+
+def test_a_plural_that_differs_from_the_guess_is_named_with_its_fix(tmp_path, monkeypatch):
+    monkeypatch.delitem(KINDS, "configmaps")
+    monkeypatch.setitem(KINDS, "configmappen", "ConfigMap")
+    with MockApi() as api, serving(api, tmp_path) as stage:
+        assert r"add plural=\"configmappen\" to the Watch" in stage.server.log()
 
 
 @pytest.mark.parametrize("text", [None, "", "[", "clusters: []", "{clusters: [], contexts: []}"])

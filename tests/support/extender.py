@@ -55,12 +55,31 @@ def until(condition, pause=0.05):
     return value
 
 
-class Server:
-    """Listens on a free loopback port until its `with` block ends."""
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
-    def __init__(self, log, plugin, *flags):
+
+class Server:
+    """Listens on a free loopback port until its `with` block ends.
+
+    `constants` changes the server's own, as in `{"holds.HOLD_SECONDS": 600}`.
+    """
+
+    def __init__(self, log, plugin, *flags, constants=None):
         self._log = log
-        command = [sys.executable, "-m", "kubesched_cli", "serve", plugin, "--port=0", *flags]
+        program = "-m", "kubesched_cli"
+        if constants:
+            lines = [
+                f"import kubesched_extender.server.{name.rpartition('.')[0]} as module;"
+                f" module.{name.rpartition('.')[2]} = {value!r}"
+                for name, value in constants.items()
+            ]
+            lines.append("import runpy; runpy.run_module('kubesched_cli', run_name='__main__')")
+            program = "-c", "\n".join(lines)
+        command = [sys.executable, *program, "serve", plugin, "--port=0", *flags]
         with log.open("wb") as output:
             self.process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
 
@@ -80,10 +99,13 @@ class Server:
         self.process.kill()
         self.process.wait()
 
-    def kill_plugin(self):
+    def plugin_process(self):
         children = psutil.Process(self.process.pid).children()
         (plugin,) = (each for each in children if "spawn_main" in " ".join(each.cmdline()))
-        plugin.kill()
+        return plugin
+
+    def kill_plugin(self):
+        self.plugin_process().kill()
 
     def wait_until_ready(self, pause=0.05):
         until(lambda: self.send("GET", "/readyz")[0] == 200, pause)

@@ -49,6 +49,11 @@ class MockApi(ThreadingHTTPServer):
         """The last part of the path, and the body, of each POST and PATCH."""
         self.answers = {}
         """By the last part of a path, a status and message to give instead."""
+        self.hiccups = defaultdict(list)
+        """By the last part of a path, the status and Retry-After of its next few answers."""
+        self.claims = {}
+        """By name, the annotations of each PersistentVolumeClaim."""
+        self.unwatchable = set()
         self.lose_bind_answers = False
         self.changed = threading.Condition()
         self.version = self.oldest = 1
@@ -123,8 +128,10 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def _answer(self, status, body=b"{}"):
+    def _answer(self, status, body=b"{}", retry_after=None):
         self.send_response(status)
+        if retry_after is not None:
+            self.send_header("Retry-After", retry_after)
         self.end_headers()
         self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
@@ -136,11 +143,21 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(401, {"message": "Unauthorized"})
         elif refusal := api.answers.get(last):
             self._answer(refusal[0], {"message": refusal[1]})
+        elif api.hiccups[last]:
+            status, retry_after = api.hiccups[last].pop(0)
+            self._answer(status, {"message": "not now"}, retry_after)
         elif self.command != "GET":
             self._write(before, last, json.loads(body))
         elif last == "v1":
             served = [{"name": n, "kind": k, "namespaced": k != "Node"} for n, k in KINDS.items()]
+            for each in served:
+                each["verbs"] = ["get"] if each["kind"] in api.unwatchable else ["list", "watch"]
             self._answer(200, {"resources": served})
+        elif last == "pods" and "Pending" in url.query:
+            pending = [pod for pod in api.pods.values() if not pod.get("spec", {}).get("nodeName")]
+            self._answer(200, {"metadata": {}, "items": pending})
+        elif last in api.claims:
+            self._answer(200, {"metadata": {"annotations": api.claims[last]}})
         elif last in KINDS:
             query = dict(parse_qsl(url.query))
             with suppress(ConnectionError):

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from kubesched._objects.frozen import frozen_json
 from kubesched._objects.message import BYTES, Message, message, repeated
@@ -16,6 +16,8 @@ from kubesched._objects.quantity import Quantity
 from kubesched._objects.types import Pod
 from kubesched._runtime.host import encodable
 from kubesched._runtime.watches import NODES, PODS, Watch, declaration
+
+T = TypeVar("T")
 
 _NAME = "[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _LABEL = "[A-Za-z0-9](?:[-A-Za-z0-9]*[A-Za-z0-9])?"
@@ -107,6 +109,8 @@ class View:
         self._memos: dict[str, tuple[bytes, dict[object, Any]]] = {}
         self._most_memos = 0
         self._pending: tuple[bytes | None, Mapping[str, Pod]] = None, {}
+        self.image_reads = 0
+        """Grows each time that a node's `image_states` are fetched."""
 
     def memo(self, name: str) -> dict[object, Any]:
         """Return a dict that lasts until the node or its pods change."""
@@ -120,6 +124,25 @@ class View:
             self._most_memos = 2 * len(present)
         found = self._memos[name] = self._host.node_version(name), {}
         return found[1]
+
+    def compute(self, memo: dict[object, Any], function: Callable[[Any], T], info: object) -> T:
+        """Return `function(info)` for a node's memo that lacks the value, and keep it there.
+
+        Image states count the nodes that have each image. A value computed from them is therefore
+        kept under another key, and only until any node changes.
+        """
+        nodes, reads = self._host.kind_version(NODES.kind), self.image_reads
+        value: T
+        kept_for, value = memo.get((function,), (None, None))
+        if kept_for == nodes:
+            self.image_reads += 1  # A cached function that calls this one depends on them too.
+            return value
+        value = function(info)
+        if self.image_reads == reads:
+            memo[function] = value
+        else:
+            memo[function,] = nodes, value
+        return value
 
     def node_names(self) -> Mapping[str, None]:
         return self._objects[NODES.kind].listed()

@@ -8,14 +8,29 @@ from kubesched._objects.types import Node, Pod
 
 _EXAMPLE = 'watches = [Pod, Watch("v1", "ConfigMap", namespace="prices")]'
 _LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_UNWATCHABLE = {
+    "": "Binding ComponentStatus",
+    "authentication.k8s.io": "SelfSubjectReview TokenRequest TokenReview",
+    "authorization.k8s.io": "LocalSubjectAccessReview SelfSubjectAccessReview"
+    " SelfSubjectRulesReview SubjectAccessReview",
+    "autoscaling": "Scale",
+    "metrics.k8s.io": "NodeMetrics PodMetrics",
+    "policy": "Eviction",
+}
+"""By API group, the well-known kinds that have no watch. `serve` asks the cluster about others."""
 
 
 class Watch(NamedTuple):
-    """A kind of object for a class's `watches`, in one namespace or in all."""
+    """A kind of object for a class's `watches`, in one namespace or in all.
+
+    `plural` is the name of the kind's resource, as `kubectl api-resources` shows it. Give it for a
+    custom kind with an irregular plural, so that `kubesched manifests` grants the right access.
+    """
 
     api_version: str
     kind: str
     namespace: str | None = None
+    plural: str | None = None
 
 
 PODS, NODES = Watch("v1", "Pod"), Watch("v1", "Node")
@@ -50,7 +65,8 @@ def declaration(watches: Iterable[Watch]) -> str:
         if watch in (PODS, NODES):
             return watch.kind
         namespace = f', namespace="{watch.namespace}"' if watch.namespace else ""
-        return f'Watch("{watch.api_version}", "{watch.kind}"{namespace})'
+        plural = f', plural="{watch.plural}"' if watch.plural else ""
+        return f'Watch("{watch.api_version}", "{watch.kind}"{namespace}{plural})'
 
     return f"watches = [{', '.join(map(shown, watches))}]"
 
@@ -66,12 +82,20 @@ def _checked(watch: object) -> Watch:
         (watch.api_version, rf"(?:{_LABEL}(?:\.{_LABEL})*/)?v[0-9][a-z0-9]*", '"v1" or "apps/v1"'),
         (watch.kind, "[A-Z][A-Za-z0-9]*", '"ConfigMap"'),
         ("default" if watch.namespace is None else watch.namespace, _LABEL, '"prices"'),
+        ("octopi" if watch.plural is None else watch.plural, _LABEL, '"octopi"'),
     )
     for field, (value, shape, example) in zip(Watch._fields, shapes, strict=True):
         if not isinstance(value, str) or not re.fullmatch(shape, value):
             raise ValueError(
                 f"a Watch has the {field} {value!r:.100}\nWrite it as a manifest does: {example}."
             )
+    if Watch(*watch[:2]) in (PODS, NODES):
+        watch = watch._replace(plural=None)
+    if watch.kind in _UNWATCHABLE.get(watch.api_version.rpartition("/")[0], "").split():
+        raise ValueError(
+            f"watches has {watch.kind} of {watch.api_version}, which no API server can watch"
+            "\nRemove it. A RefreshPlugin can fetch such data at intervals."
+        )
     if watch.namespace and watch._replace(namespace=None) in (PODS, NODES):
         raise ValueError(
             f"watches limits {watch.kind} to a namespace\nWrite just `{watch.kind}`: a node and its"

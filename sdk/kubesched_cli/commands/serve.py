@@ -13,25 +13,40 @@ from kubesched_build.limits import MIB
 from kubesched_cli import options
 from kubesched_extender.settings import ClusterSettings, PluginSettings, ServerSettings
 
-_EXTRA = ("aiohttp", "lightkube", "msgspec", "prometheus_client")
+_EXTRA = ("aiohttp", "msgspec", "prometheus_client", "yarl")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("plugin", metavar="PLUGIN", type=Path, help="source, component or core module")
-    add("--guest-config", metavar="TEXT", type=options.text, default="", help="its configuration")
+    add(
+        "--guest-config",
+        metavar="TEXT",
+        type=options.text,
+        default="",
+        help="the text that the plugin's constructor is given",
+    )
     add(
         "--log-severity",
         type=int,
         choices=range(4),
         default=PluginSettings.severity,
-        help="the least of its lines to log: 0 info, 1 warning, 2 error, 3 fatal (default: 0)",
+        help="the lowest severity of the plugin's lines to log:"
+        " 0 info, 1 warning, 2 error, 3 fatal (default: 0)",
     )
     options.add_limits(parser, "all hooks of one request", PluginSettings.timeout)
 
-    group = parser.add_argument_group("the watch", "With neither flag, it reaches no cluster.")
+    group = parser.add_argument_group(
+        "the watch", "With neither of the first two flags, the server reaches no cluster."
+    )
     add = group.add_mutually_exclusive_group().add_argument
-    add("--kubeconfig", metavar="FILE", type=Path, help="watch its current context's cluster")
+    add(
+        "--kubeconfig",
+        metavar="FILE",
+        type=Path,
+        help="watch the cluster of this file's current context; "
+        "several files may be listed as in KUBECONFIG",
+    )
     add("--in-cluster", action="store_true", help="watch as the pod's service account")
     group.add_argument(
         "--scheduler-name",
@@ -65,7 +80,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--cert-file", metavar="FILE", type=Path, help="serve TLS with this certificate")
     add("--key-file", metavar="FILE", type=Path, help="that certificate's key")
-    add("--client-ca-file", metavar="FILE", type=Path, help="admit only clients that it signed")
+    add(
+        "--client-ca-file",
+        metavar="FILE",
+        type=Path,
+        help="admit only clients with a certificate from this authority",
+    )
     add(
         "--probe-port",
         metavar="N",

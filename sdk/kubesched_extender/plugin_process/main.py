@@ -4,10 +4,11 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections import deque
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 
 import psutil
@@ -18,6 +19,7 @@ from kubesched._runtime.output import diverted
 from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process import background
 from kubesched_extender.plugin_process.stages import PluginStages
+from kubesched_extender.plugin_process.unwatched_stages import UnwatchedStages
 from kubesched_extender.settings import PluginSettings
 from kubesched_extender.shared import log
 from kubesched_extender.shared.channel import Channel
@@ -32,7 +34,7 @@ from kubesched_extender.shared.ipc import (
 )
 from kubesched_extender.shared.pinned import Pinned
 from kubesched_extender.shared.protocol import Outcome, RequestFailed
-from kubesched_extender.shared.stages import News
+from kubesched_extender.shared.stages import Stages
 from kubesched_host import stack
 from kubesched_host.limits import Limits
 from kubesched_host.records import Event
@@ -53,7 +55,7 @@ def main(
     # These may be sent to the whole group, and the parent still has requests to finish.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, name="kubesched-orphan", daemon=True).start()
+    _end_with_server()
     background.log_from_threads(settings.severity)
     background.expose_metrics(scraper)
     events: deque[Event] = deque(maxlen=_UNSENT_EVENTS)
@@ -82,8 +84,9 @@ class _Work:
         self, parent: Channel, begun: Begun, plugin: Plugin, events: deque[Event], *, watched: bool
     ) -> None:
         self._parent, self._begun, self._plugin, self._events = parent, begun, plugin, events
-        self._target = PluginStages(plugin, events.append, self._begin)
-        self._watched = watched
+        self._stages = (
+            PluginStages(plugin, events.append) if watched else UnwatchedStages(plugin, self._begin)
+        )
         self._process = psutil.Process()
         self._peak: int = self._process.memory_info().rss
         self._kept = 0
@@ -93,21 +96,20 @@ class _Work:
             self._parent.send(self._do(self._parent.receive()))
 
     def _do(self, job: Job) -> Reply:
-        stages = self._target if self._watched else None
-        before = self._plugin.replaced
-        if stages:
-            stages.update(map(unpacked, job.changes), job.settled)
+        stages, before = self._stages, self._plugin.replaced
+        stages.update(map(unpacked, job.changes), job.settled)
         try:
-            with stages.timed() if stages else nullcontext() as timeout:
-                if stages:
+            with stages.timed() as timeout:
+                # The time for that job starts later, once it has read the nodes in its request.
+                if job.method is not Stages.answer_unwatched:
                     self._begin("", timeout)
-                reply = Reply(getattr(self._target, job.method.__name__)(*job.args, **job.kwargs))
+                reply = Reply(getattr(stages, job.method.__name__)(*job.args, **job.kwargs))
         except RequestFailed as failure:
             reply = Reply(failure=failure)
         except CycleFailed as failure:
             reply = Reply(failure=RequestFailed(Outcome.PLUGIN_ERROR, str(failure)))
-        news = stages.news() if stages else News()
-        while stages and self._events:
+        news = stages.news()
+        while self._events:
             news.events.append(self._events.popleft())
         replaced = self._plugin.replaced - before
         if self._plugin.guest.kind == "native":
@@ -115,7 +117,7 @@ class _Work:
             spent = bool(replaced) or self._is_full()
         else:
             # Only a new process is told of the reservations again.
-            spent = bool(replaced and stages and stages.has_reservations)
+            spent = bool(replaced and stages.has_reservations)
         return reply._replace(news=news, spent=spent, replaced=0 if spent else replaced)
 
     def _begin(self, pod: str, timeout: float | None = None) -> None:
@@ -148,8 +150,21 @@ def _beyond_scoring(needs: Needs) -> tuple[str, ...]:
     return tuple(hook.method for hook in left if hook.export in needs.hooks)
 
 
-def _exit_with_parent() -> None:
-    """End a plugin that is stuck when the parent is killed."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
+def _end_with_server() -> None:
+    """Arrange for this process to end when the server does, even if the server is killed."""
+    server = multiprocessing.parent_process()
+    assert server
+    if sys.platform == "linux":
+        import fcntl
+
+        # The sentinel is a pipe whose other end closes with the server. The kernel then kills us,
+        # even while a plugin holds the GIL. PR_SET_PDEATHSIG would follow a thread of the server.
+        fcntl.fcntl(server.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(server.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(server.sentinel, fcntl.F_SETFL, os.O_ASYNC)
+
+    def wait() -> None:
+        server.join()
         os._exit(1)
+
+    threading.Thread(target=wait, name="kubesched-orphan", daemon=True).start()

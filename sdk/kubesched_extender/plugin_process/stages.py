@@ -12,13 +12,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from kubesched_extender.needs import Needs
-from kubesched_extender.plugin_process.cycles import (
-    REMEMBERED_BYTES,
-    REMEMBERED_PODS,
-    Extender,
-    ServedCycle,
-)
 from kubesched_extender.plugin_process.requests import read_pod
+from kubesched_extender.plugin_process.served_cycle import ServedCycle
 from kubesched_extender.shared.protocol import (
     Answer,
     Nodes,
@@ -44,17 +39,13 @@ from kubesched_scheduler.cycle import (
 from kubesched_scheduler.plugins import Plugin
 
 OVERTIME_PER_POD = 0.001
+REMEMBERED_PODS, REMEMBERED_BYTES = 64, 256 * 2**20
+"""How many pods' nodes are kept from /filter, in case scoring has to filter them again."""
 _UNSEEN = Verdict(UNRESOLVABLE, "node(s) had not yet reached the plugin's watch")
 
 
 class PluginStages(Stages):
-    def __init__(
-        self,
-        plugin: Plugin,
-        send_event: Callable[[Event], None],
-        starting: Callable[[str], None] = lambda _: None,
-    ) -> None:
-        self._unwatched = Extender(plugin, starting)
+    def __init__(self, plugin: Plugin, send_event: Callable[[Event], None] | None) -> None:
         self.cluster = Cluster()
         self._needs = Needs.of(plugin.guest)
         self.timeout = self._limit = plugin.guest.limits.timeout
@@ -114,10 +105,10 @@ class PluginStages(Stages):
         pass
 
     def answer_unwatched(self, verb: Verb, body: bytes) -> Answer:
-        return self._unwatched.answer(verb, body)
+        raise TypeError("only UnwatchedStages takes its nodes from a request")
 
     def filter(self, pod: bytes, names: Sequence[str]) -> Filtered:
-        cycle = self._start(pod, names)
+        cycle = self._start(self._read(pod), names)
         self._filtered.put(cycle.pod.uid, names, 0)
         unseen = {name: _UNSEEN for name in names if name not in self.cluster.nodes}
         return Filtered(cycle.feasible, cycle.refused | unseen)
@@ -137,17 +128,13 @@ class PluginStages(Stages):
         replayed = False
         if cycle is None or "score" in cycle.passed:
             replayed = self._needs.rejects
-            cycle = self._start(pod, (self._filtered.get(uid) or names) if replayed else ())
-        known = self._known(names)
-        # A PreFilter that turned the pod down may have left out state that Score relies on.
-        scores = score_nodes(cycle, known) if known and cycle.allowed != set() else {}
-        if len(scores) < len(names):
-            scores = dict.fromkeys(names, 0) | scores
-        return Answer(priority_list(scores, verb), replayed=replayed)
+            again = dict.fromkeys([*(self._filtered.get(uid) or ()), *names]) if replayed else ()
+            cycle = self._start(self._read(pod), again)
+        return Answer(priority_list(self._scores(cycle, names), verb), replayed=replayed)
 
     def preempt(self, pod: bytes, victims: Mapping[str, Sequence[str]]) -> list[str]:
         """Return the nodes that pass without their victims, which are given by UID."""
-        cycle = self._new(pod)
+        cycle = self._cycle(self._read(pod))
         self._current = None
         if self._needs.sees_pods and self._needs.hooks & {"prefilter", "removepod"} == {
             "prefilter"
@@ -160,7 +147,7 @@ class PluginStages(Stages):
         """Run Reserve and Permit. `allowed` says that the pod has already done its waiting."""
         cycle = self._resume(uid)
         if cycle is None or node not in cycle.feasible or node not in self.cluster.nodes:
-            cycle = self._start(pod, [node])
+            cycle = self._start(self._read(pod), [node])
         self._current = None
         if not cycle.feasible:
             reason = cycle.refused.get(node, _UNSEEN).reason
@@ -206,6 +193,17 @@ class PluginStages(Stages):
             cycle.deadline = math.inf
             reach(cycle, export, [node])
 
+    def _scores(self, cycle: ServedCycle, names: Sequence[str]) -> dict[str, int]:
+        """Return a score for each node, which is 0 for a node that the cycle has not passed.
+
+        A plugin's `score` may rely on state that its filtering leaves only for passing nodes.
+        """
+        passed = self._known(names)
+        if self._needs.rejects:
+            passed = list(filter(set(cycle.feasible).__contains__, passed))
+        scores = score_nodes(cycle, passed) if passed else {}
+        return scores if len(scores) == len(names) else dict.fromkeys(names, 0) | scores
+
     def _pass_afresh(
         self, blank: ServedCycle, victims: Mapping[str, Sequence[str]]
     ) -> Iterator[str]:
@@ -232,22 +230,22 @@ class PluginStages(Stages):
     def _known(self, names: Iterable[str]) -> list[str]:
         return list(filter(self.cluster.nodes.__contains__, names))
 
-    def _new(self, pod: bytes) -> ServedCycle:
-        """The watch has often shown this very version, and then it needs no converting."""
+    def _read(self, pod: bytes) -> ApiObject:
+        """Return the pod of a request. If the watch has shown that version, none is converted."""
         header = PodHeader.of(pod)
         seen = self.cluster.objects("v1", "Pod").get(header.address)
         if seen and header.version and seen.view.metadata.resource_version == header.version:
-            return self._cycle(seen)
-        return self._cycle(read_pod(pod))
+            return seen
+        return read_pod(pod)
 
     def _cycle(self, pod: ApiObject) -> ServedCycle:
         cycle = ServedCycle(self._profile, self.cluster, pod, timeout=self.timeout)
         cycle.send_event = self._send_event
         return self._timed(cycle)
 
-    def _start(self, pod: bytes, names: Iterable[str]) -> ServedCycle:
+    def _start(self, pod: ApiObject, names: Iterable[str]) -> ServedCycle:
         self._current = None
-        cycle = self._new(pod)
+        cycle = self._cycle(pod)
         filter_nodes(cycle, self._known(names))
         self._current = cycle
         return cycle

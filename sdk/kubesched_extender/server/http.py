@@ -15,7 +15,7 @@ from kubesched_extender.server.metrics import Metrics
 from kubesched_extender.server.unwatched_verbs import UnwatchedVerbs
 from kubesched_extender.server.verbs import Verbs
 from kubesched_extender.shared import log
-from kubesched_extender.shared.protocol import Answer, Outcome, RequestFailed, Verb
+from kubesched_extender.shared.protocol import ABANDONED, Answer, Outcome, RequestFailed, Verb
 
 MAX_IN_FLIGHT = 128
 """Each holds its body in memory. A scheduler has one at a time, apart from its binds."""
@@ -107,6 +107,8 @@ class Endpoints:
     ) -> Answer:
         # Recorded here, so that a failure counts even if the scheduler has stopped waiting.
         answer = await self._service.answer(verb, body, left)
+        if left.done() and answer.outcome == Outcome.OK:
+            answer = answer._replace(outcome=Outcome.ABANDONED, problem=ABANDONED)
         self._record(verb, answer, started)
         return answer
 
@@ -119,7 +121,8 @@ class Endpoints:
             log.write("error", "request failed", **about, error=answer.problem)
 
     def _unready(self) -> str | None:
-        return self._supervisor.problem or self._service.problem
+        restarting = "the plugin's process is being replaced" if self._supervisor.down else None
+        return self._supervisor.problem or restarting or self._service.problem
 
     async def _expose(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))

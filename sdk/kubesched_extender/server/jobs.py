@@ -1,6 +1,7 @@
 """Gives jobs their turns in the plugin's process. The event loop never waits for that process."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -8,12 +9,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from kubesched_extender.server.metrics import Metrics
 from kubesched_extender.server.supervisor import Supervisor
 from kubesched_extender.shared.ipc import Job, Reply
-from kubesched_extender.shared.protocol import RequestFailed
+from kubesched_extender.shared.protocol import ABANDONED, Outcome, RequestFailed
+from kubesched_extender.shared.stages import Stages
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 TICK = 0.1
+_HEARTBEAT_SECONDS = 1
 _RETRY_SECONDS = 5
 _FINISH_SECONDS = 1
 
@@ -23,6 +26,7 @@ class Jobs:
         self.supervisor = supervisor
         self._metrics = metrics
         self._turn = asyncio.Lock()
+        self._asked = 0.0
 
     async def ask(
         self, method: Callable[Concatenate[Any, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -35,20 +39,22 @@ class Jobs:
         return value
 
     async def run(self, job: Job, wanted: Callable[[], bool] = lambda: True) -> Any:
-        """Raise CancelledError if the job is no longer `wanted` when its turn comes."""
+        """Return a job's result. A job that is no longer `wanted` at its turn fails unrun."""
         async with self._turn:
             if not wanted():
-                raise asyncio.CancelledError
+                raise RequestFailed(Outcome.ABANDONED, ABANDONED)
             await self._revive()
             return (await self.exchange(job)).result()
 
     async def tend(self) -> None:
-        """Replace a process that has ended, without waiting for a request to find that out."""
+        """Replace a process that has ended or is stuck, even while no request comes."""
         while True:
             await asyncio.sleep(_RETRY_SECONDS if self.supervisor.problem else TICK)
             async with self._turn:
                 await self._revive()
                 await self.idle()
+                if time.monotonic() > self._asked + _HEARTBEAT_SECONDS:
+                    await self.exchange(Job(Stages.nothing))
 
     async def finish(self) -> None:
         """Let the jobs that are waiting run, briefly, and start no other."""
@@ -60,7 +66,8 @@ class Jobs:
         self.supervisor.interrupt()
 
     async def exchange(self, job: Job) -> Reply:
-        """The caller has the turn."""
+        """Send a job and return its reply. The caller must have the turn."""
+        self._asked = time.monotonic()
         try:
             reply = await self.supervisor.ask(job)
         except RequestFailed as failure:

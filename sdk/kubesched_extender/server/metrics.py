@@ -114,7 +114,7 @@ class WatchMetrics(Collector):
             "kubesched_watch_silence_seconds", "Since the API server last spoke.", labels=labels
         )
         for watcher in self._watchers:
-            values = [part or "" for part in watcher.source]
+            values = [part or "" for part in watcher.source[: len(labels)]]
             objects.add_metric(values, self._cache.count(watcher.source))
             lists.add_metric(values, watcher.lists)
             silence.add_metric(values, time.monotonic() - watcher.heard)

@@ -40,6 +40,8 @@ class Placement:
     shown: bool = False
     """Whether the watch has shown it on a node, or gone."""
     over: bool = False
+    wait: Wait | None = None
+    """What the plugin asked for at Permit."""
     failure: RequestFailed | None = None
     assumed: ApiObject | None = None
     seen: float = field(default_factory=time.monotonic)
@@ -53,6 +55,17 @@ class Placement:
     def give_up(self, reason: str) -> None:
         if not (self.failure or self.committed):
             self.set(failure=RequestFailed(Outcome.REFUSED, reason))
+
+    def abandon(self, waited: float) -> None:
+        """Give up because the scheduler hung up on /bind after that many seconds."""
+        if self.wait and not (self.allowed or self.failure) and waited < self.wait.seconds:
+            log.warn_once(
+                f"the plugin asked a pod to wait at Permit for up to {self.wait.seconds:g} s, but"
+                f" the scheduler hung up after {waited:.0f} s. Unless the scheduler has stopped,"
+                " that is its httpTimeout: shorten the wait, or raise --permit-timeout of"
+                " `kubesched config` or `kubesched manifests`"
+            )
+        self.give_up("the scheduler has stopped waiting")
 
     def check(self) -> None:
         if self.failure:
@@ -144,7 +157,7 @@ class Placements:
     async def _permit(self, placement: Placement) -> None:
         pod = placement.pod
         wait: Wait | None = await self._jobs.ask(Stages.reserve, pod.uid, pod.json, placement.node)
-        placement.set(reserved=True, allowed=placement.allowed or wait is None)
+        placement.set(reserved=True, wait=wait, allowed=placement.allowed or wait is None)
         if wait and not await placement.until(
             lambda: placement.allowed or placement.failure, wait.seconds
         ):

@@ -2,9 +2,14 @@
 
 No thread can stop a plugin that is blocked in C, and one that holds the GIL or crashes would take
 the server with it. A process can be killed, and started again.
+
+Two limits cover a job. The process must start the job's hooks within `PICKUP_SECONDS` beyond
+`--timeout`, and must then finish them within `--timeout`. The server times both, so a process that
+can do nothing at all is still replaced.
 """
 
 import asyncio
+import math
 import multiprocessing
 import socket
 import tempfile
@@ -26,10 +31,15 @@ from kubesched_extender.shared import ipc, log
 from kubesched_extender.shared.channel import Channel
 from kubesched_extender.shared.ipc import Refreshes, over_time
 from kubesched_extender.shared.protocol import Outcome, RequestFailed
+from kubesched_extender.shared.stages import Stages
 
 GRACE = 0.5
-"""Seconds past the timeout in which the child can still end the request itself."""
+"""Seconds past the timeout in which the process can still end the request itself."""
+PICKUP_SECONDS = 5
+"""Generous, because a `refresh` that parses a large file holds the GIL, and is not stuck."""
 START_SECONDS = 300
+_PICKUP_SECONDS_PER_BYTE = 2 / 2**20
+"""For converting the whole nodes that a scheduler sends to a server without a watch."""
 _LOOK_SECONDS = 0.1
 _EXIT_PATIENCE = 2.0
 _CLOSE_PATIENCE = 5.0
@@ -49,6 +59,8 @@ class Supervisor:
         self.refreshes: Refreshes = _SPAWN.RawValue(Refreshes)
         self.problem: str | None = None
         """Why the last restart failed."""
+        self.down = False
+        """Whether the process has been stopped, and no new one has started yet."""
         self._settings = settings
         self._begun: ipc.Begun = _SPAWN.RawValue(ipc.Begun)
         self._lock = threading.Lock()
@@ -79,6 +91,7 @@ class Supervisor:
     def revive(self) -> bool:
         """Start the plugin again, with the code that it first had. Return whether it started."""
         log.write("warning", "starting the plugin again", plugin=self.plugin.name)
+        self.down = True
         self._channel.close()
         self._copies.close()
         try:
@@ -87,7 +100,7 @@ class Supervisor:
                 folder = tempfile.TemporaryDirectory(prefix="kubesched-")
                 path = code.write(Path(self._copies.enter_context(folder)))
             self._start(path)
-            self.problem = None
+            self.problem, self.down = None, False
         except (KubeschedError, OSError) as error:
             self.problem = f"the plugin did not start again: {error}"
             log.write("error", self.problem)
@@ -119,7 +132,7 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # At the end of its channel an idle child exits in good order, and runs atexit hooks.
+        # At the end of its channel an idle process exits in good order, and runs atexit hooks.
         self._channel.close()
         self._stop(_CLOSE_PATIENCE)
         self._copies.close()
@@ -127,30 +140,46 @@ class Supervisor:
     async def _exchange(self, job: ipc.Job) -> ipc.Reply:
         begun = self._begun
         begun.at, begun.pod = 0, b""
+        size = sum(len(each) for each in job.args if isinstance(each, bytes))
+        pickup = self._settings.timeout + PICKUP_SECONDS + size * _PICKUP_SECONDS_PER_BYTE
         try:
             async with asyncio.timeout(None) as limit:
-                self._look(limit)
+                self._look(limit, pickup if self._settings.timeout else math.inf)
                 reply: ipc.Reply = await self._channel.ask(job)
                 return reply
         except TimeoutError:
             await asyncio.to_thread(self._stop, 0)
             outcome = Outcome.TIMEOUT
             problem = f"timed out, and was killed: {over_time(begun.timeout)}"
+            if not begun.at or job.method is Stages.nothing:
+                problem = (
+                    "was stuck outside its hooks, and was killed; look in refresh and in the"
+                    " plugin's threads for a long call that holds the GIL, such as a regular"
+                    " expression"
+                )
         except (EOFError, OSError):
             outcome = Outcome.PLUGIN_ERROR
             problem = f"crashed: {await asyncio.to_thread(self._stop, _EXIT_PATIENCE)}"
         finally:
             self._looking.cancel()
-        pod = begun.pod.decode(errors="replace")
-        raise RequestFailed(outcome, f'plugin "{self.plugin.name}" {problem}', pod)
+        problem = f'plugin "{self.plugin.name}" {problem}'
+        if job.method is Stages.nothing and not self._closed:  # No request will report it.
+            log.write("error", problem)
+        raise RequestFailed(outcome, problem, begun.pod.decode(errors="replace"))
 
-    def _look(self, limit: asyncio.Timeout) -> None:
-        """End the wait for a reply once the job's hooks have had their time."""
+    def _look(self, limit: asyncio.Timeout, pickup: float) -> None:
+        """End the wait for a reply once the job has had its time, or else look again soon.
+
+        `pickup` is what remains of the time to start the hooks. It runs down by looks and not by
+        the clock, so that a pause of the whole machine does not count against the plugin.
+        """
         begun = self._begun
-        if begun.at and begun.timeout and time.monotonic() > begun.at + begun.timeout + GRACE:
+        overdue = begun.timeout and time.monotonic() > begun.at + begun.timeout + GRACE
+        if overdue if begun.at else pickup < 0:
             limit.reschedule(0)
         else:
-            self._looking = asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._look, limit)
+            later = asyncio.get_running_loop().call_later
+            self._looking = later(_LOOK_SECONDS, self._look, limit, pickup - _LOOK_SECONDS)
 
     def _start(self, path: Path) -> ipc.Started:
         (ours, theirs), (self._scraper, scraped) = socket.socketpair(), _SPAWN.Pipe()
@@ -192,6 +221,7 @@ class Supervisor:
 
     def _stop(self, patience: float) -> str:
         """Make sure that the process is gone, and say how it ended."""
+        self.down = True
         self._process.join(patience)
         self._process.kill()
         self._process.join()

@@ -1,13 +1,14 @@
 """Answers the scheduler's requests from a watch of the cluster."""
 
 import asyncio
+import time
 from collections.abc import Collection, Coroutine
-from http import HTTPStatus
-from urllib.parse import quote
 
-from kubesched_extender.needs import GET_CLAIM, GET_POD
+from kubesched_extender.needs import GET_POD
+from kubesched_extender.server.kube.claims import read_claim
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.server.placements import bind
+from kubesched_extender.server.recovery import Recovery
 from kubesched_extender.server.sync import Sync
 from kubesched_extender.shared import log, protocol
 from kubesched_extender.shared.ipc import Job
@@ -17,7 +18,6 @@ from kubesched_extender.shared.stages import Filtered, Stages
 from kubesched_host.records import UNRESOLVABLE, Verdict
 
 _REMEMBERED_PODS, _REMEMBERED_BYTES = 1024, 32 * 2**20
-_BOUND = "pv.kubernetes.io/bind-completed"
 _WHOLE_NODES = (
     "the scheduler sends whole nodes, so it is not configured for a server that watches;"
     " give it what `kubesched config PLUGIN --extender URL` prints"
@@ -33,6 +33,7 @@ class Verbs:
         self.verbs: tuple[Verb, ...] = ("filter", "prioritize", "score", "preempt")
         self.verbs += ("bind",) if sync.needs.binds else ()
         self._filtered: Recent[str, PodHeader] = Recent(_REMEMBERED_PODS, _REMEMBERED_BYTES)
+        self._recovery = Recovery(sync, api, self._is_ours)
         self._stopping = False
 
     @property
@@ -41,7 +42,7 @@ class Verbs:
         return self._sync.problem or loading
 
     def tasks(self) -> list[Coroutine[None, None, None]]:
-        return [self._sync.tend(), *self._sync.tasks()]
+        return [self._sync.tend(), self._recovery.run(), *self._sync.tasks()]
 
     def stop(self) -> None:
         self._stopping = True
@@ -136,7 +137,7 @@ class Verbs:
         return Answer(protocol.preemption_result(victims))
 
     async def _bind(self, named: PodHeader, node: str, left: asyncio.Future[None]) -> Answer:
-        sync = self._sync
+        sync, asked = self._sync, time.monotonic()
         try:
             placement = sync.placements.live.get(named.uid)
             if not placement or placement.node != node or placement.asked or placement.failure:
@@ -151,7 +152,7 @@ class Verbs:
                     raise RequestFailed(Outcome.REFUSED, why)
                 placement = sync.placements.start(pod, node)
             placement.set(asked=True)
-            left.add_done_callback(lambda _: placement.give_up("the scheduler has stopped waiting"))
+            left.add_done_callback(lambda _: placement.abandon(time.monotonic() - asked))
             await placement.until(lambda: placement.reserved or placement.failure)
         finally:
             sync.hold.release(named.uid)
@@ -168,21 +169,15 @@ class Verbs:
         return pod
 
     async def _awaits_volumes(self, pod: PodHeader) -> bool:
-        claims = f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/persistentvolumeclaims"
         for name in pod.claims:
-            try:
-                claim = await self._api.get(f"{claims}/{quote(name, safe='')}", GET_CLAIM)
-            except ApiError as error:
-                if error.code == HTTPStatus.NOT_FOUND:
-                    return True
-                raise
-            if _BOUND not in claim["metadata"].get("annotations", ()):
+            if not (await read_claim(self._api, pod, name)).bound:
                 return True
         return False
 
     async def _take_turn(self, pod: PodHeader) -> None:
         await self._sync.hold.wait(pod.uid)
         self._check()
+        await self._recovery.restore_reservations()
 
     def _check(self) -> None:
         if problem := self._sync.problem:

@@ -24,7 +24,7 @@ Change = tuple[Source, str, bytes, bytes | None]
 
 def unpacked(change: Change) -> tuple[ApiObject, str | None]:
     """Return the object, and a pod's node. That is None for a deleted object, which has no data."""
-    (api_version, kind, _), address, sample, packed = change
+    (api_version, kind, *_), address, sample, packed = change
     namespace, _, name = address.rpartition("/")
     if packed is None:
         return ApiObject(kind, name, namespace, "", b"", api_version), None

@@ -35,10 +35,16 @@ def write(level: str, message: str, /, **pairs: object) -> None:
 
 
 def warn_once(message: str) -> None:
-    """Write each of a process's first `MAX_WARNINGS` distinct warnings, and no others."""
+    """Write each of a process's first `MAX_WARNINGS` distinct warnings, then say that they stop."""
     if message not in _warned and len(_warned) < MAX_WARNINGS:
         _warned.add(message)
         logger.warning(message)
+    elif message not in _warned and len(_warned) == MAX_WARNINGS:
+        _warned.add(message)
+        logger.warning(
+            f"this process has logged {MAX_WARNINGS} different warnings, and will log no more of"
+            " them until it restarts; errors are still logged"
+        )
 
 
 def relay(call: Call) -> None:

@@ -25,6 +25,8 @@ BOUND = b'{"Error":""}'
 
 MAX_PRIORITY = 10
 
+ABANDONED = "the scheduler stopped waiting for the answer; if this repeats, raise its httpTimeout"
+
 
 class Outcome(StrEnum):
     OK = "ok"
@@ -37,6 +39,7 @@ class Outcome(StrEnum):
     REFUSED = "refused"
     NOT_READY = "not_ready"
     API_ERROR = "api_error"
+    ABANDONED = "abandoned"
 
 
 # The scheduler drops the body of any answer but a 200, and only the results of /filter and /bind
@@ -52,6 +55,7 @@ _STATUSES = {
     Outcome.REFUSED: (HTTPStatus.OK, HTTPStatus.CONFLICT),
     Outcome.NOT_READY: (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE),
     Outcome.API_ERROR: (HTTPStatus.OK, HTTPStatus.BAD_GATEWAY),
+    Outcome.ABANDONED: (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE),
 }
 
 
@@ -118,12 +122,23 @@ class _Metadata(msgspec.Struct, rename="camel"):
     resource_version: str = ""
 
 
+class _Condition(msgspec.Struct):
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+
+
+class _Status(msgspec.Struct, rename="camel"):
+    conditions: list[_Condition] | None = None
+
+
 class _Object(msgspec.Struct):
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
 
 
 class _Pod(_Object):
     spec: _Spec = msgspec.field(default_factory=_Spec)
+    status: _Status = msgspec.field(default_factory=_Status)
 
 
 class PodHeader(NamedTuple):
@@ -137,6 +152,8 @@ class PodHeader(NamedTuple):
     claims: tuple[str, ...] = ()
     json: bytes = b""
     version: str = ""
+    unschedulable: bool = False
+    """Whether the scheduler has tried it, and found no node."""
 
     @classmethod
     def of(cls, raw: bytes | Raw) -> Self:
@@ -149,7 +166,9 @@ class PodHeader(NamedTuple):
         )
         named = metadata.namespace, metadata.name, metadata.uid
         placed = spec.scheduler_name, spec.node_name, claims
-        return cls(*named, *placed, bytes(raw), metadata.resource_version)
+        conditions = {each.type: each for each in pod.status.conditions or ()}
+        unschedulable = conditions.get("PodScheduled", _Condition()).reason == "Unschedulable"
+        return cls(*named, *placed, bytes(raw), metadata.resource_version, unschedulable)
 
     @property
     def address(self) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import time
 from datetime import UTC, datetime
+from http import HTTPStatus
 from urllib.parse import quote
 
 from prometheus_client import Counter
@@ -18,6 +19,8 @@ PER_SECOND = 50
 QUEUED = 1000
 REPEAT_SECONDS = 360
 """As long as client-go counts the same event as one series."""
+_TRIES = 12
+"""As many as client-go gives an Event."""
 _LONGEST_NOTE = 1024
 _HOSTS_SLIP = "%!(EXTRA <nil>)"
 """The wasm host ends every note with this, and so does our copy of it."""
@@ -48,12 +51,25 @@ class Events:
             namespace = quote(event.regarding.namespace or "default", safe="")
             path = f"/apis/events.k8s.io/v1/namespaces/{namespace}/events"
             try:
-                await self._api.send("POST", path, EVENTS, self._manifest(event, when))
+                await self._create(path, self._manifest(event, when))
                 self._created.inc()
             except ApiError as error:
                 self._dropped.inc()
                 log.warn_once(f"an Event was not created: {error}")
             await asyncio.sleep(1 / PER_SECOND)
+
+    async def _create(self, path: str, manifest: dict[str, object]) -> None:
+        """Create an Event, and try again while the API server gives no answer."""
+        for tries in range(1, _TRIES + 1):
+            try:
+                await self._api.send("POST", path, EVENTS, manifest)
+                return
+            except ApiError as error:
+                if error.code == HTTPStatus.CONFLICT:
+                    return  # The name is unique, so an earlier try has arrived.
+                if error.code or tries == _TRIES:
+                    raise
+            await asyncio.sleep(tries)
 
     def _manifest(self, event: Event, when: datetime) -> dict[str, object]:
         name = event.regarding.name[:200].rstrip(".-") or "kubesched"

@@ -23,6 +23,8 @@ FIRST_PAUSE, LONGEST_PAUSE = 1.0, 30.0
 _FORGET_SECONDS = 600
 """The scheduler itself tries a pod every 300 s, so after this it is no longer pending."""
 _TICK = 0.25
+_UNKNOWN = -1
+"""A count of changes that differs from every real one."""
 
 
 @dataclass
@@ -32,6 +34,7 @@ class _Rejection:
     """How many the plugin had seen. None once the pod has been retried."""
     when: float
     pause: float
+    recalled: bool = False
 
 
 class Retries:
@@ -43,10 +46,15 @@ class Retries:
 
     def rejected(self, pod: PodHeader, changes: int) -> None:
         pause = FIRST_PAUSE
-        if last := self._rejections.pop(pod.uid, None):
+        if (last := self._rejections.pop(pod.uid, None)) and not last.recalled:
             pause = last.pause if last.changes is not None else min(last.pause * 2, LONGEST_PAUSE)
         when = last.when if last and last.changes is not None else time.monotonic()
         self._rejections[pod.uid] = _Rejection(pod._replace(json=b""), changes, when, pause)
+
+    def recall(self, pod: PodHeader) -> None:
+        """Retry a pod that an earlier server may have rejected, after this server's own."""
+        rejection = _Rejection(pod._replace(json=b""), _UNKNOWN, time.monotonic(), 0, recalled=True)
+        self._rejections.setdefault(pod.uid, rejection)
 
     def forget(self, uid: str) -> None:
         self._rejections.pop(uid, None)
@@ -62,7 +70,7 @@ class Retries:
                         del self._rejections[uid]
                 elif now > each.when + each.pause:
                     due.append(each)
-            due.sort(key=lambda each: each.when)
+            due.sort(key=lambda each: (each.recalled, each.when))
             await asyncio.gather(*map(self._retry, due[: int(PER_SECOND * _TICK)]))
 
     async def _retry(self, rejection: _Rejection) -> None:
@@ -71,12 +79,12 @@ class Retries:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         message = f"what the scheduler plugin watches had changed by {now}"
         condition = {"type": CONDITION, "status": "True", "message": message}
-        patch = {"metadata": {"uid": pod.uid}, "status": {"conditions": [condition]}}
+        patch = {"status": {"conditions": [condition]}}
         try:
-            await self._api.send("PATCH", f"{pod.path}/status", RETRY, patch)
-            self._retried.inc()
+            if await self._api.patch(f"{pod.path}/status", RETRY, pod.uid, patch):
+                self._retried.inc()
         except ApiError as error:
-            if error.code == HTTPStatus.FORBIDDEN:
-                log.warn_once(f"rejected pods cannot be retried: {error}".replace(pod.name, "…"))
-            elif not error.definite or error.code == HTTPStatus.TOO_MANY_REQUESTS:
+            if error.transient or error.code == HTTPStatus.CONFLICT:
                 rejection.changes = changes
+            else:
+                log.warn_once(f"rejected pods cannot be retried: {error}".replace(pod.name, "…"))

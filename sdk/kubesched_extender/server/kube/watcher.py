@@ -58,7 +58,7 @@ class Watcher:
     async def run(self) -> None:
         pause = _FIRST_PAUSE
         while True:
-            began = time.monotonic()
+            began, told = time.monotonic(), 0
             try:
                 if not self._version:
                     await self._list()
@@ -66,6 +66,7 @@ class Watcher:
             except ApiError as error:
                 if error.code in (HTTPStatus.GONE, HTTPStatus.NOT_FOUND):
                     self._version = ""
+                told = error.retry_after or 0
                 self._fail(str(error))
             except (ValueError, LookupError, TypeError) as error:
                 self._version = ""
@@ -73,7 +74,7 @@ class Watcher:
             self._trusted_until = min(self._trusted_until, self._lapse())
             if time.monotonic() - began > _LONGEST_PAUSE:
                 pause = _FIRST_PAUSE
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            await asyncio.sleep(max(pause * random.uniform(0.5, 1), told))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
     def _lapse(self) -> float:
@@ -86,7 +87,7 @@ class Watcher:
         self._failure = problem
 
     async def _locate(self) -> None:
-        api_version, kind, namespace = self.source
+        api_version, kind, namespace, _ = self.source
         prefix = f"/{'apis' if self.source.group else 'api'}/{quote(api_version)}"
         try:
             served = (await self._api.get(prefix))["resources"]
@@ -96,6 +97,18 @@ class Watcher:
             served = []
         for each in served:
             if each["kind"] == kind and "/" not in each["name"]:
+                if not set(READ) <= set(verbs := each.get("verbs", READ)):
+                    raise ApiError(
+                        HTTPStatus.METHOD_NOT_ALLOWED,
+                        f"{kind} of {api_version} cannot be watched, since the API server allows"
+                        f" only {', '.join(verbs)} on it; remove it from `watches`",
+                    )
+                if each["name"] != self.source.resource:
+                    log.warn_once(
+                        f"the plural of {kind} is {each['name']}, but `kubesched manifests` grants"
+                        f' access to {self.source.resource}; add plural="{each["name"]}" to the'
+                        " Watch"
+                    )
                 namespace = namespace if each["namespaced"] else None
                 scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
                 self._path = f"{prefix}{scope}/{each['name']}"

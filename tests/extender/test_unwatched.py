@@ -1,9 +1,11 @@
 """What a plugin's answers become, and which state its scoring sees."""
 
+from dataclasses import replace
+
 import pytest
 
 from kubesched import PreFilterResult, Status, klog
-from kubesched_extender.plugin_process import cycles
+from kubesched_extender.plugin_process import served_cycle, stages
 from kubesched_host.limits import Limits
 from kubesched_scheduler.plugins import Plugin, open_guest
 from support import examples, guests, shim
@@ -116,8 +118,8 @@ def test_a_retry_starts_a_new_cycle(ledger):
         assert ledger.seen == "a n1 n2"
 
 
-def test_prioritize_alone_filters_first_and_scores_every_node(ledger):
-    assert scores(ledger.prioritize(pod("a"), NODES)) == dict.fromkeys(NODES, 7)
+def test_prioritize_alone_filters_first_and_scores_the_nodes_that_pass(ledger):
+    assert scores(ledger.prioritize(pod("a"), NODES)) == {"n1": 7, "n2": 7, "n3": 0}
     assert ledger.seen == "a n1 n2 n3"
 
 
@@ -141,7 +143,7 @@ def test_a_node_that_changed_since_filter_is_scored_as_it_is_now(serve):
 
 
 def test_only_recent_pods_are_remembered(ledger):
-    for number in range(cycles.REMEMBERED_PODS + 1):
+    for number in range(stages.REMEMBERED_PODS + 1):
         ledger.filter(pod(f"p{number}"), NODES)
     ledger.prioritize(pod("p0"), ["n1"])
     assert ledger.seen == "p0 n1"
@@ -183,7 +185,8 @@ def test_the_timeout_covers_all_hooks_of_a_request(serve, monkeypatch):
         now[0] += 0.4 * Limits.timeout
 
     client = serve(filter=slow, score=lambda *_: slow() or 10)
-    monkeypatch.setattr(cycles, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    for module in (served_cycle, stages):
+        monkeypatch.setattr(module, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     assert "raise --timeout" in client.filter(pod(), NODES)["Error"]
     assert client.last.outcome == "timeout"
     assert passed(client.filter(pod(), NODES[:2])) == NODES[:2]
@@ -192,7 +195,9 @@ def test_the_timeout_covers_all_hooks_of_a_request(serve, monkeypatch):
 
 @pytest.mark.parametrize("kind", guests.KINDS[::2])
 def test_an_endless_hook_fails_only_its_request(serve, kind):
-    client = serve(shim.shared_plugin("system:Probe", kind, Limits(timeout=1)))
+    plugin = shim.shared_plugin("system:Probe", kind, Limits(timeout=1))
+    plugin.guest = replace(plugin.guest, implemented=["filter"])  # The shared guest names no hook.
+    client = serve(plugin)
     assert "still running after 1 s" in client.filter(pod(), ["spin"])["Error"]
     assert client.filter(pod(), ["calls"])["FailedNodes"] == {"calls": "1"}
 

@@ -1,0 +1,44 @@
+"""A scheduling cycle that logs what its hooks say, and ends when its request's time is up."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from kubesched_extender.shared import log
+from kubesched_extender.shared.ipc import over_time
+from kubesched_extender.shared.protocol import Outcome, RequestFailed
+from kubesched_host.records import Event, Verdict
+from kubesched_scheduler.cycle import Cycle
+from kubesched_scheduler.plugins import Call, Plugin
+
+
+@dataclass
+class ServedCycle(Cycle):
+    timeout: float = 0.0
+    deadline: float = math.inf
+    send_event: Callable[[Event], None] | None = None
+
+    def record(self, call: Call) -> Call:
+        if call.logs or call.events:
+            log.relay(call)
+            for event in call.events:
+                if self.send_event:
+                    self.send_event(event)
+        self._check_time(call.plugin, call.reason if call.fault else "")
+        return super().record(call)
+
+    def call_each(
+        self, plugin: Plugin, export: str, names: Sequence[str]
+    ) -> tuple[dict[str, int], dict[str, Verdict], Call | None]:
+        results = super().call_each(plugin, export, names)
+        self._check_time(plugin.name)
+        return results
+
+    def warn(self, call: Call, problem: str) -> None:
+        log.warn_once(f'plugin "{call.plugin}" {problem}')
+
+    def _check_time(self, plugin: str, fault: str = "") -> None:
+        if time.monotonic() > self.deadline:
+            problem = fault or over_time(self.timeout)
+            raise RequestFailed(Outcome.TIMEOUT, f'plugin "{plugin}" timed out: {problem}')
