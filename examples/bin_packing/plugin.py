@@ -1,11 +1,11 @@
 """Prefers the fullest nodes, so that others empty and can be removed.
 
-The scores are those of Kubernetes 1.34's NodeResourcesFit with the strategy MostAllocated, except
-while a pod is being resized. Whether a pod fits at all is left to the scheduler, or `run --fit`.
+The scores are those of Kubernetes 1.34's NodeResourcesFit with the strategy MostAllocated.
+Whether a pod fits at all is left to the scheduler, or to `run --fit`.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kubesched import (
@@ -15,13 +15,9 @@ from kubesched import (
     NodeInfo,
     Pod,
     PreScorePlugin,
-    Quantity,
     ScorePlugin,
 )
-from kubesched.helpers import pod_requests
-
-# What a container counts for if it asks for none. Otherwise such pods would never fill a node.
-ASSUMED = {"cpu": Quantity("100m"), "memory": Quantity("200Mi")}
+from kubesched.helpers import SCORING_DEFAULTS, amounts_of, pod_requests, scoring_requests
 
 
 @dataclass
@@ -30,19 +26,12 @@ class Config:
     """By resource, such as `nvidia.com/gpu`."""
 
 
-def amounts(resources: Mapping[str, Quantity]) -> Counter[str]:
-    return Counter({k: v.milli_value if k == "cpu" else v.value for k, v in resources.items()})
-
-
 def usage(node_info: NodeInfo) -> dict[str, tuple[int, int]]:
     """What is used and what is allocatable, of each resource that the node has."""
     used: Counter[str] = Counter()
     for pod in node_info.pods:
-        # With pod-level requests, only what the whole pod leaves out is assumed.
-        stated = pod_requests(pod) if pod.spec.resources.requests else {}
-        assumed = {name: amount for name, amount in ASSUMED.items() if name not in stated}
-        used.update(amounts(pod_requests(pod, default=assumed)))
-    allocatable = amounts(node_info.node.status.allocatable)
+        used.update(amounts_of(scoring_requests(pod)))
+    allocatable = amounts_of(node_info.node.status.allocatable)
     return {name: (used[name], amount) for name, amount in allocatable.items() if amount}
 
 
@@ -56,7 +45,7 @@ class Plugin(PreScorePlugin, ScorePlugin):
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> None:
         # NodeResourcesFit overlooks pod-level requests here, though not on the nodes.
-        asked = amounts(pod_requests(pod, default=ASSUMED, pod_level=False))
+        asked = Counter(amounts_of(pod_requests(pod, default=SCORING_DEFAULTS, pod_level=False)))
         # A pod that needs no GPU is not drawn to the nodes whose GPUs are busy.
         state["asked"] = [
             (name, asked[name], weight)

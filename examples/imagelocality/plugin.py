@@ -6,14 +6,8 @@ that pulled it.
 
 from collections.abc import Sequence
 
-from kubesched import MAX_NODE_SCORE, CycleState, Handle, NodeInfo, Pod, PreScorePlugin, ScorePlugin
-
-TOO_SMALL_TO_MATTER = 23 * 2**20
-LARGEST_PER_CONTAINER = 1000 * 2**20
-
-
-def with_tag(image: str) -> str:
-    return image if ":" in image.rpartition("/")[2] else f"{image}:latest"
+from kubesched import CycleState, Handle, NodeInfo, Pod, PreScorePlugin, ScorePlugin
+from kubesched.helpers import image_size_score, pod_images
 
 
 class Plugin(PreScorePlugin, ScorePlugin):
@@ -21,8 +15,7 @@ class Plugin(PreScorePlugin, ScorePlugin):
         self.handle = handle
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> None:
-        containers = pod.spec.init_containers + pod.spec.containers
-        state["images"] = [with_tag(container.image) for container in containers]
+        state["images"] = pod_images(pod)
         state["cluster size"] = len(self.handle.nodes)
 
     def score(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> int:
@@ -31,8 +24,4 @@ class Plugin(PreScorePlugin, ScorePlugin):
         for name in images:
             if image := on_node.get(name):
                 present += int(image.size * (image.num_nodes / state["cluster size"]))
-        if present <= TOO_SMALL_TO_MATTER:
-            return 0
-        most = LARGEST_PER_CONTAINER * len(images)
-        above = min(present, most) - TOO_SMALL_TO_MATTER
-        return MAX_NODE_SCORE * above // (most - TOO_SMALL_TO_MATTER)
+        return image_size_score(present, len(images))

@@ -24,25 +24,10 @@ from kubesched import (
 )
 from kubesched.helpers import (
     matches_required_node_affinity,
+    named_nodes,
     normalize_default,
     preferred_node_affinity_score,
 )
-from kubesched.v1 import NodeSelector
-
-
-def named_nodes(selector: NodeSelector) -> set[str] | None:
-    """The only nodes that can match, if every term lists nodes by name, as a DaemonSet's do."""
-    names: set[str] = set()
-    for term in selector.node_selector_terms:
-        listed = [
-            set(field.values)
-            for field in term.match_fields
-            if field.key == "metadata.name" and field.operator == "In"
-        ]
-        if not listed:
-            return None
-        names |= set.intersection(*listed)
-    return names if selector.node_selector_terms else None
 
 
 class Plugin(

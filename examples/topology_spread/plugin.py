@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from kubesched import (
-    MAX_NODE_SCORE,
     CycleState,
     FilterPlugin,
     Handle,
@@ -21,16 +20,13 @@ from kubesched import (
     ScorePlugin,
     Status,
 )
-from kubesched.helpers import (
-    matches_label_selector,
-    matches_required_node_affinity,
-    untolerated_taints,
-)
+from kubesched.helpers import matches_label_selector, normalize_spread, spread_includes
 from kubesched.v1 import TopologySpreadConstraint
 
 HOSTNAME = "kubernetes.io/hostname"
 SKEWED = "node(s) didn't match pod topology spread constraints"
 UNLABELLED = -1
+"""The raw score of a node that lacks a topology label. `normalize_spread` makes it 0."""
 
 
 def labels_of(node_info: NodeInfo) -> dict[str, str]:
@@ -65,12 +61,6 @@ class Spread:
         neighbours = node_info.cached(residents).get(self.pod.metadata.namespace, ())
         return sum(map(self.matches, neighbours)) if self.selects else 0
 
-    def includes(self, node_info: NodeInfo) -> bool:
-        pod, rule, node = self.pod, self.rule, node_info.node
-        if rule.node_taints_policy == "Honor" and untolerated_taints(pod, node):
-            return False
-        return rule.node_affinity_policy == "Ignore" or matches_required_node_affinity(pod, node)
-
 
 class Plugin(PreFilterPlugin, FilterPlugin, PreScorePlugin, ScorePlugin, ScoreExtensions):
     watches = (Pod,)
@@ -85,7 +75,7 @@ class Plugin(PreFilterPlugin, FilterPlugin, PreScorePlugin, ScorePlugin, ScoreEx
             labels = node_info.cached(labels_of)
             if all(spread.key in labels for spread in spreads):
                 for spread in spreads:
-                    if spread.includes(node_info):
+                    if spread_includes(pod, spread.rule, node_info.node):
                         spread.domains[labels[spread.key]] += spread.count(node_info)
         return spreads
 
@@ -130,8 +120,4 @@ class Plugin(PreFilterPlugin, FilterPlugin, PreScorePlugin, ScorePlugin, ScoreEx
         return int(crowding + 0.5)
 
     def normalize_score(self, state: CycleState, pod: Pod, scores: dict[str, int]) -> None:
-        known = [score for score in scores.values() if score != UNLABELLED] or [0]
-        least, most = min(known), max(known)
-        for name, score in scores.items():
-            scaled = MAX_NODE_SCORE * (most + least - score) // most if most else MAX_NODE_SCORE
-            scores[name] = 0 if score == UNLABELLED else scaled
+        normalize_spread(scores)

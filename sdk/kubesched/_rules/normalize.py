@@ -20,7 +20,7 @@ def normalize_default(scores: MutableMapping[str, int], *, reverse: bool = False
         }
         if reverse:
             scaled = {score: MAX_NODE_SCORE - value for score, value in scaled.items()}
-        _replace(scores, scaled)
+        replace_scores(scores, scaled)
     elif reverse:
         scores.update(dict.fromkeys(scores, MAX_NODE_SCORE))
 
@@ -31,9 +31,11 @@ def normalize_min_max(scores: MutableMapping[str, int]) -> None:
     lowest = min(distinct, default=0)
     spread = max(distinct, default=0) - lowest or 1
     # In floating point, as InterPodAffinity does it: 29 of 100 comes out as 28 there too.
-    _replace(scores, {each: int(MAX_NODE_SCORE * ((each - lowest) / spread)) for each in distinct})
+    replace_scores(
+        scores, {each: int(MAX_NODE_SCORE * ((each - lowest) / spread)) for each in distinct}
+    )
 
 
-def _replace(scores: MutableMapping[str, int], scaled: dict[int, int]) -> None:
-    """Many nodes share few scores, and this way the interpreter does not run for each node."""
+def replace_scores(scores: MutableMapping[str, int], scaled: dict[int, int]) -> None:
+    """Replace each score by its scaled value, without running the interpreter for each node."""
     scores.update(zip(list(scores), list(map(scaled.__getitem__, scores.values())), strict=True))

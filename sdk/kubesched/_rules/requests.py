@@ -7,31 +7,94 @@ from kubesched._objects.types import Container, Pod, PodSpec
 
 Resources = Mapping[str, Quantity]
 
+SCORING_DEFAULTS: Resources = {"cpu": Quantity("100m"), "memory": Quantity("200Mi")}
+"""What the scheduler's scores assume for a container that does not request CPU or memory."""
+
 
 def pod_requests(
     pod: Pod, *, default: Resources | None = None, pod_level: bool = True
 ) -> dict[str, Quantity]:
-    """The pod's effective requests, by resource name, as the scheduler counts them.
+    """Return the pod's effective requests by resource name, as the scheduler counts them.
 
-    That is the most its containers, sidecars and init containers need at any one time, or its
-    pod-level requests where it has them, plus its overhead. A container that does not name a
-    resource of `default` counts for that amount, as it does in the scheduler's scores. Without
-    `pod_level`, pod-level requests are left out.
+    That is the most that its containers, sidecars and init containers need at any one time, or its
+    pod-level requests where it has them, plus its overhead. A pod that is being resized counts for
+    the larger of its old and new sizes, unless the kubelet has found the new size infeasible.
+
+    A container that does not name a resource of `default` counts for that amount. With
+    `pod_level=False`, pod-level requests are left out.
     """
     spec = pod.spec
-    if default:
-        totals = container_totals(spec, lambda each: {**default, **each.resources.requests})
-    else:
-        totals = container_totals(spec, lambda each: each.resources.requests)
-    return for_pod(spec, totals) if pod_level else _sum(totals, spec.overhead)
-
-
-def for_pod(spec: PodSpec, totals: dict[str, Quantity]) -> dict[str, Quantity]:
-    """Apply the pod's own requests and overhead to its containers' totals."""
-    for name, amount in spec.resources.requests.items():
-        if is_pod_level_resource(name):
-            totals[name] = amount
+    totals = _containers(pod, default or {})
+    if pod_level and (asked := spec.resources.requests):
+        status = pod.status
+        held = _larger(status.resources.requests, status.allocated_resources)
+        effective = _resized(pod, asked, held) if status.resources else asked
+        for name, amount in asked.items():
+            if is_pod_level_resource(name):
+                totals[name] = effective.get(name, amount)
     return _sum(totals, spec.overhead)
+
+
+def scoring_requests(pod: Pod) -> dict[str, Quantity]:
+    """Return what a pod that is on a node counts for in NodeResourcesFit's score.
+
+    A container that requests no CPU or no memory counts for `SCORING_DEFAULTS`, since such pods
+    would otherwise never fill a node. A pod with pod-level requests gets a default only for a
+    resource that it does not request at all.
+    """
+    stated = pod_requests(pod) if pod.spec.resources.requests else {}
+    assumed = {name: amount for name, amount in SCORING_DEFAULTS.items() if name not in stated}
+    return pod_requests(pod, default=assumed)
+
+
+def amounts_of(resources: Resources) -> dict[str, int]:
+    """Return resources as the scheduler holds them: CPU in millicores, the rest in whole units."""
+    return {
+        name: amount.milli_value if name == "cpu" else amount.value
+        for name, amount in resources.items()
+    }
+
+
+def _containers(pod: Pod, default: Resources) -> dict[str, Quantity]:
+    """Return the total for the pod's containers, allowing for a resize."""
+    spec, status = pod.spec, pod.status
+
+    def total(amounts: Callable[[Container], Resources]) -> dict[str, Quantity]:
+        return container_totals(spec, (lambda c: {**default, **amounts(c)}) if default else amounts)
+
+    running = {each.name: each for each in status.container_statuses if each.resources}
+    if not running:
+        return total(_asked)
+    sidecars = {each.name for each in spec.init_containers if each.restart_policy == "Always"}
+    for each in status.init_container_statuses:
+        if each.resources and each.name in sidecars:
+            running[each.name] = each
+
+    def actual(container: Container) -> Resources:
+        found = running.get(container.name)
+        return found.resources.requests if found else _asked(container)
+
+    def allocated(container: Container) -> Resources:
+        found = running.get(container.name)
+        return (found and found.allocated_resources) or actual(container)
+
+    # Kubernetes 1.37 takes the greatest of the pod's totals, where earlier versions add up each
+    # container's greatest size. Only a recent kubelet reports a pod-level status.
+    if status.resources:
+        return dict(_resized(pod, total(_asked), _larger(total(actual), total(allocated))))
+    return total(lambda each: _resized(pod, _asked(each), _larger(actual(each), allocated(each))))
+
+
+def _asked(container: Container) -> Resources:
+    return container.resources.requests
+
+
+def _resized(pod: Pod, asked: Resources, held: Resources) -> Resources:
+    """Return what counts when the spec asks for one size, and the kubelet holds another."""
+    if held == asked:
+        return held
+    reasons = (each.reason for each in pod.status.conditions if each.type == "PodResizePending")
+    return held if "Infeasible" in reasons else _larger(asked, held)
 
 
 def is_pod_level_resource(name: str) -> bool:

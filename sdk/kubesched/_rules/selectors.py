@@ -22,12 +22,12 @@ _LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _NODE_OPERATORS = (*_LABEL_OPERATORS, "Gt", "Lt")
 
 # Key, operator and values.
-_Requirement = tuple[str, str, tuple[str, ...]]
+Requirement = tuple[str, str, tuple[str, ...]]
 
 
 class _Term(NamedTuple):
-    labels: tuple[_Requirement, ...] = ()
-    fields: tuple[_Requirement, ...] = ()
+    labels: tuple[Requirement, ...] = ()
+    fields: tuple[Requirement, ...] = ()
     problem: str = ""
     weight: int = 1
 
@@ -67,7 +67,7 @@ def _affinity_of(pod: Pod) -> _Affinity:
 
 def matches_label_selector(selector: LabelSelector, labels: Mapping[str, str]) -> bool:
     """An unset selector matches nothing and an empty one everything. ValueError if invalid."""
-    return bool(selector) and _all_met(_label_requirements(selector._data), labels)
+    return bool(selector) and _all_met(label_requirements(selector._data), labels)
 
 
 def matches_node_selector(selector: NodeSelector, node: Node) -> bool:
@@ -93,6 +93,20 @@ def preferred_node_affinity_score(pod: Pod, node: Node) -> int:
     return _weigh(affinity.preferred, node)
 
 
+def named_nodes(selector: NodeSelector) -> set[str] | None:
+    """Return the only nodes that can match, if every term lists nodes by name, as a DaemonSet's do.
+
+    Return None if any term could match a node whatever its name.
+    """
+    by_term = [
+        [set(f.values) for f in term.match_fields if (f.key, f.operator) == ("metadata.name", "In")]
+        for term in selector.node_selector_terms
+    ]
+    if not by_term or not all(by_term):
+        return None
+    return {name for lists in by_term for name in set.intersection(*lists)}
+
+
 @accelerated
 def _weigh(terms: tuple[_Term, ...], node: Node) -> int:
     return sum(term.weight for term in terms if _matches(term, node))
@@ -114,7 +128,7 @@ def _matches(term: _Term, node: Node) -> bool:
 
 
 @accelerated
-def _all_met(requirements: tuple[_Requirement, ...], labels: Mapping[str, str]) -> bool:
+def _all_met(requirements: tuple[Requirement, ...], labels: Mapping[str, str]) -> bool:
     for key, operator, values in requirements:
         value = labels.get(key)
         if value is None:
@@ -133,6 +147,9 @@ def _all_met(requirements: tuple[_Requirement, ...], labels: Mapping[str, str]) 
     return True
 
 
+meets_requirements = _all_met
+
+
 def _int64(text: str) -> int | None:
     match = _INTEGER.fullmatch(text)
     if match and -(2**63) <= (number := int(match[1] + match[2])) < 2**63:
@@ -141,9 +158,10 @@ def _int64(text: str) -> int | None:
 
 
 @lru_cache(maxsize=256)
-def _label_requirements(data: bytes) -> tuple[_Requirement, ...]:
+def label_requirements(data: bytes) -> tuple[Requirement, ...]:
+    """Return the requirements of an encoded LabelSelector. Raise ValueError if one is invalid."""
     selector = LabelSelector(data)
-    requirements: list[_Requirement] = [(k, "In", (v,)) for k, v in selector.match_labels.items()]
+    requirements: list[Requirement] = [(k, "In", (v,)) for k, v in selector.match_labels.items()]
     requirements += [(e.key, e.operator, e.values) for e in selector.match_expressions]
     for requirement in requirements:
         _check(requirement, _LABEL_OPERATORS)
@@ -171,7 +189,7 @@ def _term(data: bytes) -> _Term:
     return _Term(labels, fields)
 
 
-def _check(requirement: _Requirement, operators: tuple[str, ...]) -> None:
+def _check(requirement: Requirement, operators: tuple[str, ...]) -> None:
     key, operator, values = requirement
     if not _KEY.fullmatch(key):
         problem = "that is not a valid label key"

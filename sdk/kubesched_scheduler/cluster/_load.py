@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from kubesched import Pod, Quantity
-from kubesched._rules.requests import Resources, _larger, container_totals, for_pod
-from kubesched.v1 import Container
+from kubesched import Quantity
+from kubesched.helpers import pod_requests
 from kubesched_scheduler.cluster._objects import ApiObject
 
 _NONE = Quantity(0)
@@ -47,34 +46,13 @@ class Load:
         totals = self._requested
         if totals is None:
             return
-        for name, amount in _requests(pod.view).items():
-            before = totals.pop(name, _NONE)
+        for name, exact in pod_requests(pod.view).items():
+            before, amount = totals.pop(name, _NONE), _rounded(name, exact)
             if after := before + amount if sign > 0 else before - amount:
                 totals[name] = after
 
 
-def _requests(pod: Pod) -> Resources:
-    """While a container is being resized, the scheduler counts the larger of its two sizes."""
-    spec, status = pod.spec, pod.status
-    sidecars = {each.name for each in spec.init_containers if each.restart_policy == "Always"}
-    running = {each.name: each for each in status.container_statuses}
-    running |= {each.name: each for each in status.init_container_statuses if each.name in sidecars}
-
-    def amounts(container: Container) -> Resources:
-        asked, found = container.resources.requests, running.get(container.name)
-        if found is None or not found.resources:
-            return asked
-        held = _larger(found.resources.requests, found.allocated_resources)
-        if held == asked:
-            return held
-        reasons = (each.reason for each in status.conditions if each.type == "PodResizePending")
-        return held if "Infeasible" in reasons else _larger(asked, held)
-
-    totals = for_pod(spec, container_totals(spec, amounts))
-    return {name: _rounded(name, amount) for name, amount in totals.items()}
-
-
 def _rounded(name: str, amount: Quantity) -> Quantity:
-    """It counts each pod in millicores, and in whole units of anything else."""
+    """Round up as the scheduler does for each pod: CPU to millicores, the rest to whole units."""
     rounded = Quantity(f"{amount.milli_value}m" if name == "cpu" else amount.value)
     return amount if amount == rounded else rounded

@@ -1,13 +1,16 @@
 """PreScore, Score and NormalizeScore."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import repeat
+from operator import add, mul
 
 from kubesched import MAX_NODE_SCORE
 from kubesched_host.records import SKIP, SUCCESS
 from kubesched_scheduler.cycle._reuse import reusing
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed
 from kubesched_scheduler.plugins import Plugin
+from kubesched_scheduler.stock import ScoreFailed
 
 _LEGAL = frozenset(range(MAX_NODE_SCORE + 1))
 
@@ -25,7 +28,7 @@ def pre_score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
 
 
 def score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
-    """Fill `cycle.scores` and `cycle.totals`."""
+    """Fill `cycle.scores` and `cycle.totals`. The stock scores come after the plugins'."""
     plugins = [plugin for plugin in cycle.profile.at("score") if plugin.name not in cycle.unscored]
     scores = {
         plugin.name: reusing(cycle, plugin, names, partial(_score, cycle, plugin))
@@ -34,15 +37,27 @@ def score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
     for plugin in plugins:
         if "normalizescore" in plugin.guest.exports:
             scores[plugin.name] = _normalize(cycle, plugin, scores[plugin.name])
-    totals: dict[str, int] = {}
     for plugin in plugins:
-        given, weight = scores[plugin.name], cycle.profile.weights.get(plugin.name, 1)
-        _check_range(plugin, given)
-        if totals or weight != 1:
-            given = {name: totals.get(name, 0) + each * weight for name, each in given.items()}
-        totals = given
-    cycle.scores, cycle.totals = scores, totals or dict.fromkeys(names, 0)
+        _check_range(plugin, scores[plugin.name])
+    if cycle.fit and cycle.stock_scores:
+        try:
+            scores |= cycle.fit.scores(cycle.pod, names)
+        except ScoreFailed as failure:
+            raise CycleFailed(failure.plugin, str(failure)) from failure
+    cycle.scores, cycle.totals = scores, _totals(cycle, scores, names)
     return names
+
+
+def _totals(
+    cycle: Cycle, scores: dict[str, dict[str, int]], names: Sequence[str]
+) -> dict[str, int]:
+    """Return each node's weighted sum. Every plugin's scores are in the order of `names`."""
+    totals: Iterable[int] | None = None
+    for plugin, by_node in scores.items():
+        weight = cycle.weight(plugin)
+        weighted = by_node.values() if weight == 1 else map(mul, by_node.values(), repeat(weight))
+        totals = weighted if totals is None else map(add, totals, weighted)
+    return dict.fromkeys(names, 0) if totals is None else dict(zip(names, totals, strict=True))
 
 
 def _check_range(plugin: Plugin, scores: dict[str, int]) -> None:

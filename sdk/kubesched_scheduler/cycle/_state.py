@@ -133,9 +133,12 @@ class Cycle:
         """Every node known not to fit. After an error, some are neither this nor feasible."""
         return self.excluded | self.rejections
 
+    def weight(self, plugin: str) -> int:
+        stock = self.fit.weights if self.fit and self.stock_scores else {}
+        return self.profile.weights.get(plugin) or stock.get(plugin, 1)
+
     def weighted(self, node: str) -> dict[str, int]:
-        weights = self.profile.weights
-        return {name: scores[node] * weights.get(name, 1) for name, scores in self.scores.items()}
+        return {name: scores[node] * self.weight(name) for name, scores in self.scores.items()}
 
     @property
     def raw_scores(self) -> dict[str, dict[str, int]]:

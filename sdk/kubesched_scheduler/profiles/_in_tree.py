@@ -1,4 +1,6 @@
-"""The plugins built into kube-scheduler 1.33. They are not simulated, but profiles name them."""
+"""The plugins built into kube-scheduler, from 1.32 to 1.37, by the names that profiles use."""
+
+from kubesched_scheduler.stock import DEFAULT
 
 DEFAULT_BINDER = "DefaultBinder"
 
@@ -20,18 +22,20 @@ POINTS = {
     "VolumeZone": _FILTER,
     "PodTopologySpread": (*_FILTER, *_SCORE),
     "InterPodAffinity": (*_FILTER, *_SCORE),
-    "DynamicResources": ("preEnqueue", *_FILTER, "postFilter", "reserve", "preBind"),
+    "DynamicResources": ("preEnqueue", *_FILTER, "postFilter", "score", "reserve", "preBind"),
     "DefaultPreemption": ("preEnqueue", "postFilter"),
     "NodeResourcesBalancedAllocation": _SCORE,
     "ImageLocality": ("score",),
     DEFAULT_BINDER: ("bind",),
+    "NodeDeclaredFeatures": _FILTER,
 }
 """The extension points that each implements."""
 
-_WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "InterPodAffinity": 2}
+# DynamicResources scores from 1.35 on. Earlier schedulers accept its weight, and do not use it.
+_WEIGHTS = dict(DEFAULT.scores) | {"DynamicResources": 2}
 
-DEFAULTS = {name: _WEIGHTS.get(name, 1) for name in POINTS if name != "DynamicResources"}
-"""The default `multiPoint` list, in order, with weights."""
+DEFAULTS = {name: _WEIGHTS.get(name, 1) for name in POINTS if name != "NodeDeclaredFeatures"}
+"""The default `multiPoint` list of 1.34, in order, with weights."""
 
 SCHEDULER_PLUGINS = {
     "CapacityScheduling",

@@ -11,6 +11,7 @@ from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import FieldError, FieldPath, describe, quote
 from kubesched_scheduler.profiles import _in_tree
 from kubesched_scheduler.profiles._schema import API_VERSION, KIND, SCHEMA
+from kubesched_scheduler.profiles._stock_args import READERS
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
@@ -41,6 +42,8 @@ class ProfileText:
     """The `pluginConfig` entries that the wasm host would take for its own."""
     compiled: set[str]
     """The names of Go plugins that are not in-tree, should the profile enable them."""
+    stock_args: dict[str, Any]
+    """The fields of `stock.Settings` that come from `pluginConfig` and from the extenders."""
 
     def entries(self, point: str, which: str = "enabled") -> list[Entry]:
         entries = []
@@ -64,6 +67,7 @@ def read_profiles(path: str | os.PathLike[str], warn: Warn) -> list[ProfileText]
         warn(str(document.error(("extenders",), "extenders are not called")))
     if fields.get("podMaxBackoffSeconds", 10) < fields.get("podInitialBackoffSeconds", 1):
         raise document.error(("podMaxBackoffSeconds",), "is less than podInitialBackoffSeconds")
+    ignored = _ignored_by_extenders(document, fields.get("extenders", ()))
     items = fields.get("profiles") or [{}]
     profiles: dict[str, ProfileText] = {}
     for index, item in enumerate(items):
@@ -78,7 +82,11 @@ def read_profiles(path: str | os.PathLike[str], warn: Warn) -> list[ProfileText]
         wasm = _wasm_args(document, (*at, "pluginConfig"), configs, warn)
         named = _in_tree.SCHEDULER_PLUGINS | {config["name"] for config in configs}
         compiled = named - wasm.keys() - _in_tree.POINTS.keys()
-        profiles[name] = ProfileText(document, at, name, item.get("plugins", {}), wasm, compiled)
+        stock = _stock_args(document, (*at, "pluginConfig"), configs, warn)
+        if ignored:  # The scheduler replaces NodeResourcesFit's own list, and does not add to it.
+            stock["ignored_resources"] = ignored
+        plugins = item.get("plugins", {})
+        profiles[name] = ProfileText(document, at, name, plugins, wasm, compiled, stock)
     return list(profiles.values())
 
 
@@ -108,7 +116,7 @@ def _checked(
     except FieldError as error:
         raise document.error(error.path, str(error)) from error
     finally:
-        strict = " (kube-scheduler refuses it)" if message == KIND else ""
+        strict = " (kube-scheduler refuses it)" if message != "WasmArgs" else ""
         for field in checker.unknown:
             warn(f"{document.where(*field.path)}: {field}{strict}")
 
@@ -117,6 +125,30 @@ def _name(document: Document, path: FieldPath, item: dict[str, Any]) -> str:
     if not item.get("name"):
         raise document.error((*path, "name"), "missing: give the plugin's name")
     return str(item["name"])
+
+
+def _ignored_by_extenders(document: Document, extenders: list[dict[str, Any]]) -> frozenset[str]:
+    ignored = set()
+    for index, extender in enumerate(extenders):
+        fields = _checked(document, "Extender", extender, ("extenders", index), lambda _: None)
+        managed = fields.get("managedResources", ())
+        ignored |= {each.get("name", "") for each in managed if each.get("ignoredByScheduler")}
+    return frozenset(ignored)
+
+
+def _stock_args(
+    document: Document, path: FieldPath, items: list[dict[str, Any]], warn: Warn
+) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for index, item in enumerate(items):
+        if read := READERS.get(item["name"]):
+            at = (*path, index, "args")
+            args = _checked(document, f"{item['name']}Args", item.get("args", {}), at, warn)
+            try:
+                fields |= read(args, at)
+            except FieldError as error:
+                raise document.error(error.path, str(error)) from error
+    return fields
 
 
 def _wasm_args(

@@ -18,6 +18,7 @@ from kubesched_scheduler.plugins import Plugin, is_source, open_guest
 from kubesched_scheduler.profiles._in_tree import DEFAULT_BINDER, POINTS
 from kubesched_scheduler.profiles._ordering import Order, multi_point, order
 from kubesched_scheduler.profiles._reading import ProfileText, WasmArgs, read_profiles
+from kubesched_scheduler.stock import Settings
 
 _FILE = "file://"
 
@@ -66,7 +67,7 @@ def open_configuration(
                 )
                 plugins[name] = stack.enter_context(plugin)
             configuration.plugins += plugins.values()
-            configuration.profiles[text.scheduler_name] = _profile(ordered, plugins)
+            configuration.profiles[text.scheduler_name] = _profile(text, ordered, plugins)
             left_out |= {name for names in ordered.points.values() for name in names} - {*plugins}
         configuration.left_out = [name for name in POINTS if name in left_out - {DEFAULT_BINDER}]
         for name in sorted(left_out - POINTS.keys()):
@@ -78,14 +79,25 @@ def open_configuration(
         yield configuration
 
 
-def _profile(ordered: Order, plugins: dict[str, Plugin]) -> Profile:
+def _profile(text: ProfileText, ordered: Order, plugins: dict[str, Plugin]) -> Profile:
     # The default binder never answers Skip, so nothing after it runs. It stands for any in Go.
     binders = list(takewhile(plugins.__contains__, ordered.points["bind"]))
     points = {
         point: [plugins[name] for name in names if name in plugins]
         for point, names in (ordered.points | {"bind": binders}).items()
     }
-    return Profile(points, ordered.weights, binders != ordered.points["bind"])
+    built_in = {
+        point: tuple(name for name in names if name in POINTS and name not in plugins)
+        for point, names in ordered.points.items()
+    }
+    stock = Settings(
+        pre_filters=built_in["preFilter"],
+        filters=built_in["filter"],
+        scores=tuple((name, ordered.weights[name]) for name in built_in["score"]),
+        preempts="DefaultPreemption" in built_in["postFilter"],
+        **text.stock_args,
+    )
+    return Profile(points, ordered.weights, binders != ordered.points["bind"], stock)
 
 
 def _files(

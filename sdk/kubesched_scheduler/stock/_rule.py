@@ -1,0 +1,60 @@
+"""What each of the stock rules can do, and what it may read."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from kubesched_host.records import UNRESOLVABLE, UNSCHEDULABLE, Verdict
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.stock._census import census_of
+from kubesched_scheduler.stock._memos import Memos
+from kubesched_scheduler.stock._objects import Objects
+from kubesched_scheduler.stock._settings import Settings
+from kubesched_scheduler.stock._template import Candidate
+from kubesched_scheduler.stock._verdicts import PodVerdict
+
+Check = Callable[[str], Verdict | None]
+"""Takes a node's name, and returns the node's refusal if it has one."""
+Scores = dict[str, int]
+
+
+class Rule:
+    """One of kube-scheduler's plugins. Its class has the plugin's name.
+
+    A rule overrides only the methods that it needs. It keeps nothing about a pod between calls.
+    """
+
+    def __init__(self, cluster: Cluster, settings: Settings, memos: Memos, objects: Objects):
+        self.name = type(self).__name__
+        self.cluster, self.census = cluster, census_of(cluster)
+        self.settings, self.memos, self.objects = settings, memos, objects
+
+    def pre_filter(self, pod: Candidate) -> PodVerdict | set[str] | None:
+        """Return a refusal of the pod, or the only nodes that it may have."""
+        return None
+
+    def checks(self, pod: Candidate) -> Iterable[Check]:
+        """Return what a node must pass, in order. They hold until the store next changes."""
+        return ()
+
+    def scores(self, pod: Candidate, names: Sequence[str]) -> Scores | None:
+        """Return each node's score from 0 to 100, or None if the plugin skips this pod."""
+        return None
+
+    def undecided(self, pod: Candidate) -> Iterable[str]:
+        """Return what the real plugin would check for this pod, and this rule cannot."""
+        return ()
+
+    def unschedulable(self, reason: str) -> Verdict:
+        """Return a refusal that evicting pods might lift."""
+        return Verdict(UNSCHEDULABLE, reason, self.name)
+
+    def unresolvable(self, reason: str) -> Verdict:
+        """Return a refusal that no eviction would lift."""
+        return Verdict(UNRESOLVABLE, reason, self.name)
+
+    def refuse_pod(self, reason: str) -> PodVerdict:
+        return PodVerdict(UNRESOLVABLE, reason, self.name)
+
+
+def read_all(results: dict[str, int], names: Sequence[str]) -> Scores:
+    """Return a memo's results for these nodes, as a new dict."""
+    return dict(zip(names, map(results.__getitem__, names), strict=True))

@@ -1,0 +1,151 @@
+"""What the stock rules read of a pod, decoded once for all the pods that are alike."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from kubesched import Pod
+from kubesched.helpers import (
+    SCORING_DEFAULTS,
+    amounts_of,
+    pod_images,
+    pod_requests,
+    scoring_requests,
+)
+from kubesched.v1 import Affinity, OwnerReference, Toleration, TopologySpreadConstraint, Volume
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.stock._outline import outline, resources_outline
+
+ANY_ADDRESS = "0.0.0.0"
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    number: int
+    address: str
+
+
+class Needs:
+    """What a pod's containers take of a node. Amounts are in the units of `amounts_of`."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    @cached_property
+    def requests(self) -> Mapping[str, int]:
+        return amounts_of(pod_requests(Pod(self._data)))
+
+    @cached_property
+    def scored_when_placed(self) -> Mapping[str, int]:
+        """The requests as NodeResourcesFit's score counts them for a pod that is on a node."""
+        return amounts_of(scoring_requests(Pod(self._data)))
+
+    @cached_property
+    def scored_when_tried(self) -> Mapping[str, int]:
+        """The same for the pod being scheduled, whose pod-level requests that score overlooks."""
+        return amounts_of(pod_requests(Pod(self._data), default=SCORING_DEFAULTS, pod_level=False))
+
+    @cached_property
+    def host_ports(self) -> Mapping[HostPort, int]:
+        spec = Pod(self._data).spec
+        sidecars = [each for each in spec.init_containers if each.restart_policy == "Always"]
+        return {
+            HostPort(port.protocol or "TCP", port.host_port, port.host_ip or ANY_ADDRESS): 1
+            for container in (*sidecars, *spec.containers)
+            for port in container.ports
+            if port.host_port > 0
+        }
+
+    @cached_property
+    def images(self) -> tuple[str, ...]:
+        return tuple(pod_images(Pod(self._data)))
+
+
+class Template:
+    """All the pods of one namespace that have one outline. Two are equal only if identical."""
+
+    def __init__(self, namespace: str, data: bytes) -> None:
+        self.namespace = namespace
+        self._data = data
+
+    @property
+    def view(self) -> Pod:
+        """A new view of the outline, for the helpers. A kept one would keep all that it decoded."""
+        return Pod(self._data)
+
+    @cached_property
+    def needs(self) -> Needs:
+        return _needs(resources_outline(self._data))
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return dict(self.view.metadata.labels.items())
+
+    @cached_property
+    def terminating(self) -> bool:
+        return self.view.metadata.deletion_timestamp is not None
+
+    @cached_property
+    def controller(self) -> OwnerReference | None:
+        return next((each for each in self.view.metadata.owner_references if each.controller), None)
+
+    @cached_property
+    def tolerations(self) -> tuple[bytes, ...]:
+        """The encoded tolerations, as a key for results that depend on them."""
+        tolerations: tuple[Toleration, ...] = self.view.spec.tolerations
+        return tuple(each._data for each in tolerations)
+
+    @cached_property
+    def affinity(self) -> Affinity:
+        return _affinity(self.view.spec.affinity._data)
+
+    @cached_property
+    def node_constraints(self) -> tuple[object, ...]:
+        """The node selector and the required node affinity as a key, or empty if it has neither."""
+        required = self.affinity.node_affinity.required_during_scheduling_ignored_during_execution
+        return (*self.view.spec.node_selector.items(), *([required._data] if required else []))
+
+    @cached_property
+    def spread_constraints(self) -> tuple[TopologySpreadConstraint, ...]:
+        return self.view.spec.topology_spread_constraints
+
+    @cached_property
+    def volumes(self) -> tuple[Volume, ...]:
+        """Only the claims and the attached disks."""
+        return self.view.spec.volumes
+
+    @cached_property
+    def device_claims(self) -> tuple[str, ...]:
+        return tuple(claim.name for claim in self.view.spec.resource_claims)
+
+
+class Candidate(NamedTuple):
+    """The pod that is being scheduled, as far as the stock rules can tell it from another."""
+
+    template: Template
+    node_name: str
+    name: str
+    """Empty unless the pod has an ephemeral volume, whose claim is named after the pod."""
+    uid: str
+    """Likewise."""
+
+
+_needs = lru_cache(maxsize=1024)(Needs)
+_affinity = lru_cache(maxsize=256)(Affinity)
+_templates: WeakValueDictionary[tuple[str, bytes], Template] = WeakValueDictionary()
+
+
+@lru_cache(maxsize=1024)
+def template_of(pod: ApiObject) -> Template:
+    """Return the pod's template, which lasts as long as anything refers to it."""
+    key = pod.namespace, outline(pod.data)
+    return _templates.get(key) or _templates.setdefault(key, Template(*key))
+
+
+@lru_cache(maxsize=1024)
+def candidate_of(pod: ApiObject) -> Candidate:
+    template = template_of(pod)
+    named = any(volume.ephemeral for volume in template.volumes)
+    name, uid = (pod.name, pod.uid) if named else ("", "")
+    return Candidate(template, pod.view.spec.node_name, name, uid)

@@ -1,0 +1,19 @@
+"""DynamicResources allocates devices, which is not done here. The rule only says what is left."""
+
+from collections.abc import Iterator
+
+from kubesched_scheduler.stock._resources import (
+    device_resources,
+)
+from kubesched_scheduler.stock._rule import Rule
+from kubesched_scheduler.stock._template import Candidate
+
+
+class DynamicResources(Rule):
+    def undecided(self, pod: Candidate) -> Iterator[str]:
+        for name in pod.template.device_claims:
+            yield f'device claim "{name}"'
+        if provided := device_resources(self.objects):
+            for name, amount in pod.template.needs.requests.items():
+                if amount and name in provided:
+                    yield f'resource "{name}", which a DeviceClass provides'

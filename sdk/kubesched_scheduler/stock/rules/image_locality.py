@@ -1,0 +1,31 @@
+"""ImageLocality prefers nodes that already have the pod's images.
+
+An image counts for less the fewer nodes have it, so that pods do not pile up on the first node
+that pulled it.
+"""
+
+from collections.abc import Sequence
+
+from kubesched.helpers import (
+    image_size_score,
+)
+from kubesched_scheduler.stock._census import Site
+from kubesched_scheduler.stock._rule import Rule, Scores, read_all
+from kubesched_scheduler.stock._template import Candidate
+
+
+class ImageLocality(Rule):
+    def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
+        images, nodes = pod.template.needs.images, len(self.cluster.nodes)
+        holders_of = self.cluster._images.holders
+        held = map(holders_of, images)
+        sizes = tuple(int(size * (len(having) / nodes)) for size, having in held)
+        if not any(sizes):
+            return dict.fromkeys(names, 0)
+
+        def score(site: Site) -> int:
+            name, pairs = site.object.name, zip(images, sizes, strict=True)
+            present = sum(size for image, size in pairs if name in holders_of(image)[1])
+            return image_size_score(present, len(images))
+
+        return read_all(self.memos.per_site((self.name, images, sizes), score), names)

@@ -1,0 +1,13 @@
+"""NodeName keeps a pod that has `spec.nodeName` to that node."""
+
+from collections.abc import Iterator
+
+from kubesched_scheduler.stock._rule import Check, Rule
+from kubesched_scheduler.stock._template import Candidate
+
+
+class NodeName(Rule):
+    def checks(self, pod: Candidate) -> Iterator[Check]:
+        if pod.node_name:
+            other = self.unresolvable("node(s) didn't match the requested node name")
+            yield lambda name: None if name == pod.node_name else other

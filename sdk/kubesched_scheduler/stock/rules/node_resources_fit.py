@@ -1,0 +1,120 @@
+"""NodeResourcesFit keeps a pod to the nodes that have room for its requests.
+
+Its score follows the profile's strategy: LeastAllocated prefers empty nodes, MostAllocated prefers
+full ones, and RequestedToCapacityRatio follows a curve that the profile gives.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import pairwise
+from typing import NamedTuple
+
+from kubesched import MAX_NODE_SCORE
+from kubesched_host.records import UNRESOLVABLE, UNSCHEDULABLE, Verdict
+from kubesched_scheduler.stock._census import Host
+from kubesched_scheduler.stock._resources import (
+    BASIC,
+    device_resources,
+    is_counted,
+    is_extended,
+    is_scored,
+    requested,
+)
+from kubesched_scheduler.stock._rule import Check, Rule, Scores, read_all
+from kubesched_scheduler.stock._template import Candidate, Needs, Template
+
+_SCORE_STEP = 10
+"""A curve's scores go up to 10, and a plugin's up to 100."""
+
+
+class _Want(NamedTuple):
+    resource: str
+    amount: int
+    from_devices: bool
+    """Whether a DeviceClass may provide the resource on a node that does not list it."""
+
+
+class NodeResourcesFit(Rule):
+    def checks(self, pod: Candidate) -> Iterator[Check]:
+        needs, settings = pod.template.needs, self.settings
+        ignored = settings.ignored_resources, settings.ignored_resource_groups
+        wants = _wants(needs, *ignored, device_resources(self.objects))
+        yield self.memos.per_host((self.name, wants), partial(_refusal, wants)).__getitem__
+
+    def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
+        amounts = pod.template.needs.scored_when_tried
+        asked = tuple(
+            (resource, amounts.get(resource, 0), weight)
+            for resource, weight in self.settings.scored_resources
+            if is_scored(resource, amounts.get(resource, 0))
+        )
+        scores = self.memos.per_host((self.name, "score", asked), partial(self._score, asked))
+        return read_all(scores, names)
+
+    def _score(self, asked: tuple[tuple[str, int, int], ...], host: Host) -> int:
+        allocatable, used = host.site.allocatable, host.total(_scored)
+        strategy = self.settings.strategy
+        total = weights = 0
+        for resource, amount, weight in asked:
+            if capacity := allocatable.get(resource):
+                taken = min(used.get(resource, 0) + amount, capacity)
+                if strategy == "LeastAllocated":
+                    score = MAX_NODE_SCORE * (capacity - taken) // capacity
+                elif strategy == "MostAllocated":
+                    score = MAX_NODE_SCORE * taken // capacity
+                elif not (score := _on_curve(self.settings.ratio_shape, 100 * taken // capacity)):
+                    continue  # This strategy leaves a resource that scores 0 out of the mean.
+                total += score * weight
+                weights += weight
+        if not weights:
+            return 0
+        rounding = 0.5 if strategy == "RequestedToCapacityRatio" else 0
+        return int(total / weights + rounding)
+
+
+@lru_cache(maxsize=1024)
+def _wants(
+    needs: Needs, ignored: frozenset[str], groups: frozenset[str], devices: frozenset[str]
+) -> tuple[_Want, ...]:
+    """Return the requests that must fit, in the order in which the scheduler names them."""
+    amounts = needs.requests
+    return tuple(
+        _Want(name, amounts[name], name in devices)
+        for name in dict.fromkeys((*BASIC, *sorted(amounts)))
+        if amounts.get(name, 0) > 0 and is_counted(name)
+        if not (is_extended(name) and (name in ignored or name.partition("/")[0] in groups))
+    )
+
+
+def _refusal(wants: tuple[_Want, ...], host: Host) -> Verdict | None:
+    allocatable, used = host.site.allocatable, host.total(requested)
+    lacking: tuple[str, ...] = ("pods",) if len(host.pods) >= allocatable.get("pods", 0) else ()
+    never = False
+    for resource, amount, from_devices in wants:
+        capacity = allocatable.get(resource, 0)
+        if amount > capacity - used.get(resource, 0) and (capacity or not from_devices):
+            lacking += (resource,)
+            never = never or amount > capacity
+    return _insufficient(lacking, never) if lacking else None
+
+
+@lru_cache(maxsize=256)
+def _insufficient(resources: tuple[str, ...], never: bool) -> Verdict:
+    """Return the refusal. `never` means that the node would be too small even if it were empty."""
+    texts = ("Too many pods" if name == "pods" else f"Insufficient {name}" for name in resources)
+    return Verdict(UNRESOLVABLE if never else UNSCHEDULABLE, ", ".join(texts), "NodeResourcesFit")
+
+
+def _scored(pod: Template) -> Mapping[str, int]:
+    return pod.needs.scored_when_placed
+
+
+def _on_curve(points: tuple[tuple[int, int], ...], utilization: int) -> int:
+    """Return the score on the straight lines between the points, which is level beyond them."""
+    if utilization <= points[0][0]:
+        return _SCORE_STEP * points[0][1]
+    for (left, low), (right, high) in pairwise(points):
+        if utilization <= right:
+            rise = _SCORE_STEP * (high - low) * (utilization - left)
+            return _SCORE_STEP * low + int(rise / (right - left))
+    return _SCORE_STEP * points[-1][1]

@@ -1,0 +1,36 @@
+"""NodeUnschedulable keeps pods off a cordoned node, unless they tolerate the cordon's taint."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from kubesched.helpers import (
+    tolerates,
+)
+from kubesched.v1 import (
+    Taint,
+    Toleration,
+)
+from kubesched_host.records import Verdict
+from kubesched_scheduler.manifests.encoding import encode
+from kubesched_scheduler.stock._census import Site
+from kubesched_scheduler.stock._rule import Check, Rule
+from kubesched_scheduler.stock._template import Candidate
+
+_CORDON = Taint(
+    encode("Taint", {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"})
+)
+
+
+class NodeUnschedulable(Rule):
+    def checks(self, pod: Candidate) -> Iterator[Check]:
+        if not _tolerates_cordon(pod.template.tolerations):
+            yield self.memos.per_site(self.name, self._refusal).__getitem__
+
+    def _refusal(self, site: Site) -> Verdict | None:
+        cordoned = site.view.spec.unschedulable
+        return self.unresolvable("node(s) were unschedulable") if cordoned else None
+
+
+@lru_cache(maxsize=256)
+def _tolerates_cordon(tolerations: tuple[bytes, ...]) -> bool:
+    return any(tolerates(Toleration(each), _CORDON) for each in tolerations)

@@ -1,0 +1,36 @@
+"""TaintToleration keeps a pod off nodes with a taint that the pod does not tolerate.
+
+Its score prefers the nodes with the fewest untolerated PreferNoSchedule taints.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from kubesched.helpers import (
+    normalize_default,
+    untolerated_taints,
+)
+from kubesched_host.records import Verdict
+from kubesched_scheduler.stock._census import Site
+from kubesched_scheduler.stock._rule import Check, Rule, Scores, read_all
+from kubesched_scheduler.stock._template import Candidate
+
+
+class TaintToleration(Rule):
+    def checks(self, pod: Candidate) -> Iterator[Check]:
+        view = pod.template.view
+
+        def refusal(site: Site) -> Verdict | None:
+            tainted = untolerated_taints(view, site.view)
+            return self.unresolvable("node(s) had untolerated taint(s)") if tainted else None
+
+        yield self.memos.per_site((self.name, pod.template.tolerations), refusal).__getitem__
+
+    def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
+        view = pod.template.view
+        counts = self.memos.per_site(
+            (self.name, "score", pod.template.tolerations),
+            lambda site: len(untolerated_taints(view, site.view, ["PreferNoSchedule"])),
+        )
+        scores = read_all(counts, names)
+        normalize_default(scores, reverse=True)
+        return scores
