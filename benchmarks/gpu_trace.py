@@ -18,8 +18,9 @@ from typing import Literal, NamedTuple
 
 from kubesched_scheduler import manifests
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Profile, schedule
+from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.plugins import Plugin, open_guest
+from kubesched_scheduler.scheduling import schedule
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "gpu_sharing"
 NODES, PODS = "openb_node_list_gpu_node.csv", "openb_pod_list_default.csv"

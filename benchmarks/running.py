@@ -15,9 +15,10 @@ from objects import node_name, real_node, real_pod
 from kubesched import CycleState, FilterPlugin, NodeInfo, Pod, ScorePlugin
 from kubesched_cli.render import run_table
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Profile, schedule
+from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.plugins import Plugin, native_guest
+from kubesched_scheduler.scheduling import schedule
 
 NODES, PODS, BOUND, ROUNDS = 1000, 30, 30_000, 15
 MAX_CALLS = 60

@@ -21,11 +21,12 @@ from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
 from kubesched_host.records import SUCCESS
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Cycle, Profile, schedule
+from kubesched_scheduler.cycle import Cycle, Profile
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.plugins import Call, Plugin, is_source, open_guest
 from kubesched_scheduler.profiles import Configuration, open_configuration
+from kubesched_scheduler.scheduling import schedule
 
 PROGRESS_SECONDS = 2.0
 MAX_MESSAGES = 20

@@ -9,7 +9,8 @@ from kubesched import Pod, Status
 from kubesched._runtime.hooks import ALL_HOOKS
 from kubesched_scheduler import plugins
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, end_wait, reach, schedule
+from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, end_wait, reach
+from kubesched_scheduler.scheduling import schedule
 from kubesched_scheduler.stock import Stock
 from kubesched_testing._failures import PluginFailure, check_call, check_cycle
 from kubesched_testing._hooks import Hooks

@@ -5,9 +5,10 @@ import wasmtime
 from kubesched._runtime.hooks import HOOKS
 from kubesched_host.limits import Limits
 from kubesched_scheduler.cluster import Cluster
-from kubesched_scheduler.cycle import Profile, schedule
+from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.plugins import Plugin, native_guest, wasm_guest
+from kubesched_scheduler.scheduling import schedule
 from support import guests
 
 LIMITS = Limits()

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from kubesched import Node, Pod
-from kubesched_scheduler.cluster.wire import spliced
+from kubesched_scheduler.cluster.wire import spliced, varint
 
-_METADATA, _ANNOTATIONS = 1, 12
+_METADATA, _DELETION_TIMESTAMP, _ANNOTATIONS = 1, 9, 12
+_STATUS, _START_TIME = 3, 7
+_DEFAULT_GRACE = 30
 _SPEC, _NODE_NAME = 2, 10
 _KEY, _VALUE = 1, 2
 
@@ -53,6 +55,27 @@ class ApiObject:
         spec = spliced(Pod(self.data).spec._data, _NODE_NAME, name.encode())
         return replace(self, data=spliced(self.data, _SPEC, spec))
 
+    @property
+    def grace_period(self) -> int:
+        """The seconds that a pod takes to leave, at most."""
+        view = Pod(self.data)
+        given = (
+            view.metadata.deletion_grace_period_seconds,
+            view.spec.termination_grace_period_seconds,
+        )
+        return next((seconds for seconds in given if seconds is not None), _DEFAULT_GRACE)
+
+    def started(self, now: float) -> Self:
+        """Return the pod with this `status.startTime`, in seconds of Unix time."""
+        status = spliced(Pod(self.data).status._data, _START_TIME, _timestamp(now))
+        return replace(self, data=spliced(self.data, _STATUS, status))
+
+    def terminating(self, now: float) -> Self:
+        """Return the pod as the API server shows it once it has been deleted at this time."""
+        end = _timestamp(now + self.grace_period)
+        metadata = spliced(Pod(self.data).metadata._data, _DELETION_TIMESTAMP, end)
+        return replace(self, data=spliced(self.data, _METADATA, metadata))
+
     def annotated(self, annotations: Mapping[str, str]) -> Self:
         """Return the pod with these annotations beside its own."""
         metadata = Pod(self.data).metadata
@@ -62,3 +85,7 @@ class ApiObject:
         )
         changed = spliced(metadata._data, _ANNOTATIONS, *entries)
         return replace(self, data=spliced(self.data, _METADATA, changed))
+
+
+def _timestamp(seconds: float) -> bytes:
+    return b"\x08" + varint(int(seconds)) + b"\x10\x00"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import Literal
 
 from kubesched_host.records import (
@@ -58,10 +59,14 @@ def filter_each(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
 
 @phase
 def change_pods(
-    cycle: Cycle, export: Literal["addpod", "removepod"], target: ApiObject, node: str
+    cycle: Cycle,
+    export: Literal["addpod", "removepod"],
+    target: ApiObject,
+    node: str,
+    plugins: Sequence[Plugin] = (),
 ) -> Sequence[str]:
-    """Tell the plugins to count `target` as on, or as off, the node."""
-    for plugin in cycle.profile.at("preFilter"):
+    """Tell these plugins, or all, to count `target` as on, or as off, the node."""
+    for plugin in plugins or cycle.profile.at("preFilter"):
         # The mask shows these hooks only for a guest that exports one of them.
         if plugin.name in cycle.skipped or {"addpod", "removepod"}.isdisjoint(plugin.guest.exports):
             continue
@@ -81,12 +86,12 @@ def post_filter(cycle: Cycle, codes: Mapping[str, int] | None = None) -> Verdict
     for plugin in cycle.profile.at("postFilter"):
         call = cycle.call(plugin, "postfilter", values=codes)
         if call.code in (SUCCESS, UNRESOLVABLE):
-            texts, nomination = [call.reason], call
+            texts, nomination, cycle.may_preempt = [call.reason], call, False
             break
         if not call.verdict.rejected:
             failure = CycleFailed.during(call, f'running PostFilter plugin "{plugin.name}"')
             cycle.failures.append(str(failure))
-            texts, nomination = [call.reason], None
+            texts, nomination, cycle.may_preempt = [call.reason], None, False
             break
         texts.append(call.reason)
         if call.value != MODE_NOOP:
@@ -140,18 +145,19 @@ def _unsatisfied(plugins: list[str], suffix: str = "") -> Verdict:
 
 
 def _fits_with_rivals(cycle: Cycle, plugins: Sequence[Plugin], name: str) -> bool:
-    cluster, rivals = cycle.cluster, cycle.rivals[name]
-    try:
+    rivals = cycle.rivals[name]
+    with ExitStack() as supposed:
+        # Upstream's host never takes a nominated pod off again. A plugin with watches is ours.
+        ours = [plugin for plugin in cycle.profile.having("addpod") if plugin.guest.watches]
         for rival in rivals:
-            cluster.assume(rival.on_node(name))
+            if ours:
+                supposed.callback(change_pods, cycle, "removepod", rival, name, ours)
+            supposed.enter_context(cycle.cluster.suppose(added=[rival.on_node(name)]))
             change_pods(cycle, "addpod", rival, name)
         if cycle.fit and (unfit := cycle.fit.refusals(cycle.pod, [name])):
             cycle.rejections |= unfit
             return False
         passed, failure = _filter(cycle, plugins, [name])
-    finally:
-        for rival in rivals:
-            cluster.forget(rival.uid)
     if failure:
         raise failure
     return bool(passed)

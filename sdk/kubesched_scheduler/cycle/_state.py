@@ -10,7 +10,7 @@ from kubesched_host import golang, stack
 from kubesched_host.records import ERROR, SUCCESS, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.plugins import Call, Plugin
-from kubesched_scheduler.stock import DEFAULT, Settings, Stock
+from kubesched_scheduler.stock import DEFAULT, Settings, Stock, reasons
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,6 +34,24 @@ class Profile:
 
     def at(self, point: str) -> Sequence[Plugin]:
         return self.points.get(point, ())
+
+    def having(self, export: str) -> Sequence[Plugin]:
+        """Return the plugins that export a hook which has no extension point of its own."""
+        return self._by_export.get(export, ())
+
+    @property
+    def filters(self) -> bool:
+        """Whether a plugin can refuse a node."""
+        hooks = (each.guest.implemented or each.guest.exports for each in self.at("preFilter"))
+        return any("prefilter" in own or "filter" in own for own in hooks)
+
+    @cached_property
+    def _by_export(self) -> dict[str, list[Plugin]]:
+        found: dict[str, list[Plugin]] = {}
+        for plugin in self.at("preFilter"):
+            for export in plugin.guest.exports:
+                found.setdefault(export, []).append(plugin)
+        return found
 
     @cached_property
     def has_wasm(self) -> bool:
@@ -67,6 +85,14 @@ class Wait(NamedTuple):
         return Verdict(UNSCHEDULABLE, reason, self.plugin)
 
 
+class Eviction(NamedTuple):
+    victim: ApiObject
+    node: str
+    preemptor: ApiObject
+    why: str
+    """Why this pod may go."""
+
+
 @dataclass
 class Cycle:
     profile: Profile
@@ -82,6 +108,9 @@ class Cycle:
     """Hears at least each call that logged, sent an event or failed."""
     stock_scores: bool = False
     """Whether the default scores of `fit` count beside the plugins'."""
+
+    unapplied: Stock | None = None
+    """Without `fit`: the default filters, to check the chosen node against."""
 
     step: str = ""
     """The last one that `reach` came to."""
@@ -100,6 +129,12 @@ class Cycle:
     """Where the pod ended up."""
     nominated_node: str | None = None
     """What PostFilter asked for, if anything. Empty clears an earlier nomination."""
+    may_preempt: bool = True
+    """False once a PostFilter has ended that point, or has failed."""
+    evictions: Sequence[Eviction] = ()
+    """The victims that made room for the pod."""
+    why_there: str = ""
+    """Why preemption chose that node."""
     failures: list[str] = field(default_factory=list)
     """Every way in which a plugin failed, including those that the scheduler only logs."""
     warnings: dict[str, None] = field(default_factory=dict)
@@ -185,6 +220,15 @@ class Cycle:
         for event in call.dropped_events:
             self.warn(call, f'sends events of type "{event.type}", which the scheduler drops')
         return call
+
+    def check_fit(self, node: str) -> None:
+        """Set `unfit`. A node written by hand often has no resources, which is no reason to."""
+        if self.unapplied and (verdict := self.unapplied.refusals(self.pod, [node]).get(node)):
+            stated = self.cluster.nodes[node].view.status.allocatable
+            texts = reasons(verdict)
+            if verdict.plugin == "NodeResourcesFit":
+                texts = [t for t in texts if stated and (t != "Too many pods" or "pods" in stated)]
+            self.unfit = ", ".join(texts)
 
     def fail(self, verdict: Verdict) -> None:
         self.status = verdict

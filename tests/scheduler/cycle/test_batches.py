@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from kubesched import Status, klog
 from kubesched_host.limits import Limits
-from kubesched_scheduler.cycle import Cycle, Profile, filter_nodes, schedule
+from kubesched_scheduler.cycle import Cycle, Profile, filter_nodes
 from kubesched_scheduler.plugins import Plugin, native_guest
+from kubesched_scheduler.scheduling import schedule
 from support.shim import answers, cluster, plugin, pod, wat_plugin
 
 NODES = "n0", "n1", "n2", "n3"

@@ -3,7 +3,8 @@ from datetime import timedelta
 import pytest
 
 from kubesched import Status
-from kubesched_scheduler.cycle import Profile, schedule
+from kubesched_scheduler.cycle import Profile
+from kubesched_scheduler.scheduling import schedule
 from support.shim import called, cluster, plugin, pod, run
 
 BINDING = ("reserve", "unreserve", "permit", "prebind", "bind", "postbind")

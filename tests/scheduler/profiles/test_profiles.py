@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from kubesched._errors import InputError
-from kubesched_scheduler.cycle import schedule
 from kubesched_scheduler.profiles import API_VERSION, KIND, open_configuration
+from kubesched_scheduler.scheduling import schedule
 from support.shim import answers, called, cluster, module, pod
 
 FORTY = module(answers(prefilter=0, score=40 << 32))

@@ -1,0 +1,31 @@
+"""The one scheduler that steps: its queue, groups, Permit's waits and preemption.
+
+`Scheduler` is told of each change to the cluster, and of the time. `simulate`, the testing kit and
+the server's planner drive it directly. `schedule` drives it over a fixed list of pods, for `run`.
+"""
+
+from kubesched_scheduler.cycle import Eviction
+from kubesched_scheduler.scheduling._batch import schedule
+from kubesched_scheduler.scheduling._budgets import BUDGETS
+from kubesched_scheduler.scheduling._core import Core
+from kubesched_scheduler.scheduling._jobs import AFTER_A_FAILURE, QUEUE_HOOKS, Entry, Job
+from kubesched_scheduler.scheduling._planner import EvictionPlan, chosen, release
+from kubesched_scheduler.scheduling._scheduler import Departure, Scheduler
+from kubesched_scheduler.scheduling._waits import Waits
+
+__all__ = [
+    "AFTER_A_FAILURE",
+    "BUDGETS",
+    "QUEUE_HOOKS",
+    "Core",
+    "Departure",
+    "Entry",
+    "Eviction",
+    "EvictionPlan",
+    "Job",
+    "Scheduler",
+    "Waits",
+    "chosen",
+    "release",
+    "schedule",
+]

@@ -1,0 +1,200 @@
+"""Chooses the victims and the node for a pod that fits nowhere, by kube-scheduler's method.
+
+On each node, take off every pod that may go, and put back each one that leaves the pod its room:
+first those whose eviction would break a disruption budget, then the rest, the most important first.
+The pods that stay off are that node's victims.
+
+A running group is never left below its minimum. So the members that a group cannot spare go
+together or not at all, with the members on other nodes.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kubesched_host.records import SKIP, SUCCESS, UNSCHEDULABLE, Verdict
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction, Trial
+from kubesched_scheduler.scheduling._budgets import Budgets
+from kubesched_scheduler.scheduling._groups import Groups
+from kubesched_scheduler.scheduling._jobs import GroupKey
+from kubesched_scheduler.scheduling._residents import Residents, started
+
+_ENOUGH_NODES, _ENOUGH_PERCENT = 100, 10
+"""As kube-scheduler does by default, stop at this many candidate nodes, whichever is more."""
+_CRITERIA = (
+    "it breaks the fewest disruption budgets",
+    "its most important victim has the lowest priority",
+    "its victims' priorities have the lowest sum",
+    "it has the fewest victims",
+    "its most important victim started last",
+)
+
+
+class Choice(NamedTuple):
+    node: str
+    evictions: list[Eviction]
+    cost: tuple[float, ...] = ()
+    """A number for each of the criteria. The least wins."""
+    why: str = ""
+
+
+@dataclass(eq=False)
+class _Bundle:
+    """Pods that go together."""
+
+    pods: list[ApiObject]
+    group: GroupKey | None = None
+    """Set if these are the members that their group cannot spare."""
+    goes_with: "_Bundle | None" = None
+    """For a spare member: the rest of its group, without which it cannot stay."""
+
+
+class Search:
+    """One search, for the pod of a cycle in which every node was refused."""
+
+    def __init__(
+        self, cycle: Cycle, residents: Residents, groups: Groups, budgets: Budgets, own_rule: bool
+    ) -> None:
+        """With `own_rule`, the plugin says who may go, and its filter takes part in the choice."""
+        self._cycle, self._cluster = cycle, cycle.cluster
+        self._residents, self._groups, self._own_rule = residents, groups, own_rule
+        self._allowance = budgets.allowance()
+        self._priority = residents.priority(cycle.pod)
+        self._plugin = cycle.profile.having("evictable")[0] if own_rule else None
+        self.by_priority = False
+        """Whether the plugin has turned out to leave `evictable` to its default."""
+        self._evictable: dict[str, list[ApiObject]] = {}
+
+    def best(self, first: str = "") -> Choice | None:
+        """Return the best node and its victims, if any, or raise CycleFailed.
+
+        If victims can make room on the node `first`, look at no other.
+        """
+        refused = self._cycle.refused
+        nodes = [name for name in self._cluster.nodes if _is_resolvable(refused, name)]
+        # A trial may start the plugin's cycle again, so `evictable` must see its state first.
+        bundles = {name: found for name in nodes if (found := self._bundles(name))}
+        if self._own_rule and first in bundles and (kept := self._on(first, bundles[first])):
+            return kept._replace(why="room is already being made there")
+        enough = max(_ENOUGH_NODES, len(nodes) * _ENOUGH_PERCENT // 100)
+        choices: list[Choice] = []
+        for name, found in bundles.items():
+            if choice := self._on(name, found):
+                choices.append(choice)
+                if len(choices) >= enough and any(not each.cost[0] for each in choices):
+                    break
+        return _pick(choices) if choices else None
+
+    def _may_go(self, node: str) -> list[ApiObject]:
+        """Return the pods of a node that may be evicted, the most expendable first."""
+        if node not in self._evictable:
+            listed = self._ask(node) if self._cluster.pods_on(node) else []
+            if listed is None:
+                priority, pods = self._residents.priority, self._cluster.pods_on(node)
+                lower = [pod for pod in pods if priority(pod) < self._priority]
+                listed = sorted(lower, key=self._residents.importance)
+            self._evictable[node] = listed
+        return self._evictable[node]
+
+    def _ask(self, node: str) -> list[ApiObject] | None:
+        """Return the plugin's list, or None if it leaves that to the default rule."""
+        if self._plugin is None:
+            return None
+        call = self._cycle.call(self._plugin, "evictable", node)
+        if call.code == SKIP:
+            self._plugin, self.by_priority = None, True
+            return None
+        if call.code != SUCCESS:
+            raise CycleFailed.during(call, f'asking plugin "{call.plugin}" whom it may evict')
+        for uid, name in call.answer:
+            if self._cluster.node_of(uid) != node:
+                raise CycleFailed(
+                    call.plugin,
+                    f'plugin "{call.plugin}" would evict "{name}", which is not on node "{node}";'
+                    " return from evictable only pods of node_info.pods",
+                )
+        return [self._cluster.pods[uid] for uid in dict.fromkeys(uid for uid, _ in call.answer)]
+
+    def _bundles(self, node: str) -> list[_Bundle]:
+        """Return what may go from a node, the most important first."""
+        pods, groups = self._may_go(node), self._groups
+        members: dict[GroupKey | None, list[ApiObject]] = {}
+        for pod in pods:
+            if failure := groups.unknown.get(pod.uid):
+                raise CycleFailed("", f"the group of {pod.address} is unknown: {failure}")
+            members.setdefault(groups.key_of(pod.uid), []).append(pod)
+        bundles = [_Bundle([pod]) for pod in members.pop(None, ())]
+        for key, here in members.items():
+            if key and key != groups.key_of(self._cycle.pod.uid):
+                bundles += self._of_group(key, here)
+        places = {pod.uid: place for place, pod in enumerate(pods)}
+        return sorted(bundles, key=lambda x: -max(places.get(pod.uid, -1) for pod in x.pods))
+
+    def _of_group(self, key: GroupKey, here: list[ApiObject]) -> Iterator[_Bundle]:
+        if not self._own_rule:  # The stock scheduler knows nothing of groups; see `_on`.
+            yield from (_Bundle([pod]) for pod in here)
+            return
+        spare, core = here[: max(self._groups.spare(key), 0)], None
+        if len(spare) < len(here):
+            rest = [pod for pod in self._groups.running(key) if pod not in spare]
+            if all(pod in self._may_go(self._cluster.node_of(pod.uid)) for pod in rest):
+                yield (core := _Bundle(rest, key))
+        yield from (_Bundle([pod], goes_with=core) for pod in spare)
+
+    def _on(self, node: str, bundles: list[_Bundle]) -> Choice | None:
+        everyone = [pod for bundle in bundles for pod in bundle.pods]
+        broken = self._allowance.broken(everyone)
+        guarded = {x for x in bundles if any(pod.uid in broken for pod in x.pods)}
+        guarded |= {x.goes_with for x in guarded if x.goes_with}
+        going: list[_Bundle] = []
+        with Trial(self._cycle, node, everyone, plugins=self._own_rule) as trial:
+            if not trial.fits():
+                return None
+            for bundle in sorted(bundles, key=lambda each: each not in guarded):
+                if bundle.goes_with in going or not trial.fits_beside(bundle.pods):
+                    going.append(bundle)
+        victims = [pod for bundle in going for pod in bundle.pods]
+        if not victims or not (self._own_rule or self._plugins_accept(node, victims)):
+            return None
+        node_of, preemptor = self._cluster.node_of, self._cycle.pod
+        evictions = [
+            Eviction(pod, node_of(pod.uid), preemptor, self._why(pod, bundle, broken.get(pod.uid)))
+            for bundle in going
+            for pod in bundle.pods
+        ]
+        return Choice(node, evictions, self._cost(victims, sum(x.uid in broken for x in victims)))
+
+    def _plugins_accept(self, node: str, victims: Sequence[ApiObject]) -> bool:
+        """The stock scheduler chooses victims alone. A plugin can only turn the node down."""
+        if self._groups.broken_by([pod.uid for pod in victims]):
+            return False
+        with Trial(self._cycle, node, victims) as trial:
+            return trial.fits()
+
+    def _why(self, pod: ApiObject, bundle: _Bundle, budget: str | None) -> str:
+        group = bundle.group
+        note = f'; group "{group[1]}" goes whole, not to run below its minimum' if group else ""
+        lower = f"its priority, {self._residents.priority(pod)}, is below {self._priority}"
+        why = f"{'the plugin lists it as evictable' if self._plugin else lower}{note}"
+        return f'{why}; that breaks the disruption budget "{budget}"' if budget else why
+
+    def _cost(self, victims: list[ApiObject], broken: int) -> tuple[float, ...]:
+        priorities = [self._residents.priority(pod) for pod in victims]
+        top = max(priorities)
+        first = min(started(pod) for pod in victims if self._residents.priority(pod) == top)
+        # Each priority is made positive, so that more victims never cost less.
+        return broken, top, sum(each + 2**31 for each in priorities), len(victims), -first
+
+
+def _is_resolvable(refused: dict[str, Verdict], node: str) -> bool:
+    return node in refused and refused[node].code == UNSCHEDULABLE
+
+
+def _pick(choices: list[Choice]) -> Choice:
+    best, *others = sorted(choices, key=lambda choice: choice.cost)
+    if not others:
+        return best._replace(why="no other node can make room")
+    decisive = (x for x, a, b in zip(_CRITERIA, best.cost, others[0].cost, strict=True) if a != b)
+    why = next(decisive, "it is the first of the equally good ones")
+    return best._replace(why=f"of {len(choices)} nodes that can make room, {why}")
