@@ -22,7 +22,7 @@ from kubesched_host.limits import Limits
 from kubesched_host.records import SUCCESS
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, Profile
-from kubesched_scheduler.manifests import load_inputs
+from kubesched_scheduler.manifests import load_inputs, reason_to_stay
 from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.plugins import Call, Plugin, is_source, open_guest
 from kubesched_scheduler.profiles import Configuration, open_configuration
@@ -36,7 +36,14 @@ _warn = partial(say, "warning")
 
 
 def run(args: argparse.Namespace) -> int:
-    inputs = load_inputs(args.nodes, args.pods, replicas=args.replicas, warn=_warn, progress=tell)
+    inputs = load_inputs(
+        args.nodes,
+        args.pods,
+        replicas=args.replicas,
+        namespace=args.namespace,
+        warn=_warn,
+        progress=tell,
+    )
     cluster, pods = Cluster([*inputs.nodes, *inputs.existing, *inputs.objects]), inputs.pods
     monitor = _Monitor(len(pods), statuses_shown=args.output == "table")
     if args.fit:
@@ -55,7 +62,9 @@ def run(args: argparse.Namespace) -> int:
             cluster,
             pods,
             reschedule=args.reschedule,
+            stays=reason_to_stay,
             fit=args.fit,
+            preempt=args.preempt,
             trace=args.explain,
             progress=monitor.progress,
         )

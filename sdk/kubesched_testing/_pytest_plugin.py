@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ import pytest
 
 if TYPE_CHECKING:
     from kubesched_build.guest.loader import OwnModules
+    from kubesched_testing._cluster import Cluster
     from kubesched_testing._harness import Harness
 
 _SETTING = "kubesched_plugin"
@@ -132,3 +133,12 @@ def plugin(request: pytest.FixtureRequest, plugin_path: Path) -> "Harness":
     if isinstance(harness, str):
         pytest.fail(harness, pytrace=False)
     return harness
+
+
+@pytest.fixture
+def cluster(plugin: "Harness") -> "Iterator[Cluster]":
+    """An empty `kubesched.testing.Cluster`, whose scheduler has the stock profile and `plugin`."""
+    from kubesched_testing._cluster import Cluster
+
+    with Cluster(plugin) as started:
+        yield started

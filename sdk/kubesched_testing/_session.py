@@ -9,8 +9,8 @@ from kubesched import Pod, Status
 from kubesched._runtime.hooks import ALL_HOOKS
 from kubesched_scheduler import plugins
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, end_wait, reach
-from kubesched_scheduler.scheduling import schedule
+from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, reach
+from kubesched_scheduler.scheduling import Waits, schedule
 from kubesched_scheduler.stock import Stock
 from kubesched_testing._failures import PluginFailure, check_call, check_cycle
 from kubesched_testing._hooks import Hooks
@@ -32,6 +32,7 @@ class Session(Hooks):
         self._existing = dict(cluster.objects("v1", "Pod"))
         self._plugin = plugin
         self._cluster = cluster
+        self._waits = Waits(cluster)
         self._cycles: dict[ApiObject, Cycle] = {}
         self._scheduling: ApiObject | None = None
         """The pod whose cycle state the scheduling instance holds."""
@@ -61,7 +62,17 @@ class Session(Hooks):
             self._cycles.pop(pod, None)
         self._scheduling = None
         profile, fit = Profile.of(self._plugin), bool(self._fit)
-        cycles = list(schedule(profile, self._cluster, pods, reschedule=True, fit=fit, trace=True))
+        cycles = list(
+            schedule(
+                profile,
+                self._cluster,
+                pods,
+                reschedule=True,
+                fit=fit,
+                trace=True,
+                waits=self._waits,
+            )
+        )
         outcomes = [outcome_of(cycle) for cycle in cycles]
         for cycle, outcome in zip(cycles, outcomes, strict=True):
             self.calls += outcome.calls
@@ -71,6 +82,7 @@ class Session(Hooks):
     def _begin(self, pod: ApiObject) -> None:
         if self._existing.get(pod.address, pod) != pod:
             raise ValueError(f"an existing pod is also named {pod.name!r}; give each its own name")
+        self._waits.drop(pod.uid)
         self._cluster.forget(pod.uid)
 
     def _call(
@@ -100,7 +112,10 @@ class Session(Hooks):
             self._suppose(export, *given, *names)
         with suppress(CycleFailed):  # A test of one hook sees its answer, legal or not.
             reach(cycle, export, names, *given)
-        self._settle_waits()
+        if cycle.wait and cycle.pod.uid in self._cluster.waiting:
+            # An allowed pod may go on to `pre_bind`. The test itself unreserves a rejected one.
+            self._waits.hold(cycle, lambda *_: None)
+        self._waits.settle()
         if "permit" in (call.export for call in cycle.calls[before:]):
             self._scheduling = None
         if cycle.step in ("unreserve", "postbind"):
@@ -138,14 +153,6 @@ class Session(Hooks):
             self._cluster.put(target.on_node(node))
         else:
             self._cluster.delete(target)
-
-    def _settle_waits(self) -> None:
-        """Let an allowed pod go on to `pre_bind`. The test itself unreserves a rejected one."""
-        for cycle in self._cycles.values():
-            if cycle.wait and cycle.pod.uid in self._cluster.allowed:
-                end_wait(cycle)
-        self._cluster.allowed.clear()
-        self._cluster.rejected.clear()
 
     def _note(self, records: list[plugins.Call]) -> list[Call]:
         guest = self._plugin.guest

@@ -4,6 +4,7 @@
 hypothesis.
 """
 
+from kubesched_testing._cluster import Cluster
 from kubesched_testing._contract import check_contract
 from kubesched_testing._failures import PluginFailure
 from kubesched_testing._harness import Harness
@@ -13,6 +14,7 @@ from kubesched_testing._session import Session
 
 __all__ = [
     "Call",
+    "Cluster",
     "Event",
     "Harness",
     "LogLine",

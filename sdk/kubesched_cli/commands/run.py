@@ -32,6 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--reschedule", action="store_true", help="also schedule pods that already have a node")
     add("--replicas", action="store_true", help="take all of a workload's pods, and not just one")
     add("--fit", action="store_true", help="first apply the scheduler's basic filters")
+    add("--preempt", action="store_true", help="evict pods to make room; implies --fit")
+    options.add_namespace(parser)
     add(
         "--any-scheduler-name",
         metavar="PROFILE",
@@ -59,6 +61,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--any-scheduler-name goes with --config; PLUGIN gets every pod anyway")
     if args.profile and args.wasm:
         raise InputError("--profile sees only plugins that run from source; leave out --wasm")
+    args.fit |= args.preempt
     if args.config == "-" and "-" in (args.nodes, args.pods):
         raise InputError("standard input cannot be both the configuration and the cluster")
     for name, times in Counter(name for name, _ in args.stand_ins).items():

@@ -8,7 +8,7 @@ from typing import Any
 from kubesched_cli.render.moves import Moves
 from kubesched_cli.render.times import Times
 from kubesched_host.records import INFO, Event, LogLine, Verdict
-from kubesched_scheduler.cycle import Cycle
+from kubesched_scheduler.cycle import Cycle, Eviction
 from kubesched_scheduler.plugins import Call
 
 Json = dict[str, Any]
@@ -63,6 +63,8 @@ def _pod(cycle: Cycle, explain: bool) -> Json:
         pod["nominatedNode"] = cycle.nominated_node
     if cycle.former_node:
         pod["presentNode"] = cycle.former_node
+    if cycle.evictions:
+        pod["preemption"] = {"why": cycle.why_there, "victims": [*map(_victim, cycle.evictions)]}
     if cycle.annotations:
         pod["annotations"] = cycle.annotations
     feasible, refused = set(cycle.feasible), cycle.refused
@@ -76,6 +78,16 @@ def _pod(cycle: Cycle, explain: bool) -> Json:
     if explain:
         pod["calls"] = [_call(call) for call in cycle.calls]
     return pod
+
+
+def _victim(eviction: Eviction) -> Json:
+    pod = eviction.victim
+    return {
+        "name": pod.name,
+        "namespace": pod.namespace,
+        "node": eviction.node,
+        "why": eviction.why,
+    }
 
 
 def _feasible(cycle: Cycle, name: str, detail: dict[str, dict[str, dict[str, int]]]) -> Json:

@@ -75,12 +75,17 @@ def _pod(cycle: Cycle, explain: bool, all_nodes: bool) -> Iterator[str]:
     if status.code == SUCCESS:
         yield f"{name} -> {cycle.node}"
     elif status.code == SKIP:
-        yield f"{name}: not scheduled: {status.reason}{' (see --reschedule)' if cycle.node else ''}"
+        hint = " (see --reschedule)" if status.reason.startswith("already on") else ""
+        yield f"{name}: not scheduled: {status.reason}{hint}"
     else:
         yield f"{name}: {status.name}: {status.reason if all_nodes else _short(status.reason)}"
     if cycle.former_node:
         verb = "moves from" if cycle.node else "is now on"
         yield f"  {'stays on' if cycle.node == cycle.former_node else verb} {cycle.former_node}"
+    if cycle.evictions:
+        yield f"  preempts: {cycle.why_there}"
+    for victim, node, _, why in cycle.evictions:
+        yield f"  evicts {victim.address} from {node}: {why}"
     for key, value in cycle.annotations.items():
         yield f"  annotated {key}={_short(value)}"
     if cycle.nominated_node:

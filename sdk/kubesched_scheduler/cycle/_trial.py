@@ -14,7 +14,6 @@ from kubesched._runtime.watches import PODS
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle._filtering import change_pods, filter_each, pre_filter
 from kubesched_scheduler.cycle._state import Cycle, Profile, phase
-from kubesched_scheduler.plugins import Plugin
 
 
 class Trial:
@@ -31,7 +30,7 @@ class Trial:
             self._cycle.profile, self._cycle.allowed = Profile({}), None
         self._off = {pod.uid: pod for pod in removed}
         self._afresh = plugins and (cycle.allowed == set() or counts_only_once(cycle.profile))
-        self._told = [] if self._afresh else _followers(self._cycle.profile)
+        self._told = () if self._afresh else self._cycle.profile.having("removepod")
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -90,10 +89,6 @@ def counts_only_once(profile: Profile) -> bool:
         and {"prefilter", "removepod"}.intersection(plugin.guest.implemented or ()) == {"prefilter"}
         for plugin in profile.at("preFilter")
     )
-
-
-def _followers(profile: Profile) -> list[Plugin]:
-    return profile.having("removepod")
 
 
 @phase

@@ -8,7 +8,6 @@ import math
 from collections.abc import Container, Iterable
 from typing import Any
 
-from kubesched._rules.selectors import Requirement
 from kubesched._rules.selectors import _all_met as meets_requirements
 from kubesched_scheduler.cluster import ApiObject, Cluster
 
@@ -84,7 +83,7 @@ class Allowance:
         return broken
 
 
-def _requirements(selector: dict[str, Any]) -> tuple[Requirement, ...]:
+def _requirements(selector: dict[str, Any]) -> tuple[tuple[str, str, tuple[str, ...]], ...]:
     labels, expressions = selector.get("matchLabels"), selector.get("matchExpressions")
     return (
         *((key, "In", (value,)) for key, value in (labels or {}).items()),

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kubesched import Pod
 from kubesched_host.records import UNRESOLVABLE, Verdict
 from kubesched_scheduler.cluster import Cluster, Nomination
 from kubesched_scheduler.cycle import (
@@ -199,7 +200,7 @@ class Planner:
 
 
 def may_preempt(entry: Entry) -> bool:
-    return entry.pod.view.spec.preemption_policy != "Never"
+    return Pod(entry.pod.data).spec.preemption_policy != "Never"
 
 
 def chosen(cycle: Cycle) -> str:
