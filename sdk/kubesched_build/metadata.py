@@ -47,6 +47,8 @@ class Metadata:
     contents: Contents | None = field(default=None, kw_only=True)
     """None in a file from before builds recorded it."""
     watches: tuple[Watch, ...] = field(default=(), kw_only=True)
+    guarded: bool = field(default=False, kw_only=True)
+    """Whether this is a core module that lower/guards.py made safe from wazero 1.7.2's faults."""
 
     def section(self) -> bytes:
         """Return the encoded section, to append to a core module or a component."""
@@ -74,6 +76,7 @@ def read(binary: bytes) -> Metadata | None:
             tuple(map(str, fields["implemented"])),
             contents=Contents.of(fields["contents"]) if fields.get("contents") else None,
             watches=tuple(Watch(*each) for each in fields.get("watches", ())),
+            guarded=fields.get("guarded") is True,
         )
     except (ValueError, KeyError, TypeError) as error:
         raise wasm.FormatError(f"its {SECTION} section is damaged; build it again") from error

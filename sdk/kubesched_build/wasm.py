@@ -64,7 +64,7 @@ class FunctionType(NamedTuple):
         return f"({', '.join(self.params)}) -> ({', '.join(self.results)})"
 
     def encode(self) -> bytes:
-        lists = (vector(bytes([_VALUE_CODES[type_]]) for type_ in types) for types in self)
+        lists = (vector(map(value_type, types)) for types in self)
         return bytes([_FUNCTION_TYPE]) + b"".join(lists)
 
 
@@ -252,6 +252,10 @@ def signed(value: int) -> bytes:
         value >>= 7
     encoded.append(value & 0x7F)
     return bytes(encoded)
+
+
+def value_type(type_: str) -> bytes:
+    return bytes([_VALUE_CODES[type_]])
 
 
 def sized(content: bytes) -> bytes:

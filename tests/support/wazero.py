@@ -8,9 +8,11 @@ import functools
 import hashlib
 import json
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,20 +26,47 @@ class GoHostError(Exception):
     """The Go host refused a request: a guest did not load, say."""
 
 
+@dataclass(frozen=True)
+class Processor:
+    """How to make the Go host behave as it does on some kind of processor."""
+
+    godebug: str = ""
+    flags: tuple[str, ...] = ()
+    goarch: str = ""
+    emulator: tuple[str, ...] = ()
+
+
+THIS_PROCESSOR = Processor()
+X86_PROCESSORS = {
+    "avx": Processor(godebug="cpu.fsrm=off"),
+    "fsrm": Processor(flags=("-fsrm",)),
+    "no-avx": Processor(godebug="cpu.all=off"),
+}
+"""One for each path of Go's memmove. The last two paths overwrite a register that wazero uses."""
+PROCESSORS = X86_PROCESSORS if platform.machine() == "x86_64" else {"native": THIS_PROCESSOR}
+"""Those that this machine can run at full speed."""
+ARM64 = Processor(goarch="arm64", emulator=("qemu-aarch64-static",))
+
+
 @functools.cache
-def executable(tags=""):
+def executable(tags="", goarch=""):
     """Build the Go host, unless these sources have been built before."""
     go = shutil.which("go")
     if go is None:
         raise GoHostError("the wazero host needs the Go toolchain on PATH")
     sources = b"".join(path.read_bytes() for path in sorted(SOURCE.iterdir()))
-    built = CACHE / f"host-{hashlib.sha256(sources + tags.encode()).hexdigest()[:16]}.exe"
+    # Some of wazero's faults depend on the version of Go.
+    version = subprocess.run([go, "version"], cwd=SOURCE, check=True, capture_output=True).stdout
+    key = hashlib.sha256(sources + version + f"{tags} {goarch}".encode()).hexdigest()
+    built = CACHE / f"host-{key[:16]}.exe"
     if not built.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             partial = Path(scratch, built.name)
-            command = [go, "build", "-buildvcs=false", f"-tags={tags}", "-o", os.fspath(partial)]
-            subprocess.run(command, cwd=SOURCE, check=True)
+            flags = "-buildvcs=false", f"-tags={tags}", "-ldflags=-checklinkname=0"
+            environment = os.environ | ({"GOARCH": goarch} if goarch else {})
+            command = [go, "build", *flags, "-o", os.fspath(partial)]
+            subprocess.run(command, cwd=SOURCE, env=environment, check=True)
             partial.replace(built)
     return built
 
@@ -54,9 +83,15 @@ class GoHost:
     With `perfmap`, wazero compiles afresh and names the guest's functions for Linux `perf`.
     """
 
-    def __init__(self, *, perfmap=False):
-        command = [executable("perfmap")] if perfmap else [executable(), "-cache", CACHE / "code"]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, processor=THIS_PROCESSOR, *, perfmap=False, cache=CACHE / "code"):
+        program = executable("perfmap" if perfmap else "", processor.goarch)
+        flags = [*processor.flags, *(() if perfmap else ("-cache", cache))]
+        self.process = subprocess.Popen(
+            [*processor.emulator, program, *flags],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ({"GODEBUG": processor.godebug} if processor.godebug else {}),
+        )
 
     def __enter__(self):
         return self

@@ -4,12 +4,18 @@ import pytest
 
 from support import guests
 from support.stage import node
-from support.wazero import GoHost
+from support.wazero import PROCESSORS, GoHost
+
+
+@pytest.fixture(scope="session", params=PROCESSORS)
+def processor(request):
+    """The name of a processor. Each test of the Go host runs as on each."""
+    return request.param
 
 
 @pytest.fixture(scope="session")
-def _process():
-    with GoHost() as host:
+def _process(processor):
+    with GoHost(PROCESSORS[processor]) as host:
         yield host
 
 

@@ -39,7 +39,7 @@ def lower(
             f"cannot lower the component: {error}\n"
             "Check that componentize-py is the version that kubesched requires (pip check)."
         ) from error
-    return module + replace(described, exports=tuple(exports)).section()
+    return module + replace(described, exports=tuple(exports), guarded=True).section()
 
 
 def _mark(component: bytes, budget: float) -> str:

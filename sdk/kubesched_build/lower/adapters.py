@@ -23,7 +23,7 @@ import wasmtime
 
 from kubesched._runtime.hooks import ALL_HOOKS, Hook
 from kubesched_build import wasm
-from kubesched_build.lower import image
+from kubesched_build.lower import guards, image
 from kubesched_build.lower.program import Function, Global, Instance, Item, Program
 from kubesched_build.wasm import FormatError
 
@@ -81,6 +81,7 @@ def link(program: Program, hooks: Sequence[str], budget: float, mark: str) -> di
         "budget": Global("i32", False, min(math.ceil(budget * 1000), _MOST_TICKS)),
         "mark": Global("i32", False, statics.text(mark)),
     }
+    link_guards(program)
     for name in ("image.wat", "allocator.wat"):
         _replace(program, statics.instantiate(name, _source(name)))
     wasi, host, _ = (
@@ -94,6 +95,12 @@ def link(program: Program, hooks: Sequence[str], budget: float, mark: str) -> di
     for function in wanted:
         _bind(function, wasi, host)
     return {name: _function(calls, name) for name in ("_start", *hooks)}
+
+
+def link_guards(program: Program) -> None:
+    """Add the functions that a guarded bulk instruction calls when it has much to move."""
+    module = wasm.Module(bytes(wasmtime.wat2wasm(_source("bulk.wat"))))
+    program.instantiate(module, "bulk.wat", lambda _: Global("i32", False, guards.LONGEST_MOVE))
 
 
 def _stack_top(program: Program) -> int:

@@ -1,21 +1,25 @@
-"""Rewrites a function body for the merged module: new indexes, and constants for fixed globals.
+"""Rewrites a function body for the merged module.
+
+The body gets new indexes, constants in place of fixed globals, the charges of meter.py, and the
+safe forms of guards.py. An instruction that is not listed here is refused.
 
 https://webassembly.github.io/spec/core/binary/instructions.html
 """
 
 import re
+from collections.abc import Mapping
 from itertools import chain
 from typing import Protocol
 
 from kubesched_build import wasm
+from kubesched_build.lower.guards import COPY, FILL, MOVES, REMAINDERS, Guards
 from kubesched_build.lower.meter import Meter
-from kubesched_build.lower.program import Function, Global, Instance
+from kubesched_build.lower.program import Function, Global, Instance, Program
 from kubesched_build.wasm import FormatError, FunctionType, Reader
 
 _BLOCKS = (0x02, 0x03, 0x04)
 _BR_TABLE, _CALL, _CALL_INDIRECT, _GLOBAL_GET, _GLOBAL_SET = 0x0E, 0x10, 0x11, 0x23, 0x24
 _LOOP, _RETURN = 0x03, 0x0F
-_COPY, _FILL = b"\xfc\x0a\x00\x00", b"\xfc\x0b\x00"
 _BLOCK, END, _I32_ADD = b"\x02", b"\x0b", b"\x6a"
 _IF, _I32_LESS = b"\x04\x40", b"\x48"
 _FRAME_SIZE = 64
@@ -26,16 +30,16 @@ _SUBTRACTION = re.compile(rb"\x41" + _INTEGER + rb"\x6b")
 _UNCHANGED_FORMS = (
     # Locals, branches, memory.size, memory.grow and integer constants.
     rb"[\x0c\x0d\x20-\x22\x3f-\x42]" + _INTEGER,
-    # Control and arithmetic with no immediate.
-    rb"[\x00\x01\x05\x0b\x1a\x1b\x45-\xc4]",
+    # Control and arithmetic with no immediate, except for the four remainders.
+    rb"[\x00\x01\x05\x0b\x1a\x1b\x45-\x6e\x71-\x80\x83-\xc4]",
     # Loads and stores.
     rb"[\x28-\x3e]" + _INTEGER * 2,
     # Blocks and ifs with no result or one.
     rb"[\x02\x04][\x40\x7c-\x7f]",
     # Float constants.
     rb"\x43.{4}|\x44.{8}",
-    # Saturating truncations, and memory.init from the image.
-    rb"\xfc[\x00-\x07]|\xfc\x08\x00\x00",
+    # Saturating truncations.
+    rb"\xfc[\x00-\x07]",
 )
 # One match skips a whole run of instructions, which is what makes 6 MB of code take a second.
 _UNCHANGED = re.compile(b"(?:" + b"|".join(_UNCHANGED_FORMS) + b")*+", re.DOTALL)
@@ -55,7 +59,7 @@ def rewrite(
     function: Function,
     instance: Instance,
     numbering: Numbering,
-    stack_pointer: Global | None,
+    program: Program,
     meter: Meter | None,
 ) -> bytes:
     """Return the body of `function`, which `instance` defines, in the new numbering."""
@@ -64,18 +68,22 @@ def rewrite(
     reader = Reader(body)
     runs, instructions = [], []
     try:
-        reader.vector(lambda r: (r.unsigned(), r.value_type()), "local")
-        locals_ = body[: reader.position]
+        groups = reader.vector(lambda r: (r.unsigned(), r.value_type()), "local")
+        first_free = len(function.type.params) + sum(count for count, _ in groups)
+        guards = Guards(first_free, lambda name: _call(program.function(name), numbering))
         while (run := _UNCHANGED.match(body, reader.position)) and run.end() < len(body):
             reader.position = run.end()
             runs.append(run[0])
-            instructions.append(_instruction(reader, instance, numbering, charges))
+            instructions.append(_instruction(reader, instance, numbering, charges, guards))
     except FormatError as error:
         index = instance.functions.index(function)
         raise FormatError(
             f"{instance.name}: code section, function {index} ({function.name}): {error}"
         ) from None
+    declared = [wasm.unsigned(count) + wasm.value_type(type_) for count, type_ in groups]
+    locals_ = wasm.vector([*declared, *guards.declarations()])
     prologue = epilogue = b""
+    stack_pointer = program.stack_pointer
     pointer = numbering.global_(stack_pointer) if stack_pointer else None
     if pointer is not None and _needs_frame(instructions, runs, pointer):
         release = _move_stack(pointer, _FRAME_SIZE)
@@ -85,6 +93,10 @@ def rewrite(
         prologue, epilogue = _move_stack(pointer, -_FRAME_SIZE) + block, release + END
     middle = chain.from_iterable(zip(runs, instructions, strict=True))
     return b"".join([locals_, charges.entry, prologue, *middle, body[reader.position :], epilogue])
+
+
+def _call(function: Function, numbering: Numbering) -> bytes:
+    return bytes([_CALL]) + wasm.unsigned(numbering.function(function))
 
 
 def _needs_frame(instructions: list[bytes], runs: list[bytes], stack_pointer: int) -> bool:
@@ -111,17 +123,16 @@ class _Free:
     """What a function's work adds to its code: nothing, unless it is metered."""
 
     entry = loop = host_call = b""
-    copy, fill = _COPY, _FILL
+    moves: Mapping[bytes, bytes] = {}
+    """For a bulk instruction, a call of the function that charges for it and then runs it."""
 
 
 class _Charges(_Free):
     def __init__(self, meter: Meter, function: Function, numbering: Numbering) -> None:
         fuel = wasm.unsigned(numbering.global_(meter.fuel))
         get, set_ = bytes([_GLOBAL_GET]) + fuel, bytes([_GLOBAL_SET]) + fuel
-        tick, self.copy, self.fill = (
-            bytes([_CALL]) + wasm.unsigned(numbering.function(each))
-            for each in (meter.tick, meter.copy, meter.fill)
-        )
+        tick = _call(meter.tick, numbering)
+        self.moves = {COPY: _call(meter.copy, numbering), FILL: _call(meter.fill, numbering)}
         self.entry, turn, self.host_call = (
             get + constant("i32", -cost) + _I32_ADD + set_ if cost else b""
             for cost in (meter.entry(function), meter.turn(function), meter.HOST_CALL)
@@ -129,7 +140,9 @@ class _Charges(_Free):
         self.loop = turn + get + constant("i32", 0) + _I32_LESS + _IF + tick + END
 
 
-def _instruction(reader: Reader, instance: Instance, numbering: Numbering, charges: _Free) -> bytes:
+def _instruction(
+    reader: Reader, instance: Instance, numbering: Numbering, charges: _Free, guards: Guards
+) -> bytes:
     start = reader.position
     prefix = reader.take(1)
     opcode = prefix[0]
@@ -144,7 +157,7 @@ def _instruction(reader: Reader, instance: Instance, numbering: Numbering, charg
         return prefix
     if opcode == _CALL:
         callee = instance.functions[reader.unsigned()]
-        call = prefix + wasm.unsigned(numbering.function(callee))
+        call = _call(callee, numbering)
         return call if callee.instance else call + charges.host_call
     if opcode == _CALL_INDIRECT:
         type_index = numbering.type(instance.types[reader.unsigned()])
@@ -159,8 +172,10 @@ def _instruction(reader: Reader, instance: Instance, numbering: Numbering, charg
         if (block_type := reader.signed()) >= 0:
             block_type = numbering.type(instance.types[block_type])
         return prefix + wasm.signed(block_type) + (charges.loop if opcode == _LOOP else b"")
-    for form, charged in ((_COPY, charges.copy), (_FILL, charges.fill)):
+    if opcode in REMAINDERS:
+        return guards.remainder(opcode)
+    for form in MOVES:
         if reader.data.startswith(form, start):
             reader.position = start + len(form)
-            return charged
+            return charges.moves.get(form) or guards.move(form)
     raise FormatError(f"unknown opcode {reader.data[start : start + 2].hex(' ')}, at byte {start}")

@@ -28,9 +28,7 @@ def emit(
     bodies, defined_types = [], []
     for function in numbering.order:  # The list grows as calls are found.
         if function.instance:
-            body = code.rewrite(
-                function, function.instance, numbering, program.stack_pointer, meter
-            )
+            body = code.rewrite(function, function.instance, numbering, program, meter)
             bodies.append(wasm.sized(body))
             defined_types.append(unsigned(numbering.type(function.type)))
     imports = [_import(function, numbering) for function in program.unresolved]

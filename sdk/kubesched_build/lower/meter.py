@@ -18,7 +18,7 @@ _ENTRIES = {"PyObject_Malloc": 50, "PyObject_RichCompare": 30}
 
 _ALLOCATOR = {"dlmalloc", "dlfree", "dispose_chunk", "prepend_alloc"}
 """Their loops are short, and a call that is about to trap still needs a sound heap."""
-_ADAPTERS = {"budget.wat", "image.wat"}
+_ADAPTERS = {"budget.wat", "bulk.wat", "image.wat"}
 
 
 class Meter:
