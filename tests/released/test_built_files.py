@@ -1,40 +1,56 @@
-"""Files that the released commit builds go on working."""
+"""Files that the released commits build go on working."""
 
+import json
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 import yaml
 
 from kubesched_build import metadata
-from support import examples
+from support import examples, stage
 from support.command import kubesched
-from support.extender import Server, args, pod, scores
+from support.extender import Server, args, passed, pod, scores
 
 pytestmark = pytest.mark.slow
 
-RELEASED = "9c6e0d8"
+FIRST, SECOND = "9c6e0d8", "5dfc8f3"
+HERE = Path(__file__).parent
 EXAMPLE = examples.FOLDER / "nodenumber"
 CLUSTER = "--nodes", EXAMPLE / "nodes.yaml", "--pods", EXAMPLE / "pods.yaml"
+WATCHING, KEEPING = HERE / "watching_plugin.py", HERE / "keeping_plugin.py"
+REMEDIES = "Build it again, or set GODEBUG=cpu.fsrm=off"
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    archive = ["git", "archive", RELEASED, "sdk", "host_shim", "wit", "examples/nodenumber"]
-    packed = subprocess.run(archive, cwd=Path(__file__).parents[2], capture_output=True)
-    if packed.returncode:
-        pytest.skip(f"needs a clone with commit {RELEASED}, whose code does the build")
-    subprocess.run(["tar", "x"], cwd=folder, input=packed.stdout, check=True)
-    build = ["build", "examples/nodenumber", "--out", "core.wasm", "--component", "component.wasm"]
-    path = os.pathsep.join(str(folder / top) for top in ("sdk", "host_shim"))
-    command = [sys.executable, "-m", "kubesched_cli", *build]
-    subprocess.run(command, cwd=folder, env={**os.environ, "PYTHONPATH": path}, check=True)
-    # Only the released SDK has a module of this name.
-    assert "kubesched._hooks" in metadata.read((folder / "core.wasm").read_bytes()).modules
-    return folder
+def built_by(tmp_path_factory):
+    """Return a function that builds a plugin with a release's code, and returns the folder."""
+
+    @cache
+    def built_by(release, plugin):
+        folder = tmp_path_factory.mktemp(release)
+        archive = ["git", "archive", release, "sdk", "host_shim", "wit", "examples/nodenumber"]
+        packed = subprocess.run(archive, cwd=HERE.parents[1], capture_output=True)
+        if packed.returncode:
+            pytest.skip(f"needs a clone with commit {release}, whose code does the build")
+        subprocess.run(["tar", "x"], cwd=folder, input=packed.stdout, check=True)
+        build = ["build", plugin, "--out", "core.wasm", "--component", "component.wasm"]
+        path = os.pathsep.join(str(folder / top) for top in ("sdk", "host_shim"))
+        command = [sys.executable, "-m", "kubesched_cli", *build]
+        subprocess.run(command, cwd=folder, env={**os.environ, "PYTHONPATH": path}, check=True)
+        # Today's code would have guarded the file, so the release's code did build it.
+        assert not metadata.read((folder / "core.wasm").read_bytes()).guarded
+        return folder
+
+    return built_by
+
+
+@pytest.fixture
+def folder(built_by):
+    return built_by(FIRST, "examples/nodenumber")
 
 
 @pytest.fixture(params=["core", "component"])
@@ -63,3 +79,51 @@ def test_inspect(file):
 def test_config(folder):
     (profile,) = yaml.safe_load(kubesched("config", folder / "core.wasm").out)["profiles"]
     assert profile["plugins"]["multiPoint"]["enabled"] == [{"name": "nodenumber", "weight": 1}]
+
+
+@pytest.mark.parametrize("origin", [(FIRST, "examples/nodenumber"), (SECOND, KEEPING)])
+def test_each_command_warns_that_the_wasm_scheduler_may_run_it_wrongly(built_by, origin):
+    file = built_by(*origin) / "core.wasm"
+    inspected = kubesched("inspect", file, "-o", "json")
+    assert inspected.status == 0
+    assert [REMEDIES in each for each in inspected.json["hazards"]] == [True]
+    deploy = "manifests", file, "--image=plugin:1", "--scheduler-name=second"
+    for command in (("config", file), (*deploy, "--wasm-scheduler=scheduler:1")):
+        done = kubesched(*command)
+        assert (done.status, done.err.count(REMEDIES)) == (0, 1)
+    # `serve` runs it on wasmtime, which has no such fault.
+    assert REMEDIES not in kubesched(*deploy).err
+
+
+@pytest.fixture
+def five_pods(tmp_path):
+    """The flags of `run` for five pods and the nodes a and b."""
+    lists = {"nodes": map(stage.node, "ab"), "pods": (stage.pod(f"web-{n}") for n in range(5))}
+    for name, items in lists.items():
+        listed = {"apiVersion": "v1", "kind": "List", "items": list(items)}
+        (tmp_path / f"{name}.json").write_text(json.dumps(listed))
+    return "--nodes", tmp_path / "nodes.json", "--pods", tmp_path / "pods.json", "-o", "json"
+
+
+@pytest.mark.parametrize("kind", ["core", "component"])
+@pytest.mark.parametrize("flags", [(), ("--explain",)])
+def test_a_file_with_watches_cached_and_reuse_scores_runs(built_by, five_pods, kind, flags):
+    done = kubesched("run", built_by(SECOND, WATCHING) / f"{kind}.wasm", *five_pods, *flags)
+    *placed, last = (each["node"] for each in done.json["pods"])
+    assert (sorted(placed[:2]), sorted(placed[2:]), last) == (["a", "b"], ["a", "b"], None)
+
+
+def test_a_file_with_watches_is_configured_for_serve(built_by):
+    file = built_by(SECOND, WATCHING) / "core.wasm"
+    (problem,) = kubesched("inspect", file, "-o", "json").json["problems"]
+    assert "run it with `kubesched serve`" in problem
+    done = kubesched("config", file, "--extender", "http://127.0.0.1:8888")
+    (extender,) = yaml.safe_load(done.out)["extenders"]
+    assert extender["nodeCacheCapable"]
+
+
+def test_a_file_with_keep_nodes_runs_and_is_served(built_by, five_pods, tmp_path):
+    file = built_by(SECOND, KEEPING) / "core.wasm"
+    assert [each["node"] for each in kubesched("run", file, *five_pods).json["pods"]] == ["b"] * 5
+    with Server(tmp_path / "log", file) as server:
+        assert passed(server.post("filter", args(pod(), ["a", "b"]))[1]) == ["b"]

@@ -47,6 +47,8 @@ def add_wasm_plugin(
     report = inspect_file(plugin.path)
     if report.problems:
         raise PluginError(f"{plugin.path}: the host cannot load it: {'; '.join(report.problems)}")
+    for warning in report.warnings:
+        warn(f"{plugin.path}: {warning}")
     guest = _without_watches(plugin.path)
     name = plugin.name or report.name
     if name in IN_TREE or name == "*":

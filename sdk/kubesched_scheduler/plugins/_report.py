@@ -20,6 +20,12 @@ _NEEDS_SERVE = (
     "it has watches, and that host cannot show it the cluster; run it with `kubesched serve`"
 )
 _NO_COMPONENTS = "it is a component; deploy the core module that `kubesched build` writes"
+_UNGUARDED = (
+    "it was built by an earlier release of kubesched, and can crash or give wrong answers in the"
+    " wasm scheduler on recent Intel processors (https://github.com/wazero/wazero/issues/2375)."
+    " Build it again, or set GODEBUG=cpu.fsrm=off in the scheduler's environment. On arm64, only"
+    " building it again avoids a similar, rarer fault"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Report:
     problems: list[str]
     """Why the real host would refuse it."""
     contents: metadata.Contents | None
+    warnings: list[str]
+    """Why it is unsafe to deploy, although the real host would accept it."""
 
     @property
     def points(self) -> tuple[str, ...]:
@@ -42,8 +50,8 @@ class Report:
 
     @property
     def hazards(self) -> list[str]:
-        """What would go wrong in a cluster, because of the set of exports."""
-        return list(_hazards(self.exports))
+        """What would go wrong in a cluster: the `warnings`, and any unsafe set of exports."""
+        return [*self.warnings, *_hazards(self.exports)]
 
 
 def inspect_file(path: Path) -> Report:
@@ -68,8 +76,18 @@ def inspect_file(path: Path) -> Report:
         versions = built.versions if built else _producers(binary)
     name = name_of(path, built)
     contents = built.contents if built else None
+    warnings = [_UNGUARDED] if built and not (built.guarded or problems) else []
     return Report(
-        name, kind, len(binary), bool(built), exports, imports, versions, problems, contents
+        name,
+        kind,
+        len(binary),
+        bool(built),
+        exports,
+        imports,
+        versions,
+        problems,
+        contents,
+        warnings,
     )
 
 
