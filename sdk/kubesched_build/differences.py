@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from kubesched_build import contents, zones
+from kubesched_build import contents, imports, zones
 from kubesched_build.reach import Module, Reach, Use, value_of
 from kubesched_build.source import PluginSource
 from kubesched_build.watching import Touch, Watcher
@@ -136,7 +136,7 @@ class _Warning(NamedTuple):
 def find(source: PluginSource, watcher: Watcher, plugin: type, library: Iterable[str]) -> list[str]:
     """`watcher` saw the plugin load. `library` has the paths of the dependencies' files."""
     files = {str(each.__file__): each for each in source.modules.loaded().values()}
-    modules = [Module(files[f], contents.parse(Path(f))) for f in files if f.endswith(".py")]
+    modules = [Module.of(files[f], contents.parse(Path(f))) for f in files if f.endswith(".py")]
     reach = Reach(modules, plugin)
     bundled = {*map(Path, library)}
     bundled |= {path.parent for path in bundled}
@@ -245,6 +245,8 @@ def _dotted(use: Use, node: ast.AST) -> str:
             return use.module.aliases.get(name, name if is_builtin else "")
         case ast.Attribute(owner, name, ast.Load()) if base := _dotted(use, owner):
             return f"{base}.{name}"
+        case ast.Call():
+            return imports.imported_by(node) or ""
     return ""
 
 

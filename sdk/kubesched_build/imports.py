@@ -11,6 +11,7 @@ from importlib.util import resolve_name
 from typing import NamedTuple
 
 _CATCH_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
+_IMPORTERS = ("import_module", "__import__")
 _VARIES = {"version_info", "platform"}
 _LONGEST_CODEC_NAME = 24
 
@@ -38,8 +39,8 @@ def find(tree: ast.AST, late: bool = False, optional: bool = False) -> Iterator[
         case ast.ImportFrom():
             names = tuple(alias.name for alias in tree.names)
             yield Found("." * tree.level + (tree.module or ""), names, tree.lineno, late, optional)
-        case ast.Call() if _name(tree.func) in ("import_module", "__import__"):
-            yield Found(_imported_by(tree), (), tree.lineno, late, optional)
+        case ast.Call() if _name(tree.func) in _IMPORTERS:
+            yield Found(_named_in(tree), (), tree.lineno, late, optional)
         case ast.If() if never_true(tree.test):
             children = list(tree.orelse)
         case ast.If() if _mentions(tree.test, _VARIES):
@@ -78,7 +79,16 @@ def _mentions(tree: ast.AST, names: set[str]) -> bool:
     return any(_name(node) in names for node in ast.walk(tree))
 
 
-def _imported_by(call: ast.Call) -> str | None:
+def imported_by(node: ast.AST) -> str | None:
+    """Return the module that an expression such as `import_module("os")` evaluates to."""
+    if not isinstance(node, ast.Call) or _name(node.func) not in _IMPORTERS:
+        return None
+    name = _named_in(node)
+    gives_top = _name(node.func) == "__import__" and len(node.args) + len(node.keywords) == 1
+    return name.partition(".")[0] if name and gives_top else name
+
+
+def _named_in(call: ast.Call) -> str | None:
     given = dict(zip(("name", "package"), call.args, strict=False))
     given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
     match given.get("name"), given.get("package"):

@@ -7,12 +7,12 @@ modules. That is enough to tell a function that prepares data from one that a ho
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import ModuleType
 from typing import NamedTuple
 
 from kubesched._runtime.hooks import ALL_HOOKS
-from kubesched_build.imports import never_true
+from kubesched_build.imports import imported_by, never_true
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _HOOK_METHODS = {hook.method for hook in ALL_HOOKS.values()}
@@ -26,18 +26,35 @@ _NOT_CODE = ("annotation", "returns", "type")
 class Module:
     loaded: ModuleType
     tree: ast.Module
-    aliases: dict[str, str] = field(default_factory=dict)
-    """What each name that an import binds stands for."""
+    aliases: dict[str, str]
+    """The full name of what each imported name stands for."""
 
-    def __post_init__(self) -> None:
-        for node in ast.walk(self.tree):
-            if isinstance(node, ast.Import):
-                for alias in node.names:
+    @classmethod
+    def of(cls, loaded: ModuleType, tree: ast.Module) -> "Module":
+        # A function can import into a global, but an import at the top has the better claim.
+        aliases = _aliases(ast.walk(tree)) | _aliases(_walk(tree.body, functions=False))
+        return cls(loaded, tree, aliases)
+
+    def seen_from(self, function: ast.AST) -> "Module":
+        """Return this module as one of its functions sees it, after that function's imports."""
+        return Module(self.loaded, self.tree, self.aliases | _aliases(ast.walk(function)))
+
+
+def _aliases(nodes: Iterable[ast.AST]) -> dict[str, str]:
+    """Return the names that these statements bind by importing, each with its full name."""
+    aliases = {}
+    for node in nodes:
+        match node:
+            case ast.Import(names):
+                for alias in names:
                     top = alias.name.partition(".")[0]
-                    self.aliases[alias.asname or top] = alias.name if alias.asname else top
-            elif isinstance(node, ast.ImportFrom):
-                origin = "." * node.level + (node.module or "")
-                self.aliases |= {a.asname or a.name: f"{origin}.{a.name}" for a in node.names}
+                    aliases[alias.asname or top] = alias.name if alias.asname else top
+            case ast.ImportFrom(module, names, level):
+                origin = "." * level + (module or "")
+                aliases |= {each.asname or each.name: f"{origin}.{each.name}" for each in names}
+            case ast.Assign([ast.Name(name)], value) if imported := imported_by(value):
+                aliases[name] = imported
+    return aliases
 
 
 class Use(NamedTuple):
@@ -115,6 +132,8 @@ class Reach:
                 pending += [each for base in node.bases for each in self._named(module, base)]
             elif isinstance(node, ast.Module | ast.Lambda | _Function):
                 hidden = _locals(node)
+                if not isinstance(node, ast.Module):
+                    module = module.seen_from(node)
                 for part in _walk(node.body, functions=not at_import):
                     yield Use(module, part, hidden)
                     pending += self._reached(module, part, hidden, at_import)
@@ -162,15 +181,28 @@ class Reach:
             case ast.Name(name, ast.Load()) if name in module.aliases:
                 return self._globals.get(module.aliases[name].rpartition(".")[2], [])
             case ast.Name(name, ast.Load()):
-                return [each for each in self._globals.get(name, []) if each.module is module]
+                found = self._globals.get(name, [])
+                return [each for each in found if each.module.loaded is module.loaded]
             case ast.Attribute(owner, name, ast.Load()):
                 held = value_of(module, owner)
                 if isinstance(held, ModuleType):
                     is_own = any(held is each.loaded for each in self._modules)
                     return self._globals.get(name, []) if is_own else []
-                imported_late = held is None and _last_name(owner) in module.aliases
-                return (self._globals if imported_late else self._members).get(name, [])
+                imported_late = held is None and _is_imported(module, owner)
+                # Before its import has run, a name may stand for a module or for an object.
+                functions = self._globals.get(name, []) if imported_late else []
+                return functions or self._members.get(name, [])
         return []
+
+
+def _is_imported(module: Module, node: ast.AST) -> bool:
+    """Return whether an expression is an imported name, or a dotted name that starts with one."""
+    match node:
+        case ast.Name(name):
+            return name in module.aliases
+        case ast.Attribute(owner):
+            return _is_imported(module, owner)
+    return bool(imported_by(node))
 
 
 def value_of(module: Module, node: ast.AST) -> object:
@@ -205,7 +237,8 @@ def _locals(node: ast.AST) -> frozenset[str]:
                 names.add(name)
             case ast.Global(declared):
                 shared.update(declared)
-    return frozenset(names - shared)
+    imported = () if isinstance(node, ast.Module) else _aliases(ast.walk(node))
+    return frozenset(names.difference(shared, imported))
 
 
 def _last_name(node: ast.AST) -> str:

@@ -48,6 +48,7 @@ def collect(source: PluginSource, needs: Needs) -> Files:
         "file": source.main,
         "attribute": source.attribute,
         "imports": needs.imports,
+        "top_level": needs.top_level,
         "codecs": needs.codecs,
     }
     files[f"{LIBRARY}/{snapshot.REQUEST}"] = json.dumps(request).encode()

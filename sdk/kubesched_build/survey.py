@@ -21,6 +21,7 @@ from kubesched._runtime.interfaces import RefreshPlugin
 from kubesched._runtime.watches import watches_of
 from kubesched_build import contents, dependencies, differences, imports, process, zones
 from kubesched_build.guest import blame, late
+from kubesched_build.guest.loader import FOLDER
 from kubesched_build.source import PluginSource
 
 _REQUEST, _REPORT = "source.pickle", "report.json"
@@ -48,6 +49,11 @@ class Needs:
     """The path of each dependency's file, by its staged name."""
     imports: list[dict[str, Any]] = field(default_factory=list)
     """The imports inside functions, for the guest to make before the snapshot."""
+    top_level: dict[str, str] = field(default_factory=dict)
+    """The names that the plugin and its dependencies import, apart from Python's and the SDK's.
+
+    Each has its file, relative to the plugin's folder, or "" if it is an installed package.
+    """
     codecs: list[str] = field(default_factory=list)
     time_zones: bool = False
     contents: dict[str, Any] = field(default_factory=dict)
@@ -102,6 +108,7 @@ class _Surveyor:
             for name, module in pending.items():
                 self._scan(name, module)
         sys.meta_path.remove(pure)
+        needs.top_level = self._top_level()
         needs.codecs = sorted(set(needs.codecs))
         needs.time_zones = bool(zones.READERS & self._wanted)
         described = contents.describe(source)
@@ -113,6 +120,15 @@ class _Surveyor:
                 needs.library_files[f"{path.parent.name}/{path.name}"] = str(path)
         needs.warnings = differences.find(source, watcher, plugin, needs.library_files.values())
         return needs
+
+    def _top_level(self) -> dict[str, str]:
+        root, found = self._source.root, {}
+        # The main module is imported by a name that the loader chooses, and so is never hidden.
+        for top in sorted(self._wanted - {self._source.package}):
+            if dependencies.is_foreign(top) and (module := sys.modules.get(top)):
+                path = getattr(module, "__file__", None) or root / top
+                found[top] = os.path.relpath(path, root) if self._own.contains(top) else ""
+        return found
 
     def _bundled(self) -> dict[str, str]:
         """Return the version of each dependency that has a file in the build."""
@@ -155,9 +171,9 @@ class _Surveyor:
             except ImportError:
                 continue
             if is_own:
-                self._follow(wanted, found, path, required=not found.optional)
+                self._follow(wanted, found, path, is_own=True)
             elif self._serves(name, wanted, found):
-                self._follow(wanted, found, path, required=False)
+                self._follow(wanted, found, path, is_own=False)
 
     def _serves(self, importer: str, wanted: str, found: imports.Found) -> bool:
         """Return whether a dependency's import is one that the plugin could come to need."""
@@ -169,9 +185,11 @@ class _Surveyor:
             return False
         return dependencies.may_need(importer.partition(".")[0], top)
 
-    def _follow(self, wanted: str, found: imports.Found, path: Path, *, required: bool) -> None:
-        top = wanted.partition(".")[0]
+    def _follow(self, wanted: str, found: imports.Found, path: Path, *, is_own: bool) -> None:
+        top, required = wanted.partition(".")[0], is_own and not found.optional
         self._wanted.add(top)
+        if top == FOLDER:  # A relative import of a module in the plugin's folder.
+            self._wanted.update(wanted.split(".")[1:2] or found.names)
         if not (found.late or found.optional):
             return
         file = os.path.relpath(path, self._source.root) if required else ""
@@ -183,7 +201,7 @@ class _Surveyor:
         if top in sys.stdlib_module_names:
             return  # The guest has a standard library of its own.
         try:
-            with self._watcher.watching():
+            with self._watcher.watching((str(path), found.line) if is_own else ("", 0)):
                 late.import_from(wanted, found.names)
         except (Exception, SystemExit) as error:
             if required:

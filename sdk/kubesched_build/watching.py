@@ -29,6 +29,7 @@ _PROBES = ("stat", "lstat", "access")
 _IMPORTS = ("importlib._bootstrap", "_frozen_importlib", "zipimport", "kubesched_build.")
 _PLUMBING = ("linecache", "inspect", "sysconfig", "importlib.metadata", "zoneinfo", "dateutil.tz")
 """What these read is source, the interpreter's own, or bundled by other means."""
+_NOWHERE = "", 0
 _RESOLVING = ("realpath", "_joinrealpath", "resolve")
 _ENVIRON = ("os", "collections.abc", "_collections_abc", "posixpath", "ntpath")
 """The standard modules that read a variable for their caller, and not for themselves."""
@@ -52,10 +53,17 @@ class Watcher:
     own: OwnModules
     touches: dict[Touch, None] = field(default_factory=dict)
     _assigned: set[str] = field(default_factory=set)
+    _on_behalf_of: tuple[str, int] = _NOWHERE
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watching(self, on_behalf_of: tuple[str, int] = _NOWHERE) -> Iterator[None]:
+        """Record what the block touches.
+
+        When the build makes an import in a hook's place, no code of the plugin is on the stack.
+        `on_behalf_of` is then the file and line of that import, which the touches are put down to.
+        """
         _listen()
+        self._on_behalf_of = on_behalf_of
         environ = type(os.environ)
         with ExitStack() as stack:
             for name in _PROBES:
@@ -136,7 +144,7 @@ class Watcher:
             elif direct and kind == "variable" and module not in _ENVIRON:
                 return
             frame = frame.f_back
-        file, line = (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+        file, line = (frame.f_code.co_filename, frame.f_lineno) if frame else self._on_behalf_of
         self.touches[Touch(kind, what, file, line, direct)] = None
 
 

@@ -142,7 +142,7 @@ def check(plugin):
         found.setdefault(place, []).append(text)
     expected = {
         f"{path}:{number}": match[1]
-        for path in plugin.root.glob("*.py")
+        for path in plugin.root.rglob("*.py")
         for number, line in enumerate(path.read_text().splitlines(), 1)
         if (match := re.search("# warns: (.*)", line))
     }
@@ -166,6 +166,43 @@ def test_what_a_hook_uses_and_the_guest_lacks(source):
     with closing(sqlite3.connect(plugin.root / "t.db")) as database:
         database.execute("create table t (x)")
     check(plugin)
+
+
+IMPORTS_IN_HOOKS = """
+    import importlib
+    from kubesched import FilterPlugin
+
+    class Plugin(FilterPlugin):
+        def filter(self, state, pod, node_info):
+            from datetime import datetime
+            datetime.now()  # warns: needs a clock
+            try:
+                import socket
+            except ImportError:
+                socket = None
+            socket.gethostname()  # warns: describes this machine
+            importlib.import_module("uuid").uuid4()  # warns: the same values
+            __import__("os.path").getpid()  # warns: describes this machine
+            clock = importlib.import_module("time")
+            clock.time()  # warns: needs a clock
+            import library  # warns: the variable SET
+            import helper, tools.inner
+            helper.fetch()
+            helper.Client.ask(None)
+            tools.inner.run()
+
+        def _other(self):
+            import datetime
+            datetime.datetime.now()  # warns: needs a clock
+"""
+
+
+def test_a_module_that_a_hook_imports_is_judged_like_any_other(source, install, monkeypatch):
+    monkeypatch.setenv("SET", "1")
+    install({"library.py": "import os\nSETTING = os.environ.get('SET')"})
+    inner = "import time\ndef run():\n    time.time()  # warns: needs a clock"
+    files = {"plugin.py": IMPORTS_IN_HOOKS, "helper.py": HELPER, "tools/inner.py": inner}
+    check(source("", files))
 
 
 def test_seeded_randomness_is_the_same_everywhere(source):

@@ -1,5 +1,7 @@
 """Whole builds of plugins of their own."""
 
+import sys
+
 import pytest
 
 from kubesched._errors import PluginError
@@ -62,3 +64,14 @@ def test_what_fails_only_in_wasm_fails_the_build_at_its_line(source, write, code
     write({"outside.txt": ""}, ".")
     with pytest.raises(PluginError, match=rf"my plugin.helper\.py:2: .*{problem}"):
         pipeline.build(source("import helper", {"helper.py": code}))
+
+
+@pytest.mark.parametrize("code", ["import compression", "def f():\n    from . import compression"])
+def test_a_module_that_the_guests_python_would_hide_fails_the_build(source, code):
+    plugin = source(code, {"compression.py": "LEVEL = 1"})
+    if "compression" in sys.stdlib_module_names:  # Then the standard module wins natively too.
+        assert "compression.py" not in pipeline.build(plugin).contents.modules
+        return
+    problem = r"my plugin.compression\.py: .* standard module named compression, .*\n  Rename it"
+    with pytest.raises(PluginError, match=problem):
+        pipeline.build(plugin)

@@ -31,6 +31,7 @@ def prepare() -> type:
     # Only the loader may find own modules, or each could be imported twice.
     sys.path.remove(_PLUGIN_MOUNT)
     os.chdir(_PLUGIN_MOUNT)
+    _refuse_standard_names(request)
     _disarm()
     own = own_modules(_PLUGIN_MOUNT, request["package"], _relative)
     clock.complete_strftime()
@@ -46,6 +47,20 @@ def prepare() -> type:
     _report(modules=sorted(sys.modules), python=sys.version.partition(" ")[0])
     _seal()
     return plugin_class
+
+
+def _refuse_standard_names(request: dict[str, Any]) -> None:
+    """Fail if the guest's Python, which may be newer than the author's, would hide a module."""
+    for name in sorted(sys.stdlib_module_names.intersection(request["top_level"])):
+        file = request["top_level"][name]
+        python = "Python {}.{}".format(*sys.version_info)
+        problem = (
+            f"the guest runs {python}, which has a standard module named {name}, so `import {name}`"
+            f" would not find {'this file' if file else 'the installed package'} there"
+        )
+        fix = "Rename it." if file else "Do without it, or run the plugin with `kubesched serve`."
+        _report(file=file or request["file"], line=None, error=f"{problem}\n{fix}")
+        raise ImportError(problem)
 
 
 def _relative(path: str) -> str:
