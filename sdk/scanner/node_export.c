@@ -1,12 +1,12 @@
 /* Runs `filter` or `score`, and answers the host itself when the result is a usual one.
  * Twin: kubesched/_runtime/node_export.py.
  */
-enum { MAX_NODE_SCORE = 100 };
+enum { MAX_NODE_SCORE = 100, ERROR_CODE = 1 };
 
 typedef struct {
     PyObject base;
     char _scores;
-    PyObject *cycle, *hook, *kept, *refused, *_set_reason, *_encode, *_fail;
+    PyObject *cycle, *hook, *kept, *known, *refused, *_set_reason, *_encode, *_fail;
 } NodeExport;
 
 static PyObject *encode(NodeExport *self, PyObject *result) {
@@ -43,25 +43,36 @@ static int find_by_name(PyObject *dict, NodeInfo *info, PyObject **value) {
     return name ? PyDict_GetItemRef(dict, name, value) : CORRUPT;
 }
 
+/* Gives `info` its kept node. */
+static int use_kept(NodeExport *self, NodeInfo *info) {
+    PyObject *node = NULL;
+    if (find_by_name(self->kept, info, &node) == ABSENT) node = PyObject_GetItem(self->kept, info->_fetched);
+    return node ? info->_node = node, 0 : -1;
+}
+
 static inline PyObject *answer_for(NodeExport *self, Cycle *cycle, NodeInfo *info) {
-    PyObject *result = NULL, *node = NULL;
-    int keeps = self->kept != Py_None;
+    PyObject *result = NULL, *learner = NULL;
+    int keeps = self->kept != Py_None, reuses = keeps && self->known != Py_None;
     if (self->_scores && cycle->scores != Py_None && find_by_name(cycle->scores, info, &result) < 0) return NULL;
+    if (!result && reuses && find_by_name(self->known, info, &result) < 0) return NULL;
+    /* A known result needs its node only if it is a refusal, which may be checked later. */
+    int needs_node = keeps && (!result || (!self->_scores && result != Py_None));
+    if (needs_node && use_kept(self, info) < 0) return drop(result), NULL;
     if (!result) {
-        if (keeps) {
-            if (find_by_name(self->kept, info, &node) == ABSENT) node = PyObject_GetItem(self->kept, info->_fetched);
-            if (!node) return NULL;
-            info->_node = node;
-        }
+        if (reuses) learner = hold(self->known);
         PyObject *hook = hold(self->hook); /* It may replace itself. */
         result = call_hook(hook, cycle, info);
         drop(hook);
-        if (!result) return NULL;
+        if (!result) return drop(learner), NULL;
     }
     PyObject *answer = encode(self, result);
+    if (learner && answer && (int)PyLong_AsLongLong(answer) != ERROR_CODE &&
+        PyDict_SetItem(learner, info->_fetched, result) < 0)
+        replace(&answer, NULL);
     if (keeps && !self->_scores && answer && result != Py_None && PyLong_AsLong(answer) &&
         PyList_Append(self->refused, AS_OBJECT(info)) < 0)
         replace(&answer, NULL);
+    drop(learner);
     drop(result);
     return answer;
 }
@@ -114,6 +125,7 @@ static PyType_Slot node_export_slots[] = {
          OBJECT_MEMBER(NodeExport, cycle),
          OBJECT_MEMBER(NodeExport, hook),
          OBJECT_MEMBER(NodeExport, kept),
+         OBJECT_MEMBER(NodeExport, known),
          OBJECT_MEMBER(NodeExport, refused),
          OBJECT_MEMBER(NodeExport, _set_reason),
          OBJECT_MEMBER(NodeExport, _encode),

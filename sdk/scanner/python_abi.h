@@ -109,6 +109,7 @@ void PyErr_SetString(PyObject *, const char *);
 int PyList_Append(PyObject *, PyObject *);
 PyObject *PyList_New(Py_ssize_t);
 long PyLong_AsLong(PyObject *);
+long long PyLong_AsLongLong(PyObject *);
 long PyLong_AsLongAndOverflow(PyObject *, int *);
 PyObject *PyLong_FromLong(long);
 PyObject *PyLong_FromLongLong(long long);

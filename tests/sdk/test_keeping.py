@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from keeping_model import NAMES, Arrival, Plugin, check
+from keeping_model import NAMES, Arrival, Plugin, Reusing, check
 
 from kubesched_build.checks import MistakeError, plugin_class
 from kubesched_scheduler.cluster import Cluster
@@ -29,6 +29,14 @@ arrivals = st.builds(
 @given(st.lists(arrivals, min_size=4, max_size=12))
 def test_no_pod_is_misplaced_left_pending_or_evicted_because_of_an_old_node(history):
     check([Arrival(), *history])
+
+
+@settings(max_examples=200, derandomize=True)
+@given(st.lists(st.tuples(arrivals, some_nodes), min_size=4, max_size=12), st.booleans())
+def test_nor_because_of_a_reused_result_even_if_the_key_is_wrong(history, nodes_change):
+    unchanged = {} if nodes_change else {"closed": frozenset(), "after_seconds": 0}
+    later = (each._replace(avoided=avoided, **unchanged) for each, avoided in history)
+    check([Arrival(), *later], Reusing)
 
 
 @pytest.mark.parametrize("kind", guests.KINDS[::2])

@@ -36,6 +36,8 @@ L = TypeVar("L", bound=Lazy)
 class Cycle:
     kept: Mapping[str, Node] | None = None
     """The nodes for `pre_score` and `score`, if `keep_nodes` lets them be older than the cycle."""
+    reuse: Callable[[str], None] | None = None
+    """What `handle.reuse_results` calls, if the plugin has `keep_nodes`."""
     filtered = False
     """Whether filtering is over."""
     permitted = False

@@ -63,6 +63,7 @@ class Handle:
 
     def __init__(self, host: Host, cycle: Callable[[], Cycle]) -> None:
         self._host = host
+        self._cycle = cycle
         self._view = cycle().view
         self._nodes = (WatchedNodes if self._view.watches else NodeLister)(cycle)
 
@@ -79,10 +80,29 @@ class Handle:
         """Have these written with the binding, from `reserve` to `pre_bind`. Needs `watches`."""
         self._view.annotate(pod, annotations)
 
-    def reuse_scores(self, key: str) -> None:
-        """In `pre_score`: say that pods with this key score alike on a node that has not changed.
+    def reuse_results(self, key: str) -> None:
+        """Say, in `pre_filter`, that pods with this key get the same results on the same node.
 
-        `score` is then called only for the nodes that have. It needs `watches`.
+        `filter` and `score` are then skipped for a node that they have already judged for this key,
+        until the node changes or, with `keep_nodes`, until the kept node is dropped. Put in the key
+        everything that those hooks read from the pod. The plugin needs `watches` or `keep_nodes`.
+        """
+        key = _text("key", key)
+        if self._view.watches:
+            self._view.reuse_scores(key, "handle.reuse_results")
+        elif reuse := self._cycle().reuse:
+            reuse(key)
+        else:
+            raise RuntimeError(
+                "handle.reuse_results works only in pre_filter, and only if the plugin's class has"
+                " `watches = [Pod]`, for `kubesched serve`, or `keep_nodes`, for the wasm scheduler"
+            )
+
+    def reuse_scores(self, key: str) -> None:
+        """Say, in `pre_score`, that pods with this key get the same score on the same node.
+
+        `score` is then called only for the nodes that have changed. The plugin needs `watches`.
+        `reuse_results` does the same for `filter` as well.
         """
         self._view.reuse_scores(_text("key", key))
 

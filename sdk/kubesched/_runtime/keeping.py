@@ -10,11 +10,15 @@ A kept node may be old. That may change which of the fitting nodes a pod gets, a
   puts this plugin's PostFilter.
 
 Only `filter`, `pre_score` and `score` are given kept nodes. `handle.nodes` is always fresh.
+
+With `handle.reuse_results`, what `filter` and `score` returned for a kept node is kept with it.
+Both checks above then call `filter` itself, so they hold even if the key leaves something out.
 """
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from kubesched._objects.status import Status
 from kubesched._objects.types import Node, Pod
@@ -28,6 +32,8 @@ from kubesched._runtime.nodes import NodeInfo
 from kubesched._runtime.state import CycleState
 
 MOST_NODES = 5000
+MOST_KEYS, MOST_RESULTS = 64, 50_000
+"""Past either limit, the results of the key that was least recently used are dropped."""
 CYCLES_PER_SECOND = 20
 """The slowest that a scheduler with a backlog is taken to be. Creation times do not age then."""
 ALWAYS_FRESH = "kubesched/always-fresh"
@@ -39,12 +45,33 @@ RETRY_EVENT = ClusterEvent(Resource.POD, ActionType.UPDATE_POD_OTHER)
 _SECOND = timedelta(seconds=1)
 
 
+class Results(NamedTuple):
+    """What the two hooks returned for pods with one key, by the node's name."""
+
+    verdicts: dict[str, object]
+    scores: dict[str, object]
+
+
 class KeptNodes(dict[str, Node]):
     """Fetches a node that it lacks, and keeps it while there is room."""
 
     def __init__(self, host: Host) -> None:
         self._fetch = host.node
         self._room = NODE_CACHE_BYTES
+        self._results: dict[str, Results] = {}
+
+    def results_for(self, key: str) -> Results:
+        """Return the results that pods with this key have had since the nodes were last dropped."""
+        results = self._results
+        if key in results:
+            found = results[key] = results.pop(key)
+            return found
+        while len(results) >= MOST_KEYS or self._count_results() > MOST_RESULTS:
+            del results[next(iter(results))]
+        return results.setdefault(key, Results({}, {}))
+
+    def _count_results(self) -> int:
+        return sum(len(verdicts) + len(scores) for verdicts, scores in self._results.values())
 
     def __missing__(self, name: str) -> Node:
         data = self._fetch(name)
@@ -56,6 +83,7 @@ class KeptNodes(dict[str, Node]):
 
     def clear(self) -> None:
         super().clear()
+        self._results.clear()
         self._room = NODE_CACHE_BYTES
 
 
@@ -80,6 +108,9 @@ class Keeper:
         self._reserves = filters is None
         """Whether the profile is known to call Reserve, without which no verdict may be old."""
         self._pod = Pod()
+        self._cycle: Cycle | None = None
+        self._reusing = False
+        """Whether this cycle may have been given the verdicts of an earlier pod."""
         self._changed = ""
         """A node that has changed since it was refused for `_pod`."""
 
@@ -95,7 +126,8 @@ class Keeper:
 
     def begin(self, cycle: Cycle) -> None:
         self._cycles_left -= 1
-        self._changed = ""
+        self._changed, self._reusing = "", False
+        self._cycle, cycle.reuse = cycle, self._reuse
         self._use_fresh()
         if self._filters:
             self._filters.refused.clear()
@@ -115,6 +147,14 @@ class Keeper:
         if self._filters:
             self._filters.hook = self._filter_until_one_passes
 
+    def _reuse(self, key: str) -> None:
+        if self._cycle and self._cycle.kept is not None:
+            self._reusing, results = True, self.nodes.results_for(key)
+            if self._filters:
+                self._filters.known = results.verdicts
+            if self._scores:
+                self._scores.known = results.scores
+
     def objects_to_chosen(self, cycle: Cycle) -> bool:
         """Return whether `filter` refuses the host's current node, as it is now."""
         self._reserves = True
@@ -122,21 +162,13 @@ class Keeper:
             return False
         self._use_fresh()
         info = NodeInfo(cycle)
-        name = info.name
-        try:
-            result = self._filter(cycle.state, cycle.pod, info)
-            passed = result is None or not _results.checked_status(self._filter, result).code
-        except BaseException as error:
-            _failure.blame(error, "filter", name)
-            raise
-        return not passed and self._object(name)
+        return not self._passes(cycle, info) and self._object(info.name)
 
     def objects_to_refusals(self) -> bool:
         """Return whether a node has changed since it was refused. From now on, all are fresh."""
         self._use_fresh()
         if self._filters and (refused := self._filters.refused):
-            changed = (old.name for old in refused if self._host.node(old.name) != old.node._data)
-            self._changed = next(changed, "")
+            self._changed = next((old.name for old in refused if self._has_changed(old)), "")
             refused.clear()
         # PostFilter can run for a pod whose PreFilter an earlier plugin ended.
         return (
@@ -144,6 +176,23 @@ class Keeper:
             and Pod(self._host.current_pod()).metadata.uid == self._pod.metadata.uid
             and self._object(self._changed)
         )
+
+    def _has_changed(self, refused: NodeInfo) -> bool:
+        name, node = refused.name, refused.node
+        if self._host.node(name) != node._data:
+            return True
+        cycle = self._cycle
+        return bool(self._reusing and cycle and self._passes(cycle, NodeInfo(cycle, name, node)))
+
+    def _passes(self, cycle: Cycle, info: NodeInfo) -> bool:
+        assert self._filter
+        name = info.name
+        try:
+            result = self._filter(cycle.state, cycle.pod, info)
+            return result is None or not _results.checked_status(self._filter, result).code
+        except BaseException as error:
+            _failure.blame(error, "filter", name)
+            raise
 
     def _filter_until_one_passes(self, state: CycleState, pod: Pod, info: NodeInfo) -> object:
         assert self._filters
@@ -155,9 +204,10 @@ class Keeper:
 
     def _use_fresh(self) -> None:
         if self._scores:
-            self._scores.kept = None
+            self._scores.kept = self._scores.known = None
         if self._filters and self._filter:
-            self._filters.hook, self._filters.kept = self._filter, None
+            self._filters.hook = self._filter
+            self._filters.kept = self._filters.known = None
 
     def _object(self, name: str) -> bool:
         self.nodes.clear()

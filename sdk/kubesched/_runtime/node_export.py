@@ -4,10 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from kubesched._objects.accelerate import accelerated
+from kubesched._objects.status import Code
 from kubesched._objects.types import Node
 from kubesched._runtime import results as _results
 from kubesched._runtime.cycle import Cycle
 from kubesched._runtime.nodes import NodeInfo
+
+_CODE_BITS = 2**32 - 1
 
 
 @accelerated
@@ -26,6 +29,8 @@ class NodeExport:
         self.hook = hook
         self.kept: Mapping[str, Node] | None = None
         """If set, the hook is given these nodes and not the host's."""
+        self.known: dict[str, object] | None = None
+        """If set, beside `kept`: what the hook returned for each node, for pods like this one."""
         self.refused: list[NodeInfo] = []
         """The kept nodes that `filter` did not pass."""
         self._fail = fail
@@ -45,7 +50,14 @@ class NodeExport:
                 return self._encode(cycle.lend(self.hook, NodeInfo))
             info = NodeInfo(cycle)
             info._node = self.kept[info.name]
-            answer = self._encode(self.hook(cycle.state, cycle.pod, info))
+            known = self.known
+            if known is not None and info.name in known:
+                answer = self._encode(known[info.name])
+            else:
+                result = self.hook(cycle.state, cycle.pod, info)
+                answer = self._encode(result)
+                if known is not None and answer & _CODE_BITS != Code.ERROR:
+                    known[info.name] = result
             if answer and not self._scores:
                 self.refused.append(info)
             return answer

@@ -205,12 +205,13 @@ class View:
         if refusal := self._host.annotate(json.dumps([pod.metadata.uid, dict(annotations)])):
             raise RuntimeError(refusal.decode())
 
-    def reuse_scores(self, key: str) -> None:
-        self._require_any("handle.reuse_scores")
+    def reuse_scores(self, key: str, use: str = "handle.reuse_scores") -> None:
+        """Send the key of either method. The host tells them apart by the hook that is running."""
+        self._require_any(use)
         if self.normalizes:
             raise RuntimeError(
-                "handle.reuse_scores does not go with normalize_score, which makes each score"
-                " depend on the others; remove one of them"
+                f"{use} does not go with normalize_score, which makes each score depend on the"
+                " others; remove one of them"
             )
         if refusal := self._host.reuse_scores(key):
             raise RuntimeError(refusal.decode())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fakes import Started, api_object, field
 
-from kubesched import FilterPlugin, ScorePlugin, Status
+from kubesched import FilterPlugin, PreFilterPlugin, ScorePlugin, Status
 
 NAMES = ("n0", "n1", "n2", "n3")
 SECONDS = 5
@@ -23,6 +23,23 @@ class Plugin(FilterPlugin, ScorePlugin):
         return int(node_info.node.metadata.labels["since"])
 
 
+class Reusing(Plugin, PreFilterPlugin):
+    """Gives every pod one key, which is wrong: each pod also `avoids` nodes of its own."""
+
+    avoids = frozenset()
+
+    def __init__(self, config, handle):
+        self.handle = handle
+
+    def pre_filter(self, state, pod):
+        self.handle.reuse_results("the same")
+
+    def filter(self, state, pod, node_info):
+        if node_info.name in self.avoids:
+            return Status.unschedulable("avoided")
+        return super().filter(state, pod, node_info)
+
+
 class Arrival(NamedTuple):
     """A pod, and the cluster that it meets."""
 
@@ -36,11 +53,14 @@ class Arrival(NamedTuple):
     choice: int = 0
     after_seconds: int = 0
     preemption_first: bool = False
+    avoided: frozenset = frozenset()
+    """The nodes that `Reusing` refuses for this pod, though the nodes have not changed."""
 
 
 class Scheduler:
     def __init__(self, plugin_class=Plugin):
-        self.plugin = Started(plugin_class)
+        self.plugin_class = type("Plugin", (plugin_class,), {})
+        self.plugin = Started(self.plugin_class)
         self.host = self.plugin.host
         self.now = self.pods = self.retries = self.oldest = 0
 
@@ -57,6 +77,7 @@ class Scheduler:
         """Return what became of the pod, and on which node."""
         self.now += arrival.after_seconds
         self.pods += 1
+        self.plugin_class.avoids = arrival.avoided
         self.host.nodes = {
             name: api_object(
                 name, labels={"open": str(name not in arrival.closed), "since": str(self.now)}
@@ -103,11 +124,11 @@ class Scheduler:
         return "stopped" if failed else None
 
 
-def check(arrivals):
+def check(arrivals, plugin_class=Plugin):
     """Hold each pod's fate to what fresh nodes would have given. Return the scheduler."""
-    scheduler = Scheduler()
+    scheduler = Scheduler(plugin_class)
     for arrival in arrivals:
-        suitable = set(NAMES) - arrival.closed - arrival.unwanted
+        suitable = set(NAMES) - arrival.closed - arrival.unwanted - arrival.avoided
         outcome, name = scheduler.place(arrival)
         if suitable - arrival.full:
             assert outcome == "bound", (outcome, arrival)

@@ -4,17 +4,19 @@ import random
 from datetime import timedelta
 
 from fakes import Started, api_object
-from keeping_model import NAMES, SECONDS, Arrival, Plugin, Scheduler, check
+from keeping_model import NAMES, SECONDS, Arrival, Plugin, Reusing, Scheduler, check
 
 from kubesched import (
     ActionType,
     ClusterEvent,
     EnqueueExtensions,
     FilterPlugin,
+    PreFilterPlugin,
     ReservePlugin,
     Resource,
     ScoreExtensions,
     ScorePlugin,
+    Status,
 )
 from kubesched._runtime import keeping
 
@@ -166,6 +168,81 @@ def test_the_store_is_bounded_by_count_and_by_bytes():
         nodes = keeping.KeptNodes(Host())
         assert all(nodes[str(number)]._data == data for number in range(most + 2))
         assert len(nodes) == most
+
+
+def counted(calls, keys):
+    """Return a plugin that takes each pod's key from `keys`, and notes its calls in `calls`."""
+
+    class Counted(Reusing):
+        def pre_filter(self, state, pod):
+            calls.clear()
+            if keys[-1] is not None:
+                self.handle.reuse_results(keys[-1])
+
+        def filter(self, state, pod, node_info):
+            calls.append(f"filter {node_info.name}")
+            return super().filter(state, pod, node_info)
+
+        def score(self, state, pod, node_info):
+            calls.append(f"score {node_info.name}")
+            return super().score(state, pod, node_info)
+
+    return Counted
+
+
+def test_a_replica_runs_filter_only_on_the_first_node_that_passes_and_the_chosen_one():
+    calls, keys, arrival = [], ["a"], Arrival(closed={"n3"}, choice=2)
+    scheduler = Scheduler(counted(calls, keys))
+    counts = []
+    for key, seconds in [("a", 0)] * 3 + [("b", 0), (None, 0), ("a", SECONDS), ("a", 0)]:
+        keys.append(key)
+        assert scheduler.place(arrival._replace(after_seconds=seconds)) == ("bound", "n2")
+        counts.append(len(calls))
+    assert counts == [7, 8, 2, 8, 8, 8, 2]
+    assert calls == ["filter n0", "filter n2"]
+    assert scheduler.host.got("set_status_reason") == ["closed"] * len(counts)
+
+
+def test_a_wrong_key_costs_a_retry_and_misplaces_no_pod():
+    unwanted = set(NAMES) - {"n1"}
+    history = [QUIET, QUIET, Arrival(avoided={"n1"}, choice=1)]
+    history += [Arrival(avoided={"n1"}), Arrival(unwanted=unwanted)]
+    assert check(history, Reusing).retries == 2
+
+
+def test_an_error_is_not_reused():
+    failing = set()
+
+    class Failing(Reusing):
+        def filter(self, state, pod, node_info):
+            return Status.error("once") if node_info.name in failing else None
+
+    scheduler = Scheduler(Failing)
+    scheduler.place(QUIET)
+    for failing_now, code in ((["n1"], 1), ([], 0)):
+        failing = set(failing_now)
+        scheduler.plugin.prefilter()
+        assert [scheduler.call("filter", name) for name in ("n0", "n1")] == [0, code]
+
+
+def test_the_results_of_the_least_recently_used_keys_are_dropped():
+    nodes = keeping.KeptNodes(Started(Plugin).host)
+    for number in range(keeping.MOST_KEYS + 1):
+        nodes.results_for(str(number)).verdicts["n0"] = None
+        assert nodes.results_for("0").verdicts
+    assert not nodes.results_for("1").verdicts
+    nodes.results_for("0").scores.update(dict.fromkeys(range(keeping.MOST_RESULTS)))
+    nodes.results_for("new")
+    assert not nodes.results_for("0").scores
+
+
+def test_reuse_results_says_what_it_needs():
+    class Bare(PreFilterPlugin):
+        __init__, pre_filter = Reusing.__init__, Reusing.pre_filter
+
+    plugin = Started(Bare)
+    assert plugin.prefilter() == 1
+    assert "or `keep_nodes`, for the wasm scheduler" in plugin.host.got("set_status_reason")[0]
 
 
 def test_a_plugins_own_events_gain_the_one_that_retries_a_pod():
