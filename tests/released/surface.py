@@ -1,6 +1,8 @@
 """Lists what programs can rely on, one fact to a line. To pin a release, from the root:
 
 PYTHONPATH=tests python tests/released/surface.py > tests/released/surface.txt
+
+The facts about `compare` need etcd, kube-apiserver and kube-scheduler on PATH.
 """
 
 import enum
@@ -11,15 +13,19 @@ import re
 import tempfile
 from pathlib import Path
 
+import yaml
 from hypothesis.strategies import SearchStrategy
 
-from support import extender
+from kubesched_scheduler.plugins import open_guest
+from support import examples, extender
 from support.command import kubesched
+from support.mock_api import MockApi
 from support.shim import answers, module
 
 MODULES = ("", ".v1", ".helpers", ".klog", ".testing", ".testing.strategies")
 HERE = Path(__file__).parent
 BY_NAME = {"nodes", "scores", "rawScores", "normalizedScores", "pairs", "imports", "versions"}
+BY_NAME |= {"reasons", "allocation", "zones", "fullness", "placements", "pendingPods", "refused"}
 """JSON objects whose keys are data."""
 OPERATOR = re.compile(
     r"__(r?(add|sub|mul|truediv|floordiv|mod)|lt|le|gt|ge|neg|abs|int|float|bool|len|iter"
@@ -110,15 +116,76 @@ def served(folder):
             yield from (f"serve /{verb} {key}" for key in answer)
         yield f"serve /healthz {server.send('GET', '/healthz')[0]}"
         text = server.send("GET", "/metrics")[1].decode()
+    yield from metrics(text)
+
+
+def metrics(text):
     for family in extender.prometheus.text_string_to_metric_families(text):
         for sample in family.samples:
-            yield f"metric {family.type} {sample.name} {json.dumps(sample.labels, sort_keys=True)}"
+            # These two labels name one build of one plugin.
+            labels = {k: "*" if k in ("digest", "version") else v for k, v in sample.labels.items()}
+            yield f"metric {family.type} {sample.name} {json.dumps(labels, sort_keys=True)}"
+
+
+def served_with_a_watch(folder):
+    pod = extender.pod()
+    named = {"Pod": pod, "NodeNames": ["a"]}
+    bodies = {
+        "filter": named,
+        "score": named,
+        "preempt": {"Pod": pod, "NodeNameToMetaVictims": {"a": {"Pods": []}}},
+        "bind": {"PodName": "web", "PodNamespace": "shop", "PodUID": "uid-web", "Node": "a"},
+    }
+    with MockApi() as api:
+        api.put("Node", extender.node("a"))
+        api.put("Pod", pod)
+        flags = api.kubeconfig(folder), "--timeout=0"
+        with extender.Server(folder / "log", HERE / "watching.py", *flags) as server:
+            server.wait_until_ready()
+            for verb, body in bodies.items():
+                answer = server.post(verb, json.dumps(body))
+                yield f"serve with a watch /{verb} {json.dumps(answer)}"
+            yield from metrics(server.send("GET", "/metrics")[1].decode())
+
+
+def declarations():
+    """Yield what a plugin gets for `watches`, `cached`, `reuse_scores` and `keep_nodes`."""
+    cluster = HERE / "cluster.yaml"
+    files = "--nodes", cluster, "--pods", cluster
+    for pod in kubesched("run", HERE / "watching.py", *files, "-o", "json").json["pods"]:
+        totals = {name: node.get("total") for name, node in pod["nodes"].items()}
+        yield f"watches, cached and reuse_scores give {pod['name']} {totals}"
+    yield f"keep_nodes exports {sorted(open_guest(HERE / 'keeping.py').exports)}"
+
+
+def deployed():
+    """Yield the names by which a later `kubectl apply` must find the same objects."""
+    flags = "--image=example.com/watching:1", "--monitoring"
+    for each in yaml.safe_load_all(kubesched("manifests", HERE / "watching.py", *flags).out):
+        metadata, spec = each["metadata"], each.get("spec", {})
+        name = f"manifests {each['kind']} {metadata.get('namespace', '')}/{metadata['name']}"
+        yield name
+        # The API server refuses a change to either field.
+        for fixed in filter(None, (each.get("roleRef"), spec.get("selector"))):
+            yield f"{name} {json.dumps(fixed, sort_keys=True)}"
+        for group in spec.get("groups", ()):
+            yield from (f"manifests alert {rule['alert']}" for rule in group["rules"])
+
+
+def compared():
+    """Return the keys of `compare`'s JSON, which takes a real control plane."""
+    example = examples.FOLDER / "zone"
+    files = "--nodes", example / "nodes.yaml", "--pods", example / "pods.yaml"
+    return set(keys("compare.json ", kubesched("compare", example, *files, "-o", "json").json))
 
 
 def surface():
+    """Return every fact but those of `compared`."""
     with tempfile.TemporaryDirectory() as name:
-        return {*python_names(), *flags(), *json_keys(Path(name)), *served(Path(name))}
+        folder = Path(name)
+        commands = (*json_keys(folder), *served(folder), *served_with_a_watch(folder), *deployed())
+        return {*python_names(), *flags(), *declarations(), *commands}
 
 
 if __name__ == "__main__":
-    print(*sorted(surface()), sep="\n")
+    print(*sorted(surface() | compared()), sep="\n")

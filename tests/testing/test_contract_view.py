@@ -140,6 +140,33 @@ def test_an_unreserve_that_forgets(harness):
     assert (tried.node, spared.node) == (None, "a")
 
 
+def test_a_plugin_that_takes_the_nodes_in_turn_has_nothing_to_undo(harness):
+    plugin = harness("""
+        class Plugin(ScorePlugin, ReservePlugin):
+            last = None
+
+            def score(self, state, pod, node_info):
+                return 0 if node_info.name == self.last else 100
+
+            def reserve(self, state, pod, node_name):
+                self.last = node_name
+
+            def unreserve(self, state, pod, node_name):
+                pass
+    """)
+    check_contract(plugin, CLUSTERS, max_examples=40)
+
+
+def test_a_rule_can_be_skipped_by_the_name_that_its_failure_gives(harness):
+    plugin = harness(seeded(QUOTA, "self.used -= 1", "pass"))
+    assert 'pass skip=["unreserve"]' in failure(plugin)[0]
+    check_contract(plugin, CLUSTERS, max_examples=40, skip=["unreserve"])
+    with pytest.raises(PluginFailure, match="unreserve does not undo"):
+        check_contract(plugin, CLUSTERS, skip=["restart", "node_order"])
+    with pytest.raises(ValueError, match="'undo'; the rules are node_order, "):
+        check_contract(plugin, CLUSTERS, skip=["undo"])
+
+
 def test_an_unreserve_that_raises(harness):
     plugin = harness(seeded(QUOTA, "self.used -= 1", "del self.ledger"))
     message, script = failure(plugin, strategies.clusters(nodes=NODES, pods=PODS, max_pods=1))

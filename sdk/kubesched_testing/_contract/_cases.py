@@ -61,6 +61,8 @@ class Breach(Exception):
     def __init__(self, problem: str, *runs: Run) -> None:
         super().__init__(problem)
         self.runs = runs
+        self.rule = ""
+        """The name of the rule that found it, if that rule can be skipped."""
 
 
 class Difference(NamedTuple):

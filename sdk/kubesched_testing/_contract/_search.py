@@ -1,5 +1,6 @@
 """Tries each rule on generated clusters, and reports the smallest breach."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from kubesched_testing._contract import _sameness, _undoing
@@ -16,13 +17,14 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_RULES = (
-    _sameness.node_order,
-    _sameness.pod_order,
-    _undoing.unreserve,
-    _undoing.remove_pod,
-    _sameness.restart,
-)
+_RULES = {
+    "node_order": _sameness.node_order,
+    "pod_order": _sameness.pod_order,
+    "unreserve": _undoing.unreserve,
+    "remove_pod": _undoing.remove_pod,
+    "restart": _sameness.restart,
+}
+"""By the name that `skip` takes."""
 
 
 def check_contract(
@@ -31,6 +33,7 @@ def check_contract(
     *,
     wasm: bool | None = None,
     max_examples: int | None = None,
+    skip: Collection[str] = (),
 ) -> None:
     """Raise `PluginFailure`, with a small cluster and how to replay it, if a rule is broken.
 
@@ -39,11 +42,17 @@ def check_contract(
     undo `remove_pod`. If it watches pods, neither their order nor a restart may change a decision.
     With `wasm`, which `pytest --wasm` implies, the built module must also do what the source does.
     `max_examples` defaults to hypothesis's setting.
+
+    `skip` names the rules that do not apply to this plugin, from "node_order", "pod_order",
+    "unreserve", "remove_pod" and "restart". A failure says which rule found it.
     """
     from kubesched_testing import strategies  # noqa: I001 - First, to say how to get hypothesis.
     from hypothesis import HealthCheck, Phase, given, settings
     from hypothesis.errors import Flaky
 
+    skipped = {skip} if isinstance(skip, str) else set(skip)
+    if unknown := skipped - _RULES.keys():
+        raise ValueError(f"skip has {min(unknown, key=str)!r}; the rules are {', '.join(_RULES)}")
     with plugin.start():  # A wrong configuration needs no search.
         twin = plugin._twin() if (plugin.wasm if wasm is None else wasm) else None
     breaches: list[Breach] = []
@@ -65,7 +74,9 @@ def check_contract(
         # In the saved manifest, having a node is what tells an existing pod.
         pods = [edited(x, spec={"nodeName": None}) if x.spec.node_name else x for x in cluster.pods]
         try:
-            _check(Run(plugin, cluster.nodes, pods, cluster.existing, cluster.objects), twin)
+            _check(
+                Run(plugin, cluster.nodes, pods, cluster.existing, cluster.objects), twin, skipped
+            )
         except Breach as breach:
             breaches[:] = [breach]
             raise
@@ -81,13 +92,20 @@ def check_contract(
         problem = f"{breach}\nIt does not fail every time{_sameness.UNSTEADY}"
     else:
         return
+    if breach.rule:
+        problem += f'\nIf this rule does not apply to the plugin, pass skip=["{breach.rule}"].'
     frames = breach.__cause__.__traceback__ if breach.__cause__ else None
     raise PluginFailure(f"{problem}\n\n{report(breach.runs)}").with_traceback(frames)
 
 
-def _check(run: Run, twin: Harness | None) -> None:
+def _check(run: Run, twin: Harness | None, skipped: Collection[str]) -> None:
     outcomes = run.outcomes()
-    for rule in _RULES:
-        rule(run, outcomes)
+    for name, rule in _RULES.items():
+        try:
+            if name not in skipped:
+                rule(run, outcomes)
+        except Breach as breach:
+            breach.rule = name
+            raise
     if twin:
         _sameness.in_wasm(run, outcomes, twin)

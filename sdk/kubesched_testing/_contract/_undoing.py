@@ -9,7 +9,11 @@ __tracebackhide__ = True
 
 
 def unreserve(run: Run, outcomes: list[Outcome]) -> None:
-    """The next pod fares as if the first had been filtered and had then never won the node."""
+    """Check that the next pod fares as if the first had been filtered, and had never won a node.
+
+    A plugin that cannot see pods may rightly remember its choices, as one that takes the nodes in
+    turn does. Such a plugin breaks the rule only if the next pod is left with no node.
+    """
     if not outcomes or not any(call.hook == "reserve" for call in outcomes[0].calls):
         return
     if not run.has("reserve"):
@@ -21,7 +25,10 @@ def unreserve(run: Run, outcomes: list[Outcome]) -> None:
     undone: list[Step] = [("reserve", pod, node), ("unreserve", pod, node)]
     tried = run._replace(steps=[*before, *undone, ("schedule", following)])
     spared = run._replace(steps=[*before, ("schedule", following)])
-    if found := difference(following, *(placement(x.answers()[-1]) for x in (tried, spared))):
+    after, without = (each.answers()[-1] for each in (tried, spared))
+    if not run.sees_pods and (after.node or not without.node):
+        return
+    if found := difference(following, placement(after), placement(without)):
         require_steady(run, outcomes)
         raise Breach(
             f"unreserve does not undo reserve: {found.what} is {found.second}, but {found.first}"
