@@ -2,15 +2,18 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
 import pytest
 
-from support import examples, upstream
+from kubesched_deploy.rehearsal import PodWatch
+from support import examples, stage, upstream
 from support.cluster import PATIENCE, program
 
 pytestmark = pytest.mark.cluster
@@ -97,16 +100,20 @@ def compare(tmp_path):
     for process in started:
         process.terminate()
         process.wait(PATIENCE)
-    every = psutil.process_iter(["environ", "status"])
-    left = [
-        p for p in every if (p.info["environ"] or {}).get("TMPDIR", "").startswith(str(scratch))
-    ]
-    assert psutil.wait_procs(left, timeout=5)[1] == []
-    assert list(scratch.iterdir()) == []
+
+    def left():
+        every = psutil.process_iter(["environ"])
+        ours = (p for p in every if str(scratch) in (p.info["environ"] or {}).get("TMPDIR", ""))
+        return [*ours, *scratch.iterdir()]
+
+    deadline = time.monotonic() + 30
+    while left() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert left() == []
 
 
 def dump_of_a_cluster(cluster):
-    """Nine nodes for any pod, and a full one for those that ask for it."""
+    """Nine nodes for any pod, and two full ones for those that ask for them."""
     nodes = [node(f"n{n}", **{ZONE: "abc"[n % 3]}) for n in range(9)]
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     late = {"provisioner": "example.com/disk", "volumeBindingMode": "WaitForFirstConsumer"}
@@ -114,6 +121,7 @@ def dump_of_a_cluster(cluster):
     for manifest in (
         *nodes,
         node("full", pool="full"),
+        node("guarded", pool="full"),
         thing("v1", "Namespace", "dumped"),
         thing("scheduling.k8s.io/v1", "PriorityClass", "dumped", value=1000),
         thing("storage.k8s.io/v1", "StorageClass", "dumped", **late),
@@ -131,7 +139,20 @@ def dump_of_a_cluster(cluster):
         pod("static", "100m", {"annotations": {"kubernetes.io/config.mirror": "x"}}, nodeName="n0"),
         pod("finished", "10", nodeName="n1"),
         pod("terminating", "100m", nodeName="n2"),
-        pod("victim", "10", nodeName="full"),
+        # The scheduler would take the pod of lower priority, but for the budget that covers it.
+        thing("scheduling.k8s.io/v1", "PriorityClass", "middle", value=5),
+        pod("victim", "10", {"labels": {"app": "a"}}, nodeName="full", priorityClassName="middle"),
+        pod("spared", "10", {"labels": {"app": "b"}}, nodeName="guarded"),
+        *(
+            thing(
+                "policy/v1",
+                "PodDisruptionBudget",
+                app,
+                "dumped",
+                spec={"selector": {"matchLabels": {"app": app}}, "maxUnavailable": most},
+            )
+            for app, most in (("a", 1), ("b", 0))
+        ),
         pod("urgent", "10", priorityClassName="dumped", nodeSelector={"pool": "full"}),
         pod("huge", "11"),
         pod("gated", schedulingGates=[{"name": "example.com/quota"}]),
@@ -143,7 +164,7 @@ def dump_of_a_cluster(cluster):
     pods = "/api/v1/namespaces/dumped/pods"
     cluster.request("PATCH", f"{pods}/finished/status", {"status": {"phase": "Succeeded"}})
     cluster.request("DELETE", f"{pods}/terminating?gracePeriodSeconds=3600")
-    kinds = "nodes,pods,namespaces,priorityclasses,pvc,pv,storageclasses,services"
+    kinds = "nodes,pods,namespaces,priorityclasses,pvc,pv,storageclasses,services,pdb"
     return json.loads(cluster.kubectl("get", kinds, "-A", "-o", "json"))["items"]
 
 
@@ -159,38 +180,136 @@ def test_a_whole_dump_with_a_plugin_that_watches(cluster, compare, tmp_path):
 
     result = json.loads(out)
     baseline, ours = result["baseline"], result["plugin"]
-    assert (baseline["placed"], baseline["pending"], baseline["nodesUsed"]) == (39, 2, 10)
+    assert (baseline["placed"], baseline["pending"], baseline["nodesUsed"]) == (39, 2, 11)
     assert (ours["placed"], ours["pending"]) == (38, 3)
-    assert ours["nodesUsed"] <= 5
+    assert ours["nodesUsed"] <= 6
     assert "n0" not in ours["placements"].values()
     assert ours["reasons"]["node(s) were too quiet"] == 1
     for side in (baseline, ours):
         assert side["evictedPods"] == ["dumped/victim"]
+        eviction = {"node": "full", "preemptor": "dumped/urgent", "by": "scheduler"}
+        assert side["evictions"] == {"dumped/victim": eviction | {"brokenBudget": None}}
         assert side["placements"]["dumped/urgent"] == "full"
         assert "dumped/stored" in side["placements"]
         assert "Insufficient cpu" in side["pendingPods"]["dumped/huge"]
         assert "example.com/quota" in side["pendingPods"]["dumped/gated"]
-    # The agents, the static pod, urgent, stored, greedy and web.
-    assert baseline["allocation"]["cpu"]["requested"] == 0.9 + 0.1 + 10 + 1 + 1 + 18
+    # The agents, the static pod, spared, urgent, stored, greedy and web.
+    assert baseline["allocation"]["cpu"]["requested"] == 0.9 + 0.1 + 10 + 10 + 1 + 1 + 18
     assert "Nodes used" in [change["figure"] for change in result["changes"]]
     assert {"dumped/web", "dumped/greedy"} <= {each["name"] for each in result["workloads"]}
 
 
-@pytest.mark.parametrize("how", ["Ctrl-C", "kill"])
+def devices():
+    """One node with one device, and a template for claims of it."""
+    version, request = "resource.k8s.io/v1", {"name": "gpu", "exactly": {"deviceClassName": "gpu"}}
+    pool = {"name": "gpus", "generation": 1, "resourceSliceCount": 1}
+    offered = {"driver": "example.com", "nodeName": "gpus", "pool": pool}
+    claim = {"spec": {"devices": {"requests": [request]}}}
+    return [
+        node("gpus"),
+        thing(version, "DeviceClass", "gpu", spec={}),
+        thing(version, "ResourceSlice", "gpus", spec=offered | {"devices": [{"name": "gpu-0"}]}),
+        thing(version, "ResourceClaimTemplate", "one-gpu", "dumped", spec=claim),
+    ]
+
+
+def test_pods_that_an_empty_cluster_does_not_simply_take(cluster, compare, tmp_path):
+    term = {"topologyKey": ZONE, "labelSelector": {}, "matchLabelKeys": ["app"]}
+    merged = {
+        "topologySpreadConstraints": [term | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}],
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
+    }
+    labelled, full = {"labels": {"app": "web"}}, {"pool": "full"}
+    stored = cluster.create_pods(
+        pod(name, "3", labelled, nodeName="full", **merged) for name in ("merged", "relabelled")
+    )
+    stored[1]["metadata"]["labels"]["app"] = "debug"
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claims = [
+        {"metadata": {"name": name}, "spec": claim | {"storageClassName": name}}
+        for name in ("at-once", "unknown")
+    ]
+    template = {"metadata": {"labels": {"app": "db"}}, "spec": pod("")["spec"]}
+    store = {"selector": {"matchLabels": {"app": "db"}}, "template": template}
+
+    def claiming(name, template):
+        return pod(name, resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": template}])
+
+    dump = saved(
+        tmp_path / "cluster.json",
+        node("full", **full),
+        *stored,
+        pod("invalid", "4", nodeName="full", dnsPolicy="OfTheFuture"),
+        pod("Misnamed", "4", nodeName="full"),
+        pod("late", nodeSelector=full),
+        *devices(),
+        claiming("trainer", "one-gpu"),
+        claiming("lacking", "absent"),
+        thing("storage.k8s.io/v1", "StorageClass", "at-once", provisioner="example.com/disk"),
+        thing("apps/v1", "StatefulSet", "db", spec=store | {"volumeClaimTemplates": claims}),
+    )
+    (config := tmp_path / "config.json").write_text(json.dumps(stage.configuration({})), "utf-8")
+    process = compare(dump, "--config", config, "--namespace=shop", "-o", "json")
+    out, err = process.communicate()
+    assert process.returncode == 0, err
+    assert "refuses the running Pod dumped/invalid, so a plain pod" in err
+    assert "device claims of the Pod dumped/lacking, so both sides go without" in err
+    assert "such as shop/db, or their volumes or storage classes, are not in the files" in err
+
+    result = json.loads(out)
+    assert result["refused"].keys() == {"dumped/lacking", "dumped/Misnamed"}
+    for side in (result["baseline"], result["plugin"]):
+        assert side["placements"] == {"dumped/trainer": "gpus", "shop/db": "gpus"}
+        assert "Insufficient cpu" in side["pendingPods"]["dumped/late"]
+        assert side["allocation"]["cpu"]["requested"] == 3 + 3 + 4 + 1 + 1
+
+
+def test_a_watch_that_is_too_old_lists_again(cluster, monkeypatch):
+    old, _ = cluster.create_pods([pod("old"), pod("kept")])
+    watch, resume, paths = cluster.watch, threading.Event(), []
+
+    def late(path):
+        """The first watch starts after the changes below, from a version that is long gone."""
+        resume.wait()
+        paths.append(path)
+        return watch(
+            re.sub(r"resourceVersion=\d+", "resourceVersion=1", path) if len(paths) == 1 else path
+        )
+
+    monkeypatch.setattr(cluster, "watch", late)
+    pods = PodWatch(cluster)
+    cluster.request("DELETE", "/api/v1/namespaces/dumped/pods/old")
+    cluster.create_pods([pod("new")])
+    resume.set()
+    changes = pods.take(PATIENCE)
+    seen = [next(changes)[1] for _ in range(2)]
+    assert [(each.address, each.gone) for each in seen] == [
+        ("dumped/old", True),
+        ("dumped/new", False),
+    ]
+    assert seen[0].uid == old["metadata"]["uid"]
+    cluster.create_pods([pod("later")])
+    assert (next(changes)[1].address, len(paths)) == ("dumped/later", 2)
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM in teardown", "SIGKILL"])
 def test_an_interruption_leaves_nothing(compare, tmp_path, how):
     dump = saved(tmp_path / "cluster.json", node("n1"), pod("web"), pod("huge", "11"))
     process = compare(dump, examples.FOLDER / "zone")
     next(line for line in process.stderr if "scheduling" in line)
     ours = psutil.Process(process.pid)
-    while "kube-scheduler" not in [child.name() for child in ours.children()]:
+    while not (found := [each for each in ours.children() if each.name() == "kube-scheduler"]):
         assert process.poll() is None
         time.sleep(0.05)
+    if how == "SIGTERM in teardown":
+        while found[0].is_running():  # The scheduler is the first to be stopped.
+            time.sleep(0.001)
     if how == "Ctrl-C":
         os.killpg(process.pid, signal.SIGINT)
     else:
-        process.terminate()
+        process.send_signal(signal.SIGKILL if how == "SIGKILL" else signal.SIGTERM)
     out, err = process.communicate(timeout=PATIENCE)
-    assert (process.returncode, out) == (130, "")
+    assert (process.returncode, out) == (-signal.SIGKILL if how == "SIGKILL" else 130, "")
     assert "Traceback" not in err
 
 

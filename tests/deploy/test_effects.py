@@ -7,6 +7,7 @@ import pytest
 from kubesched_cli.render import compare_table
 from kubesched_deploy.compare import Comparison, Dump, Summary
 from kubesched_deploy.compare._following import Outcome
+from kubesched_deploy.rehearsal import Eviction
 from kubesched_scheduler.manifests import Inputs, from_manifest
 
 NODES = [f"n{number}" for number in range(60)]
@@ -77,3 +78,20 @@ def test_the_table_has_both_sides_a_chart_and_the_noise(dump):
     assert "cpu, on used nodes 50.0% 50.0% 100.0% +50.0" in lines
     assert f"80-100% 0 0 {'█' * 12} 30" in lines
     assert f"runs placed {result.moved(result.again)} differently" in "".join(lines)
+
+
+def test_the_table_says_who_was_evicted_and_for_whom(dump):
+    evicted = {PODS[0]: Eviction("n0"), PODS[1]: Eviction("n1", PODS[2], "plugin", "quorum")}
+    text = compare_table.text(compared(dump, spread(0), spread(1), Outcome(spread(2), {}, evicted)))
+    rows = text.partition("Pods evicted with the plugin\n")[2].splitlines()[1:3]
+    assert [row.split() for row in rows] == [
+        [PODS[1], "0", "n1", PODS[2], "plugin", "quorum"],
+        [PODS[0], "0", "n0", "-", "-", "-"],
+    ]
+    assert "evicted in the baseline" not in text
+
+
+def test_a_refused_running_pod_is_not_taken_from_those_to_schedule(dump):
+    side = Summary(dump, Outcome(spread(0)))
+    text = compare_table.text(Comparison(dump, side, side, side, {"default/running": "invalid"}))
+    assert "Of 300 pods" in text

@@ -44,6 +44,15 @@ def _side(side: Summary) -> dict[str, Any]:
         "placements": dict(sorted(side.placed.items())),
         "pendingPods": dict(sorted(side.pending.items())),
         "evictedPods": sorted(side.evicted),
+        "evictions": {
+            address: {
+                "node": each.node,
+                "preemptor": each.preemptor,
+                "by": each.by,
+                "brokenBudget": each.broken_budget,
+            }
+            for address, each in sorted(side.evicted.items())
+        },
     }
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from kubesched_cli.render.terminal import columns, count
-from kubesched_deploy.compare import FULLNESS, Comparison, Figure
+from kubesched_deploy.compare import FULLNESS, Comparison, Dump, Figure, Summary
 
 _HEADINGS = ("BASELINE", "AGAIN", "PLUGIN", "CHANGE")
 _MOST_ROWS = 10
@@ -17,6 +17,8 @@ def text(comparison: Comparison) -> str:
     parts = (
         _figures(comparison),
         _reasons(comparison.reasons),
+        _evictions("with the plugin", comparison.plugin, comparison.dump),
+        _evictions("in the baseline", comparison.baseline, comparison.dump),
         _chart(comparison),
         _workloads(comparison),
         _noise(comparison),
@@ -54,6 +56,27 @@ def _reasons(figures: Sequence[Figure]) -> Iterator[str]:
         yield from _more(len(figures))
 
 
+def _evictions(title: str, side: Summary, dump: Dump) -> Iterator[str]:
+    if not side.evicted:
+        return
+
+    def priority(address: str) -> int:
+        return int(dump.pods[address].manifest["spec"].get("priority", 0))
+
+    # What breaks a budget comes first, and then the most important victims.
+    ordered = sorted(
+        side.evicted.items(), key=lambda e: (not e[1].broken_budget, -priority(e[0]), e[0])
+    )
+    rows = [
+        [address, str(priority(address)), each.node]
+        + [text or "-" for text in (each.preemptor, each.by, each.broken_budget)]
+        for address, each in ordered[:_MOST_ROWS]
+    ]
+    yield f"Pods evicted {title}"
+    yield from columns([["POD", "PRIORITY", "NODE", "FOR", "BY", "BREAKS BUDGET"], *rows], "  ")
+    yield from _more(len(ordered))
+
+
 def _chart(comparison: Comparison) -> Iterator[str]:
     sides = comparison.baseline.fullness, comparison.again.fullness, comparison.plugin.fullness
     largest = max(nodes for side in sides for nodes in side.values()) or 1
@@ -81,7 +104,7 @@ def _workloads(comparison: Comparison) -> Iterator[str]:
 
 
 def _noise(comparison: Comparison) -> Iterator[str]:
-    total = len(comparison.dump.scheduled) - len(comparison.refused)
+    total = len(comparison.dump.scheduled.keys() - comparison.refused.keys())
     by_chance, by_plugin = comparison.moved(comparison.again), comparison.moved(comparison.plugin)
     yield (
         f"Noise: the scheduler breaks ties at random. Of {count(total, 'pod')}, the two baseline"

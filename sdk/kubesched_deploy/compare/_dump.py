@@ -1,6 +1,6 @@
 """What a dump holds, and the part that each pod plays in a comparison."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -8,11 +8,10 @@ from typing import Any
 from kubesched import Quantity
 from kubesched.helpers import pod_requests
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.manifests import Inputs, to_manifest
+from kubesched_scheduler.manifests import Inputs, reason_to_stay, to_manifest
 
 Manifest = dict[str, Any]
 
-_MIRROR = "kubernetes.io/config.mirror"
 _DEFAULT_PODS = "110"
 """What a kubelet offers. A node that was written by hand seldom says, and would take no pod."""
 
@@ -33,17 +32,13 @@ class Pod:
     """Where the dump has it."""
     requests: dict[str, int]
     """In thousandths."""
+    belongs_to_node: bool
+    """Whether it is a DaemonSet's or a static pod, which no scheduler can put elsewhere."""
 
     @cached_property
     def controller(self) -> Manifest:
         owners = self.manifest["metadata"].get("ownerReferences", ())
         return next((owner for owner in owners if owner.get("controller")), {})
-
-    @property
-    def belongs_to_node(self) -> bool:
-        """Whether it is a DaemonSet's or a static pod, which no scheduler can put elsewhere."""
-        annotations = self.manifest["metadata"].get("annotations", {})
-        return self.controller.get("kind") == "DaemonSet" or _MIRROR in annotations
 
     @property
     def workload(self) -> str:
@@ -88,13 +83,14 @@ def _pod(source: ApiObject, reschedule: bool) -> Pod:
     manifest["metadata"].setdefault("namespace", "default")
     node = manifest.setdefault("spec", {}).get("nodeName", "")
     requests = {name: amount.milli_value for name, amount in pod_requests(source.view).items()}
-    pod = Pod(manifest, Role.STAYS, node, requests | {"pods": 1000})
+    # A DaemonSet's pod that is still pending will belong to whichever node it gets.
+    stays = reason_to_stay(source.on_node(node or "any").view) is not None
     if manifest.get("status", {}).get("phase") in ("Succeeded", "Failed"):
         role = Role.FINISHED
     elif manifest["metadata"].get("deletionTimestamp"):
         role = Role.TERMINATING if node else Role.FINISHED
-    elif node and (pod.belongs_to_node or not reschedule):
+    elif node and (stays or not reschedule):
         role = Role.STAYS
     else:
         role = Role.SCHEDULED
-    return replace(pod, role=role)
+    return Pod(manifest, role, node, requests | {"pods": 1000}, stays)

@@ -30,7 +30,13 @@ class Share(NamedTuple):
 
 
 class Summary:
-    def __init__(self, dump: Dump, outcome: Outcome, failures: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        dump: Dump,
+        outcome: Outcome,
+        failures: Sequence[str] = (),
+        refused: Collection[str] = (),
+    ) -> None:
         self._dump = dump
         self.placed, self.pending, self.evicted = outcome.placed, outcome.pending, outcome.evicted
         self._bind_times = outcome.bind_times
@@ -43,7 +49,7 @@ class Summary:
         """The nodes with a pod that is not a DaemonSet's or static."""
         self._requested: dict[str, Counter[str]] = defaultdict(Counter)
         for address, node in (staying | self.placed).items():
-            if node in dump.nodes and address not in self.evicted:
+            if node in dump.nodes and address not in self.evicted and address not in refused:
                 self._requested[node].update(dump.pods[address].requests)
                 if not dump.pods[address].belongs_to_node:
                     self.used.add(node)

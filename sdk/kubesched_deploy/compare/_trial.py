@@ -1,32 +1,23 @@
 """Runs each side on a control plane of its own, so that none finds what another left."""
 
-import re
 import signal
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from http.client import HTTPConnection, HTTPException
-from pathlib import Path
 
 from kubesched._errors import InputError
 from kubesched_deploy.compare._dump import Dump
 from kubesched_deploy.compare._effects import Comparison
 from kubesched_deploy.compare._following import Follower, Outcome
-from kubesched_deploy.compare._loading import FLAGS, Loader
+from kubesched_deploy.compare._loading import Loader
 from kubesched_deploy.compare._sides import Side
 from kubesched_deploy.compare._summary import Summary
-from kubesched_deploy.configuration import Config
-from kubesched_deploy.control_plane import LOOPBACK, Client, ControlPlane, Process, free_ports
+from kubesched_deploy.control_plane import ControlPlane, scratch_folder
+from kubesched_deploy.rehearsal import FLAGS, Scheduler, Server
 from kubesched_scheduler.manifests.objects import Warn
 
 _PROGRESS_SECONDS = 2
-_LOGGED_ERROR = re.compile(r"^\S+ error (.*)", re.MULTILINE)
-_FAILED = re.compile(
-    r'^kubesched_requests_total\{outcome="(?!ok"|refused")[^}]*\} (\S+)', re.MULTILINE
-)
 
 
 def compare(
@@ -44,7 +35,7 @@ def compare(
     with _interruptible():
         for title, side in sides.items():
             outcome, failures = _run(dump, loader, side, _Progress(title, tell))
-            summaries.append(Summary(dump, outcome, failures))
+            summaries.append(Summary(dump, outcome, failures, loader.refused))
     with_plugin, first, second = summaries
     return Comparison(dump, first, second, with_plugin, loader.refused)
 
@@ -64,7 +55,7 @@ class _Progress:
 
 def _run(dump: Dump, loader: Loader, side: Side, progress: _Progress) -> tuple[Outcome, list[str]]:
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kubesched-")))
+        folder = stack.enter_context(scratch_folder())
         progress.step("starting etcd and kube-apiserver")
         plane = stack.enter_context(ControlPlane(folder, FLAGS))
         profiles = [profile["schedulerName"] for profile in side.config["profiles"]]
@@ -72,25 +63,11 @@ def _run(dump: Dump, loader: Loader, side: Side, progress: _Progress) -> tuple[O
         follower = Follower(plane, dump, loader.refused)
 
         progress.step("scheduling")
-        # Pods are tried again as in a cluster, only sooner.
-        config: Config = side.config | {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}
-        server = stack.enter_context(_Server(plane, side)) if side.serve else None
+        server = stack.enter_context(Server(plane, side.serve)) if side.serve else None
         if server:
-            server.wait_for(lambda: server.get("/readyz"), "it to be ready")
-            config["extenders"] = [config["extenders"][0] | {"urlPrefix": server.url}]
-        [port] = free_ports(1)
-        command = [
-            side.program,
-            f"--config={plane.scheduler_file(config)}",
-            f"--bind-address={LOOPBACK}",
-            f"--secure-port={port}",
-            f"--cert-dir={folder}",
-            "--authorization-always-allow-paths=/metrics",
-        ]
-        scheduler = stack.enter_context(Process(command, folder / "scheduler.log"))
-        metrics = Client(port, folder / "kube-scheduler.crt", "")
-        stack.callback(metrics.disconnect)
-        scheduler.wait_for(lambda: metrics.answers("/metrics"), "it to start")
+            server.wait_until_ready()
+        scheduler = stack.enter_context(Scheduler(plane, side.program, side.config, server))
+        scheduler.wait_until_ready()
 
         def tick(tried: int, total: int) -> None:
             plane.check()
@@ -99,33 +76,8 @@ def _run(dump: Dump, loader: Loader, side: Side, progress: _Progress) -> tuple[O
                 server.check()
             progress.count("tried", "pods", tried, total)
 
-        outcome = follower.follow(metrics, tick)
+        outcome = follower.follow(scheduler, server, tick)
         return outcome, server.failures() if server else []
-
-
-class _Server(Process):
-    def __init__(self, plane: ControlPlane, side: Side) -> None:
-        [self._port] = free_ports(1)
-        self.url = f"http://{LOOPBACK}:{self._port}"
-        flags = f"--port={self._port}", f"--kubeconfig={plane.kubeconfig()}", "--log-severity=2"
-        # -P keeps the modules of the working folder from standing in for ours.
-        command = [sys.executable, "-P", "-m", "kubesched_cli", "serve", *flags, *side.serve]
-        super().__init__(command, plane.folder / "serve.log", "kubesched serve")
-
-    def get(self, path: str) -> str | None:
-        connection = HTTPConnection(LOOPBACK, self._port, timeout=60)
-        with closing(connection), suppress(OSError, HTTPException):
-            connection.request("GET", path)
-            response = connection.getresponse()
-            return response.read().decode() or "ok" if response.status == 200 else None
-        return None
-
-    def failures(self) -> list[str]:
-        """The scheduler ignores a failure to score, so only the server knows of those."""
-        if failed := round(sum(map(float, _FAILED.findall(self.get("/metrics") or "")))):
-            logged = _LOGGED_ERROR.findall(self.output())[:1]
-            return [": ".join([f"the plugin failed in {failed:,} of its requests", *logged])]
-        return []
 
 
 @contextmanager

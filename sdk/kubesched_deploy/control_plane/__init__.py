@@ -4,6 +4,7 @@ There is no kubelet and no controller, so objects stay as they are written.
 """
 
 from kubesched_deploy.control_plane._client import ApiError, Client, Resource
+from kubesched_deploy.control_plane._guard import scratch_folder
 from kubesched_deploy.control_plane._plane import ControlPlane
 from kubesched_deploy.control_plane._process import (
     LOOPBACK,
@@ -25,4 +26,5 @@ __all__ = [
     "Resource",
     "free_ports",
     "require",
+    "scratch_folder",
 ]

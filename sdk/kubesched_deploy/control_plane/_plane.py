@@ -75,8 +75,12 @@ class ControlPlane(Client):
         local = {"clientConnection": connection, "leaderElection": election}
         return self._write("scheduler", {**config, **local})
 
+    def new_path(self, stem: str, suffix: str) -> Path:
+        """Return a path in the control plane's folder that nothing has used yet."""
+        return self.folder / f"{stem}-{next(self._numbers)}{suffix}"
+
     def _write(self, stem: str, content: object) -> Path:
-        path = self.folder / f"{stem}-{next(self._numbers)}.yaml"
+        path = self.new_path(stem, ".yaml")
         path.write_text(dump_yaml(content), encoding="utf-8")
         return path
 

@@ -13,6 +13,7 @@ from typing import Self, TypeVar
 import psutil
 
 from kubesched._errors import InputError, KubeschedError
+from kubesched_deploy.control_plane._guard import Guard
 
 T = TypeVar("T")
 
@@ -41,7 +42,7 @@ def free_ports(count: int) -> list[int]:
 
 
 class Process:
-    """Killed, with its own children, when its `with` block ends."""
+    """Killed, with its own children, when its `with` block ends or this process does."""
 
     def __init__(
         self, command: Sequence[str | Path], log: Path, name: str = "", **variables: str
@@ -54,10 +55,19 @@ class Process:
         env["TMPDIR"] = str(log.parent)
         for key in ("NO_PROXY", "no_proxy"):
             env[key] = ",".join(filter(None, (LOOPBACK, env.get(key) or env.get(key.swapcase()))))
-        with log.open("ab") as output:
+        # The program joins the guard's process group, all of which the guard kills.
+        self._guard = Guard("kill -s KILL 0")
+        with ExitStack() as on_failure, log.open("ab") as output:
+            on_failure.callback(self._guard.release)
             self._child = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=env,
+                process_group=self._guard.process_group,
             )
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -77,6 +87,7 @@ class Process:
                 with suppress(psutil.NoSuchProcess):
                     descendant.kill()
             self._child.wait()
+        self._guard.release()
 
     def output(self) -> str:
         return self._log.read_text(encoding="utf-8", errors="replace")

@@ -224,17 +224,22 @@ def _store(pod: Manifest) -> None:
     metadata.setdefault("generation", 1)
     if spec.get("schedulingGates"):
         pod["status"].setdefault("conditions", [_GATED])
+    for term in terms_with_label_keys(spec):
+        _merge_label_keys(term, metadata.get("labels", {}))
+    for container in containers(spec):
+        if text := metadata.get("annotations", {}).get(_APP_ARMOR + container.get("name", "")):
+            _app_armor(spec, container, text)
+
+
+def terms_with_label_keys(spec: Manifest) -> list[Manifest]:
+    """Return a pod's spread constraints and affinity terms, which may have `matchLabelKeys`."""
     terms = [*spec.get("topologySpreadConstraints", ())]
     for key in ("podAffinity", "podAntiAffinity"):
         affinity = spec.get("affinity", {}).get(key, {})
         preferred = affinity.get("preferredDuringSchedulingIgnoredDuringExecution", ())
         terms += affinity.get("requiredDuringSchedulingIgnoredDuringExecution", ())
         terms += [weighted.get("podAffinityTerm", {}) for weighted in preferred]
-    for term in terms:
-        _merge_label_keys(term, metadata.get("labels", {}))
-    for container in containers(spec):
-        if text := metadata.get("annotations", {}).get(_APP_ARMOR + container.get("name", "")):
-            _app_armor(spec, container, text)
+    return terms
 
 
 def _merge_label_keys(term: Manifest, labels: Manifest) -> None:

@@ -43,7 +43,7 @@ class Inputs(NamedTuple):
 
 def load_inputs(
     nodes: Source,
-    pods: Source,
+    pods: Source | None,
     *,
     replicas: bool = False,
     namespace: str | None = None,
@@ -52,16 +52,18 @@ def load_inputs(
 ) -> Inputs:
     """Read the two files, which may be one. The path "-" is standard input.
 
+    Without `pods`, only the cluster that the file of nodes describes is read.
     With `replicas`, a workload gives as many pods as its controller starts, and otherwise one.
     Objects that state no namespace are put in `namespace`, or else in "default".
     """
     with _loading(warn, progress, namespace) as load:
-        if _same_file(nodes, pods):
+        wanted: Pods | None
+        if pods is not None and _same_file(nodes, pods):
             bound, wanted = None, load.read(pods, "nodes", "pods", "objects")
         else:
             bound = load.read(nodes, "nodes", "bound pods", "objects")
-            wanted = load.read(pods, "pods", "objects")
-        found = load.finish(wanted, replicas, load.nodes)
+            wanted = None if pods is None else load.read(pods, "pods", "objects")
+        found = load.finish(wanted, replicas, load.nodes) if wanted else []
         existing = load.finish(bound) if bound else []
         given = {pod.address for pod in found} if existing else ()
         existing = [pod for pod in existing if pod.address not in given]

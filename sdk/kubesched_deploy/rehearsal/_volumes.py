@@ -1,16 +1,20 @@
 """Stands in for the volume controller and for provisioners, which the scheduler waits for."""
 
-from kubesched_deploy.compare._dump import Manifest
 from kubesched_deploy.control_plane import Client
+from kubesched_scheduler.manifests.defaults import Manifest
 
 _CLAIMS = "/api/v1/persistentvolumeclaims"
 _VOLUMES = "/api/v1/persistentvolumes"
+_CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
 _SELECTED = "volume.kubernetes.io/selected-node"
 _COMPLETED = "pv.kubernetes.io/bind-completed"
 
 
 def bind_claims(client: Client) -> bool:
-    """Bind each claim that has been given a volume or a node. Return whether others remain."""
+    """Bind each claim that has a volume, a node, or a class that provisions at once.
+
+    Return whether any claim was still unbound, and so whether to call this again.
+    """
     claims = client.request("GET", _CLAIMS)["items"]
     unbound = [claim for claim in claims if _COMPLETED not in _annotations(claim)]
     if not unbound:
@@ -20,10 +24,17 @@ def bind_claims(client: Client) -> bool:
         for volume in client.request("GET", _VOLUMES)["items"]
         if (reference := volume["spec"].get("claimRef"))
     }
+    immediate = {
+        each["metadata"]["name"]
+        for each in client.request("GET", _CLASSES)["items"]
+        if each["volumeBindingMode"] == "Immediate"
+        and each["provisioner"] != "kubernetes.io/no-provisioner"
+    }
     for claim in unbound:
         namespace, name = claim["metadata"]["namespace"], claim["metadata"]["name"]
         volume = claim["spec"].get("volumeName") or chosen.get((namespace, name))
-        if not volume and _SELECTED in _annotations(claim):
+        due = _SELECTED in _annotations(claim) or claim["spec"].get("storageClassName") in immediate
+        if not volume and due:
             volume = client.create(_volume_for(claim))["metadata"]["name"]
         if volume:
             patch = {

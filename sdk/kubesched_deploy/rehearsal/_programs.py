@@ -1,0 +1,90 @@
+"""kube-scheduler and `kubesched serve`, running against a throwaway control plane."""
+
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+
+from kubesched_deploy.configuration import Config
+from kubesched_deploy.control_plane import LOOPBACK, Client, ControlPlane, Process, free_ports
+
+_LOGGED_ERROR = re.compile(r"^\S+ error (.*)", re.MULTILINE)
+
+
+class Metrics:
+    """One scrape of a program's /metrics."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def total(self, name: str, labels: str = "") -> int:
+        """Return the sum of a metric's series whose labels match the regular expression."""
+        series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self._text, re.MULTILINE)
+        return round(sum(float(value) for own, value in series if re.search(labels, own)))
+
+
+class Server(Process):
+    """`kubesched serve` with these arguments, watching the control plane."""
+
+    def __init__(self, plane: ControlPlane, arguments: Sequence[str]) -> None:
+        [self._port] = free_ports(1)
+        self.url = f"http://{LOOPBACK}:{self._port}"
+        flags = f"--port={self._port}", f"--kubeconfig={plane.kubeconfig()}", "--log-severity=2"
+        # -P keeps the modules of the working folder from standing in for ours.
+        command = [sys.executable, "-P", "-m", "kubesched_cli", "serve", *flags, *arguments]
+        super().__init__(command, plane.new_path("serve", ".log"), "kubesched serve")
+
+    def wait_until_ready(self) -> None:
+        self.wait_for(lambda: self._get("/readyz"), "it to be ready")
+
+    def metrics(self) -> Metrics:
+        return Metrics(self.wait_for(lambda: self._get("/metrics"), "its metrics"))
+
+    def failures(self) -> list[str]:
+        """Say whether the plugin has failed. The scheduler ignores a failure to score."""
+        if failed := self.metrics().total("kubesched_requests_total", 'outcome="(?!ok"|refused")'):
+            logged = _LOGGED_ERROR.findall(self.output())[:1]
+            return [": ".join([f"the plugin failed in {failed:,} of its requests", *logged])]
+        return []
+
+    def _get(self, path: str) -> str | None:
+        connection = HTTPConnection(LOOPBACK, self._port, timeout=60)
+        with closing(connection), suppress(OSError, HTTPException):
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.read().decode() or "ok" if response.status == 200 else None
+        return None
+
+
+class Scheduler(Process):
+    """A scheduler with this configuration. With a `server`, that is its one extender."""
+
+    def __init__(
+        self, plane: ControlPlane, program: str, config: Config, server: Server | None
+    ) -> None:
+        # Pods are tried again as in a cluster, only sooner.
+        config = config | {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}
+        if server:
+            config["extenders"] = [config["extenders"][0] | {"urlPrefix": server.url}]
+        [port] = free_ports(1)
+        command = [
+            program,
+            f"--config={plane.scheduler_file(config)}",
+            f"--bind-address={LOOPBACK}",
+            f"--secure-port={port}",
+            f"--cert-dir={plane.folder}",
+            "--authorization-always-allow-paths=/metrics,/readyz",
+        ]
+        self._client = Client(port, plane.folder / "kube-scheduler.crt", "")
+        super().__init__(command, plane.new_path("scheduler", ".log"))
+
+    def __exit__(self, *_: object) -> None:
+        self._client.disconnect()
+        super().__exit__()
+
+    def wait_until_ready(self) -> None:
+        self.wait_for(lambda: self._client.answers("/metrics"), "it to start")
+
+    def metrics(self) -> Metrics:
+        return Metrics(self._client.send("GET", "/metrics").decode())
