@@ -3,10 +3,12 @@
 import argparse
 import math
 import os
+import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -27,11 +29,13 @@ from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.plugins import Call, Plugin, is_source, open_guest
 from kubesched_scheduler.profiles import Configuration, open_configuration
 from kubesched_scheduler.scheduling import schedule
+from kubesched_scheduler.stock import DEFAULT
 
 PROGRESS_SECONDS = 2.0
 MAX_MESSAGES = 20
 MAX_UNFIT = 5
 
+_NO_SUCH_VOLUME = re.compile(r'available: persistentvolume(claim)? "[^"]*" not found')
 _warn = partial(say, "warning")
 
 
@@ -64,14 +68,15 @@ def run(args: argparse.Namespace) -> int:
             reschedule=args.reschedule,
             stays=reason_to_stay,
             fit=args.fit,
+            stock=args.stock,
             preempt=args.preempt,
             trace=args.explain,
             progress=monitor.progress,
         )
         table = partial(run_table.lines, all_nodes=args.all_nodes)
         render = run_json.lines if args.output == "json" else table
-        watched = monitor.watch(cycles)
-        for text in render(watched, configuration.left_out, start_up, explain=args.explain):
+        watched, left_out = monitor.watch(cycles), _left_out(args, configuration)
+        for text in render(watched, left_out, start_up, explain=args.explain):
             print(text, end="", file=out, flush=True)
     for plugin in configuration.plugins:
         if plugin.closing and (failure := plugin.closing.unheard_failure):
@@ -98,6 +103,8 @@ def _configuration(args: argparse.Namespace) -> Iterator[Configuration]:
             explain=args.explain,
         ) as configuration:
             yield configuration
+    elif not args.plugin:
+        yield Configuration()
     else:
         guest = opener(args.plugin)
         with Plugin(guest, config=args.guest_config or "", explain=args.explain) as plugin:
@@ -120,7 +127,8 @@ def _profiles(
 ) -> Profile | dict[str, Profile]:
     profiles, chosen = configuration.profiles, args.any_scheduler_name
     if not args.config:
-        return Profile.of(*configuration.plugins)
+        weights = {plugin.name: args.weight or 1 for plugin in configuration.plugins}
+        return replace(Profile.of(*configuration.plugins), weights=weights)
     names = ", ".join(map(quote, profiles))
     if chosen is None:
         if pods and not any(pod.view.spec.scheduler_name in profiles for pod in pods):
@@ -136,6 +144,15 @@ def _profiles(
             f"--any-scheduler-name: name one of the profiles of {args.config}: {names}"
         )
     return profiles[candidates[0]]
+
+
+def _left_out(args: argparse.Namespace, configuration: Configuration) -> list[str]:
+    """Return the profiles' built-in plugins that this run does not apply, or applies in part."""
+    scorers = {name for name, _ in DEFAULT.scores}
+    applied = {*DEFAULT.filters} - scorers - {"DynamicResources"} if args.fit else set()
+    applied |= scorers if args.stock else set()
+    applied |= {"DefaultPreemption"} if args.preempt else set()
+    return [name for name in configuration.left_out if name not in applied]
 
 
 def _check_room_for_pods(nodes: list[ApiObject]) -> None:
@@ -177,6 +194,7 @@ class _Monitor:
         self._warnings: dict[str, None] = {}
         self._failures: dict[str, str] = {}
         self._unfit: list[str] = []
+        self._lacking_volumes = 0
 
     def progress(self, done: int) -> None:
         if time.monotonic() >= self._due and done < self._total:
@@ -191,6 +209,7 @@ class _Monitor:
             self._warnings.update(cycle.warnings)
             if cycle.unfit and cycle.status.code == SUCCESS:
                 self._unfit.append(f"{cycle.pod.address} on {cycle.node}: {cycle.unfit}")
+            self._lacking_volumes += bool(_NO_SUCH_VOLUME.search(cycle.status.reason))
             for failure in cycle.failures:
                 if not (self._statuses_shown and failure == cycle.status.reason):
                     self._failures.setdefault(failure, cycle.pod.address)
@@ -201,6 +220,11 @@ class _Monitor:
             rest = [f"and {len(unfit) - MAX_UNFIT:,} more"] if unfit[MAX_UNFIT:] else []
             title = f"the scheduler's own filters would refuse {count(len(unfit), 'placement')}"
             _warn("\n".join([f"{title}; --fit applies them", *unfit[:MAX_UNFIT], *rest]))
+        if self._lacking_volumes:
+            _warn(
+                f"the input lacks a claim or a volume of {count(self._lacking_volumes, 'pod')};"
+                " if the cluster has them, add the output of: kubectl get pvc,pv -A -o yaml"
+            )
         failures = [f"{pod}: {failure}" for failure, pod in self._failures.items()]
         for level, messages in (("warning", list(self._warnings)), ("error", failures)):
             for message in messages[:MAX_MESSAGES]:

@@ -91,9 +91,12 @@ class Harness(Hooks):
         existing: Iterable[Pod] = (),
         objects: Iterable[Mapping[str, Any]] = (),
         fit: bool = False,
+        stock: bool = False,
     ) -> Outcome:
         """Take a pod through its cycles, as `kubesched run` does. `start` explains the keywords."""
-        return self.schedule_all([pod], nodes, existing=existing, objects=objects, fit=fit)[0]
+        return self.schedule_all(
+            [pod], nodes, existing=existing, objects=objects, fit=fit, stock=stock
+        )[0]
 
     def schedule_all(
         self,
@@ -103,10 +106,11 @@ class Harness(Hooks):
         existing: Iterable[Pod] = (),
         objects: Iterable[Mapping[str, Any]] = (),
         fit: bool = False,
+        stock: bool = False,
     ) -> list[Outcome]:
         """Schedule pods in turn with one start of the plugin, even pods that have a node."""
         queue = api_objects(pods, "Pod")
-        with self.start(nodes, existing=existing, objects=objects, fit=fit) as session:
+        with self.start(nodes, existing=existing, objects=objects, fit=fit, stock=stock) as session:
             check_call(session._plugin.call("enqueue"), session._plugin.guest)
             return session._schedule(queue)
 
@@ -117,14 +121,16 @@ class Harness(Hooks):
         existing: Iterable[Pod] = (),
         objects: Iterable[Mapping[str, Any]] = (),
         fit: bool = False,
+        stock: bool = False,
     ) -> Session:
         """Start the plugin for several calls, in a `with` block.
 
         `existing` are the pods that run on the nodes, and `objects` the manifests of other kinds.
-        With `fit`, the scheduler's basic filters come before the plugin's.
+        With `fit`, kube-scheduler's default filters run before the plugin's filter. With `stock`,
+        its default scores are also added to the plugin's score, which has a weight of 1.
         """
         cluster = cluster_of(nodes, existing, objects)
-        return Session(self._start(), cluster, fit)
+        return Session(self._start(), cluster, fit, stock)
 
     def __repr__(self) -> str:
         text = f"Harness({str(self._program.source.file)!r}, wasm={self._wasm})"

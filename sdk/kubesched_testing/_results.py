@@ -69,6 +69,12 @@ class Outcome:
     """The final scores. Empty if the plugin skipped scoring, or under two nodes were feasible."""
     raw_scores: dict[str, int]
     """The scores before `normalize_score`."""
+    stock_scores: dict[str, dict[str, int]] = field(default_factory=dict)
+    """With `stock=True`: the weighted score of each built-in plugin, by plugin and then node."""
+    totals: dict[str, int] = field(default_factory=dict)
+    """The sum of `scores` and `stock_scores` for each node. The highest total wins."""
+    not_checked: list[str] = field(default_factory=list)
+    """With `fit=True`: what a real scheduler would check for this pod, and the kit cannot."""
     nominated_node: str | None
     annotations: dict[str, str] = field(default_factory=dict)
     """What `handle.annotate` had written with the binding."""
@@ -112,15 +118,22 @@ def call_of(call: plugins.Call) -> Call:
     )
 
 
-def outcome_of(cycle: Cycle) -> Outcome:
-    """The cycle's profile has one plugin."""
+def outcome_of(cycle: Cycle, plugin: str) -> Outcome:
+    """Return the outcome of a cycle whose profile has only this plugin beside the stock ones."""
     return Outcome(
         node=cycle.node,
         status=Status(cycle.status.code, cycle.status.reason),
         feasible=cycle.feasible,
         rejected={name: Status(each.code, each.reason) for name, each in cycle.refused.items()},
-        scores=next(iter(cycle.scores.values()), {}),
-        raw_scores=next(iter(cycle.raw_scores.values()), {}),
+        scores=cycle.scores.get(plugin, {}),
+        raw_scores=cycle.raw_scores.get(plugin, {}),
+        stock_scores={
+            name: {node: score * cycle.weight(name) for node, score in scores.items()}
+            for name, scores in cycle.scores.items()
+            if name != plugin
+        },
+        totals=cycle.totals if cycle.scores else {},
+        not_checked=cycle.undecided,
         nominated_node=cycle.nominated_node or None,
         annotations=cycle.annotations,
         calls=[call_of(call) for call in cycle.calls],

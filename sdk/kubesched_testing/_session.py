@@ -26,9 +26,12 @@ class Session(Hooks):
     calls: list[Call]
     """Every call so far, from the constructor on."""
 
-    def __init__(self, plugin: plugins.Plugin, cluster: Cluster, fit: bool = False) -> None:
+    def __init__(
+        self, plugin: plugins.Plugin, cluster: Cluster, fit: bool = False, stock: bool = False
+    ) -> None:
         self.calls = [call_of(call) for call in plugin.starts]
-        self._fit = Stock(cluster) if fit else None
+        self._fit = Stock(cluster) if fit or stock else None
+        self._stock = stock
         self._existing = dict(cluster.objects("v1", "Pod"))
         self._plugin = plugin
         self._cluster = cluster
@@ -69,11 +72,12 @@ class Session(Hooks):
                 pods,
                 reschedule=True,
                 fit=fit,
+                stock=self._stock,
                 trace=True,
                 waits=self._waits,
             )
         )
-        outcomes = [outcome_of(cycle) for cycle in cycles]
+        outcomes = [outcome_of(cycle, self._plugin.name) for cycle in cycles]
         for cycle, outcome in zip(cycles, outcomes, strict=True):
             self.calls += outcome.calls
             check_cycle(cycle, self._plugin.guest)
@@ -124,7 +128,7 @@ class Session(Hooks):
             if call.hook == hook.method:
                 return call
         unfit = cycle.rejections.get(names[0]) if names else None
-        if unfit and unfit.plugin != plugin.name:  # One of the basic filters.
+        if unfit and unfit.plugin != plugin.name:  # One of the stock filters.
             record = plugins.Call(unfit.plugin, "filter", pod, names[0])
             return replace(call_of(record), status=Status(unfit.code, unfit.reason))
         # A hook that was reached and not called was skipped by the one before it.

@@ -31,7 +31,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--wasm", action="store_true", help="build source plugins, and run the built modules")
     add("--reschedule", action="store_true", help="also schedule pods that already have a node")
     add("--replicas", action="store_true", help="take all of a workload's pods, and not just one")
-    add("--fit", action="store_true", help="first apply the scheduler's basic filters")
+    add("--fit", action="store_true", help="apply kube-scheduler's default filters first")
+    add(
+        "--stock",
+        action="store_true",
+        help="also add kube-scheduler's default scores; implies --fit, and needs no PLUGIN",
+    )
+    add("--weight", metavar="N", type=_weight, help="the weight of PLUGIN's score (default: 1)")
     add("--preempt", action="store_true", help="evict pods to make room; implies --fit")
     options.add_namespace(parser)
     add(
@@ -51,17 +57,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not (args.plugin or args.config) and setting_of(Path()):
         args.plugin = Path()
-    if bool(args.plugin) == bool(args.config):
-        raise InputError("give either PLUGIN or --config FILE")
-    if args.config and args.guest_config is not None:
+    if (args.plugin and args.config) or not (args.plugin or args.config or args.stock):
+        raise InputError("give either PLUGIN or --config FILE, or --stock to run without a plugin")
+    if args.weight and not args.plugin:
+        raise InputError("--weight goes with PLUGIN; with --config, set the weight there")
+    if not args.plugin and args.guest_config is not None:
         raise InputError("--guest-config goes with PLUGIN; with --config, set guestConfig there")
-    if args.plugin and args.stand_ins:
+    if not args.config and args.stand_ins:
         raise InputError("--plugin NAME=PATH goes with --config")
-    if args.plugin and args.any_scheduler_name is not None:
+    if not args.config and args.any_scheduler_name is not None:
         raise InputError("--any-scheduler-name goes with --config; PLUGIN gets every pod anyway")
     if args.profile and args.wasm:
         raise InputError("--profile sees only plugins that run from source; leave out --wasm")
-    args.fit |= args.preempt
+    args.fit |= args.preempt or args.stock
     if args.config == "-" and "-" in (args.nodes, args.pods):
         raise InputError("standard input cannot be both the configuration and the cluster")
     for name, times in Counter(name for name, _ in args.stand_ins).items():
@@ -71,6 +79,12 @@ def run(args: argparse.Namespace) -> int:
     from kubesched_cli import running
 
     return running.run(args)
+
+
+def _weight(value: str) -> int:
+    if not (value.isascii() and value.isdigit() and len(value) < 10 and int(value)):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a whole number from 1 to 999999999")
+    return int(value)
 
 
 def _stand_in(value: str) -> tuple[str, Path]:

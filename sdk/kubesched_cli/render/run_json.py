@@ -67,6 +67,8 @@ def _pod(cycle: Cycle, explain: bool) -> Json:
         pod["preemption"] = {"why": cycle.why_there, "victims": [*map(_victim, cycle.evictions)]}
     if cycle.annotations:
         pod["annotations"] = cycle.annotations
+    if undecided := cycle.undecided:
+        pod["notChecked"] = undecided
     feasible, refused = set(cycle.feasible), cycle.refused
     nodes = pod["nodes"] = {}
     detail = {"rawScores": cycle.raw_scores, "normalizedScores": cycle.scores} if explain else {}

@@ -90,6 +90,8 @@ def _pod(cycle: Cycle, explain: bool, all_nodes: bool) -> Iterator[str]:
         yield f"  annotated {key}={_short(value)}"
     if cycle.nominated_node:
         yield f"  nominated to {cycle.nominated_node}"
+    for text in cycle.undecided:
+        yield f"  not checked: {text}"
     if cycle.feasible or cycle.refused:
         yield from _nodes(cycle, all_nodes)
     for call in cycle.calls if explain else ():

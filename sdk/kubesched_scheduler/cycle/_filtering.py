@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from itertools import filterfalse
 from typing import Literal
 
 from kubesched_host.records import (
@@ -18,7 +19,7 @@ from kubesched_host.records import (
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
 from kubesched_scheduler.plugins import Call, Plugin
-from kubesched_scheduler.stock import is_about_pod, reasons
+from kubesched_scheduler.stock import Stock, is_about_pod, reasons
 
 _INVITES_PREEMPTION = (
     "answers Unschedulable in pre_filter for a pod with a priority. Preemption then calls only"
@@ -41,8 +42,8 @@ def pre_filter(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
 def filter_each(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
     plugins = [plugin for plugin in cycle.profile.at("filter") if plugin.name not in cycle.skipped]
     if cycle.fit:
-        cycle.rejections |= (unfit := cycle.fit.refusals(cycle.pod, names))
-        names = [name for name in names if name not in unfit]
+        cycle.rejections |= (unfit := _stock_refusals(cycle, cycle.fit, names))
+        names = list(filterfalse(unfit.__contains__, names))
     # A node must fit both with and without the pods nominated to it.
     contested = [name for name in names if name in cycle.rivals] if cycle.rivals else ()
     if lost := {name for name in contested if not _fits_with_rivals(cycle, plugins, name)}:
@@ -144,6 +145,15 @@ def _unsatisfied(plugins: list[str], suffix: str = "") -> Verdict:
     return Verdict(UNRESOLVABLE, reason, ",".join(plugins))
 
 
+def _stock_refusals(cycle: Cycle, stock: Stock, names: Sequence[str]) -> dict[str, Verdict]:
+    """The scheduler first tries a node with its nominated pods, so that try gives the reason."""
+    refused = stock.refusals(cycle.pod, names)
+    for name in filter(cycle.rivals.__contains__, names) if cycle.rivals else ():
+        if verdict := stock.refusal_beside(cycle.pod, name, cycle.rivals[name]):
+            refused[name] = verdict
+    return refused
+
+
 def _fits_with_rivals(cycle: Cycle, plugins: Sequence[Plugin], name: str) -> bool:
     rivals = cycle.rivals[name]
     with ExitStack() as supposed:
@@ -154,9 +164,6 @@ def _fits_with_rivals(cycle: Cycle, plugins: Sequence[Plugin], name: str) -> boo
                 supposed.callback(change_pods, cycle, "removepod", rival, name, ours)
             supposed.enter_context(cycle.cluster.suppose(added=[rival.on_node(name)]))
             change_pods(cycle, "addpod", rival, name)
-        if cycle.fit and (unfit := cycle.fit.refusals(cycle.pod, [name])):
-            cycle.rejections |= unfit
-            return False
         passed, failure = _filter(cycle, plugins, [name])
     if failure:
         raise failure

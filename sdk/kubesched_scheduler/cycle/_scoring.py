@@ -41,9 +41,10 @@ def score(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
         _check_range(plugin, scores[plugin.name])
     if cycle.fit and cycle.stock_scores:
         try:
-            scores |= cycle.fit.scores(cycle.pod, names)
+            stock = cycle.fit.scores(cycle.pod, names)
         except ScoreFailed as failure:
             raise CycleFailed(failure.plugin, str(failure)) from failure
+        scores |= {name: given for name, given in stock.items() if name not in scores}
     cycle.scores, cycle.totals = scores, _totals(cycle, scores, names)
     return names
 

@@ -168,6 +168,11 @@ class Cycle:
         """Every node known not to fit. After an error, some are neither this nor feasible."""
         return self.excluded | self.rejections
 
+    @property
+    def undecided(self) -> list[str]:
+        """What a real scheduler would have checked for the pod, and `fit` could not."""
+        return self.fit.undecided(self.pod) if self.fit and (self.feasible or self.refused) else []
+
     def weight(self, plugin: str) -> int:
         stock = self.fit.weights if self.fit and self.stock_scores else {}
         return self.profile.weights.get(plugin) or stock.get(plugin, 1)

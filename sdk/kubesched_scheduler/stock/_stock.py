@@ -11,7 +11,7 @@ from kubesched_scheduler.stock._memos import Memos
 from kubesched_scheduler.stock._objects import Objects
 from kubesched_scheduler.stock._rule import Rule
 from kubesched_scheduler.stock._settings import DEFAULT, Settings
-from kubesched_scheduler.stock._template import candidate_of
+from kubesched_scheduler.stock._template import Candidate, candidate_of
 from kubesched_scheduler.stock.rules import RULES
 
 
@@ -58,26 +58,23 @@ class Stock:
 
     def refusals(self, pod: ApiObject, names: Iterable[str]) -> dict[str, Verdict]:
         """Return the first refusal of each of these nodes that has one."""
+        return self._refusals(candidate_of(pod), list(names), self._filters)
+
+    def refusal_beside(
+        self, pod: ApiObject, node: str, nominated: Iterable[ApiObject]
+    ) -> Verdict | None:
+        """Return a node's refusal when the pods that are nominated to it count as on it.
+
+        As in the scheduler, a plugin that had nothing to check without them is not asked again.
+        """
         self._census.catch_up(self._cluster)
-        candidate, left = candidate_of(pod), list(names)
-        refused: dict[str, Verdict] = {}
+        candidate, added = candidate_of(pod), tuple(each.on_node(node) for each in nominated)
         for rule in self._pre_filters:
-            answer = rule.pre_filter(candidate)
-            if isinstance(answer, Verdict):
-                return dict.fromkeys((*refused, *left), answer)
-            if answer is not None:
-                unlisted = rule.unresolvable(f"node(s) didn't satisfy plugin(s) [{rule.name}]")
-                refused |= {name: unlisted for name in left if name not in answer}
-                left = [name for name in left if name in answer]
-        for rule in self._filters:
-            for check in rule.checks(candidate):
-                verdicts = list(map(check, left))
-                if any(verdicts):
-                    refused.update(compress(zip(left, verdicts, strict=True), verdicts))  # type: ignore[arg-type]
-                    left = list(compress(left, map(not_, verdicts)))
-            if not left:
-                break
-        return refused
+            if isinstance(answer := rule.pre_filter(candidate), Verdict):
+                return answer
+        filters = [rule for rule in self._filters if any(rule.checks(candidate))]
+        with self._cluster.suppose(added=added):
+            return self._refusals(candidate._replace(nominated=added), [node], filters).get(node)
 
     def scores(self, pod: ApiObject, names: Sequence[str]) -> dict[str, dict[str, int]]:
         """Return the scores of these feasible nodes by plugin, normalized and not yet weighted.
@@ -94,3 +91,26 @@ class Stock:
             if given is not None:
                 scores[rule.name] = given
         return scores
+
+    def _refusals(
+        self, candidate: Candidate, left: list[str], filters: list[Rule]
+    ) -> dict[str, Verdict]:
+        self._census.catch_up(self._cluster)
+        refused: dict[str, Verdict] = {}
+        for rule in self._pre_filters:
+            answer = rule.pre_filter(candidate)
+            if isinstance(answer, Verdict):
+                return dict.fromkeys((*refused, *left), answer)
+            if answer is not None:
+                unlisted = rule.unresolvable(f"node(s) didn't satisfy plugin(s) [{rule.name}]")
+                refused |= {name: unlisted for name in left if name not in answer}
+                left = [name for name in left if name in answer]
+        for rule in filters:
+            for check in rule.checks(candidate):
+                verdicts = list(map(check, left))
+                if any(verdicts):
+                    refused.update(compress(zip(left, verdicts, strict=True), verdicts))  # type: ignore[arg-type]
+                    left = list(compress(left, map(not_, verdicts)))
+            if not left:
+                break
+        return refused

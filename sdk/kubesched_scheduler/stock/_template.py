@@ -129,6 +129,8 @@ class Candidate(NamedTuple):
     """Empty unless the pod has an ephemeral volume, whose claim is named after the pod."""
     uid: str
     """Likewise."""
+    nominated: tuple[ApiObject, ...] = ()
+    """The pods that the store supposes on the one node in question, because they are nominated."""
 
 
 _needs = lru_cache(maxsize=1024)(Needs)

@@ -47,8 +47,8 @@ class InterPodAffinity(Rule):
                 counts = self._selected(term.topology_key, term.target)
                 yield self._away_from(term, counts, _ANTI_AFFINITY)
         for term in self._terms_about(pod.template):
-            if term.kind is Kind.REQUIRED_ANTI_AFFINITY:
-                yield self._away_from(term, self._having(term), _THEIR_ANTI_AFFINITY)
+            if term.kind is Kind.REQUIRED_ANTI_AFFINITY and (counts := self._having(term)):
+                yield self._away_from(term, counts, _THEIR_ANTI_AFFINITY)
 
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores | None:
         own = [term for term in terms_of(pod.template) if term.kind is Kind.PREFERRED]

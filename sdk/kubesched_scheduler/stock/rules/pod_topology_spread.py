@@ -19,6 +19,7 @@ from kubesched.v1 import (
     TopologySpreadConstraint,
 )
 from kubesched_host.records import Verdict
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.stock._census import Host
 from kubesched_scheduler.stock._memos import Tally
@@ -32,6 +33,7 @@ _HOSTNAME = "kubernetes.io/hostname"
 _SKEWED = "node(s) didn't match pod topology spread constraints"
 _HARD, _SOFT = "DoNotSchedule", "ScheduleAnyway"
 _UNLABELLED = -1
+_EVERYTHING = Selector(())
 _SYSTEM_DEFAULTS = tuple(
     TopologySpreadConstraint(
         encode(
@@ -63,7 +65,7 @@ class PodTopologySpread(Rule):
 
     def checks(self, pod: Candidate) -> Iterator[Check]:
         for spread in self._spreads(pod.template, _HARD):
-            yield self._check(pod.template, spread)
+            yield self._check(pod.template, spread, pod.nominated)
 
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores | None:
         spreads = self._spreads(pod.template, _SOFT)
@@ -95,13 +97,18 @@ class PodTopologySpread(Rule):
         selector = default_selector(self.objects, pod)
         return [_Spread(rule, selector, keys) for rule in rules] if selector.requirements else []
 
-    def _check(self, pod: Template, spread: _Spread) -> Check:
+    def _check(self, pod: Template, spread: _Spread, nominated: Sequence[ApiObject]) -> Check:
         rule, (scope, domain_of) = spread.rule, self._domains(pod, spread)
         hosts = self.census.hosts
         domains = self.memos.tally((self.name, scope), partial(_once, domain_of), hosts.keys)
         tally = self._tally(pod, spread.selector, scope, domain_of)
-        counts, number = tally.by_domain, len(domains.by_domain)
-        fewest = tally.least if len(counts) == number >= (rule.min_domains or 1) else 0
+        counts, least, number = tally.by_domain, tally.least, len(domains.by_domain)
+        if nominated and spread.selector == _EVERYTHING:
+            # The scheduler does count a nominated pod for an empty selector.
+            least = sum(each.namespace == pod.namespace for each in nominated)
+            home = domain_of(hosts[nominated[0].view.spec.node_name])
+            counts = {} if home is None else {home: least}
+        fewest = least if len(counts) == number >= (rule.min_domains or 1) else 0
         itself = bool(spread.selector and spread.selector.matches(pod.labels))
         most, values = fewest + rule.max_skew - itself, self.memos.label(rule.topology_key)
         unlabelled = self.unresolvable(f"{_SKEWED} (missing required label)")
@@ -152,7 +159,7 @@ class PodTopologySpread(Rule):
         """Return the number of selected pods in each domain."""
         namespace = pod.namespace
         # An empty selector matches the pod itself, but the scheduler counts no other pod for it.
-        if selector is None or not selector.requirements:
+        if selector is None or selector == _EVERYTHING:
             return self.memos.tally("nothing", lambda _: None, tuple)
 
         def count(host: Host) -> tuple[str, int] | None:
