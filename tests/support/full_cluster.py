@@ -62,6 +62,8 @@ def _locate(rng, node):
     labels = node["metadata"]["labels"]
     if rng.random() < 0.85:
         labels |= {ZONE: rng.choice(_ZONES), REGION: rng.choice(("north", "north", "south"))}
+        if rng.random() < 0.7:
+            labels["topology.ebs.csi.aws.com/zone"] = labels[ZONE]
     if rng.random() < 0.07:
         del labels[HOSTNAME]
     if rng.random() < 0.3:
@@ -105,7 +107,7 @@ def _volume(rng, name, nodes):
     )
     spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], **source}
     labels, chance = {}, rng.random()
-    if chance < 0.3 and "awsElasticBlockStore" not in source:
+    if chance < 0.3:
         by_name = {"matchFields": [_in("metadata.name", rng.choice(nodes))]}
         by_zone = {"matchExpressions": [_in(ZONE, *rng.sample(_ZONES, 2))]}
         by_host = {"matchExpressions": [_in(HOSTNAME, *rng.sample(nodes, 4))]}

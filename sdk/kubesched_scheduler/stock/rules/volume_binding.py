@@ -7,6 +7,8 @@ and the storage class cannot make one there.
 
 from collections.abc import Hashable, Iterator
 from functools import partial
+from itertools import filterfalse
+from typing import NamedTuple
 
 from kubesched import Node, Quantity
 from kubesched.helpers import (
@@ -28,6 +30,7 @@ from kubesched_scheduler.stock._claims import (
     volume_name,
     waits_for_pod,
 )
+from kubesched_scheduler.stock._migration import has_migrated, in_tree_kind, migrated_terms
 from kubesched_scheduler.stock._objects import Manifest
 from kubesched_scheduler.stock._rule import Check, Rule
 from kubesched_scheduler.stock._template import Candidate
@@ -43,6 +46,15 @@ _Reach = bytes | None
 """An encoded node selector, or None for every node."""
 
 
+class _Bound(NamedTuple):
+    """Where a bound claim's volume can be used."""
+
+    reach: _Reach
+    plugin: str = ""
+    """For an in-tree volume: on a node that has migrated from this plugin, `migrated` applies."""
+    migrated: _Reach = None
+
+
 class VolumeBinding(Rule):
     def pre_filter(self, pod: Candidate) -> PodVerdict | None:
         claims = list(claims_of(self.objects, pod.template, pod.name))
@@ -55,19 +67,22 @@ class VolumeBinding(Rule):
         return None
 
     def checks(self, pod: Candidate) -> Iterator[Check]:
-        bound: list[_Reach | bool] = []
+        bound: list[_Bound | None] = []
         choices: list[frozenset[_Reach]] = []
         for _, _, claim in claims_of(self.objects, pod.template, pod.name):
             if claim and is_bound(claim):
                 volume = self.objects.get("PersistentVolume", volume_name(claim))
-                bound.append(_reach(volume) if volume else False)
+                bound.append(_bound(volume) if volume else None)
             elif claim and self._waits(claim):
                 if selected := claim["metadata"].get("annotations", {}).get(_SELECTED_NODE):
                     yield partial(self._unless_selected, selected)
                 choices.append(self._choices(claim, provision_only=bool(selected)))
         if bound or choices:
             key = tuple(bound), tuple(choices)
-            yield self.memos.per_site((self.name, key), partial(self._refusal, *key)).__getitem__
+            in_tree = any(each and each.plugin for each in bound)
+            version = self.objects.version("CSINode") if in_tree else None
+            refusal = partial(self._refusal, *key)
+            yield self.memos.per_site((self.name, key, version), refusal).__getitem__
 
     def undecided(self, pod: Candidate) -> Iterator[str]:
         for name, ephemeral, claim in claims_of(self.objects, pod.template, pod.name):
@@ -102,7 +117,7 @@ class VolumeBinding(Rule):
         return frozenset(choices)
 
     def _refusal(
-        self, bound: tuple[_Reach | bool, ...], choices: tuple[frozenset[_Reach], ...], site: Site
+        self, bound: tuple[_Bound | None, ...], choices: tuple[frozenset[_Reach], ...], site: Site
     ) -> Verdict | None:
         # A volume's node affinity sees the node's labels, and not its name.
         node = Node()
@@ -111,11 +126,20 @@ class VolumeBinding(Rule):
         def reaches(reach: _Reach) -> bool:
             return reach is None or matches_node_selector(NodeSelector(reach), node)
 
-        first = next((each for each in bound if isinstance(each, bool) or not reaches(each)), None)
+        def usable(volume: _Bound | None) -> bool:
+            if (
+                volume
+                and volume.plugin
+                and has_migrated(self.objects, site.object.name, volume.plugin)
+            ):
+                return reaches(volume.migrated)
+            return volume is not None and reaches(volume.reach)
+
+        unusable = list(filterfalse(usable, bound))[:1]  # The scheduler stops at the first.
         problems = {
-            _OUT_OF_REACH: isinstance(first, bytes),
+            _OUT_OF_REACH: any(unusable),
             _NO_VOLUME: not all(any(map(reaches, each)) for each in choices),
-            _VOLUME_GONE: first is False,
+            _VOLUME_GONE: None in unusable,
         }
         reason = ", ".join(text for text, found in problems.items() if found)
         return self.unresolvable(reason) if reason else None
@@ -143,6 +167,15 @@ def _problem(pod: Candidate, claim: Claim) -> str | None:
 def _reach(volume: Manifest) -> _Reach:
     required = volume["spec"].get("nodeAffinity", {}).get("required")
     return None if required is None else encode("NodeSelector", required)
+
+
+def _bound(volume: Manifest) -> _Bound:
+    kind = in_tree_kind(volume)
+    if kind and kind.zone_label and (terms := migrated_terms(volume, kind.zone_label)):
+        return _Bound(
+            _reach(volume), kind.plugin, encode("NodeSelector", {"nodeSelectorTerms": terms})
+        )
+    return _Bound(_reach(volume))
 
 
 def _allowed_topologies(storage_class: Manifest) -> _Reach:

@@ -14,20 +14,13 @@ from kubesched_scheduler.stock._claims import (
     volume_name,
     waits_for_pod,
 )
+from kubesched_scheduler.stock._migration import OLD_REGION, OLD_ZONE, REGION, ZONE, ZONE_SEPARATOR
 from kubesched_scheduler.stock._rule import Check, Rule
 from kubesched_scheduler.stock._template import Candidate
 from kubesched_scheduler.stock._verdicts import PodVerdict
 
-_ZONE, _REGION = "topology.kubernetes.io/zone", "topology.kubernetes.io/region"
-_LABELS = {
-    "failure-domain.beta.kubernetes.io/zone": _ZONE,
-    "failure-domain.beta.kubernetes.io/region": _REGION,
-    _ZONE: _ZONE,
-    _REGION: _REGION,
-}
+_LABELS = {OLD_ZONE: ZONE, OLD_REGION: REGION, ZONE: ZONE, REGION: REGION}
 """Each label that counts, and the label that a node may have in its place."""
-_SEPARATOR = "__"
-"""A regional disk lists its zones in one label, with this between them."""
 
 _Places = tuple[tuple[str, frozenset[str]], ...]
 
@@ -63,7 +56,7 @@ class VolumeZone(Rule):
             volume = claim and self.objects.get("PersistentVolume", volume_name(claim))
             labels = volume["metadata"].get("labels", {}) if volume and not ephemeral else {}
             for key in _LABELS:
-                values = frozenset(labels.get(key, "").split(_SEPARATOR))
+                values = frozenset(labels.get(key, "").split(ZONE_SEPARATOR))
                 if "" not in values:
                     yield key, values
 
