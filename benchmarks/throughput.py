@@ -1,45 +1,62 @@
 """Pods a second on the real scheduler with `kubesched serve`, against the same with no extender.
 
-Both have the default plugins and score every node. It needs etcd, kube-apiserver and
-kube-scheduler on PATH.
+The baseline is kube-scheduler with its default plugins and its default sampling of nodes. On both
+sides its limit of 50 requests a second is raised, since that would hide any difference. The
+benchmark needs etcd, kube-apiserver and kube-scheduler on PATH.
 """
 
 import argparse
-import statistics
 import sys
 import tempfile
 import time
+from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 import psutil
 import yaml
 from objects import SPOT_TOLERATION, Manifest, real_node, real_pod
+from report import Report, table
 
 from support.cluster import control_plane
 from support.command import kubesched
 from support.extender import Server
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "bin_packing"
-NODES, PODS, WARM_UP = 1000, 1200, 200
+PLUGIN = Path(__file__).with_name("served")
+SIZES = (1000, 5000)
+PODS, WARM_UP = 1200, 200
 """The scheduler writes its Events late, so a short burst would leave out their cost."""
-WORKLOADS = 20
-"""The pods are replicas of this many, in turn. Those of one workload can share their scores."""
-MIN_RATIO = 0.4
-FAILING_RATIO = 0.15
-"""For --check, with a margin for a noisy machine."""
+APPS = 20
+"""The pods are replicas of this many apps, in turn."""
+BASELINE = "no extender"
+
+
+class Case(NamedTuple):
+    config: str
+    target: float
+    limit: float
+    """For --check: two thirds of the ratio that docs/performance.md gives."""
+
+
+CASES = {"no hints": Case("", 0.35, 0.2), "with a key": Case("keyed", 0.6, 0.25)}
 
 _PODS = "/api/v1/namespaces/default/pods"
 _BOUND = "Successfully bound pod"
+_PROCESSES = {"spawn_main": "Plugin", "kubesched_cli": "Server", "kube-scheduler": "Scheduler"}
+"""By a word of its command line."""
+_OTHERS = "API server and etcd"
+_COLUMNS = (*_PROCESSES.values(), _OTHERS)
 
 
 class Rate(NamedTuple):
     pods: float
     """A second."""
-    cpu: float
-    """Milliseconds for each pod, in every process."""
+    cpu: dict[str, float]
+    """Milliseconds of processor time for each pod, by process."""
 
 
 def node(number: int) -> Manifest:
@@ -53,11 +70,11 @@ def node(number: int) -> Manifest:
     return made
 
 
-def pod(number: int, workload: int) -> Manifest:
+def pod(number: int) -> Manifest:
     made = real_pod()
-    made["metadata"] = {"name": f"web-{number}", "labels": made["metadata"]["labels"]}
+    labels = made["metadata"]["labels"] | {"app": f"app-{number % APPS}"}
+    made["metadata"] = {"name": f"web-{number}", "labels": labels}
     del made["spec"]["nodeName"]
-    made["spec"]["containers"][0]["resources"]["requests"]["memory"] = f"{2**19 - workload}Ki"
     made["spec"]["tolerations"].append(SPOT_TOLERATION)
     return made
 
@@ -67,67 +84,78 @@ def create(cluster: Any, path: str, manifests: list[Manifest]) -> None:
         list(pool.map(lambda each: cluster.request("POST", path, each), manifests))
 
 
-def cpu_seconds() -> float:
-    return sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True))
+def cpu_seconds() -> Counter[str]:
+    used: Counter[str] = Counter()
+    for process in psutil.Process().children(recursive=True):
+        command = " ".join(process.cmdline())
+        name = next((name for word, name in _PROCESSES.items() if word in command), _OTHERS)
+        used[name] += sum(process.cpu_times()[:2])
+    return used
 
 
-def measure(cluster: Any, plugin: Path | None, workloads: int = WORKLOADS) -> Rate:
+def measure(cluster: Any, case: Case | None) -> Rate:
     cluster.request("DELETE", f"{_PODS}?gracePeriodSeconds=0")
-    create(cluster, _PODS, [pod(number, number % workloads) for number in range(PODS)])
+    create(cluster, _PODS, [pod(number) for number in range(PODS)])
     with ExitStack() as stack:
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
-            "percentageOfNodesToScore": 100,
         }
-        if plugin:
-            flags = f"--kubeconfig={cluster.kubeconfig()}", "--timeout=0"
-            server = stack.enter_context(Server(cluster.folder / "serve.log", plugin, *flags))
+        if case:
+            flags = f"--kubeconfig={cluster.kubeconfig()}", f"--guest-config={case.config}"
+            server = stack.enter_context(Server(cluster.folder / "serve.log", PLUGIN, *flags))
             server.wait_until_ready()
-            config = yaml.safe_load(kubesched("config", plugin, f"--extender={server.url}").out)
+            config = yaml.safe_load(kubesched("config", PLUGIN, f"--extender={server.url}").out)
         scheduler = stack.enter_context(cluster.scheduler(config, verbosity=2))
 
-        def reach(count: int) -> tuple[int, float, float]:
+        def reach(count: int) -> tuple[int, float, Counter[str]]:
             scheduler.wait_for(lambda: scheduler.output().count(_BOUND) >= count, "the pods")
             return scheduler.output().count(_BOUND), time.perf_counter(), cpu_seconds()
 
-        pods, seconds, cpu = (b - a for a, b in zip(reach(WARM_UP), reach(PODS), strict=True))
+        (first, began, before), (last, ended, after) = reach(WARM_UP), reach(PODS)
         # The scheduler ignores a failure to score, which would make for a fine rate.
-        if plugin and server.metric("kubesched_requests_total", verb="score", outcome="ok") < PODS:
+        if case and server.metric("kubesched_requests_total", verb="score", outcome="ok") < PODS:
             sys.exit(f"the plugin did not score every pod:\n{server.log()[-2000:]}")
-    return Rate(pods / seconds, 1000 * cpu / pods)
+    pods = last - first
+    cpu = {name: 1000 * (after[name] - before[name]) / pods for name in _COLUMNS}
+    return Rate(pods / (ended - began), cpu)
 
 
-def main() -> int:
+def rows(nodes: int, rounds: list[dict[str, Rate]], report: Report) -> Iterator[list[str]]:
+    for name in (BASELINE, *CASES):
+        rates = [each[name] for each in rounds]
+        cells = [name, f"{median(rate.pods for rate in rates):.0f}"]
+        cells += [f"{median(rate.cpu[column] for rate in rates):.1f}" for column in _COLUMNS]
+        if case := CASES.get(name):
+            ratios = [each[name].pods / each[BASELINE].pods for each in rounds]
+            title, ratio = f"{name}, {nodes} nodes", median(ratios)
+            cells.append(report.at_least(title, ratio, case.target))
+            cells.append(f"{min(ratios):.2f} to {max(ratios):.2f}")
+            cells.append(report.limit(title, ratio, case.limit, least=True))
+        yield cells
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="exit 1 if far below the target")
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
-    print(
-        f"{EXAMPLE.name} from source, {NODES:,} nodes, {PODS} pods of {WORKLOADS} sizes", flush=True
-    )
-    ratios: dict[str, list[float]] = {"served": [], "no two alike": []}
+    parser.add_argument("--check", action="store_true", help="exit 1 if a ratio is past its limit")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--nodes", type=int, nargs="+", default=SIZES)
+    args, report, made = parser.parse_args(), Report(), 0
     with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
-        create(cluster, "/api/v1/nodes", [node(number) for number in range(NODES)])
-        for _ in range(args.rounds):
-            rates = {
-                "served": measure(cluster, EXAMPLE),
-                "no extender": measure(cluster, None),
-                "no two alike": measure(cluster, EXAMPLE, PODS),
-            }
-            for name, rate in rates.items():
-                print(
-                    f"  {name:13}{rate.pods:6.1f} pods/s{rate.cpu:6.1f} ms of CPU each", flush=True
-                )
-            for name, found in ratios.items():
-                found.append(rates[name].pods / rates["no extender"].pods)
-    for name, found in ratios.items():
-        spread = f"{statistics.median(found):.2f} ({min(found):.2f} to {max(found):.2f})"
-        print(f"  {name} / no extender {spread}")
-    ratio = statistics.median(ratios["served"])
-    print(f"  served, at least {MIN_RATIO}: {'ok' if ratio >= MIN_RATIO else 'MISSED'}")
-    return int(args.check and ratio < FAILING_RATIO)
+        for nodes in sorted(args.nodes):
+            create(cluster, "/api/v1/nodes", [node(number) for number in range(made, nodes)])
+            made = nodes
+            rounds = [
+                {name: measure(cluster, CASES.get(name)) for name in (BASELINE, *CASES)}
+                for _ in range(args.rounds)
+            ]
+            title = f"{nodes:,} nodes, {PODS:,} pods of {APPS} apps"
+            cpu = (f"{column}, ms a pod" for column in _COLUMNS)
+            header = "", "Pods a second", *cpu, f"Over {BASELINE}", "Range", "Limit"
+            load = f"load average {psutil.getloadavg()[0]:.1f} on {psutil.cpu_count()} cores"
+            table(f"{title}; {load}", header, rows(nodes, rounds, report))
+    report.finish(check=args.check)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

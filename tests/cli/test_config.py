@@ -117,7 +117,7 @@ BINDS = {"filterVerb": "filter", "bindVerb": "bind", "httpTimeout": "10s"}
 def test_a_plugin_gets_only_what_it_needs(tmp_path, interfaces, watches, flags, expected):
     config = for_extender(plugin_file(tmp_path, interfaces, watches), *flags.split())
     assert config["extenders"] == [{"urlPrefix": URL, "nodeCacheCapable": True, **expected}]
-    assert config["percentageOfNodesToScore"] == 100
+    assert "percentageOfNodesToScore" not in config
     assert ("plugins" in config["profiles"][0]) == ("weight" in expected)
 
 
@@ -150,8 +150,8 @@ extenders:
 def test_merging_keeps_the_rest_in_proportion_and_can_be_repeated(guest, tmp_path):
     (existing := tmp_path / "scheduler.yaml").write_text(EXISTING, "utf-8")
     done = kubesched("config", guest, "--extender", URL, "--merge", existing)
-    assert "percentageOfNodesToScore was 30" in done.err
     config = yaml.safe_load(done.out)
+    assert config["percentageOfNodesToScore"] == 30
     assert config["clientConnection"] == {"kubeconfig": "/etc/kubernetes/scheduler.conf"}
     assert [(e["urlPrefix"], e["weight"]) for e in config["extenders"]] == [
         ("http://other", 20),

@@ -164,7 +164,8 @@ def deployed():
     for each in yaml.safe_load_all(kubesched("manifests", HERE / "watching.py", *flags).out):
         metadata, spec = each["metadata"], each.get("spec", {})
         name = f"manifests {each['kind']} {metadata.get('namespace', '')}/{metadata['name']}"
-        yield name
+        if each["kind"] != "ConfigMap":  # Its name has a digest of the configuration.
+            yield name
         # The API server refuses a change to either field.
         for fixed in filter(None, (each.get("roleRef"), spec.get("selector"))):
             yield f"{name} {json.dumps(fixed, sort_keys=True)}"

@@ -90,11 +90,12 @@ def test_32_keys_are_kept(plugin, cluster):
 
 def test_old_versions_of_a_node_do_not_pile_up(plugin, cluster):
     cycle = Cycle(Profile.of(plugin), cluster, new())
+    score_nodes(cycle, filter_nodes(cycle))
+    kept = plugin.kept.results(*cycle.score_keys.values(), cluster).scores
     for number in range(50):
         cluster.put(node("a", {"number": str(number)}))
         score_nodes(cycle, filter_nodes(cycle))
-    (key,) = cycle.score_keys.values()
-    assert 3 <= len(plugin.kept_scores(key, cluster)) <= 9
+        assert 3 <= len(kept) <= 9
 
 
 def test_a_traced_cycle_scores_every_node_and_refuses_a_key_that_leaves_something_out(

@@ -15,6 +15,10 @@ ONE, OPTIONAL, POINTER, REPEATED, MAPPING = range(5)
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _ENTRY_KEY, _ENTRY_VALUE = 1, 2
+_KEY_TAG = _ENTRY_KEY << 3 | _DELIMITED
+_ABSENT = object()
+_MOST_FOUND = 256
+"""A map that a plugin keeps may be asked for any number of keys that it lacks."""
 _CORRUPT = "corrupt protobuf message"
 
 
@@ -109,27 +113,35 @@ class Field:
 
 
 class Map(Mapping[str, Any]):
-    """A map field. A lookup scans the bytes; anything else decodes every entry, once."""
+    """A map field. A key's first lookup scans the bytes; iterating decodes every entry, once."""
 
-    __slots__ = ("_all", "_data", "_dict", "_field")
+    __slots__ = ("_all", "_data", "_dict", "_field", "_found")
 
     def __init__(self, field: Field, data: bytes) -> None:
         self._field, self._data = field, data
         self._all: tuple[tuple[str, Any], ...] | None = None
         self._dict: dict[str, Any] | None = None
+        self._found: dict[str, Any] = {}
+        """The value of each key that has been looked up, or _ABSENT."""
 
     def get(self, key: object, default: Any = None, /) -> Any:
-        entry = self._find(key)
-        return default if entry is None else self._value(entry)
+        try:
+            value = self._found[key]  # type: ignore[index]
+        except (KeyError, TypeError):
+            value = self._find(key)
+        return default if value is _ABSENT else value
 
     def __getitem__(self, key: str) -> Any:
-        entry = self._find(key)
-        if entry is None:
+        try:
+            value = self._found[key]
+        except (KeyError, TypeError):
+            value = self._find(key)
+        if value is _ABSENT:
             raise KeyError(key)
-        return self._value(entry)
+        return value
 
     def __contains__(self, key: object) -> bool:
-        return self._find(key) is not None
+        return self.get(key, _ABSENT) is not _ABSENT
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._decoded())
@@ -169,14 +181,22 @@ class Map(Mapping[str, Any]):
 
     def _entries(self) -> Iterator[tuple[bytes, bytes]]:
         for entry in _values(self._data, self._field._number, _DELIMITED):
-            yield next(_values(entry, _ENTRY_KEY, _DELIMITED), b""), entry
+            # Nearly every entry starts with a key of under 128 bytes.
+            if len(entry) > 1 and entry[0] == _KEY_TAG and entry[1] < min(0x80, len(entry) - 1):
+                yield entry[2 : 2 + entry[1]], entry
+            else:
+                yield next(_values(entry, _ENTRY_KEY, _DELIMITED), b""), entry
 
-    def _find(self, key: Any) -> bytes | None:
+    def _find(self, key: Any) -> Any:
         try:
             wanted = str.encode(key)
         except (TypeError, UnicodeError):  # Not text, so not a key.
-            return None
-        return next((entry for name, entry in self._entries() if name == wanted), None)
+            return _ABSENT
+        entry = next((entry for name, entry in self._entries() if name == wanted), None)
+        value = _ABSENT if entry is None else self._value(entry)
+        if len(self._found) < _MOST_FOUND:
+            self._found[key] = value
+        return value
 
     def _value(self, entry: bytes) -> Any:
         field = self._field

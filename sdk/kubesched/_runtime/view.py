@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 from kubesched._objects.frozen import frozen_json
 from kubesched._objects.message import BYTES, Message, message, repeated
 from kubesched._objects.quantity import Quantity
-from kubesched._objects.types import Pod
+from kubesched._objects.types import Node, Pod
 from kubesched._runtime.host import encodable
 from kubesched._runtime.watches import NODES, PODS, Watch, declaration
 
@@ -23,6 +23,8 @@ _NAME = "[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _LABEL = "[A-Za-z0-9](?:[-A-Za-z0-9]*[A-Za-z0-9])?"
 _ANNOTATION_KEY = rf"(?:(?=[^/]{{1,253}}/){_LABEL}(?:\.{_LABEL})*/)?{_NAME}"
 _ANNOTATION_BYTES = 256 * 2**10
+_MOST_NODES = 10_000
+"""Twice the largest cluster that Kubernetes supports."""
 _NONE = Quantity(0)
 
 
@@ -108,6 +110,7 @@ class View:
         self._objects = {kind: Objects(host, kind, self._require_hook) for kind in kinds}
         self._memos: dict[str, tuple[bytes, dict[object, Any]]] = {}
         self._most_memos = 0
+        self._nodes: dict[str, Node] = {}
         self._pending: tuple[bytes | None, Mapping[str, Pod]] = None, {}
         self.image_reads = 0
         """Grows each time that a node's `image_states` are fetched."""
@@ -124,6 +127,18 @@ class View:
             self._most_memos = 2 * len(present)
         found = self._memos[name] = self._host.node_version(name), {}
         return found[1]
+
+    def node(self, name: str, data: bytes) -> Node:
+        """Return a view of a node's bytes, with the fields that earlier cycles have decoded.
+
+        Only a native host gives the same bytes object again for a node that has not changed.
+        """
+        node = self._nodes.get(name)
+        if node is None or node._data is not data:
+            if len(self._nodes) >= _MOST_NODES:
+                self._nodes.clear()
+            node = self._nodes[name] = Node(data)
+        return node
 
     def compute(self, memo: dict[object, Any], function: Callable[[Any], T], info: object) -> T:
         """Return `function(info)` for a node's memo that lacks the value, and keep it there.

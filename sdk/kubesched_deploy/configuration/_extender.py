@@ -78,16 +78,17 @@ def add_extender(config: Config, extender: Extender, needs: Needs, warn: Warn) -
     if needs.binds:
         wait = math.ceil(extender.permit_timeout) if needs.waits else 0
         entry["httpTimeout"] = f"{wait + _MARGIN}s"
-    _add(config, extender, entry, warn)
+    _add(config, extender, entry)
 
 
 def add_unwatched_extender(config: Config, extender: Extender, warn: Warn) -> None:
     warn(_UNWATCHED)
     verbs = {"filterVerb": "filter", "prioritizeVerb": "prioritize"}
-    _add(config, extender, verbs | {"weight": extender.weight, "nodeCacheCapable": False}, warn)
+    _add(config, extender, verbs | {"weight": extender.weight, "nodeCacheCapable": False})
+    _try_every_node(config, warn)
 
 
-def _add(config: Config, extender: Extender, fields: Config, warn: Warn) -> None:
+def _add(config: Config, extender: Extender, fields: Config) -> None:
     url = extender.url.rstrip("/")
     entry: Config = {"urlPrefix": url, **fields}
     if extender.ignorable:
@@ -106,7 +107,6 @@ def _add(config: Config, extender: Extender, fields: Config, warn: Warn) -> None
     others = [e for e in config.pop("extenders", ()) if e.get("urlPrefix", "").rstrip("/") != url]
     for other in others:
         _check_beside(other, entry)
-    _try_every_node(config, warn)
     # Last: the server holds a node for each pod that it passes, which a later one could refuse.
     config["extenders"] = [*others, entry]
 
@@ -125,9 +125,9 @@ def _check_beside(other: Config, entry: Config) -> None:
 
 
 def _try_every_node(config: Config, warn: Warn) -> None:
-    """The scheduler takes its sample of nodes before it asks an extender, which may refuse all."""
+    """Turn sampling off. A server without a watch cannot look beyond a sample that it refuses."""
     key = "percentageOfNodesToScore"
     for place in (config, *config["profiles"]):
         if (given := place.pop(key, 100)) not in (0, 100):
-            warn(f"{key} was {given}, and is now 100: an extender must be shown every node")
+            warn(f"{key} was {given}, and is now 100: a server without a watch needs every node")
     config[key] = 100

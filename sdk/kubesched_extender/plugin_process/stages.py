@@ -10,9 +10,11 @@ import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 
 from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process.requests import read_pod
+from kubesched_extender.plugin_process.search import Search
 from kubesched_extender.plugin_process.served_cycle import ServedCycle
 from kubesched_extender.shared.protocol import (
     Answer,
@@ -24,7 +26,7 @@ from kubesched_extender.shared.protocol import (
     priority_list,
 )
 from kubesched_extender.shared.recent import Recent
-from kubesched_extender.shared.stages import Filtered, News, Ready, Stages, Wait
+from kubesched_extender.shared.stages import Filtered, Found, News, Ready, Stages, Wait
 from kubesched_host.records import UNRESOLVABLE, Event, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import (
@@ -62,6 +64,10 @@ class PluginStages(Stages):
     @property
     def has_reservations(self) -> bool:
         return bool(self._reserved)
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.cluster)
 
     def update(
         self, changes: Iterable[tuple[ApiObject, str | None]], settled: Iterable[str]
@@ -121,6 +127,10 @@ class PluginStages(Stages):
             best = max(scores.values())
             feasible = [name for name in feasible if scores[name] == best]
         return Filtered(random.sample(feasible, min(len(feasible), 1)), refused)
+
+    def search(self, uid: str, tried: Sequence[str]) -> Found:
+        cycle, self._current = self._resume(uid), None
+        return self._search.find(cycle, set(tried)) if cycle else Found(worth_retrying=True)
 
     def score(self, verb: Verb, uid: str, pod: bytes, listed: bytes) -> Answer:
         """The answer is encoded here, since its bytes cross to the server faster than a dict."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Coroutine
 from itertools import islice
 
-from kubesched_extender.needs import PODS, Source
+from kubesched_extender.needs import NODES, PODS, Source
 from kubesched_extender.server.holds import Hold
 from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.client import Api
@@ -53,6 +53,11 @@ class Sync(Jobs):
     def behind(self) -> bool:
         """Whether the plugin's process has yet to hear of a whole list."""
         return not self._fed
+
+    @property
+    def nodes(self) -> int:
+        """How many nodes the cluster has."""
+        return self._cache.count(NODES)
 
     @property
     def changes(self) -> int:

@@ -9,6 +9,7 @@ from kubesched_extender.server.kube.claims import read_claim
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.server.placements import bind
 from kubesched_extender.server.recovery import Recovery
+from kubesched_extender.server.sampling import Sampling
 from kubesched_extender.server.sync import Sync
 from kubesched_extender.shared import log, protocol
 from kubesched_extender.shared.ipc import Job
@@ -34,6 +35,7 @@ class Verbs:
         self.verbs += ("bind",) if sync.needs.binds else ()
         self._filtered: Recent[str, PodHeader] = Recent(_REMEMBERED_PODS, _REMEMBERED_BYTES)
         self._recovery = Recovery(sync, api, self._is_ours)
+        self._sampling = Sampling(sync)
         self._stopping = False
 
     @property
@@ -93,7 +95,9 @@ class Verbs:
             filtered = await self._reserve_early(pod, filtered)
         if not filtered.feasible:
             sync.retries.rejected(pod, changes)
+            await self._sampling.refused(pod, len(names))
         else:
+            self._sampling.forget(pod.uid)
             sync.retries.forget(pod.uid)
             if will_bind and not early:
                 sync.hold.expect(pod.uid)
@@ -126,7 +130,9 @@ class Verbs:
     async def _preempt(
         self, pod: PodHeader, victims: dict[str, protocol.Victims], left: asyncio.Future[None]
     ) -> Answer:
-        if self._is_ours(pod):
+        if self._sampling.spares_victims(pod):
+            victims = {}
+        elif self._is_ours(pod):
             await self._take_turn(pod)
             changes = self._sync.changes
             uids = {node: [each.uid for each in its.pods or ()] for node, its in victims.items()}
@@ -134,6 +140,8 @@ class Verbs:
             kept = await self._sync.run(job, lambda: not left.done())
             if not (victims := {node: victims[node] for node in kept}):
                 self._sync.retries.rejected(pod, changes)
+            else:
+                self._sampling.preempting(pod)
         return Answer(protocol.preemption_result(victims))
 
     async def _bind(self, named: PodHeader, node: str, left: asyncio.Future[None]) -> Answer:

@@ -25,6 +25,9 @@ BOUND = b'{"Error":""}'
 
 MAX_PRIORITY = 10
 
+RETRIED = "kubesched.io/Retried"
+"""The type of the pod condition that the server sets to have a pod tried again."""
+
 ABANDONED = "the scheduler stopped waiting for the answer; if this repeats, raise its httpTimeout"
 
 
@@ -130,6 +133,7 @@ class _Condition(msgspec.Struct):
 
 class _Status(msgspec.Struct, rename="camel"):
     conditions: list[_Condition] | None = None
+    nominated_node_name: str = ""
 
 
 class _Object(msgspec.Struct):
@@ -154,6 +158,9 @@ class PodHeader(NamedTuple):
     version: str = ""
     unschedulable: bool = False
     """Whether the scheduler has tried it, and found no node."""
+    nominated: str = ""
+    retry_note: str = ""
+    """The message of the condition by which the server last retried it."""
 
     @classmethod
     def of(cls, raw: bytes | Raw) -> Self:
@@ -168,7 +175,8 @@ class PodHeader(NamedTuple):
         placed = spec.scheduler_name, spec.node_name, claims
         conditions = {each.type: each for each in pod.status.conditions or ()}
         unschedulable = conditions.get("PodScheduled", _Condition()).reason == "Unschedulable"
-        return cls(*named, *placed, bytes(raw), metadata.resource_version, unschedulable)
+        tried = pod.status.nominated_node_name, conditions.get(RETRIED, _Condition()).message
+        return cls(*named, *placed, bytes(raw), metadata.resource_version, unschedulable, *tried)
 
     @property
     def address(self) -> str:

@@ -18,6 +18,13 @@ class Filtered(NamedTuple):
     refused: dict[str, Verdict]
 
 
+class Found(NamedTuple):
+    node: str = ""
+    """A node outside the sample that passes the plugin's filter and the stock filters."""
+    worth_retrying: bool = False
+    """Whether another sample could help the pod, if only by preemption."""
+
+
 class Wait(NamedTuple):
     seconds: float
     expired: str
@@ -51,6 +58,9 @@ class Stages(Protocol):
 
     def choose(self, pod: bytes, names: Sequence[str]) -> Filtered:
         """Filter, and pass only one node, which has the plugin's best score."""
+
+    def search(self, uid: str, tried: Sequence[str]) -> Found:
+        """Filter the nodes that the pod's last `filter` was not given, until one fits."""
 
     def score(self, verb: Verb, uid: str, pod: bytes, listed: bytes) -> Answer:
         """Score the nodes of a JSON list, and return the encoded answer for the scheduler."""

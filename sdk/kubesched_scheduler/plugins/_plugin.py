@@ -3,20 +3,20 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Self
 
 from kubesched._errors import PluginError
 from kubesched._runtime.hooks import ALL_HOOKS, points_of
-from kubesched._runtime.watches import NODES, PODS
 from kubesched_host import stack
 from kubesched_host.guests import Fault, Guest, Instance
 from kubesched_host.records import ERROR, INFO, REJECTIONS, SUCCESS, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.plugins._calls import Call
 from kubesched_scheduler.plugins._files import open_guest
+from kubesched_scheduler.plugins._kept import Kept
 from kubesched_scheduler.plugins._native import NativeInstance
 from kubesched_scheduler.plugins._pool import Pool, SharedPool
 from kubesched_scheduler.plugins._view import ViewHost
@@ -24,7 +24,6 @@ from kubesched_scheduler.plugins._view import ViewHost
 _NO_NODES = Cluster()
 _CLOSE_PATIENCE = 1.0
 _NOTHING = nullcontext()
-_MOST_SCORE_KEYS = 32
 
 
 class Plugin:
@@ -59,13 +58,12 @@ class Plugin:
         self._new_host = partial(ViewHost, _NO_NODES, config, severity)
         self._host = self._new_host()
         self._host.explain = explain and guest.ours
-        self._host.watch(guest.watches)
+        self.kept = Kept(guest.watches)
+        self._host.watch(guest.watches, self.kept)
         self._newest: Instance | None = None
         self.closing: Call | None = None
         """The call of a RefreshPlugin's `close`."""
         self._raw_scores: Mapping[str, int] = {}
-        self._kept: Callable[..., dict[bytes, int]] = lru_cache(_MOST_SCORE_KEYS)(lambda *_: {})
-        self._refreshes = 0
         self._lock = threading.Lock()
         self._closed = False
         pool = SharedPool if guest.watches or guest.refresh_interval else Pool
@@ -95,6 +93,12 @@ class Plugin:
         Wrap many calls of a wasm guest in one `stack.run` to save a thread for each.
         """
         call = Call(self.name, export, pod, node, target, nodes, values)
+        if export == "prefilter":
+            self.kept.key, self.kept.unfiltered = None, set()
+        elif export in ("addpod", "removepod"):
+            self.kept.key = None  # The key does not tell of what these hooks do to the state.
+        elif export in ("reserve", "permit") and pod:
+            self._filter_after_all(cluster, pod, [node])
         if export in self._exports:
             if self._is_wasm and not stack.is_deep():
                 stack.run(lambda: self._run(call, cluster))
@@ -122,6 +126,8 @@ class Plugin:
         rejections: dict[str, Verdict] = {}
         if export not in self._exports or not names:
             return dict.fromkeys(names, 0), rejections, None
+        if export == "score":
+            self._filter_after_all(cluster, pod, names)
         host, call = self._host, Call(self.name, export, pod)
         going_on = REJECTIONS if export == "filter" else ()
 
@@ -160,22 +166,13 @@ class Plugin:
             rejections.pop(failed.node, None)
         return values, rejections, failed
 
-    def kept_scores(self, key: bytes, cluster: Cluster) -> dict[bytes, int]:
-        """Return a dict for the scores of pods with this key, by the version of each node.
-
-        It is a new one after a `refresh`, or a change to a watched object that is no pod or node.
-        """
-        others = (each for each in self.guest.watches if each not in (NODES, PODS))
-        versions = (cluster.kind_version(each.api_version, each.kind) for each in others)
-        return self._kept(key, self._refreshes, *versions)
-
     def refresh(self) -> Call:
         """Call a RefreshPlugin's `refresh`, from any thread, while hooks go on.
 
         The start of an instance has done so once. A failure is the call's `unheard_failure`.
         """
         call = self._aside("refresh")
-        self._refreshes += 1
+        self.kept.refreshes += 1
         return call
 
     def register(self) -> Call:
@@ -201,6 +198,12 @@ class Plugin:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _filter_after_all(self, cluster: Cluster, pod: ApiObject, names: Sequence[str]) -> None:
+        """Call `filter` where a kept verdict stood in for it, for the state that it may write."""
+        if self.kept.unfiltered and (skipped := self.kept.unfiltered.intersection(names)):
+            self.kept.unfiltered -= skipped
+            self.call_each("filter", cluster, pod, sorted(skipped), bool)
 
     def _start(self) -> Instance:
         call = self._host.call = Call(self.name, "start")

@@ -9,6 +9,7 @@ from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cluster.wire import listed
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.plugins._calls import Call, SdkHost
+from kubesched_scheduler.plugins._kept import Kept
 
 _ANNOTATING = ("reserve", "permit", "prebind")
 
@@ -19,7 +20,8 @@ class ViewHost(SdkHost):
     cluster: Cluster
     call: Call
 
-    def watch(self, watches: Iterable[Watch]) -> None:
+    def watch(self, watches: Iterable[Watch], kept: Kept) -> None:
+        self._kept = kept
         self._watches: dict[str, list[Watch]] = {}
         for watch in (*watches, NODES):
             self._watches.setdefault(watch.kind, []).append(watch)
@@ -87,10 +89,18 @@ class ViewHost(SdkHost):
 
     def reuse_scores(self, key: str, /) -> bytes:
         self._record("reuse_scores", key)
-        if self.call.export != "prescore":
-            return b"handle.reuse_scores works only in pre_score"
-        self.call.score_key = hashlib.sha256(key.encode()).digest()
+        digest = hashlib.sha256(f"{self.call.export} {key}".encode()).digest()
+        if self.call.export == "prefilter":
+            self._kept.key = digest
+        elif self.call.export == "prescore":
+            self.call.score_key = digest
+        else:
+            return b"handle.reuse_scores works only in pre_score, and reuse_results in pre_filter"
         return b""
+
+    def node_image_states(self, name: str, /) -> bytes:
+        self._kept.reads_images = True
+        return super().node_image_states(name)
 
     def _api_version(self, kind: str) -> str:
         return self._watches[kind][0].api_version

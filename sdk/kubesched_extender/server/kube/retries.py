@@ -15,9 +15,8 @@ from prometheus_client import Counter
 from kubesched_extender.needs import RETRY
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.shared import log
-from kubesched_extender.shared.protocol import PodHeader
+from kubesched_extender.shared.protocol import RETRIED, PodHeader
 
-CONDITION = "kubesched.io/Retried"
 PER_SECOND = 20
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 30.0
 _FORGET_SECONDS = 600
@@ -35,6 +34,8 @@ class _Rejection:
     when: float
     pause: float
     recalled: bool = False
+    nominate: str | None = None
+    """The node to nominate with the retry. An empty name clears the pod's nomination."""
 
 
 class Retries:
@@ -45,11 +46,25 @@ class Retries:
         self._rejections: dict[str, _Rejection] = {}
 
     def rejected(self, pod: PodHeader, changes: int) -> None:
+        last = self._rejections.get(pod.uid)
+        if last and last.changes == _UNKNOWN and not last.recalled:
+            return  # `again` has asked for a retry, which has yet to be sent.
         pause = FIRST_PAUSE
         if (last := self._rejections.pop(pod.uid, None)) and not last.recalled:
             pause = last.pause if last.changes is not None else min(last.pause * 2, LONGEST_PAUSE)
         when = last.when if last and last.changes is not None else time.monotonic()
         self._rejections[pod.uid] = _Rejection(pod._replace(json=b""), changes, when, pause)
+
+    def again(self, pod: PodHeader, *, at_once: bool, nominate: str | None = None) -> None:
+        """Retry a pod that has just been rejected, even if nothing changes."""
+        if rejection := self._rejections.get(pod.uid):
+            rejection.changes, rejection.nominate = _UNKNOWN, nominate
+            if at_once:
+                rejection.when, rejection.pause = 0, FIRST_PAUSE
+
+    def withhold_nomination(self, uid: str) -> None:
+        if rejection := self._rejections.get(uid):
+            rejection.nominate = None
 
     def recall(self, pod: PodHeader) -> None:
         """Retry a pod that an earlier server may have rejected, after this server's own."""
@@ -78,8 +93,15 @@ class Retries:
         rejection.changes, rejection.when = None, time.monotonic()
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         message = f"what the scheduler plugin watches had changed by {now}"
-        condition = {"type": CONDITION, "status": "True", "message": message}
-        patch = {"status": {"conditions": [condition]}}
+        status: dict[str, object] = {}
+        if rejection.nominate is not None:
+            status["nominatedNodeName"] = rejection.nominate or None
+        # The message also says whose the nomination is, so it stays while the nomination does.
+        kept = rejection.nominate is None and is_nominated_by_us(pod)
+        if nominated := pod.nominated if kept else rejection.nominate:
+            message = f"{_nominating(nominated)} at {now}"
+        condition = {"type": RETRIED, "status": "True", "message": message}
+        patch = {"status": status | {"conditions": [condition]}}
         try:
             if await self._api.patch(f"{pod.path}/status", RETRY, pod.uid, patch):
                 self._retried.inc()
@@ -88,3 +110,12 @@ class Retries:
                 rejection.changes = changes
             else:
                 log.warn_once(f"rejected pods cannot be retried: {error}".replace(pod.name, "…"))
+
+
+def is_nominated_by_us(pod: PodHeader) -> bool:
+    """Return whether a retry gave the pod its nomination. The pod says so, even after a restart."""
+    return bool(pod.nominated) and pod.retry_note.startswith(_nominating(pod.nominated))
+
+
+def _nominating(node: str) -> str:
+    return f"the scheduler plugin refused a sample of the nodes, and nominated {node} instead,"

@@ -1,0 +1,87 @@
+"""Gets a pod past a sample of nodes that the plugin has refused.
+
+In a large cluster the scheduler stops looking once enough nodes pass its own filters, and shows an
+extender only those. If the plugin refuses them all, the pod would wait although another node fits.
+So the plugin's process searches the other nodes, and the server nominates one that fits. The
+scheduler tries a pod's nominated node first, with all of its own filters.
+
+The search can be wrong, since it knows no volumes, and knows pods only if the plugin watches them.
+The scheduler then takes its next sample, which starts where the last one ended. So the pod is
+retried without a pause until the samples have gone round the cluster twice, and then more slowly.
+"""
+
+from dataclasses import dataclass, field
+
+from kubesched_extender.server.kube.retries import is_nominated_by_us
+from kubesched_extender.server.sync import Sync
+from kubesched_extender.shared import log
+from kubesched_extender.shared.protocol import PodHeader, RequestFailed
+from kubesched_extender.shared.recent import Recent
+from kubesched_extender.shared.stages import Found, Stages
+
+_SMALLEST_SAMPLE = 100
+_QUICK_LAPS = 2
+_REMEMBERED_PODS = 10_000
+_REMEMBERED_NODES = 100
+
+
+@dataclass
+class _Search:
+    laps: float = 0
+    """How often the pod's refused samples would cover the cluster."""
+    node: str = ""
+    tried: list[str] = field(default_factory=list)
+    """The nominated nodes on which the scheduler did not place the pod."""
+
+
+class Sampling:
+    def __init__(self, sync: Sync) -> None:
+        self._sync = sync
+        self._searches: Recent[str, _Search] = Recent(_REMEMBERED_PODS, 0)
+
+    async def refused(self, pod: PodHeader, shown: int) -> None:
+        """Search the other nodes, if the `shown` nodes that the plugin refused were a sample."""
+        retries, nodes = self._sync.retries, self._sync.nodes
+        ours = is_nominated_by_us(pod)
+        # Any other nomination is a preemption's, and the pod is waiting for its victims to leave.
+        if not is_sample(shown, nodes) or (pod.nominated and not ours):
+            if earlier := self._searches.get(pod.uid):
+                earlier.node = ""
+            return
+        search = self._searches.get(pod.uid) or _Search()
+        self._searches.put(pod.uid, search, 0)
+        if ours:
+            search.tried = [*search.tried[-_REMEMBERED_NODES:], pod.nominated]
+        try:
+            found = await self._sync.ask(Stages.search, pod.uid, search.tried)
+        except RequestFailed as failure:
+            log.write("error", "the search beyond a sample failed", pod=pod.address, error=failure)
+            found = Found(worth_retrying=True)
+        quick = search.laps < _QUICK_LAPS
+        search.laps += shown / nodes
+        search.node = found.node
+        if found.node or ours:
+            retries.again(pod, at_once=quick, nominate=found.node)
+        elif found.worth_retrying and quick:
+            retries.again(pod, at_once=True)
+
+    def spares_victims(self, pod: PodHeader) -> bool:
+        """Return whether preemption should wait, because a node may fit the pod as it is."""
+        search = self._searches.get(pod.uid)
+        if not (search and search.node) or search.node in search.tried:
+            return False
+        return search.laps < _QUICK_LAPS or not search.tried
+
+    def preempting(self, pod: PodHeader) -> None:
+        """Call off a nomination not yet sent, which would replace the one that preemption makes."""
+        if self._searches.get(pod.uid):
+            self._sync.retries.withhold_nomination(pod.uid)
+
+    def forget(self, uid: str) -> None:
+        self._searches.forget(uid)
+
+
+def is_sample(shown: int, nodes: int) -> bool:
+    """Return whether some `percentageOfNodesToScore` makes a sample of this size."""
+    sizes = (max(_SMALLEST_SAMPLE, nodes * percent // 100) for percent in range(1, 100))
+    return shown < nodes and shown in sizes
