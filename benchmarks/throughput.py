@@ -9,7 +9,6 @@ import argparse
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -84,8 +83,8 @@ def create(cluster: Any, path: str, manifests: list[Manifest]) -> None:
         list(pool.map(lambda each: cluster.request("POST", path, each), manifests))
 
 
-def cpu_seconds() -> Counter[str]:
-    used: Counter[str] = Counter()
+def cpu_seconds() -> dict[str, float]:
+    used = dict.fromkeys(_COLUMNS, 0.0)
     for process in psutil.Process().children(recursive=True):
         command = " ".join(process.cmdline())
         name = next((name for word, name in _PROCESSES.items() if word in command), _OTHERS)
@@ -108,7 +107,7 @@ def measure(cluster: Any, case: Case | None) -> Rate:
             config = yaml.safe_load(kubesched("config", PLUGIN, f"--extender={server.url}").out)
         scheduler = stack.enter_context(cluster.scheduler(config, verbosity=2))
 
-        def reach(count: int) -> tuple[int, float, Counter[str]]:
+        def reach(count: int) -> tuple[int, float, dict[str, float]]:
             scheduler.wait_for(lambda: scheduler.output().count(_BOUND) >= count, "the pods")
             return scheduler.output().count(_BOUND), time.perf_counter(), cpu_seconds()
 

@@ -41,7 +41,9 @@ def test_a_node_beyond_the_sample_is_nominated_and_then_another(tmp_path):
             api.put("Node", node(name, zone="a") | ROOM)
         taints = {"spec": {"taints": [{"key": "k", "effect": "NoSchedule"}]}}
         api.put("Node", node("tainted", zone="a") | ROOM | taints)
-        with Server(tmp_path / "log", LIMITED, api.kubeconfig(tmp_path), "--timeout=60") as server:
+        flags = api.kubeconfig(tmp_path), "--timeout=60"
+        patient = {"sampling._PREEMPTION_SECONDS": 3600}
+        with Server(tmp_path / "log", LIMITED, *flags, constants=patient) as server:
             server.wait_until_ready()
             picky = pod(zone="a")
             first = refuse(picky)
@@ -55,6 +57,7 @@ def test_a_node_beyond_the_sample_is_nominated_and_then_another(tmp_path):
             until(lambda: server.watched("Node") == 101)
             assert refuse(picky | {"status": second})["nominatedNodeName"] is None
             assert preemptible(picky) == ["tainted"]
+            assert preemptible(picky) == [], "a second preemption came before the first could show"
 
             # A preemption's nomination stays.
             preempting = pod("preempting", zone="a") | {"status": {"nominatedNodeName": "n1"}}

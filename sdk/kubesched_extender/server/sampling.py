@@ -10,6 +10,7 @@ The scheduler then takes its next sample, which starts where the last one ended.
 retried without a pause until the samples have gone round the cluster twice, and then more slowly.
 """
 
+import time
 from dataclasses import dataclass, field
 
 from kubesched_extender.server.kube.retries import is_nominated_by_us
@@ -21,6 +22,7 @@ from kubesched_extender.shared.stages import Found, Stages
 
 _SMALLEST_SAMPLE = 100
 _QUICK_LAPS = 2
+_PREEMPTION_SECONDS = 5
 _REMEMBERED_PODS = 10_000
 _REMEMBERED_NODES = 100
 
@@ -30,6 +32,8 @@ class _Search:
     laps: float = 0
     """How often the pod's refused samples would cover the cluster."""
     node: str = ""
+    preempting_until: float = 0
+    """By `time.monotonic`: until when a preemption for the pod may not yet show in the cluster."""
     tried: list[str] = field(default_factory=list)
     """The nominated nodes on which the scheduler did not place the pod."""
 
@@ -50,6 +54,9 @@ class Sampling:
             return
         search = self._searches.get(pod.uid) or _Search()
         self._searches.put(pod.uid, search, 0)
+        if time.monotonic() < search.preempting_until:
+            retries.again(pod, at_once=False)
+            return
         if ours:
             search.tried = [*search.tried[-_REMEMBERED_NODES:], pod.nominated]
         try:
@@ -66,15 +73,22 @@ class Sampling:
             retries.again(pod, at_once=True)
 
     def spares_victims(self, pod: PodHeader) -> bool:
-        """Return whether preemption should wait, because a node may fit the pod as it is."""
-        search = self._searches.get(pod.uid)
-        if not (search and search.node) or search.node in search.tried:
-            return False
-        return search.laps < _QUICK_LAPS or not search.tried
+        """Return whether preemption should wait, because the pod may need no more victims."""
+        search = self._searches.get(pod.uid) or _Search()
+        if time.monotonic() < search.preempting_until:
+            self._sync.retries.again(pod, at_once=False)
+            return True
+        untried = bool(search.node) and search.node not in search.tried
+        return untried and (search.laps < _QUICK_LAPS or not search.tried)
 
     def preempting(self, pod: PodHeader) -> None:
-        """Call off a nomination not yet sent, which would replace the one that preemption makes."""
-        if self._searches.get(pod.uid):
+        """Note that the scheduler is about to evict pods for this one, and to nominate a node.
+
+        The scheduler often tries the pod again before it sees its own evictions. With the same
+        nodes it would choose the same victims, but in another sample it would choose more.
+        """
+        if search := self._searches.get(pod.uid):
+            search.preempting_until = time.monotonic() + _PREEMPTION_SECONDS
             self._sync.retries.withhold_nomination(pod.uid)
 
     def forget(self, uid: str) -> None:
