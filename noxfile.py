@@ -176,6 +176,13 @@ def gpu_trace(session: nox.Session) -> None:
 
 
 @nox.session
+def helios(session: nox.Session) -> None:
+    """Repeat the batch-queue paper on the trace in a folder: `-- FOLDER [--plot FILE]`."""
+    install(session)
+    benchmark(session, "helios")
+
+
+@nox.session
 def generate(session: nox.Session) -> None:
     """Write the generated files again: the scanner, the schema and the types. Needs Go."""
     install(session, "scanner", "lint")

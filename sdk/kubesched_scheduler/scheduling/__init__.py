@@ -7,7 +7,7 @@ the server's planner drive it directly. `schedule` drives it over a fixed list o
 from kubesched_scheduler.cycle import Eviction
 from kubesched_scheduler.scheduling._batch import schedule
 from kubesched_scheduler.scheduling._budgets import BUDGETS
-from kubesched_scheduler.scheduling._core import Core
+from kubesched_scheduler.scheduling._core import Core, reason_to_skip
 from kubesched_scheduler.scheduling._jobs import AFTER_A_FAILURE, QUEUE_HOOKS, Entry, Job
 from kubesched_scheduler.scheduling._planner import EvictionPlan, chosen, release
 from kubesched_scheduler.scheduling._scheduler import Departure, Scheduler
@@ -26,6 +26,7 @@ __all__ = [
     "Scheduler",
     "Waits",
     "chosen",
+    "reason_to_skip",
     "release",
     "schedule",
 ]

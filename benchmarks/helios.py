@@ -1,0 +1,118 @@
+"""Reproduces Table 3 of Hu et al. (SC 2021) with `kubesched simulate` and examples/batch_queues.
+
+The example's README has the method, and says where the trace is from. Exits with 1 if a figure is
+not the published one, or if a run is past its limit of memory or scales worse than its limit.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from helios_trace import DAY, EXAMPLE, JOBS, POOLS, Job, read, write
+from report import Report, table
+
+PUBLISHED = {"fifo": (64_702, 52_933, 15_336), "shortest": (21_095, 9_325, 8_353)}
+"""Mean completion time, mean wait, and jobs that waited. The paper drops the decimals."""
+MOST_SECONDS, MOST_MEGABYTES = 60, 500
+REPEATS, MOST_GROWTH = 10, 12
+TRACE_DAYS = 26
+
+
+class Result(NamedTuple):
+    figures: tuple[float, float, int]
+    seconds: float
+    megabytes: float
+
+
+def command(files: Sequence[str], *orders: str) -> list[str]:
+    configs = [f"--guest-config={json.dumps({'order': order})}" for order in orders]
+    return [sys.executable, "-m", "kubesched_cli", "simulate", str(EXAMPLE), *files, *configs]
+
+
+def simulate(files: Sequence[str], order: str) -> Result:
+    """Run the command as a user would, and measure its whole process."""
+    with subprocess.Popen([*command(files, order), "-o", "json"], stdout=subprocess.PIPE) as child:
+        assert child.stdout
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"kubesched simulate failed with the order {order}")
+    jobs = json.loads(output)["runs"][0]["jobs"]
+    if jobs["finished"] != jobs["total"]:
+        sys.exit(
+            f"with the order {order}, only {jobs['finished']} of {jobs['total']} jobs finished"
+        )
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    figures = jobs["completion"]["mean"], jobs["wait"]["mean"], jobs["waited"]
+    return Result(figures, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
+
+
+def repeated(jobs: Sequence[Job]) -> list[Job]:
+    """Each copy arrives as the last one's arrivals end, so a backlog carries over."""
+    return [
+        job._replace(name=f"{job.name}-r{copy}", arrival=job.arrival + copy * TRACE_DAYS * DAY)
+        for copy in range(REPEATS)
+        for job in jobs
+    ]
+
+
+def compare_with_paper(results: dict[str, Result]) -> bool:
+    rows, same = [], True
+    for order, result in results.items():
+        pairs = list(zip(result.figures, PUBLISHED[order], strict=True))
+        equal = all(int(ours) == paper for ours, paper in pairs)
+        cells = [f"{ours:,.2f}".removesuffix(".00") + f" ({paper:,})" for ours, paper in pairs]
+        rows.append([order, *cells, "yes" if equal else "NO"])
+        same &= equal
+    header = "Order", "Mean completion, s", "Mean wait, s", "Jobs that waited", "As published"
+    table("Table 3, Venus: ours (the paper's)", header, rows)
+    return same
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help=f"holds {JOBS} and {POOLS}")
+    parser.add_argument("--orders", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
+    parser.add_argument("--scaling", action="store_true", help="also run ten times the trace")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the orders together")
+    args = parser.parse_args()
+    pools, jobs = read(parser, args.folder)
+    report = Report()
+    with TemporaryDirectory() as folder:
+        files = write(Path(folder), pools, jobs)
+        results = {order: simulate(files, order) for order in args.orders}
+        same = compare_with_paper(results)
+        costs = [
+            [
+                order,
+                report.at_most(f"{order}, seconds", each.seconds, MOST_SECONDS),
+                f"{each.megabytes:.0f}",
+                report.limit(f"{order}, megabytes", each.megabytes, MOST_MEGABYTES),
+            ]
+            for order, each in results.items()
+        ]
+        table("One run", ("Order", "Processor time, s", "Peak memory, MB", "Limit"), costs)
+        if args.plot:
+            print(flush=True)
+            subprocess.run([*command(files, *args.orders), "--plot", args.plot], check=True)
+        if args.scaling:
+            files, growth = write(Path(folder), pools, repeated(jobs)), []
+            for order, once in results.items():
+                long = simulate(files, order)
+                ratios = long.seconds / once.seconds, long.megabytes / once.megabytes
+                limit = report.limit(f"{order}, growth", max(ratios), MOST_GROWTH)
+                growth.append([order, *(f"{ratio:.1f}" for ratio in ratios), limit])
+            header = "Order", "Times the processor time", "Times the memory", "Limit"
+            table(f"The trace {REPEATS} times over", header, growth)
+    report.finish(check=True)
+    return 0 if same else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

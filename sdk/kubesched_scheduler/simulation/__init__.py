@@ -1,0 +1,40 @@
+"""Replays arriving and finishing pods through the scheduler, on a virtual clock.
+
+`load_trace` reads the input, a `Simulation` runs one policy on it, and `summarize` gives the
+figures of that run. All times are whole milliseconds from the start of the run.
+"""
+
+from kubesched_scheduler.simulation._driver import Simulation
+from kubesched_scheduler.simulation._figures import (
+    Figures,
+    Level,
+    Outcomes,
+    Spread,
+    summarize,
+    summarize_by,
+)
+from kubesched_scheduler.simulation._history import History, Run, Stay
+from kubesched_scheduler.simulation._pods import job_of
+from kubesched_scheduler.simulation._times import SECOND
+from kubesched_scheduler.simulation._trace import Trace, load_trace
+from kubesched_scheduler.simulation._usage import Series, allocation, queue_length
+
+__all__ = [
+    "SECOND",
+    "Figures",
+    "History",
+    "Level",
+    "Outcomes",
+    "Run",
+    "Series",
+    "Simulation",
+    "Spread",
+    "Stay",
+    "Trace",
+    "allocation",
+    "job_of",
+    "load_trace",
+    "queue_length",
+    "summarize",
+    "summarize_by",
+]

@@ -1,0 +1,163 @@
+"""Turns a CSV of jobs into pods. docs/simulate.md describes the columns."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from kubesched._errors import InputError
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.cluster.wire import spliced
+from kubesched_scheduler.manifests import from_manifest, limits
+from kubesched_scheduler.manifests.encoding import encode
+from kubesched_scheduler.manifests.notes import Notes, Progress
+from kubesched_scheduler.manifests.objects import Warn, controller_reference, derived_uid
+from kubesched_scheduler.manifests.problems import hint, quote
+from kubesched_scheduler.manifests.text import Source, open_text
+from kubesched_scheduler.simulation._columns import Column, Job, find_columns
+from kubesched_scheduler.simulation._pods import JOB_LABEL, Timed
+from kubesched_scheduler.simulation._table import Row, Table
+from kubesched_scheduler.simulation._times import DURATION, SECOND, as_annotation
+
+_SUFFIXES = (".csv", ".tsv")
+_METADATA = 1
+_TOTALS = ("total", "totals", "grand total", "sum")
+# The years 2000 to 2050, as spreadsheets number their days.
+_SERIAL_DATES = range(36_526 * SECOND, 54_789 * SECOND)
+
+
+def is_table(path: Source) -> bool:
+    return Path(path).suffix.lower() in _SUFFIXES
+
+
+def load_jobs(
+    path: Source,
+    nodes: Sequence[ApiObject],
+    objects: Sequence[ApiObject],
+    *,
+    namespace: str | None,
+    warn: Warn,
+    progress: Progress | None,
+) -> list[Timed]:
+    """Return the pods of each row, in order. `objects` may hold the PriorityClasses."""
+    resources = {name for node in nodes for name in node.view.status.allocatable}
+    notes, pods = Notes(progress), list[Timed]()
+    with open_text(path) as text:
+        table = Table(text)
+        maker = _PodMaker(table, find_columns(table, resources, warn), objects, namespace)
+        for row in table:
+            pods += maker.pods(row)
+            notes.tick(f"Read {row.line:,} lines of {table.file}")
+    if not pods:
+        raise InputError(f"{table.file}: no jobs here: add a row below the header for each job")
+    arrivals = [pod.arrival for pod in pods]
+    if all(isinstance(each, int) and each in _SERIAL_DATES for each in arrivals):
+        warn(
+            f"{table.file}: the arrivals are read as seconds, but they look like a spreadsheet's"
+            " numbers for dates; if they are dates, format them as 2025-01-31 09:00:00"
+        )
+    return pods
+
+
+class _PodMaker:
+    def __init__(
+        self,
+        table: Table,
+        columns: list[Column],
+        objects: Sequence[ApiObject],
+        namespace: str | None,
+    ) -> None:
+        self._table, self._columns, self._namespace = table, columns, namespace or "default"
+        self._index = {column.field: column.index for column in columns}
+        self._classes = {x.name: json.loads(x.data) for x in objects if x.kind == "PriorityClass"}
+        self._templates: dict[object, bytes] = {}
+        """Encoded pods by all that a row says of their spec, which most rows share."""
+        self._lines: dict[tuple[str, str], int] = {}
+        """The line that gave each pod, by namespace and name."""
+        self._dated: bool | None = None
+
+    def pods(self, row: Row) -> Iterator[Timed]:
+        job = self._read(row)
+        template, namespace = self._template(row, job), job.namespace or self._namespace
+        job_name = job.job or job.name
+        if job.duration is not None:
+            job.annotations.setdefault(DURATION, as_annotation(job.duration))
+        metadata = {
+            "namespace": namespace,
+            "labels": {JOB_LABEL: job_name} | job.labels,
+            "annotations": job.annotations,
+            "ownerReferences": [controller_reference("Job", job_name, namespace)],
+        }
+        for replica in range(job.replicas):
+            name = metadata["name"] = job.name if job.replicas == 1 else f"{job.name}-{replica}"
+            if (first := self._lines.setdefault((namespace, name), row.line)) != row.line:
+                problem = f"line {first} already has a pod called {quote(name)}: rename one"
+                raise self._error(row, "name", problem)
+            uid = metadata["uid"] = derived_uid({"kind": "Pod", "metadata": metadata})
+            data = spliced(template, _METADATA, encode("ObjectMeta", metadata))
+            yield Timed(ApiObject("Pod", name, namespace, uid, data), job.arrival, job.duration)
+
+    def _read(self, row: Row) -> Job:
+        job = Job()
+        for column in self._columns:
+            if cell := row.cells[column.index]:
+                try:
+                    column.read(self._table, cell, job)
+                except ValueError as error:
+                    raise self._table.error(row, column.index, str(error)) from error
+        if not job.name:
+            raise self._error(row, "name", "this cell is empty: give the job a name")
+        if job.name[0].isupper() and job.name.lower().rstrip(":") in _TOTALS:
+            raise self._error(row, "name", "this looks like a row of totals: remove it")
+        if len(self._lines) + job.replicas > limits.MAX_REPLICAS:
+            raise InputError(
+                f"{self._table.file}:{row.line}: the jobs have more than {limits.MAX_REPLICAS:,}"
+                " pods, which is the limit: simulate a shorter period"
+            )
+        dated = isinstance(job.arrival, datetime)
+        if self._dated not in (None, dated):
+            problem = "some arrivals are dates and some are not: write them all the same way"
+            raise self._error(row, "arrival", problem)
+        self._dated = dated
+        return job
+
+    def _template(self, row: Row, job: Job) -> bytes:
+        key = (
+            *job.resources.items(),
+            None,
+            *job.node_selector.items(),
+            job.priority,
+            job.scheduler,
+        )
+        if key not in self._templates:
+            amounts = {name: amount for name, amount in job.resources.items() if amount != "0"}
+            container = {"name": "main", "image": "job", "resources": {"limits": amounts}}
+            spec = {
+                "containers": [container],
+                "nodeSelector": job.node_selector,
+                "restartPolicy": "Never",
+                "schedulerName": job.scheduler,
+                **self._priority(row, job.priority),
+            }
+            manifest = {"metadata": {"name": "template"}, "spec": spec}
+            self._templates[key] = from_manifest(manifest, "Pod").data
+        return self._templates[key]
+
+    def _priority(self, row: Row, priority: int | str) -> dict[str, object]:
+        if isinstance(priority, int):
+            return {"priority": priority}
+        if (found := self._classes.get(priority)) is None:
+            raise self._error(
+                row,
+                "priority",
+                f"the file of nodes has no PriorityClass {quote(priority)}"
+                f"{hint(priority, self._classes)}: add it there, or write a whole number",
+            )
+        return {
+            "priorityClassName": priority,
+            "priority": found.get("value", 0),
+            "preemptionPolicy": found.get("preemptionPolicy", "PreemptLowerPriority"),
+        }
+
+    def _error(self, row: Row, field: str, problem: str) -> InputError:
+        return self._table.error(row, self._index[field], problem)

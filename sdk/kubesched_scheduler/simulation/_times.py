@@ -1,0 +1,82 @@
+"""Reads lengths of time and dates as people write them.
+
+A simulation counts in whole milliseconds, so that events at one instant compare equal.
+"""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from kubesched_scheduler.manifests.problems import quote
+
+ARRIVAL = "kubesched.io/arrival"
+DURATION = "kubesched.io/duration"
+
+SECOND = 1000
+MAX_YEARS = 100
+
+_UNITS = {"ms": 1, "s": SECOND, "m": 60 * SECOND, "h": 3600 * SECOND, "d": 86400 * SECOND}
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)"
+_SECONDS = re.compile(rf"{_NUMBER}(?:[eE][-+]?\d{{1,3}})?")
+_PART = re.compile(rf"({_NUMBER}) ?(ms|[smhd]) ?")
+# Spreadsheets write 26:30:00, and Slurm writes the same length as 1-02:30:00.
+_CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d")
+_LONGEST_TEXT = 64
+_LENGTHS = "seconds such as 90, a length such as 90s, 1h30m or 2d, or h:mm:ss"
+
+
+def parse_duration(text: str) -> int:
+    """Return a length of time in milliseconds, or raise ValueError with advice for the user."""
+    if (length := _length(text.strip())) is None:
+        raise ValueError(f"{quote(text)} is not a length of time: write {_LENGTHS}")
+    return length
+
+
+def parse_arrival(text: str) -> int | datetime:
+    """Return milliseconds from the start of the run, or a date. A date without a zone is in UTC."""
+    text = text.strip()
+    if _DATE.match(text):
+        try:
+            date = datetime.fromisoformat(text.replace("/", "-"))
+        except ValueError:
+            pass
+        else:
+            if not 1970 <= date.year < 2200:
+                raise ValueError(f"{quote(text)} is out of range: use a year from 1970 to 2199")
+            return date if date.tzinfo else date.replace(tzinfo=UTC)
+    elif (length := _length(text)) is not None:
+        return length
+    raise ValueError(
+        f"{quote(text)} is not a time: write {_LENGTHS}; or a date such as 2025-01-31 09:00:00"
+    )
+
+
+def milliseconds(date: datetime) -> int:
+    """Return a date as milliseconds of Unix time."""
+    return round(date.timestamp() * SECOND)
+
+
+def as_annotation(length: int) -> str:
+    """Write a length of time in seconds, as in `90s`."""
+    return f"{Decimal(length) / SECOND}s"
+
+
+def _length(text: str) -> int | None:
+    if len(text) > _LONGEST_TEXT:
+        return None
+    if _SECONDS.fullmatch(text):
+        parts = [(text, "s")]
+    elif clock := _CLOCK.fullmatch(text):
+        parts = list(zip(clock.groups("0"), "dhms", strict=True))
+    elif text and not _PART.sub("", text):
+        parts = _PART.findall(text)
+    else:
+        return None
+    length = sum(Decimal(number) * _UNITS[unit] for number, unit in parts)
+    if length > MAX_YEARS * 366 * _UNITS["d"]:
+        raise ValueError(
+            f"{quote(text)} is more than {MAX_YEARS} years, which is the limit: a plain number"
+            " counts seconds"
+        )
+    return round(length)
