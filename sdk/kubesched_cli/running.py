@@ -3,13 +3,13 @@
 import argparse
 import math
 import os
-import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from kubesched._errors import InputError, PluginError
@@ -29,13 +29,12 @@ from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.plugins import Call, Plugin, is_source, open_guest
 from kubesched_scheduler.profiles import Configuration, open_configuration
 from kubesched_scheduler.scheduling import schedule
-from kubesched_scheduler.stock import DEFAULT
+from kubesched_scheduler.stock import DEFAULT, is_about_missing_object
 
 PROGRESS_SECONDS = 2.0
 MAX_MESSAGES = 20
 MAX_UNFIT = 5
 
-_NO_SUCH_VOLUME = re.compile(r'available: persistentvolume(claim)? "[^"]*" not found')
 _warn = partial(say, "warning")
 
 
@@ -209,7 +208,8 @@ class _Monitor:
             self._warnings.update(cycle.warnings)
             if cycle.unfit and cycle.status.code == SUCCESS:
                 self._unfit.append(f"{cycle.pod.address} on {cycle.node}: {cycle.unfit}")
-            self._lacking_volumes += bool(_NO_SUCH_VOLUME.search(cycle.status.reason))
+            first_refusal = islice(cycle.rejections.values(), 1)
+            self._lacking_volumes += any(map(is_about_missing_object, first_refusal))
             for failure in cycle.failures:
                 if not (self._statuses_shown and failure == cycle.status.reason):
                     self._failures.setdefault(failure, cycle.pod.address)

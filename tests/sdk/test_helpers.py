@@ -1,6 +1,7 @@
 import pytest
 
 from kubesched import Quantity, helpers
+from kubesched.testing import make_pod
 from support.views import node, pod
 
 
@@ -35,6 +36,33 @@ def test_a_default_counts_for_each_container_that_does_not_name_the_resource():
 def test_pod_level_requests_can_be_left_out():
     whole = pod(containers=[APP], resources={"requests": {"cpu": 2}}, overhead={"cpu": 1})
     assert helpers.pod_requests(whole, pod_level=False) == {"cpu": Quantity("1100m")}
+
+
+def held(name, cpu):
+    return {"name": name, "resources": {"requests": {"cpu": cpu}}}
+
+
+SWAPPING = {"containers": [container(1, name="a"), container(3, name="b")]}
+BEFORE = {"containerStatuses": [held("a", 3), held("b", 1)]}
+WHOLE = {"containers": [APP], "resources": {"requests": {"cpu": 2}}}
+INFEASIBLE = {"conditions": [{"type": "PodResizePending", "reason": "Infeasible"}]}
+
+
+@pytest.mark.parametrize(
+    ("spec", "status", "cpu"),
+    [
+        pytest.param(SWAPPING, BEFORE, 6, id="the sum of each container's greatest size"),
+        pytest.param(SWAPPING, BEFORE | held("", 4), 4, id="from 1.37, the greatest of the sums"),
+        pytest.param(WHOLE, held("", 5), 5, id="a pod that has yet to shrink"),
+        pytest.param(WHOLE, held("", 1) | {"allocatedResources": {"cpu": 3}}, 3, id="allocated"),
+        pytest.param(WHOLE, held("", 1), 2, id="a pod that has yet to grow"),
+        pytest.param(WHOLE, held("", 1) | INFEASIBLE, 1, id="a pod that cannot grow"),
+    ],
+)
+def test_pod_requests_during_a_resize(spec, status, cpu):
+    status = {key: value for key, value in status.items() if key != "name"}
+    resizing = make_pod(spec=spec, status=status)
+    assert helpers.pod_requests(resizing) == {"cpu": Quantity(cpu)}
 
 
 @pytest.mark.parametrize(

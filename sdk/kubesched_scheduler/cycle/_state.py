@@ -10,7 +10,7 @@ from kubesched_host import golang, stack
 from kubesched_host.records import ERROR, SUCCESS, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.plugins import Call, Plugin
-from kubesched_scheduler.stock import DEFAULT, Settings, Stock, reasons
+from kubesched_scheduler.stock import DEFAULT, Settings, Stock
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -227,13 +227,9 @@ class Cycle:
         return call
 
     def check_fit(self, node: str) -> None:
-        """Set `unfit`. A node written by hand often has no resources, which is no reason to."""
-        if self.unapplied and (verdict := self.unapplied.refusals(self.pod, [node]).get(node)):
-            stated = self.cluster.nodes[node].view.status.allocatable
-            texts = reasons(verdict)
-            if verdict.plugin == "NodeResourcesFit":
-                texts = [t for t in texts if stated and (t != "Too many pods" or "pods" in stated)]
-            self.unfit = ", ".join(texts)
+        """Set `unfit` to the reasons for which the stock filters would refuse this node."""
+        if self.unapplied:
+            self.unfit = ", ".join(self.unapplied.objections(self.pod, node))
 
     def fail(self, verdict: Verdict) -> None:
         self.status = verdict

@@ -31,6 +31,15 @@ POINTS = {
 }
 """The extension points that each implements."""
 
+NEED_PREPARING = {
+    ("preFilter", "filter"): (
+        *("NodePorts", "NodeResourcesFit", "VolumeRestrictions", "VolumeBinding"),
+        *("PodTopologySpread", "InterPodAffinity"),
+    ),
+    ("preScore", "score"): ("TaintToleration", "PodTopologySpread", "InterPodAffinity"),
+}
+"""The plugins that fail at the second of these points unless they have run at the first."""
+
 # DynamicResources scores from 1.35 on. Earlier schedulers accept its weight, and do not use it.
 _WEIGHTS = dict(DEFAULT.scores) | {"DynamicResources": 2}
 

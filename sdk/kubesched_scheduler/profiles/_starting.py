@@ -15,7 +15,7 @@ from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import hint, quote
 from kubesched_scheduler.plugins import Plugin, is_source, open_guest
-from kubesched_scheduler.profiles._in_tree import DEFAULT_BINDER, POINTS
+from kubesched_scheduler.profiles._in_tree import DEFAULT_BINDER, NEED_PREPARING, POINTS
 from kubesched_scheduler.profiles._ordering import Order, multi_point, order
 from kubesched_scheduler.profiles._reading import ProfileText, WasmArgs, read_profiles
 from kubesched_scheduler.stock import Settings
@@ -67,7 +67,7 @@ def open_configuration(
                 )
                 plugins[name] = stack.enter_context(plugin)
             configuration.plugins += plugins.values()
-            configuration.profiles[text.scheduler_name] = _profile(text, ordered, plugins)
+            configuration.profiles[text.scheduler_name] = _profile(text, ordered, plugins, warn)
             left_out |= {name for names in ordered.points.values() for name in names} - {*plugins}
         configuration.left_out = [name for name in POINTS if name in left_out - {DEFAULT_BINDER}]
         for name in sorted(left_out - POINTS.keys()):
@@ -79,7 +79,7 @@ def open_configuration(
         yield configuration
 
 
-def _profile(text: ProfileText, ordered: Order, plugins: dict[str, Plugin]) -> Profile:
+def _profile(text: ProfileText, ordered: Order, plugins: dict[str, Plugin], warn: Warn) -> Profile:
     # The default binder never answers Skip, so nothing after it runs. It stands for any in Go.
     binders = list(takewhile(plugins.__contains__, ordered.points["bind"]))
     points = {
@@ -90,6 +90,14 @@ def _profile(text: ProfileText, ordered: Order, plugins: dict[str, Plugin]) -> P
         point: tuple(name for name in names if name in POINTS and name not in plugins)
         for point, names in ordered.points.items()
     }
+    for (first, second), needy in NEED_PREPARING.items():
+        for name in needy:
+            if name in built_in[second] and name not in built_in[first]:
+                problem = (
+                    f"plugin {quote(name)} runs at {second} but not at {first}, so kube-scheduler"
+                    " would fail each pod with an error; enable or disable it at both"
+                )
+                warn(str(text.document.error((*text.path, "plugins", first), problem)))
     stock = Settings(
         pre_filters=built_in["preFilter"],
         filters=built_in["filter"],

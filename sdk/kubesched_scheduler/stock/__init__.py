@@ -8,6 +8,15 @@ and `_memos` keeps a result for each node until that node changes.
 from kubesched_scheduler.stock._objects import KINDS
 from kubesched_scheduler.stock._settings import DEFAULT, Settings
 from kubesched_scheduler.stock._stock import ScoreFailed, Stock
-from kubesched_scheduler.stock._verdicts import is_about_pod, reasons
+from kubesched_scheduler.stock._verdicts import is_about_missing_object, is_about_pod, reasons
 
-__all__ = ["DEFAULT", "KINDS", "ScoreFailed", "Settings", "Stock", "is_about_pod", "reasons"]
+__all__ = [
+    "DEFAULT",
+    "KINDS",
+    "ScoreFailed",
+    "Settings",
+    "Stock",
+    "is_about_missing_object",
+    "is_about_pod",
+    "reasons",
+]

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress
 from operator import not_
 
+from kubesched._errors import InputError
 from kubesched_host.records import Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.stock._census import census_of
@@ -12,6 +13,7 @@ from kubesched_scheduler.stock._objects import Objects
 from kubesched_scheduler.stock._rule import Rule
 from kubesched_scheduler.stock._settings import DEFAULT, Settings
 from kubesched_scheduler.stock._template import Candidate, candidate_of
+from kubesched_scheduler.stock._verdicts import is_about_missing_object, reasons
 from kubesched_scheduler.stock.rules import RULES
 
 
@@ -75,6 +77,25 @@ class Stock:
         filters = [rule for rule in self._filters if any(rule.checks(candidate))]
         with self._cluster.suppose(added=added):
             return self._refusals(candidate._replace(nominated=added), [node], filters).get(node)
+
+    def objections(self, pod: ApiObject, node: str) -> list[str]:
+        """Return the reasons for a node's refusal that are worth a warning.
+
+        Input that was not meant for these rules often leaves out a node's resources or a pod's
+        claims. What the input leaves out, or states in a way that cannot be read, is no objection.
+        """
+        try:
+            verdict = self.refusals(pod, [node]).get(node)
+        except InputError:
+            return []
+        if verdict is None or is_about_missing_object(verdict):
+            return []
+        if verdict.plugin != "NodeResourcesFit":
+            return reasons(verdict)
+        stated = self._census.hosts[node].site.allocatable
+        return [
+            t for t in reasons(verdict) if stated and (t != "Too many pods" or "pods" in stated)
+        ]
 
     def scores(self, pod: ApiObject, names: Sequence[str]) -> dict[str, dict[str, int]]:
         """Return the scores of these feasible nodes by plugin, normalized and not yet weighted.

@@ -16,6 +16,11 @@ def is_about_pod(verdict: Verdict) -> bool:
     return isinstance(verdict, PodVerdict)
 
 
+def is_about_missing_object(verdict: Verdict) -> bool:
+    """Return whether the pod was refused because the store lacks its claim or its volume."""
+    return is_about_pod(verdict) and verdict.reason.endswith('" not found')
+
+
 def reasons(verdict: Verdict) -> list[str]:
     """Return a verdict's reasons, which the scheduler's message about a pod counts one by one."""
     several = verdict.plugin in _WITH_SEVERAL_REASONS

@@ -1,0 +1,41 @@
+"""On random clusters, `--stock` gives what a real kube-scheduler gives, for every pod.
+
+That is the feasible nodes, the reasons for the other nodes, how many of those preemption may try,
+and each plugin's score and the total for each feasible node.
+"""
+
+import pytest
+
+from kubesched_scheduler.profiles._in_tree import NEED_PREPARING
+from support import full_cluster, stage, stock_oracle
+from support.cluster import failure_of
+
+pytestmark = pytest.mark.cluster
+
+
+def check(cluster, folder, scenario):
+    recording = stock_oracle.record(cluster, scenario)
+    assert stock_oracle.replay(recording, folder) == recording["answers"]
+    assert sum(bool(each["totals"]) for each in recording["answers"].values()) >= 5, "too dull"
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_small_clusters(cluster, tmp_path, seed):
+    check(cluster, tmp_path, full_cluster.generate(seed, pods=60))
+
+
+def test_a_cluster_of_more_than_100_nodes(cluster, tmp_path):
+    check(cluster, tmp_path, full_cluster.generate(1000, nodes=120, pods=40))
+
+
+def test_the_plugins_that_we_warn_of_fail_without_their_first_point(cluster):
+    profiles = {
+        f"{name}-{first}".lower(): {"plugins": {first: {"disabled": [{"name": name}]}}}
+        for (first, _), names in NEED_PREPARING.items()
+        for name in names
+    }
+    config = stage.configuration(*({"schedulerName": k, **v} for k, v in profiles.items()))
+    cluster.create_nodes([stage.node("a"), stage.node("b")])
+    with cluster.scheduler(config, verbosity=2) as scheduler:
+        tried = scheduler.schedule([stage.pod(name, schedulerName=name) for name in profiles])
+    assert [name for name, pod in tried.items() if "not found" not in str(failure_of(pod))] == []
