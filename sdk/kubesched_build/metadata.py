@@ -49,6 +49,8 @@ class Metadata:
     watches: tuple[Watch, ...] = field(default=(), kw_only=True)
     guarded: bool = field(default=False, kw_only=True)
     """Whether this is a core module that lower/guards.py made safe from wazero 1.7.2's faults."""
+    stack_top: int = field(default=0, kw_only=True)
+    """Where a core module unpacks its snapshot, or 0 if a host may not do that for it."""
 
     def section(self) -> bytes:
         """Return the encoded section, to append to a core module or a component."""
@@ -77,6 +79,7 @@ def read(binary: bytes) -> Metadata | None:
             contents=Contents.of(fields["contents"]) if fields.get("contents") else None,
             watches=tuple(Watch(*each) for each in fields.get("watches", ())),
             guarded=fields.get("guarded") is True,
+            stack_top=int(fields.get("stack_top", 0)),
         )
     except (ValueError, KeyError, TypeError) as error:
         raise wasm.FormatError(f"its {SECTION} section is damaged; build it again") from error

@@ -12,7 +12,8 @@ import platform
 import shutil
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -30,7 +31,7 @@ class GoHostError(Exception):
 class Processor:
     """How to make the Go host behave as it does on some kind of processor."""
 
-    godebug: str = ""
+    variables: Mapping[str, str] = field(default_factory=dict)
     flags: tuple[str, ...] = ()
     goarch: str = ""
     emulator: tuple[str, ...] = ()
@@ -38,14 +39,15 @@ class Processor:
 
 THIS_PROCESSOR = Processor()
 X86_PROCESSORS = {
-    "avx": Processor(godebug="cpu.fsrm=off"),
+    "avx": Processor({"GODEBUG": "cpu.fsrm=off"}),
     "fsrm": Processor(flags=("-fsrm",)),
-    "no-avx": Processor(godebug="cpu.all=off"),
+    "no-avx": Processor({"GODEBUG": "cpu.all=off"}),
 }
 """One for each path of Go's memmove. The last two paths overwrite a register that wazero uses."""
 PROCESSORS = X86_PROCESSORS if platform.machine() == "x86_64" else {"native": THIS_PROCESSOR}
 """Those that this machine can run at full speed."""
-ARM64 = Processor(goarch="arm64", emulator=("qemu-aarch64-static",))
+ARM64 = Processor({"GOGC": "400"}, goarch="arm64", emulator=("qemu-aarch64-static",))
+"""Emulation is slow, and collecting less garbage shortens wazero's compilation."""
 
 
 @functools.cache
@@ -90,7 +92,7 @@ class GoHost:
             [*processor.emulator, program, *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ({"GODEBUG": processor.godebug} if processor.godebug else {}),
+            env=os.environ | dict(processor.variables),
         )
 
     def __enter__(self):

@@ -78,6 +78,8 @@ class CoreGuest(Guest):
     kind = "core"
 
     module: wasmtime.Module
+    engine: _engine.Kind = "core"
+    """The engine that compiled `module`."""
 
     def __post_init__(self) -> None:
         imports = [(i.module, i.name or "", _type_of(i.type)) for i in self.module.imports]
@@ -98,7 +100,7 @@ class CoreGuest(Guest):
 class _CoreInstance:
     def __init__(self, guest: CoreGuest, host: Host) -> None:
         self._guest = guest
-        self._store = _engine.new_store("core", guest.limits)
+        self._store = _engine.new_store(guest.engine, guest.limits)
         self._context = self._store._context()
         self._deadline = _engine.deadline(guest.limits)
         self._memory = Memory(self._store)

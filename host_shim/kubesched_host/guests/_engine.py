@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import platform
 import threading
 import time
 from functools import cache
@@ -13,7 +14,8 @@ from wasmtime import _ffi as ffi
 from kubesched_host import stack
 from kubesched_host.limits import Limits
 
-Kind = Literal["core", "component"]
+Kind = Literal["core", "quick core", "component"]
+"""A "quick core" engine compiles with Winch, in a fifth of the time, to code that runs slower."""
 
 NO_FINALIZER = ctypes.cast(0, ctypes.CFUNCTYPE(None, ctypes.c_void_p))
 
@@ -31,6 +33,9 @@ _AFTER_WASM_2 = (
     "wasm_wide_arithmetic",
 )
 _TRAP_FRAMES = 5
+_WINCH = 2
+"""A strategy of wasmtime's C API, for which its Python API has no name."""
+_WINCH_IS_TESTED = platform.machine().lower() in ("x86_64", "amd64")
 
 
 @cache
@@ -41,7 +46,9 @@ def engine(kind: Kind) -> wasmtime.Engine:
     config.max_wasm_stack = stack.WASM_STACK
     # Nothing here is async, but wasmtime insists that this is the larger of the two.
     ffi.wasmtime_config_async_stack_size_set(config.ptr(), stack.THREAD_STACK)
-    if kind == "core":
+    if kind == "quick core" and _WINCH_IS_TESTED:
+        ffi.wasmtime_config_strategy_set(config.ptr(), _WINCH)
+    if kind != "component":
         for feature in _AFTER_WASM_2:
             setattr(config, feature, False)
     created = wasmtime.Engine(config)

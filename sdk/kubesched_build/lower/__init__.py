@@ -39,7 +39,9 @@ def lower(
             f"cannot lower the component: {error}\n"
             "Check that componentize-py is the version that kubesched requires (pip check)."
         ) from error
-    return module + replace(described, exports=tuple(exports), guarded=True).section()
+    stack_top = program.stack_pointer.value if program.stack_pointer else 0
+    described = replace(described, exports=tuple(exports), guarded=True, stack_top=stack_top)
+    return module + described.section()
 
 
 def _mark(component: bytes, budget: float) -> str:

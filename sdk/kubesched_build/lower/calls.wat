@@ -26,6 +26,7 @@
 
   (import "guest" "host.None" (global $None (mut i32)))
   (import "guest" "image.restore" (func $restore))
+  (import "guest" "image.notice_preloaded" (func $notice_preloaded))
   (import "guest" "budget.fuel" (global $fuel (mut i32)))
   (import "guest" "budget.flags" (global $flags (mut i32)))
   (import "guest" "budget.TANK" (global $TANK i32))
@@ -162,4 +163,5 @@
     (i32.const 1))
 
   (func $_start (export "_start")
+    (call $notice_preloaded)
     (if (i32.eqz (call $begin)) (then (call $print_reason) (call $proc_exit (i32.const 1))))))

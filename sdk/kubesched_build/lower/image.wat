@@ -17,9 +17,14 @@
     (i32.store (global.get $pages_taken) (i32.add (i32.load (global.get $pages_taken)) (local.get $pages)))
     (i32.shl (local.get $end) (i32.const 16)))
 
+  ;; A new instance's memory is all zeros, unless the host has put the image there: see image.py.
+  (global $in_place (mut i32) (i32.const 0))
+  (func (export "image.notice_preloaded") (global.set $in_place (i32.load (i32.const 0))))
+
   ;; Each block is first copied to address 0, where the stack is now empty.
   (func (export "image.restore")
     (local $at i32) (local $size i32) (local $out i32)
+    (if (global.get $in_place) (then (global.set $in_place (i32.const 0)) (return)))
     (global.set $stack_pointer (local.tee $out (global.get $stack_top)))
     (loop $block
       (memory.init 0 (i32.const 0) (local.get $at) (i32.const 4))

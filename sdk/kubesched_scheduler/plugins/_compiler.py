@@ -11,7 +11,7 @@ import wasmtime
 from wasmtime.component import Component
 
 from kubesched_build import cache
-from kubesched_host.guests._engine import engine
+from kubesched_host.guests._engine import Kind, engine
 
 Compiled = TypeVar("Compiled", wasmtime.Module, Component)
 
@@ -19,9 +19,12 @@ _WORTH_CACHING = 2**16
 _WORTH_MENTIONING = 4 * 2**20
 
 
-def compile_cached(form: type[Compiled], binary: bytes, name: str) -> Compiled:
-    """Raises WasmtimeError if `binary` is invalid. A cache that cannot be used only costs time."""
-    compiler = engine("core" if form is wasmtime.Module else "component")
+def compile_cached(form: type[Compiled], kind: Kind, binary: bytes, name: str) -> Compiled:
+    """Return `binary` as compiled by the engine of that kind, or raise WasmtimeError.
+
+    A cache that cannot be read or written only costs time.
+    """
+    compiler = engine(kind)
 
     @once
     def fresh() -> Compiled:
@@ -30,7 +33,7 @@ def compile_cached(form: type[Compiled], binary: bytes, name: str) -> Compiled:
         return form(compiler, binary)
 
     if len(binary) >= _WORTH_CACHING:
-        key = cache.key(binary, version("wasmtime"), sys.platform, platform.machine())
+        key = cache.key(binary, kind, version("wasmtime"), sys.platform, platform.machine())
         with suppress(OSError):
             path, _ = cache.fetch(f"{key}.cwasm", lambda: bytes(fresh().serialize()))
             try:

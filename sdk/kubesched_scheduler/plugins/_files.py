@@ -15,6 +15,7 @@ from wasmtime.component import Component
 from kubesched._errors import InputError, PluginError
 from kubesched._runtime.hooks import HOOKS, exports_for, implemented
 from kubesched_build import contents, metadata, wasm
+from kubesched_build.lower import image
 from kubesched_build.source import PluginSource, is_source
 from kubesched_host.guests import _component, _engine
 from kubesched_host.guests._base import Fault, Guest
@@ -36,13 +37,19 @@ class Identity(NamedTuple):
     digest: str
 
 
-def open_guest(path: str | os.PathLike[str], limits: Limits = _DEFAULTS) -> Guest:
-    """Open a plugin's source to run natively, a component, or a core module of any SDK."""
+def open_guest(
+    path: str | os.PathLike[str], limits: Limits = _DEFAULTS, *, quick: bool = False
+) -> Guest:
+    """Open a plugin's source to run natively, a component, or a core module of any SDK.
+
+    `quick` suits a short run, such as a test: a core module then compiles and starts much sooner,
+    and its hooks run more slowly.
+    """
     path = Path(path)
     if is_source(path):
         source = PluginSource.find(path)
         return native_guest(_import(source, limits), source.name, limits=limits)
-    return wasm_guest(read_wasm(path), path, limits=limits)
+    return wasm_guest(read_wasm(path), path, limits=limits, quick=quick)
 
 
 def identify(path: str | os.PathLike[str]) -> Identity:
@@ -73,6 +80,8 @@ def wasm_guest(
     source: str | Path,
     exports: Sequence[str] | None = None,
     limits: Limits = _DEFAULTS,
+    *,
+    quick: bool = False,
 ) -> Guest:
     """`source` is the file that was read, or a name. `exports` defaults to all that it offers."""
     origin = str(source)
@@ -82,7 +91,7 @@ def wasm_guest(
         own = built.implemented if built else None
         watches = built.watches if built else ()
         if binary.startswith(wasm.COMPONENT_HEADER):
-            compiled = compile_cached(Component, binary, origin)
+            compiled = compile_cached(Component, "component", binary, origin)
             imports = _component.imports_of(compiled)
             hooks = tuple(exports or (built.exports if built else HOOKS))
             _refuse(origin, _component.interface_problems(compiled, imports))
@@ -95,11 +104,14 @@ def wasm_guest(
         offered = _abi.hooks_of(module)
         hooks = tuple(hook for hook in offered if exports is None or hook in exports)
         _refuse(origin, _abi.mask_problems(hooks))
-        code = compile_cached(wasmtime.Module, binary, origin)
+        kind: _engine.Kind = "quick core" if quick else "core"
+        if quick and built and 0 < built.stack_top < MAX_SIZE:
+            binary = image.preloaded(binary, built.stack_top)
+        code = compile_cached(wasmtime.Module, kind, binary, origin)
         pages = module.memories[0].maximum
         if pages is not None and pages * wasm.PAGE_SIZE <= limits.memory:
             limits = replace(limits, memory=pages * wasm.PAGE_SIZE, memory_built_in=True)
-        return CoreGuest(name, hooks, own, limits, code, watches=watches)
+        return CoreGuest(name, hooks, own, limits, code, kind, watches=watches)
 
 
 def name_of(path: Path, built: metadata.Metadata | None) -> str:
