@@ -34,7 +34,6 @@ _HEAD = """
   (import "k8s.io/scheduler" "result.status_reason" (func $reason (param i32 i32)))
   (import "k8s.io/scheduler" "handle.eventrecorder.eventf" (func $event (param i32 i32)))
   (import "k8s.io/klog" "logs" (func $logs (param i32 i32 i32 i32 i32)))
-  (memory (export "memory") 513)
   (global $name (mut i32) (i32.const 0))
 """
 
@@ -44,9 +43,13 @@ def _data(offset: int, text: str) -> str:
     return f'(data (i32.const {offset}) "{escaped}")'
 
 
-def module(calls: Mapping[str, Sequence[str]]) -> bytes:
-    """Return a guest whose hooks make these calls, which are keys of `_CALLS`."""
-    parts = [_HEAD, _data(0, _MESSAGE), _data(128, _PAIRS), _data(256, _EVENT)]
+def module(calls: Mapping[str, Sequence[str]], pages: int = 513) -> bytes:
+    """Return a guest whose hooks make these calls, which are keys of `_CALLS`.
+
+    The default memory has room for the list of 5,000 nodes.
+    """
+    memory = f'(memory (export "memory") {pages})'
+    parts = [_HEAD, memory, _data(0, _MESSAGE), _data(128, _PAIRS), _data(256, _EVENT)]
     for hook, names in calls.items():
         body, result = " ".join(_CALLS[name] for name in names), HOOKS[hook].result
         parts.append(f'(func (export "{hook}") (result {result}) {body} ({result}.const 0))')

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import chart
+import floor
 import objects
 import rows
 from report import Report, table
@@ -26,13 +27,17 @@ from kubesched_deploy.control_plane import require
 from support import stage
 from support.cluster import control_plane
 
-NO_PLUGIN, TINYGO, PYTHON, KEEPING = "No plugin", "TinyGo", "Python", "Python, keep_nodes"
+NO_PLUGIN, EMPTY, TINYGO, PYTHON = "No plugin", "Empty filter", "TinyGo", "Python"
+KEEPING, REUSING = "Python, keep_nodes", "Python, reuse_results"
 BOUND = "Successfully bound pod to node"
 PODS = "/api/v1/namespaces/shop/pods"
 WARM_UP = 0.1
 """The share of the pods that is left out, while the scheduler starts."""
 SMALL_NODES = {objects.node_name(index) for index in range(rows.NODES // 10)}
 RATIOS = (
+    (KEEPING, EMPTY, 0.8, 0.5),
+    (REUSING, EMPTY, 0.9, 0.6),
+    (EMPTY, NO_PLUGIN, None, 0.3),
     (KEEPING, TINYGO, 12, 7),
     (KEEPING, NO_PLUGIN, 0.5, 0.2),
     (KEEPING, PYTHON, None, 1.2),
@@ -92,7 +97,7 @@ def rate(cluster: Any, binary: Path, name: str, contender: Contender) -> float:
     bound = scheduler.entries(BOUND)
     if failed := scheduler.entries("Unable to schedule") + scheduler.entries("Error scheduling"):
         sys.exit(f"{name}: a pod failed: {failed[0]}")
-    if name in (PYTHON, KEEPING) and SMALL_NODES & {entry["node"] for entry in bound}:
+    if name in (PYTHON, KEEPING, REUSING) and SMALL_NODES & {entry["node"] for entry in bound}:
         sys.exit(f"{name}: a pod is on a node that the filter refuses")
     milliseconds: list[float] = sorted(entry["ts"] for entry in bound)
     del milliseconds[: int(WARM_UP * len(bound))]
@@ -128,6 +133,13 @@ def measure(
 
 def python(variant: str, pods: int) -> Contender:
     return Contender(build(PluginSource.find(rows.GUEST / f"suitable.py:{variant}")).core, pods)
+
+
+def empty_filter(folder: Path, pods: int) -> Contender:
+    """Return the floor: a guest whose filter passes every node at once, and calls nothing."""
+    path = folder / "empty.wasm"
+    path.write_bytes(floor.module({"prefilter": (), "filter": ()}, pages=1))
+    return Contender(path, pods)
 
 
 def spread(values: list[float], digits: int) -> str:
@@ -167,10 +179,12 @@ def main() -> None:
         if not tinygo.is_file():
             parser.error(f"{args.upstream} is not a checkout of kube-scheduler-wasm-extension")
         contenders[TINYGO] = Contender(tinygo, args.pods // 10)
-    contenders |= {KEEPING: python("Keeping", args.pods), PYTHON: python("Plugin", args.pods)}
+    contenders |= {KEEPING: python("Keeping", args.pods), REUSING: python("Reusing", args.pods)}
+    contenders[PYTHON] = python("Plugin", args.pods)
 
     program, report = Path(binary).resolve(), Report()
     with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
+        contenders = {EMPTY: empty_filter(Path(folder), args.pods), **contenders}
         cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": "shop"}})
         create(cluster, node, rows.NODES)
         rates = measure(cluster, program, contenders, args.runs)

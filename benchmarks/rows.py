@@ -5,7 +5,7 @@ plus a margin for a noisy machine, and needs none of upstream's files.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import objects
@@ -93,10 +93,17 @@ KEEPING = Row(
     pod=objects.choosy_pod,
     keeps=True,
 )
+REUSING = replace(
+    KEEPING,
+    name="Filter with keep_nodes and reuse_results",
+    plugin=GUEST / "suitable.py:Reusing",
+    limit=0.5,
+)
 ROWS = (
     READ_NODE,
     WALK,
     KEEPING,
+    REUSING,
     Row("NodeNumber", NODENUMBER, "", _NODENUMBER, 2.6, 2, Peer("examples/nodenumber", target=2)),
     Row(
         "NodeNumber, against the tuned one",
@@ -107,7 +114,6 @@ ROWS = (
         peer=Peer("examples/advanced", target=1.2),
     ),
     IMAGES,
-    # The next three targets are half of what release 9c6e0d8 costs above the floor.
     Row(
         "TaintToleration",
         EXAMPLES / "taint_toleration",

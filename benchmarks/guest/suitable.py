@@ -2,7 +2,16 @@
 
 from datetime import timedelta
 
-from kubesched import CycleState, FilterPlugin, NodeInfo, Pod, PreFilterPlugin, Quantity, Status
+from kubesched import (
+    CycleState,
+    FilterPlugin,
+    Handle,
+    NodeInfo,
+    Pod,
+    PreFilterPlugin,
+    Quantity,
+    Status,
+)
 from kubesched.helpers import untolerated_taints
 
 LEAST_MEMORY = Quantity("29000200Ki")
@@ -24,6 +33,17 @@ class Plugin(FilterPlugin):
 
 class Keeping(Plugin):
     keep_nodes = timedelta(seconds=5)
+
+
+class Reusing(Keeping, PreFilterPlugin):
+    """Lets pods with the same tolerations share their verdicts: `filter` reads no more of a pod."""
+
+    def __init__(self, config: str, handle: Handle) -> None:
+        self.handle = handle
+
+    def pre_filter(self, state: CycleState, pod: Pod) -> None:
+        tolerations = [(t.key, t.operator, t.value, t.effect) for t in pod.spec.tolerations]
+        self.handle.reuse_results(repr(tolerations))
 
 
 class Straying(Plugin, PreFilterPlugin):
