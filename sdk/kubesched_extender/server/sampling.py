@@ -37,6 +37,12 @@ class _Search:
     tried: list[str] = field(default_factory=list)
     """The nominated nodes on which the scheduler did not place the pod."""
 
+    @property
+    def promising(self) -> bool:
+        """Whether `node` is likely enough to fit that nobody should be evicted yet."""
+        untried = bool(self.node) and self.node not in self.tried
+        return untried and (self.laps < _QUICK_LAPS or not self.tried)
+
 
 class Sampling:
     def __init__(self, sync: Sync) -> None:
@@ -64,11 +70,11 @@ class Sampling:
         except RequestFailed as failure:
             log.write("error", "the search beyond a sample failed", pod=pod.address, error=failure)
             found = Found(worth_retrying=True)
-        quick = search.laps < _QUICK_LAPS
         search.laps += shown / nodes
-        search.node = found.node
+        search.node, quick = found.node, search.laps < _QUICK_LAPS
         if found.node or ours:
-            retries.again(pod, at_once=quick, nominate=found.node)
+            # If preemption may follow, a prompt nomination could overwrite the one that it makes.
+            retries.again(pod, at_once=quick and search.promising, nominate=found.node)
         elif found.worth_retrying and quick:
             retries.again(pod, at_once=True)
 
@@ -78,8 +84,7 @@ class Sampling:
         if time.monotonic() < search.preempting_until:
             self._sync.retries.again(pod, at_once=False)
             return True
-        untried = bool(search.node) and search.node not in search.tried
-        return untried and (search.laps < _QUICK_LAPS or not search.tried)
+        return search.promising
 
     def preempting(self, pod: PodHeader) -> None:
         """Note that the scheduler is about to evict pods for this one, and to nominate a node.
@@ -87,8 +92,10 @@ class Sampling:
         The scheduler often tries the pod again before it sees its own evictions. With the same
         nodes it would choose the same victims, but in another sample it would choose more.
         """
-        if search := self._searches.get(pod.uid):
-            search.preempting_until = time.monotonic() + _PREEMPTION_SECONDS
+        if self._searches.get(pod.uid):
+            # A fresh search finds the freed room, in case the pod loses its nomination.
+            fresh = _Search(preempting_until=time.monotonic() + _PREEMPTION_SECONDS)
+            self._searches.put(pod.uid, fresh, 0)
             self._sync.retries.withhold_nomination(pod.uid)
 
     def forget(self, uid: str) -> None:
