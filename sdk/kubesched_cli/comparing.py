@@ -10,8 +10,9 @@ from kubesched_cli.commands.serve import require_extra
 from kubesched_cli.render import compare_json, compare_table
 from kubesched_cli.render.terminal import say, tell
 from kubesched_deploy import configuration
-from kubesched_deploy.compare import STOCK, Dump, Side, compare, served, without_extenders
+from kubesched_deploy.compare import Dump, compare
 from kubesched_deploy.control_plane import require
+from kubesched_deploy.rehearsal import STOCK, Side, served, without_extenders
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.manifests.objects import Warn
 

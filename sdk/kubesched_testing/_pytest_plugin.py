@@ -11,6 +11,7 @@ import pytest
 
 if TYPE_CHECKING:
     from kubesched_build.guest.loader import OwnModules
+    from kubesched_deploy.control_plane import ControlPlane
     from kubesched_testing._cluster import Cluster
     from kubesched_testing._harness import Harness
 
@@ -31,7 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser
 ) -> Generator[None, None, None]:
-    """Add the flag last, so that a project with a `--wasm` of its own keeps it."""
+    """Add the flags last, so that a project with a `--wasm` of its own keeps it."""
     if configured := _configured(early_config):
         _activate(configured)
     try:
@@ -40,6 +41,13 @@ def pytest_load_initial_conftests(
         with suppress(ValueError, argparse.ArgumentError):
             parser.getgroup("kubesched").addoption(
                 "--wasm", action="store_true", help="build scheduler plugins, and test them in wasm"
+            )
+        with suppress(ValueError, argparse.ArgumentError):
+            parser.getgroup("kubesched").addoption(
+                "--real-scheduler",
+                action="store_true",
+                help="run the cluster fixture on a throwaway etcd, kube-apiserver and"
+                " kube-scheduler, with kubesched serve",
             )
 
 
@@ -135,10 +143,31 @@ def plugin(request: pytest.FixtureRequest, plugin_path: Path) -> "Harness":
     return harness
 
 
-@pytest.fixture
-def cluster(plugin: "Harness") -> "Iterator[Cluster]":
-    """An empty `kubesched.testing.Cluster`, whose scheduler has the stock profile and `plugin`."""
-    from kubesched_testing._cluster import Cluster
+@pytest.fixture(scope="session")
+def _kubesched_control_plane() -> "Iterator[ControlPlane]":
+    """etcd and kube-apiserver, started when the first test needs them and kept for the run."""
+    from kubesched_testing._real_cluster import control_plane, missing_programs
 
-    with Cluster(plugin) as started:
+    if missing := missing_programs():
+        pytest.exit(f"--real-scheduler {missing}", pytest.ExitCode.USAGE_ERROR)
+    with control_plane() as plane:
+        yield plane
+
+
+@pytest.fixture
+def cluster(request: pytest.FixtureRequest, plugin: "Harness") -> "Iterator[Cluster]":
+    """An empty `kubesched.testing.Cluster`, whose scheduler has the stock profile and `plugin`.
+
+    With --real-scheduler, the scheduler is kube-scheduler itself, and calls `kubesched serve`.
+    """
+    started: Cluster
+    if request.config.getoption("--real-scheduler", False):
+        from kubesched_testing._real_cluster import RealCluster
+
+        started = RealCluster(plugin, request.getfixturevalue("_kubesched_control_plane"))
+    else:
+        from kubesched_testing import _cluster
+
+        started = _cluster.Cluster(plugin)
+    with started:
         yield started

@@ -162,3 +162,14 @@ def test_an_examples_cases_pass_in_wasm(tmp_path):
 def test_every_public_name_is_there():
     assert [getattr(testing, name).__name__ for name in testing.__all__] == testing.__all__
     assert not hasattr(testing, "made")
+
+
+def test_a_real_scheduler_that_is_not_installed_comes_with_the_command(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "plugin.py").write_text(PLUGIN, encoding="utf-8")
+    (tmp_path / "test_a.py").write_text(f"{TEST}\ndef test_b(cluster): pass", encoding="utf-8")
+    done = run_pytest(tmp_path, "--real-scheduler")
+    assert done.returncode == pytest.ExitCode.USAGE_ERROR
+    assert "1 passed" in done.stdout
+    assert "--real-scheduler needs etcd, kube-apiserver, kube-scheduler on PATH" in done.stdout
+    assert "conda install -c conda-forge etcd kubernetes-server" in done.stdout

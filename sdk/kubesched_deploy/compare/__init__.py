@@ -2,20 +2,15 @@
 
 from kubesched_deploy.compare._dump import Dump
 from kubesched_deploy.compare._effects import Comparison, Figure, Workload
-from kubesched_deploy.compare._sides import STOCK, Side, served, without_extenders
 from kubesched_deploy.compare._summary import FULLNESS, Summary
 from kubesched_deploy.compare._trial import compare
 
 __all__ = [
     "FULLNESS",
-    "STOCK",
     "Comparison",
     "Dump",
     "Figure",
-    "Side",
     "Summary",
     "Workload",
     "compare",
-    "served",
-    "without_extenders",
 ]

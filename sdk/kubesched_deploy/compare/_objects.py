@@ -7,7 +7,7 @@ call out, such as a webhook or an APIService, ever takes effect.
 from collections.abc import Collection, Sequence
 
 from kubesched_deploy.compare._dump import Dump, Manifest, Pod, Role
-from kubesched_deploy.rehearsal import address_of, as_new
+from kubesched_deploy.rehearsal import NEVER_LOADED, address_of, as_new
 from kubesched_extender.needs import Source
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.manifests.objects import Warn
@@ -27,12 +27,11 @@ _SCHEDULER_READS = {
         "VolumeAttachment",
     },
 }
-_NEVER = {"APIService", "CustomResourceDefinition"}
 _KEPT_IN_STAND_IN = ("nodeName", "priority", "terminationGracePeriodSeconds")
 
 
 def other_objects(dump: Dump, watches: Collection[Source]) -> list[Manifest]:
-    watched = {(watch.group, watch.kind) for watch in watches if watch.kind not in _NEVER}
+    watched = {(watch.group, watch.kind) for watch in watches if watch.kind not in NEVER_LOADED}
     found = []
     for each in dump.objects:
         group = each.api_version.rpartition("/")[0]

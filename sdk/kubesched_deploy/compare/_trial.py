@@ -11,10 +11,9 @@ from kubesched_deploy.compare._dump import Dump
 from kubesched_deploy.compare._effects import Comparison
 from kubesched_deploy.compare._following import Follower, Outcome
 from kubesched_deploy.compare._loading import Loader
-from kubesched_deploy.compare._sides import Side
 from kubesched_deploy.compare._summary import Summary
 from kubesched_deploy.control_plane import ControlPlane, scratch_folder
-from kubesched_deploy.rehearsal import FLAGS, Scheduler, Server
+from kubesched_deploy.rehearsal import FLAGS, Scheduler, Server, Side
 from kubesched_scheduler.manifests.objects import Warn
 
 _PROGRESS_SECONDS = 2
@@ -66,7 +65,7 @@ def _run(dump: Dump, loader: Loader, side: Side, progress: _Progress) -> tuple[O
         server = stack.enter_context(Server(plane, side.serve)) if side.serve else None
         if server:
             server.wait_until_ready()
-        scheduler = stack.enter_context(Scheduler(plane, side.program, side.config, server))
+        scheduler = stack.enter_context(Scheduler(plane, side, server))
         scheduler.wait_until_ready()
 
         def tick(tried: int, total: int) -> None:

@@ -89,6 +89,10 @@ class Client:
                     self._resources[api_version, each["kind"]] = resource
         return self._resources.get((api_version, kind))
 
+    def forget_resources(self) -> None:
+        """Have `resource` ask the server again, after a kind has been removed."""
+        self._resources.clear()
+
     def create(self, manifest: Mapping[str, Any]) -> dict[str, Any]:
         api_version, kind = manifest["apiVersion"], manifest["kind"]
         if (resource := self.resource(api_version, kind)) is None:

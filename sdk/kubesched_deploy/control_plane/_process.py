@@ -5,8 +5,8 @@ import shutil
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -88,6 +88,17 @@ class Process:
                     descendant.kill()
             self._child.wait()
         self._guard.release()
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Keep the program from running for the length of a `with` block."""
+        self.check()
+        process = psutil.Process(self.pid)
+        process.suspend()
+        try:
+            yield
+        finally:
+            process.resume()
 
     def output(self) -> str:
         return self._log.read_text(encoding="utf-8", errors="replace")

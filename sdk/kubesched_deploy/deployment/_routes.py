@@ -15,13 +15,11 @@ from kubesched_deploy.configuration import (
 )
 from kubesched_deploy.deployment import _containers
 from kubesched_deploy.deployment._identity import Identity, Manifest
-from kubesched_extender.needs import Needs
+from kubesched_extender.needs import OLDEST_KUBERNETES, Needs
 from kubesched_scheduler.manifests.objects import Warn
 
 _OLDEST = 31
 """The first Kubernetes 1.x whose scheduler has /livez and /readyz."""
-_OLDEST_TO_RETRY = 32
-"""The first one whose scheduler retries a pod when `serve` changes the pod's status."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,9 @@ def stock_image(version: str, warn: Warn) -> str:
             f"--kubernetes-version: {version!r} is not a version from 1.{_OLDEST}.0 on, as"
             " `kubectl version` gives it for the server"
         )
-    if int(found[2]) < _OLDEST_TO_RETRY:
+    if int(found[2]) < OLDEST_KUBERNETES:
         warn(
-            f"kubesched supports Kubernetes 1.{_OLDEST_TO_RETRY} and later. On {found[1]}, a pod"
+            f"kubesched supports Kubernetes 1.{OLDEST_KUBERNETES} and later. On {found[1]}, a pod"
             " that the plugin has refused may wait five minutes before it is tried again"
         )
     return f"registry.k8s.io/kube-scheduler:v{found[1]}"

@@ -6,24 +6,34 @@ the pods, and stands in for the controllers that the scheduler depends on.
 
 from kubesched_deploy.rehearsal._budgets import Budgets
 from kubesched_deploy.rehearsal._evictions import Eviction, evictions
+from kubesched_deploy.rehearsal._inventory import Key
+from kubesched_deploy.rehearsal._live import LiveCluster, TooLong
 from kubesched_deploy.rehearsal._pods import PodState, PodWatch, address_of, pod_path
-from kubesched_deploy.rehearsal._programs import Metrics, Scheduler, Server
+from kubesched_deploy.rehearsal._programs import Scheduler, Server
+from kubesched_deploy.rehearsal._sides import STOCK, Side, served, without_extenders
 from kubesched_deploy.rehearsal._volumes import bind_claims
-from kubesched_deploy.rehearsal._writing import FLAGS, Writer, as_new
+from kubesched_deploy.rehearsal._writing import FLAGS, NEVER_LOADED, Writer, as_new
 
 __all__ = [
     "FLAGS",
+    "NEVER_LOADED",
+    "STOCK",
     "Budgets",
     "Eviction",
-    "Metrics",
+    "Key",
+    "LiveCluster",
     "PodState",
     "PodWatch",
     "Scheduler",
     "Server",
+    "Side",
+    "TooLong",
     "Writer",
     "address_of",
     "as_new",
     "bind_claims",
     "evictions",
     "pod_path",
+    "served",
+    "without_extenders",
 ]

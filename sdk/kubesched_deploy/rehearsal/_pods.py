@@ -59,7 +59,7 @@ class PodState(NamedTuple):
 
 
 class PodWatch:
-    """Lists the pods, and then watches them in a thread until the API server stops."""
+    """Lists the pods, and then watches them in a thread until it or the API server is stopped."""
 
     def __init__(self, api: Client) -> None:
         self._api = api
@@ -67,7 +67,12 @@ class PodWatch:
         self._version, self._latest = self.list()
         self.pods = dict(self._latest)
         """By uid, as of the last change that has been taken."""
+        self._stopped = False
         threading.Thread(target=self._run, daemon=True).start()
+
+    def stop(self) -> None:
+        """End the thread, when the next change to a pod wakes it."""
+        self._stopped = True
 
     @property
     def has_changes(self) -> bool:
@@ -93,7 +98,7 @@ class PodWatch:
                 return page["metadata"]["resourceVersion"], pods
 
     def _run(self) -> None:
-        while self._api.answers("/livez"):
+        while not self._stopped and self._api.answers("/livez"):
             with suppress(ApiError):
                 if not self._version:
                     self._list_again()
@@ -104,7 +109,7 @@ class PodWatch:
         """After an error such as 410 Gone, the version is of no use, and is forgotten."""
         version, self._version = self._version, ""
         for event in self._api.watch(f"{_PODS}?watch&{_UNFINISHED}&resourceVersion={version}"):
-            if event["type"] == "ERROR":
+            if event["type"] == "ERROR" or self._stopped:
                 return
             pod = PodState.of(event["object"])._replace(gone=event["type"] == "DELETED")
             version = str(pod.version)

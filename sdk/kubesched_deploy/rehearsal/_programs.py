@@ -8,6 +8,7 @@ from http.client import HTTPConnection, HTTPException
 
 from kubesched_deploy.configuration import Config
 from kubesched_deploy.control_plane import LOOPBACK, Client, ControlPlane, Process, free_ports
+from kubesched_deploy.rehearsal._sides import STOCK, Side
 
 _LOGGED_ERROR = re.compile(r"^\S+ error (.*)", re.MULTILINE)
 
@@ -58,24 +59,24 @@ class Server(Process):
 
 
 class Scheduler(Process):
-    """A scheduler with this configuration. With a `server`, that is its one extender."""
+    """The side's scheduler. With a `server`, that is its one extender."""
 
-    def __init__(
-        self, plane: ControlPlane, program: str, config: Config, server: Server | None
-    ) -> None:
+    def __init__(self, plane: ControlPlane, side: Side, server: Server | None) -> None:
         # Pods are tried again as in a cluster, only sooner.
-        config = config | {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}
+        config: Config = side.config | {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}
         if server:
             config["extenders"] = [config["extenders"][0] | {"urlPrefix": server.url}]
         [port] = free_ports(1)
         command = [
-            program,
+            side.program,
             f"--config={plane.scheduler_file(config)}",
             f"--bind-address={LOOPBACK}",
             f"--secure-port={port}",
             f"--cert-dir={plane.folder}",
             "--authorization-always-allow-paths=/metrics,/readyz",
         ]
+        # The wasm scheduler may be built on a Kubernetes that has no /readyz.
+        self._ready = "/readyz" if side.program == STOCK else "/metrics"
         self._client = Client(port, plane.folder / "kube-scheduler.crt", "")
         super().__init__(command, plane.new_path("scheduler", ".log"))
 
@@ -84,7 +85,7 @@ class Scheduler(Process):
         super().__exit__()
 
     def wait_until_ready(self) -> None:
-        self.wait_for(lambda: self._client.answers("/metrics"), "it to start")
+        self.wait_for(lambda: self._client.answers(self._ready), "it to start")
 
     def metrics(self) -> Metrics:
         return Metrics(self._client.send("GET", "/metrics").decode())

@@ -21,8 +21,11 @@ FLAGS = (
     "--enable-priority-and-fairness=false",
 )
 """The API server's flags."""
+NEVER_LOADED = {"APIService", "CustomResourceDefinition"}
+"""Objects of these kinds could have the API server call out."""
 
 _METADATA = ("name", "generateName", "namespace", "uid", "labels", "annotations", "ownerReferences")
+_DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _UID = re.compile(r'(?<="uid": ")[^"]+')
 
 
@@ -75,8 +78,20 @@ class Writer:
         self._uids: dict[str, str] = {}
 
     def define(self, watch: Source, *, namespaced: bool) -> None:
-        """Give the API server a watched kind, unless it has that kind."""
+        """Give the API server a watched kind, unless it has that kind.
+
+        A kind that was defined earlier with the other scope is replaced, with all its objects.
+        """
         served = partial(self._plane.resource, watch.api_version, watch.kind)
+        own = f"{_DEFINITIONS}/{watch.resource}.{watch.group}"
+        if (found := served()) and found.namespaced != namespaced and self._plane.answers(own):
+            self._plane.send("DELETE", own)
+
+            def gone() -> bool:
+                self._plane.forget_resources()
+                return not (self._plane.answers(own) or served())
+
+            self._plane.api_server.wait_for(gone, f"the kind {watch.kind} to be removed")
         if served() is None:
             try:
                 self._plane.create(_definition(watch, namespaced))

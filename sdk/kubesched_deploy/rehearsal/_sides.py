@@ -1,4 +1,4 @@
-"""What runs on each side of a comparison."""
+"""A scheduler and its configuration, with or without a served plugin: one side of a comparison."""
 
 import copy
 from dataclasses import dataclass, replace
