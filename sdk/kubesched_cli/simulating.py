@@ -23,7 +23,6 @@ from kubesched_scheduler.simulation import (
     Run,
     Simulation,
     Trace,
-    job_of,
     load_trace,
     summarize,
     summarize_by,
@@ -91,9 +90,10 @@ def _started(
 
 def _pods_called(name: str, trace: Trace) -> list[str]:
     """Return the UID of the pod with this name, or else those of the job's pods."""
-    pods = [each.pod for each in (*trace.pods, *trace.existing)]
+    given = [*trace.pods, *trace.existing]
+    pods = [each.pod for each in given]
     found = [pod for pod in pods if name in (pod.name, pod.address)] or [
-        pod for pod in pods if (job := job_of(pod)) and name in (job[1], "/".join(job))
+        x.pod for x in given if x.job and name in (x.job, f"{x.pod.namespace}/{x.job}")
     ]
     if not found:
         known = [pod.name for pod in pods[:10_000]]

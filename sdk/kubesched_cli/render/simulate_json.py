@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from kubesched_cli.render.simulate_report import Report, story
-from kubesched_scheduler.simulation import SECOND, Figures, History, Outcomes, Stay, job_of
+from kubesched_scheduler.simulation import SECOND, Figures, History, Outcomes, Stay
 
 Json = dict[str, Any]
 
@@ -87,8 +87,8 @@ def _pod(history: History) -> Json:
         "end": _seconds(history.end),
         "wait": _seconds(history.wait),
     }
-    if job := job_of(pod):
-        result["job"] = job[1]
+    if job := history.submission.job:
+        result["job"] = job
     if last is None:
         result["reason"] = history.reason
     if evictions := list(filter(None, map(_eviction, history.stays))):

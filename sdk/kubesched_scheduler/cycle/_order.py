@@ -4,7 +4,7 @@ A step calls one hook of every plugin for some nodes, and returns those with whi
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import filterfalse, repeat
+from itertools import filterfalse
 
 from kubesched._runtime.hooks import ALL_HOOKS
 from kubesched_host.records import Verdict
@@ -81,8 +81,8 @@ def _run(cycle: Cycle, step: str, names: Sequence[str], *given: object) -> Seque
         passed = _STEPS[step](cycle, names, *given)
     finally:
         if len(passed) < len(names):
-            outcomes.update(zip(names, repeat(False)))
-        outcomes.update(zip(passed, repeat(True)))
+            outcomes |= dict.fromkeys(names, False)
+        outcomes |= dict.fromkeys(passed, True)
     return passed
 
 

@@ -14,7 +14,6 @@ from kubesched_scheduler.simulation._figures import (
     summarize_by,
 )
 from kubesched_scheduler.simulation._history import History, Run, Stay
-from kubesched_scheduler.simulation._pods import job_of
 from kubesched_scheduler.simulation._times import SECOND
 from kubesched_scheduler.simulation._trace import Trace, load_trace
 from kubesched_scheduler.simulation._usage import Series, allocation, queue_length
@@ -32,7 +31,6 @@ __all__ = [
     "Stay",
     "Trace",
     "allocation",
-    "job_of",
     "load_trace",
     "queue_length",
     "summarize",

@@ -8,7 +8,6 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from kubesched_scheduler.simulation._history import History, Run
-from kubesched_scheduler.simulation._pods import job_of
 from kubesched_scheduler.simulation._times import SECOND
 from kubesched_scheduler.simulation._usage import Series, allocation, nodes_in_use, queue_length
 
@@ -87,7 +86,8 @@ def _figures(run: Run, pods: Sequence[History], existing: Sequence[History]) -> 
     times = [_Times(pod.submission.arrival, pod.wait, pod.end) for pod in pods]
     jobs: dict[object, _Times] = {}
     for pod, own in zip(pods, times, strict=True):
-        key = job_of(pod.submission.pod) or pod.submission.pod.uid
+        given = pod.submission
+        key = (given.pod.namespace, given.job) if given.job else given.pod.uid
         jobs[key] = _joined(jobs[key], own) if key in jobs else own
     everyone = [*pods, *existing]
     return Figures(

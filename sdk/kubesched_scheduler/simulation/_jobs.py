@@ -79,12 +79,12 @@ class _PodMaker:
     def pods(self, row: Row) -> Iterator[Timed]:
         job = self._read(row)
         template, namespace = self._template(row, job), job.namespace or self._namespace
-        job_name = job.job or job.name
+        job_name = job.labels.setdefault(JOB_LABEL, job.job or job.name)
         if job.duration is not None:
             job.annotations.setdefault(DURATION, as_annotation(job.duration))
         metadata = {
             "namespace": namespace,
-            "labels": {JOB_LABEL: job_name} | job.labels,
+            "labels": job.labels,
             "annotations": job.annotations,
             "ownerReferences": [controller_reference("Job", job_name, namespace)],
         }
@@ -95,7 +95,8 @@ class _PodMaker:
                 raise self._error(row, "name", problem)
             uid = metadata["uid"] = derived_uid({"kind": "Pod", "metadata": metadata})
             data = spliced(template, _METADATA, encode("ObjectMeta", metadata))
-            yield Timed(ApiObject("Pod", name, namespace, uid, data), job.arrival, job.duration)
+            pod = ApiObject("Pod", name, namespace, uid, data)
+            yield Timed(pod, job.arrival, job.duration, job=job_name)
 
     def _read(self, row: Row) -> Job:
         job = Job()

@@ -15,7 +15,7 @@ from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import FieldPath, nearest, quote
 from kubesched_scheduler.manifests.reading import read_documents
 from kubesched_scheduler.manifests.text import Source, open_text, source_name
-from kubesched_scheduler.simulation._pods import Submission, Timed, as_pending
+from kubesched_scheduler.simulation._pods import JOB_LABEL, Submission, Timed, as_pending
 from kubesched_scheduler.simulation._times import (
     ARRIVAL,
     DURATION,
@@ -74,7 +74,8 @@ class TimeFinder:
                     pod = pod.on_node(node)
                 else:
                     node = ""
-            yield Timed(pod, (created or 0) if arrival is None else arrival, duration, node)
+            job = view.metadata.labels.get(JOB_LABEL, "")
+            yield Timed(pod, (created or 0) if arrival is None else arrival, duration, node, job)
         if untimed:
             self._warn(
                 f"{source_name(self._file)}: left out {len(untimed):,} of the pods, such as"
@@ -91,7 +92,8 @@ class TimeFinder:
                 duration = self._parsed(pod, stated, DURATION, parse_duration)
                 if duration is None and view.metadata.deletion_timestamp:
                     duration = 0
-                yield Submission(pod, 0, duration, view.spec.node_name)
+                job = view.metadata.labels.get(JOB_LABEL, "")
+                yield Submission(pod, 0, duration, view.spec.node_name, job)
 
     def _with_inherited(self, pod: ApiObject, view: Pod) -> tuple[ApiObject, Mapping[str, str]]:
         """Give a pod the times of its workload, unless it has its own. Also return all of them."""

@@ -23,6 +23,7 @@ class Timed(NamedTuple):
     arrival: int | datetime
     duration: int | None
     pinned: str = ""
+    job: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,8 @@ class Submission:
     """None if the pod runs for ever."""
     pinned: str = ""
     """The node of a pod that is bound already when it arrives, so that no scheduler sees it."""
+    job: str = ""
+    """The name of the pod's job within its namespace, if it has one."""
 
 
 def as_pending(pod: ApiObject) -> ApiObject:
@@ -52,9 +55,3 @@ def created_at(pod: ApiObject, unix_seconds: int) -> ApiObject:
     timestamp = b"\x08" + varint(unix_seconds) + b"\x10\x00"
     metadata = spliced(pod.view.metadata._data, _CREATED, timestamp)
     return replace(pod, data=spliced(pod.data, _METADATA, metadata))
-
-
-def job_of(pod: ApiObject) -> tuple[str, str] | None:
-    """Return the namespace and name of the pod's job, if it has one."""
-    name = pod.view.metadata.labels.get(JOB_LABEL)
-    return (pod.namespace, name) if name else None

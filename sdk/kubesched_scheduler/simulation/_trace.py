@@ -55,8 +55,8 @@ def load_trace(
         timed = list(TimeFinder(pods, inputs.objects, warn).arriving(inputs.pods))
     origin = milliseconds(_origin(timed, existing))
     arriving = [
-        Submission(pod, at if isinstance(at, int) else milliseconds(at) - origin, duration, pinned)
-        for pod, at, duration, pinned in timed
+        Submission(pod, at if isinstance(at, int) else milliseconds(at) - origin, length, node, job)
+        for pod, at, length, node, job in timed
     ]
     arriving.sort(key=attrgetter("arrival"))
     return Trace(inputs.nodes, inputs.objects, existing, arriving, origin)
