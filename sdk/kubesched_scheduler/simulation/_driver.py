@@ -13,6 +13,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection
 from itertools import count
 
+from kubesched._runtime.output import diverted
 from kubesched_host import stack
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, Profile
@@ -75,8 +76,9 @@ class Simulation:
         for history in self._existing:
             self._scheduler.put(history.submission.pod)
             self._start(history, history.submission.pinned)
-        while (now := self._next_instant()) is not None:
-            self._step(now)
+        with diverted():  # Once for the whole run is far cheaper than once for each attempt.
+            while (now := self._next_instant()) is not None:
+                self._step(now)
         for uid, history in self._by_uid.items():
             if history.last is None and not history.reason:
                 history.reason = self._reason(uid)
