@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from helios_trace import DAY, EXAMPLE, JOBS, POOLS, Job, read, write
+from helios_trace import DAY, JOBS, POOLS, Job, command, read, write
 from report import Report, table
 
 PUBLISHED = {"fifo": (64_702, 52_933, 15_336), "shortest": (21_095, 9_325, 8_353)}
@@ -28,11 +28,6 @@ class Result(NamedTuple):
     figures: tuple[float, float, int]
     seconds: float
     megabytes: float
-
-
-def command(files: Sequence[str], *orders: str) -> list[str]:
-    configs = [f"--guest-config={json.dumps({'order': order})}" for order in orders]
-    return [sys.executable, "-m", "kubesched_cli", "simulate", str(EXAMPLE), *files, *configs]
 
 
 def simulate(files: Sequence[str], order: str) -> Result:
@@ -75,16 +70,51 @@ def compare_with_paper(results: dict[str, Result]) -> bool:
     return same
 
 
+def replay(
+    folder: Path, pools: dict[str, int], jobs: Sequence[Job], args: argparse.Namespace
+) -> bool:
+    import helios_replay
+
+    day, rows, same = helios_replay.one_day(jobs, args.pool, args.day), [], True
+    if not day:
+        sys.exit(f"no job of the pool {args.pool} arrives on day {args.day}")
+    for order in args.orders:
+        (own := folder / order).mkdir()
+        *counts, difference = helios_replay.compare(own, {args.pool: pools[args.pool]}, day, order)
+        rows.append([order, *map(str, counts), str(difference) or "none"])
+        same &= not difference
+    header = (
+        "Order",
+        "Jobs",
+        "Waited",
+        "Overtook",
+        "Ties bound the other way",
+        "Pods on other nodes",
+    )
+    title = f"Day {args.day} of {args.pool} on a real scheduler, against simulate"
+    table(title, (*header, "Difference"), rows)
+    return same
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help=f"holds {JOBS} and {POOLS}")
     parser.add_argument("--orders", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
     parser.add_argument("--scaling", action="store_true", help="also run ten times the trace")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the orders together")
+    parser.add_argument(
+        "--replay",
+        action="store_true",
+        help="in place of the table, compare one day of one pool with a real scheduler",
+    )
+    parser.add_argument("--pool", default="vcEwI", help="for --replay (default: %(default)s)")
+    parser.add_argument("--day", type=int, default=7, help="for --replay (default: %(default)s)")
     args = parser.parse_args()
     pools, jobs = read(parser, args.folder)
     report = Report()
     with TemporaryDirectory() as folder:
+        if args.replay:
+            return 0 if replay(Path(folder), pools, jobs, args) else 1
         files = write(Path(folder), pools, jobs)
         results = {order: simulate(files, order) for order in args.orders}
         same = compare_with_paper(results)

@@ -3,7 +3,8 @@
 import argparse
 import csv
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,10 +75,20 @@ def write(folder: Path, pools: Mapping[str, int], jobs: Iterable[Job]) -> list[s
     return ["--nodes", str(folder / "nodes.json"), "--pods", str(folder / "jobs.csv")]
 
 
+def guest_config(order: str) -> str:
+    return f"--guest-config={json.dumps({'order': order})}"
+
+
+def command(files: Sequence[str], *orders: str) -> list[str]:
+    """Return the command that simulates each of these orders."""
+    simulate = sys.executable, "-m", "kubesched_cli", "simulate"
+    return [*simulate, str(EXAMPLE), *files, *map(guest_config, orders)]
+
+
 def _rows(job: Job) -> Iterator[list[object]]:
     """A job takes one pod for each whole node, and one more for the remaining GPUs."""
     whole, rest = divmod(job.gpus, GPUS_PER_NODE)
-    shared = [job.name, job.arrival, job.duration, job.pool, whole + bool(rest), job.duration]
+    shared = [job.name, job.arrival, job.duration, job.pool, whole + bool(rest), int(job.duration)]
     if whole:
         yield [job.name, whole, GPUS_PER_NODE, *shared]
     if rest:

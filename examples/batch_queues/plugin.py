@@ -56,9 +56,12 @@ def expected_seconds(pod: Pod) -> float:
     return seconds if seconds >= 0 else math.inf
 
 
-def free_gpus(node_info: NodeInfo) -> int:
+def percent_free(node_info: NodeInfo) -> int:
+    """Return how much of the node's GPUs is free, from 0 to 100."""
     allocatable = node_info.node.status.allocatable.get(GPU)
-    return (allocatable - node_info.requested[GPU]).value if allocatable else 0
+    if not allocatable:
+        return 0
+    return max(0, 100 * (allocatable.value - node_info.requested[GPU].value) // allocatable.value)
 
 
 class Plugin(PreEnqueuePlugin, QueueSortPlugin, GroupPlugin, ScorePlugin):
@@ -91,5 +94,5 @@ class Plugin(PreEnqueuePlugin, QueueSortPlugin, GroupPlugin, ScorePlugin):
 
         A gang's pods take the emptiest nodes, where they have the network to themselves.
         """
-        free = max(0, min(node_info.cached(free_gpus), MAX_NODE_SCORE))
+        free = node_info.cached(percent_free)
         return free if gang_size(pod) > 1 else MAX_NODE_SCORE - free

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 
 from kubesched import Quantity
 from kubesched._errors import InputError
@@ -119,6 +120,8 @@ def _meaning(title: str, resources: dict[str, str]) -> tuple[str, str] | None:
 
 def _amount(resource: str, cell: str) -> str:
     in_bytes = resource in ("memory", "ephemeral-storage")
+    if re.fullmatch(r"\d+(\.\d+)?[eE][-+]?\d\d?", cell):
+        cell = f"{Decimal(cell).normalize():f}"  # Kubernetes would keep a spelling such as 8E+00.
     try:
         amount = Quantity(re.sub(r"(?<=\d) (?=[A-Za-z])|(?<=[KMGTP]i)B$|(?<=[kMGTP])B$", "", cell))
     except ValueError:

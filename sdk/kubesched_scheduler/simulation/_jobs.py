@@ -50,6 +50,8 @@ def load_jobs(
             notes.tick(f"Read {row.line:,} lines of {table.file}")
     if not pods:
         raise InputError(f"{table.file}: no jobs here: add a row below the header for each job")
+    for problem in maker.near_misses.values():
+        warn(problem)
     arrivals = [pod.arrival for pod in pods]
     if all(isinstance(each, int) and each in _SERIAL_DATES for each in arrivals):
         warn(
@@ -75,6 +77,9 @@ class _PodMaker:
         self._lines: dict[tuple[str, str], int] = {}
         """The line that gave each pod, by namespace and name."""
         self._dated: bool | None = None
+        self._spellings: dict[tuple[str, str], str] = {}
+        self.near_misses: dict[str, str] = {}
+        """A warning for each label that has two values which look like one."""
 
     def pods(self, row: Row) -> Iterator[Timed]:
         job = self._read(row)
@@ -120,6 +125,13 @@ class _PodMaker:
             problem = "some arrivals are dates and some are not: write them all the same way"
             raise self._error(row, "arrival", problem)
         self._dated = dated
+        for key, value in job.labels.items():
+            first = self._spellings.setdefault((key, value.lower().rstrip(".")), value)
+            if first != value and key not in self.near_misses:
+                self.near_misses[key] = (
+                    f"{self._table.file}:{row.line}: {quote(value)} and {quote(first)} count as"
+                    f" different values of the label {quote(key)}; if they are one, spell it alike"
+                )
         return job
 
     def _template(self, row: Row, job: Job) -> bytes:

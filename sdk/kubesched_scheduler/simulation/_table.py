@@ -44,8 +44,8 @@ class Table:
             for cells in reader:
                 row = Row(line, _cleaned(cells))
                 line = self.header.line + reader.line_num + 1
-                # Joining two files repeats the header.
-                if not any(row.cells) or row.cells == titles:
+                # Joining two files repeats the header, and copying from a page leaves a fence.
+                if not any(row.cells) or row.cells in (titles, ["```"]):
                     continue
                 if len(cells) < needed or any(row.cells[len(titles) :]):
                     raise InputError(

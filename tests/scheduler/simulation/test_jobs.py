@@ -74,6 +74,8 @@ SAVED = {
     "empty rows and columns": CLEAN.replace("\n", ",\n,,,,,,,,\n \n"),
     "capitals": CLEAN.splitlines()[0].upper() + CLEAN[CLEAN.index("\n") :],
     "number formats": CLEAN.replace("7200,2,", "7.2E+03,2.0,").replace(",8,", ",8.0,"),
+    "exponents": CLEAN.replace("1.5", "1.5E+00").replace(",8,", ",8E+00,"),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "clock times": CLEAN.replace("7200", "2:00:00").replace("1500", "0:25:00"),
     "units": CLEAN.replace("32Gi", "32 GiB").replace("7200", "2h"),
     "dates": CLEAN.replace("n,0,", "n,2025-03-01 10:00,").replace("1500", "2025-03-01T11:25+01:00"),
@@ -130,3 +132,9 @@ def test_an_unknown_column_and_a_spreadsheets_dates_get_warnings(load):
     assert 'did you mean "duration"' in misspelt
     assert '"label:owner"' in unknown
     assert "numbers for dates" in dates
+
+
+def test_two_spellings_of_a_label_get_a_warning(load):
+    load(CLEAN.replace("speech", "Vision."))
+    (warning,) = load.warnings
+    assert 'jobs.csv:3: "Vision." and "vision" count as different values' in warning
