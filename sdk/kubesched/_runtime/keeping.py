@@ -1,18 +1,19 @@
-"""`keep_nodes`: decoded nodes outlive their cycle, so that the host need not marshal them again.
+"""Implements `keep_nodes`: the guest keeps decoded nodes, so the host need not send them again.
 
-A kept node may be old. That may change which of the fitting nodes a pod gets, and nothing else:
+A kept node may be out of date. That may change which of the fitting nodes a pod gets. Three rules
+make sure that it changes nothing else:
 
-- Reserve filters the chosen node again, as it is now.
-- Until one node has passed `filter`, a cycle reads no kept node. So a pod that this plugin refuses
-  everywhere was judged on fresh nodes.
-- If a later filter still leaves nothing, the nodes refused while old are fetched again before any
-  pod is evicted. Preemption calls `removepod` before it filters, so that holds wherever the profile
-  puts this plugin's PostFilter.
+- At Reserve, the chosen node is fetched and filtered again.
+- A cycle uses no kept node until one fresh node has passed `filter`. So if this plugin refuses a
+  pod everywhere, it has judged only fresh nodes.
+- If another plugin's filter then leaves no node, the kept nodes that this plugin refused are
+  fetched again before any pod is evicted. Preemption calls `removepod` before it filters, so this
+  rule holds wherever the profile puts this plugin's PostFilter.
 
 Only `filter`, `pre_score` and `score` are given kept nodes. `handle.nodes` is always fresh.
 
 With `handle.reuse_results`, what `filter` and `score` returned for a kept node is kept with it.
-Both checks above then call `filter` itself, so they hold even if the key leaves something out.
+The first and last rules then call `filter` itself, so they hold even if the key is incomplete.
 """
 
 from collections.abc import Iterable
@@ -90,7 +91,8 @@ class KeptNodes(dict[str, Node]):
 class Keeper:
     """Decides when the exports may use kept nodes, and checks what they concluded from them.
 
-    A method that objects has dropped every node, and given the host its reason.
+    When an `objects_to_*` method returns True, it has dropped every kept node and has given the
+    host a reason, and the pod must be tried again.
     """
 
     def __init__(
@@ -125,6 +127,7 @@ class Keeper:
         return own
 
     def begin(self, cycle: Cycle) -> None:
+        """Decide whether a new cycle may use kept nodes, and drop the nodes if they are too old."""
         self._cycles_left -= 1
         self._changed, self._reusing = "", False
         self._cycle, cycle.reuse = cycle, self._reuse

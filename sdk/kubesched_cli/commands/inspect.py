@@ -1,6 +1,7 @@
 """Show what a wasm file is, and whether the scheduler's wasm host would load it.
 
-Source is built first. Exits with 0 if it would, 1 if not, and 2 for bad input.
+If you give source, it is built first. The exit status is 0 if the host would load the file, 1 if it
+would not, and 2 for bad input. "Hazards" lists what could go wrong after the file has loaded.
 """
 
 import argparse

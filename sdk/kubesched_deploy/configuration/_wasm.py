@@ -1,4 +1,4 @@
-"""A built plugin in a profile of the wasm host."""
+"""Adds a built plugin to the profiles of a configuration for the wasm scheduler."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,7 +38,10 @@ def as_module(path: Path, progress: Callable[[str], None]) -> Path:
 def add_wasm_plugin(
     config: Config, plugin: WasmPlugin, scheduler_name: str | None, warn: Warn
 ) -> None:
-    """Add it to the profile of that name, or to all. Refuses what the host would not start."""
+    """Add the plugin to the profile named `scheduler_name`, or to every profile if that is None.
+
+    Raises PluginError if the wasm scheduler would refuse to load or start the plugin.
+    """
     url = plugin.url or f"file://{plugin.path.resolve().as_posix()}"
     if not url.startswith(("file://", "http://", "https://")):
         raise InputError("--guest-url must start with file://, http:// or https://")

@@ -1,4 +1,4 @@
-"""What a wasm file is, and whether the real host would load it. Nothing is compiled or run."""
+"""Describes a wasm file, and says whether the wasm scheduler would load it, without running it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -55,6 +55,7 @@ class Report:
 
 
 def inspect_file(path: Path) -> Report:
+    """Describe a core module or a component, or raise InputError if the file is neither."""
     if is_source(path):
         raise InputError(f"{path}: is not a wasm file; give the one that `kubesched build` writes")
     binary = read_wasm(path)
