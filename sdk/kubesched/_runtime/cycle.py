@@ -114,6 +114,7 @@ class Cycle:
 
     def image_states(self, name: str) -> bytes:
         self._require_nodes()
+        self.view.image_reads += 1
         return self.host.node_image_states(name)
 
     def _listed(self) -> tuple[bytes, ...]:

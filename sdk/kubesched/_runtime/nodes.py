@@ -45,7 +45,7 @@ class NodeInfo:
         """The Node object. It is empty and falsy if the scheduler no longer has the node."""
         node = self._node
         if node is None:
-            node = self._node = Node(self._cycle.node(self.name))
+            node = self._node = self._cycle.view.node(self.name, self._cycle.node(self.name))
         return node
 
     @property
@@ -86,7 +86,7 @@ class NodeInfo:
         value: T = memo.get(function, memo)
         if value is memo:
             # This one's `node` may be an older one.
-            value = memo[function] = function(NodeInfo(self._cycle, self.name))
+            value = self._cycle.view.compute(memo, function, NodeInfo(self._cycle, self.name))
             if len(memo) > _MOST_CACHED:
                 del memo[next(iter(memo))]
         return value

@@ -25,12 +25,16 @@ class Watch(NamedTuple):
 
     `plural` is the name of the kind's resource, as `kubectl api-resources` shows it. Give it for a
     custom kind with an irregular plural, so that `kubesched manifests` grants the right access.
+
+    If the cluster lacks an `optional` kind, such as a custom resource that is not installed, the
+    plugin sees no objects of that kind. If it lacks any other, `kubesched serve` is not ready.
     """
 
     api_version: str
     kind: str
     namespace: str | None = None
     plural: str | None = None
+    optional: bool = False
 
 
 PODS, NODES = Watch("v1", "Pod"), Watch("v1", "Node")
@@ -66,7 +70,8 @@ def declaration(watches: Iterable[Watch]) -> str:
             return watch.kind
         namespace = f', namespace="{watch.namespace}"' if watch.namespace else ""
         plural = f', plural="{watch.plural}"' if watch.plural else ""
-        return f'Watch("{watch.api_version}", "{watch.kind}"{namespace}{plural})'
+        optional = ", optional=True" if watch.optional else ""
+        return f'Watch("{watch.api_version}", "{watch.kind}"{namespace}{plural}{optional})'
 
     return f"watches = [{', '.join(map(shown, watches))}]"
 
@@ -84,13 +89,13 @@ def _checked(watch: object) -> Watch:
         ("default" if watch.namespace is None else watch.namespace, _LABEL, '"prices"'),
         ("octopi" if watch.plural is None else watch.plural, _LABEL, '"octopi"'),
     )
-    for field, (value, shape, example) in zip(Watch._fields, shapes, strict=True):
+    for field, (value, shape, example) in zip(Watch._fields[:-1], shapes, strict=True):
         if not isinstance(value, str) or not re.fullmatch(shape, value):
             raise ValueError(
                 f"a Watch has the {field} {value!r:.100}\nWrite it as a manifest does: {example}."
             )
     if Watch(*watch[:2]) in (PODS, NODES):
-        watch = watch._replace(plural=None)
+        watch = watch._replace(plural=None, optional=False)
     if watch.kind in _UNWATCHABLE.get(watch.api_version.rpartition("/")[0], "").split():
         raise ValueError(
             f"watches has {watch.kind} of {watch.api_version}, which no API server can watch"

@@ -22,7 +22,9 @@ from kubesched._runtime.hooks import HOOKS
 def answering(export, answer):
     """Call one export of a plugin whose hook returns `answer()`."""
     interface = HOOKS[export].interface
-    methods = dict.fromkeys(interface.__abstractmethods__, lambda self, *args: answer())
+    methods = dict.fromkeys(
+        {*interface.__abstractmethods__, HOOKS[export].method}, lambda self, *args: answer()
+    )
     plugin = Started(type("Plugin", (interface,), {**methods, "__module__": __name__}))
     return getattr(plugin, export)(), plugin
 
