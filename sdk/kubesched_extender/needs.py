@@ -7,15 +7,17 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from kubesched._runtime.hooks import HOOKS
+from kubesched._runtime.hooks import HOOKS, PLANNING_HOOKS
 from kubesched_host.guests import Guest
+from kubesched_scheduler.scheduling import BUDGETS
+from kubesched_scheduler.stock import KINDS
 
 READ = ("list", "watch")
 
 OLDEST_KUBERNETES = 32
 """The first 1.x whose scheduler retries a pod when the pod's status changes."""
 
-_UNCARRIED = ("enqueue", "postfilter", "bind")
+_UNCARRIED = ("enqueue", "bind")
 
 
 class Rule(NamedTuple):
@@ -35,6 +37,9 @@ GET_POD = Rule("", "pods", ("get",))
 LIST_PODS = Rule("", "pods", ("list",))
 GET_CLAIM = Rule("", "persistentvolumeclaims", ("get",))
 RETRY = Rule("", "pods/status", ("patch",))
+EVICT = Rule("", "pods", ("delete",))
+GET_DEVICES = Rule("resource.k8s.io", "resourceclaims", ("get",))
+RELEASE_DEVICES = Rule("resource.k8s.io", "resourceclaims/status", ("patch",))
 EVENTS = Rule("events.k8s.io", "events", ("create",))
 
 
@@ -45,6 +50,7 @@ class Source(NamedTuple):
     kind: str
     namespace: str | None = None
     plural: str | None = None
+    optional: bool = False
 
     @property
     def group(self) -> str:
@@ -89,8 +95,21 @@ class Needs:
         return self.sees_pods or "removepod" in self.hooks
 
     @property
+    def plans(self) -> bool:
+        """Whether the server decides who waits, who goes first or who is evicted."""
+        return not self.hooks.isdisjoint(PLANNING_HOOKS)
+
+    @property
+    def evicts(self) -> bool:
+        return "evictable" in self.hooks
+
+    @property
+    def groups(self) -> bool:
+        return "group" in self.hooks
+
+    @property
     def rejects(self) -> bool:
-        return not self.hooks.isdisjoint(("prefilter", "filter"))
+        return self.plans or not self.hooks.isdisjoint(("prefilter", "filter"))
 
     @property
     def scores(self) -> bool:
@@ -98,7 +117,8 @@ class Needs:
 
     @property
     def waits(self) -> bool:
-        return "permit" in self.hooks
+        """Whether a pod may be held at /bind."""
+        return "permit" in self.hooks or self.groups
 
     @property
     def counts(self) -> bool:
@@ -119,7 +139,7 @@ class Needs:
         wanted = {
             ("filterVerb", "filter"): self.rejects or self.binds,
             ("prioritizeVerb", "score"): self.scores,
-            ("preemptVerb", "preempt"): self.rejects,
+            ("preemptVerb", "preempt"): self.rejects or self.waits,
             ("bindVerb", "bind"): self.binds,
         }
         return dict(verb for verb, needed in wanted.items() if needed)
@@ -133,7 +153,11 @@ class Needs:
     def watches(self) -> tuple[Source, ...]:
         """All that the server watches. One that binds must learn what becomes of each pod."""
         pods = [PODS] if self.binds or self.keeps_pods else []
-        return tuple(dict.fromkeys((NODES, *pods, *self.declared)))
+        # The planner applies the stock rules, some of whose kinds an older cluster lacks.
+        kinds = (*KINDS, *([BUDGETS] if self.evicts else [])) if self.plans else ()
+        whole = {each.kind for each in self.declared if each.namespace is None}
+        stock = (Source(*kind, optional=True) for kind in kinds if kind[1] not in whole)
+        return tuple(dict.fromkeys((NODES, *pods, *self.declared, *stock)))
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -143,5 +167,7 @@ class Needs:
             *([GET_CLAIM] if self.counts else []),
             *([RETRY] if self.rejects or self.counts else []),
             *([LIST_PODS] if self.rejects and PODS not in self.watches else []),
+            *([GET_DEVICES, RELEASE_DEVICES] if self.waits or self.plans else []),
+            *([EVICT] if self.evicts else []),
             EVENTS,
         )

@@ -1,9 +1,21 @@
 """What `kubesched serve` is told. docs/extender.md states the same defaults."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from kubesched_build.limits import DEFAULT_MEMORY, MIB
+
+
+@dataclass(frozen=True)
+class PlannerSettings:
+    """For a plugin that has a queue hook, or preempts."""
+
+    evictions_per_second: float = 20
+    dry_run: bool = False
+    profiles: Mapping[str, Any] = field(default_factory=dict)
+    """The `stock.Settings` of each scheduler name whose pods are planned. Empty for all pods."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +27,7 @@ class PluginSettings:
     """Seconds for all hooks of a request; 0 for no limit. The scheduler gives up after 5."""
     memory: int = DEFAULT_MEMORY
     watched: bool = False
+    planner: PlannerSettings = field(default_factory=PlannerSettings)
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,8 @@ class ClusterSettings:
     """None for the pod's service account."""
     schedulers: tuple[str, ...] = ()
     """The profiles whose pods the plugin is for. Empty for all."""
+    lease: str | None = None
+    """The `namespace/name` of the scheduler's Lease, if the scheduler has standbys."""
 
 
 @dataclass(frozen=True)

@@ -19,15 +19,13 @@ from kubesched_extender.needs import RETRY, Needs
 from kubesched_extender.server.kube.client import Api
 from kubesched_extender.settings import ClusterSettings
 from kubesched_scheduler.plugins import open_guest
-from support import examples
 from support.cluster import LOOPBACK
 from support.extender import Server, has_ended, new_authority, until
 from support.proxy import Proxy
-from support.served import LIMITED, PODS, Rig, create, create_nodes, grant, node, pod
+from support.served import GANG, LIMITED, PODS, Rig, create, create_nodes, grant, node, pod
 
 pytestmark = pytest.mark.cluster
 
-GANG = examples.FOLDER / "gang"
 SETTINGS = "/api/v1/namespaces/default/configmaps"
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 STICKING = """

@@ -14,11 +14,11 @@ from kubesched_scheduler.plugins import open_guest
 from support import examples
 from support.cluster import node_of
 from support.extender import Server, until
-from support.served import LIMITED, PODS, Rig, create, create_nodes, grant, node, pod
+from support.served import GANG, LIMITED, PODS, Rig, create, create_nodes, grant, node, pod
 
 pytestmark = pytest.mark.cluster
 
-ZONE, PACKING, GANG = (examples.FOLDER / name for name in ("zone", "bin_packing", "gang"))
+ZONE, PACKING = (examples.FOLDER / name for name in ("zone", "bin_packing"))
 
 
 @pytest.fixture

@@ -65,18 +65,20 @@ def has_ended(process):
 class Server:
     """Listens on a free loopback port until its `with` block ends.
 
-    `constants` changes the server's own, as in `{"holds.HOLD_SECONDS": 600}`.
+    `constants` changes the server's own, as in `{"holds.HOLD_SECONDS": 600}`. `prelude` is
+    Python to run in the server first.
     """
 
-    def __init__(self, log, plugin, *flags, constants=None):
+    def __init__(self, log, plugin, *flags, constants=None, prelude=""):
         self._log = log
         program = "-m", "kubesched_cli"
-        if constants:
+        if constants or prelude:
             lines = [
                 f"import kubesched_extender.server.{name.rpartition('.')[0]} as module;"
                 f" module.{name.rpartition('.')[2]} = {value!r}"
-                for name, value in constants.items()
+                for name, value in (constants or {}).items()
             ]
+            lines.append(prelude)
             lines.append("import runpy; runpy.run_module('kubesched_cli', run_name='__main__')")
             program = "-c", "\n".join(lines)
         command = [sys.executable, *program, "serve", plugin, "--port=0", *flags]

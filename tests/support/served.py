@@ -13,6 +13,9 @@ from support.command import kubesched
 from support.extender import Server, until
 
 LIMITED = Path(__file__).parents[1] / "plugins" / "limited.py"
+PLUGINS = Path(__file__).parents[1] / "cluster" / "plugins"
+GANG = PLUGINS / "gang"
+"""The members of its gangs wait at Permit."""
 PODS = "/api/v1/namespaces/default/pods"
 RBAC = "rbac.authorization.k8s.io"
 _numbers = itertools.count()
@@ -55,13 +58,15 @@ class Rig:
         self.cluster, self._folder, self._stack = cluster, folder, stack
         [self.port] = free_ports(1)
 
-    def serve(self, plugin, *flags):
+    def serve(self, plugin, *flags, rules=(), **options):
         account = f"served-{next(_numbers)}"
         token = self.cluster.token_for("default", account)
-        grant(self.cluster, account, Needs.of(open_guest(plugin)).rules)
+        grant(self.cluster, account, [*Needs.of(open_guest(plugin)).rules, *rules])
         watch = f"--kubeconfig={self.cluster.kubeconfig(token)}"
         given = plugin, watch, f"--port={self.port}", "--timeout=60", *flags
-        self.server = self._stack.enter_context(Server(self._folder / f"{account}.log", *given))
+        self.server = self._stack.enter_context(
+            Server(self._folder / f"{account}.log", *given, **options)
+        )
         self.server.wait_until_ready()
         return self.server
 

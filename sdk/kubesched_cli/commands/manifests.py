@@ -63,6 +63,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--kubernetes-version", metavar="VERSION", help=f"the cluster's (default: {_VERSION})")
     add("--scheduler-image", metavar="REF", help="in place of the official one, as from a mirror")
     deploy_options.add_extender(group)
+    group.add_argument(
+        "--dry-run-evictions",
+        action="store_true",
+        default=None,
+        help="have a PreemptionPlugin report its victims, and evict nobody",
+    )
 
     add = parser.add_argument_group("for the wasm host").add_argument
     add("--wasm-scheduler", metavar="REF", help="your image of kube-scheduler-wasm-extension")
@@ -91,6 +97,7 @@ def _by_serve(args: argparse.Namespace) -> "Route":
     refuse(args, ("wasm_program",), "goes with --wasm-scheduler")
     guest = configuration.opened(args.plugin)
     passed_on = {"--guest-config": args.guest_config, "--log-severity": args.log_severity}
+    dry_run = ["--dry-run-evictions"] if args.dry_run_evictions else []
     stock = deployment.stock_image(args.kubernetes_version or _VERSION, _warn)
     return deployment.by_serve(
         deployment.Identity.of(guest.name, args.scheduler_name, args.namespace),
@@ -99,7 +106,7 @@ def _by_serve(args: argparse.Namespace) -> "Route":
         extender=deploy_options.extender(args, deployment.EXTENDER_URL),
         image=args.image,
         path=args.plugin_path or deployment.path_in_image(args.plugin),
-        flags=[f"{flag}={value}" for flag, value in passed_on.items() if value],
+        flags=[*(f"{flag}={value}" for flag, value in passed_on.items() if value), *dry_run],
         scheduler_image=args.scheduler_image or stock,
         warn=_warn,
     )
@@ -108,7 +115,12 @@ def _by_serve(args: argparse.Namespace) -> "Route":
 def _by_wasm_host(args: argparse.Namespace) -> "Route":
     from kubesched_deploy import configuration, deployment
 
-    stock = ("kubernetes_version", "scheduler_image", *deploy_options.EXTENDER_FLAGS)
+    stock = (
+        "kubernetes_version",
+        "scheduler_image",
+        "dry_run_evictions",
+        *deploy_options.EXTENDER_FLAGS,
+    )
     refuse(args, stock, "is for the stock scheduler, not for --wasm-scheduler")
     module = configuration.as_module(args.plugin, tell)
     name = configuration.opened(module).name

@@ -5,13 +5,22 @@ the server once the requests in flight are answered.
 """
 
 import argparse
+import re
+from collections.abc import Mapping
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from kubesched._errors import InputError
 from kubesched_build.limits import MIB
 from kubesched_cli import options
-from kubesched_extender.settings import ClusterSettings, PluginSettings, ServerSettings
+from kubesched_cli.render.terminal import say
+from kubesched_extender.settings import (
+    ClusterSettings,
+    PlannerSettings,
+    PluginSettings,
+    ServerSettings,
+)
 
 _EXTRA = ("aiohttp", "msgspec", "prometheus_client", "yarl")
 
@@ -54,6 +63,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="pass the pods of other profiles untouched; may be repeated",
+    )
+
+    add = parser.add_argument_group(
+        "the planner", "For a plugin that orders the queue, has groups, or preempts."
+    ).add_argument
+    add(
+        "--scheduler-config",
+        metavar="FILE",
+        help="the scheduler's KubeSchedulerConfiguration, so that plans follow its profiles",
+    )
+    add(
+        "--lease",
+        metavar="NAMESPACE/NAME",
+        type=_lease,
+        help="plan and evict only while the scheduler on this host holds this Lease",
+    )
+    add("--dry-run-evictions", action="store_true", help="report victims, and evict nobody")
+    add(
+        "--evictions-per-second",
+        metavar="N",
+        type=_rate,
+        default=PlannerSettings.evictions_per_second,
+        help="the most on average; five seconds' worth may go at once (default: %(default)s)",
     )
 
     add = parser.add_argument_group("the server").add_argument
@@ -114,15 +146,31 @@ def run(args: argparse.Namespace) -> int:
 
     from kubesched_extender.server.main import serve
 
+    planner = PlannerSettings(args.evictions_per_second, args.dry_run_evictions, _profiles(args))
+    limits = args.timeout, args.memory_limit
     plugin = PluginSettings(
-        args.plugin, args.guest_config, args.log_severity, args.timeout, args.memory_limit
+        args.plugin, args.guest_config, args.log_severity, *limits, planner=planner
     )
     tls_files = args.cert_file, args.key_file, args.client_ca_file
     probes = args.probe_host or ServerSettings.probe_host, args.probe_port
     server = ServerSettings(args.host, args.port, args.body_limit, *tls_files, *probes)
-    cluster = ClusterSettings(args.kubeconfig, tuple(args.scheduler_name)) if watched else None
+    cluster = (
+        ClusterSettings(args.kubeconfig, tuple(args.scheduler_name), args.lease)
+        if watched
+        else None
+    )
     serve(plugin, server, cluster)
     return 0
+
+
+def _profiles(args: argparse.Namespace) -> Mapping[str, object]:
+    """Return the settings of the stock plugins for each scheduler name whose pods are planned."""
+    from kubesched_scheduler.profiles import stock_settings
+    from kubesched_scheduler.stock import DEFAULT
+
+    file = args.scheduler_config
+    stated = stock_settings(file, partial(say, "warning")) if file else {}
+    return {name: stated.get(name, DEFAULT) for name in args.scheduler_name or stated}
 
 
 def require_extra(command: str) -> None:
@@ -138,6 +186,18 @@ def _host(value: str) -> str:
     if not value.strip():
         raise argparse.ArgumentTypeError("is empty; to listen on every address, pass 0.0.0.0")
     return value
+
+
+def _lease(value: str) -> str:
+    if not re.fullmatch("[a-z0-9-]+/[a-z0-9.-]+", value):
+        raise argparse.ArgumentTypeError(f"{value!r} is not as in kube-system/kube-scheduler")
+    return value
+
+
+def _rate(value: str) -> float:
+    if not (re.fullmatch(r"\d{1,6}(\.\d+)?", value, re.ASCII) and float(value)):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a number above 0")
+    return float(value)
 
 
 def _port(value: str) -> int:

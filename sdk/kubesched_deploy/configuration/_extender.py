@@ -79,13 +79,15 @@ def add_extender(config: Config, extender: Extender, needs: Needs, warn: Warn) -
         wait = math.ceil(extender.permit_timeout) if needs.waits else 0
         entry["httpTimeout"] = f"{wait + _MARGIN}s"
     _add(config, extender, entry)
+    if needs.plans:
+        _try_every_node(config, warn, "the plugin's planner may choose any node")
 
 
 def add_unwatched_extender(config: Config, extender: Extender, warn: Warn) -> None:
     warn(_UNWATCHED)
     verbs = {"filterVerb": "filter", "prioritizeVerb": "prioritize"}
     _add(config, extender, verbs | {"weight": extender.weight, "nodeCacheCapable": False})
-    _try_every_node(config, warn)
+    _try_every_node(config, warn, "a server without a watch needs every node")
 
 
 def _add(config: Config, extender: Extender, fields: Config) -> None:
@@ -124,10 +126,10 @@ def _check_beside(other: Config, entry: Config) -> None:
             raise InputError(f"the extender at {url} manages {resource['name']}, and only one may")
 
 
-def _try_every_node(config: Config, warn: Warn) -> None:
-    """Turn sampling off. A server without a watch cannot look beyond a sample that it refuses."""
+def _try_every_node(config: Config, warn: Warn, why: str) -> None:
+    """Turn off the scheduler's sampling of nodes, which comes before it asks an extender."""
     key = "percentageOfNodesToScore"
     for place in (config, *config["profiles"]):
         if (given := place.pop(key, 100)) not in (0, 100):
-            warn(f"{key} was {given}, and is now 100: a server without a watch needs every node")
+            warn(f"{key} was {given}, and is now 100: {why}")
     config[key] = 100

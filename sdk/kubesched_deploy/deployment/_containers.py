@@ -54,13 +54,17 @@ def scheduler(image: str, program: str, *, with_module: bool) -> Manifest:
     )
 
 
-def sidecar(image: str, plugin: str, flags: Sequence[str]) -> Manifest:
+def sidecar(image: str, plugin: str, flags: Sequence[str], *, with_config: bool) -> Manifest:
     """As an init container that keeps running, it is ready first and stopped last."""
     command = [
         *("kubesched", "serve", _literal(plugin), "--in-cluster", f"--port={EXTENDER_PORT}"),
         *("--probe-host=$(POD_IP)", f"--probe-port={PLUGIN_PORT}"),
         *map(_literal, flags),
     ]
+    mounts: list[Manifest] = [{"name": "scratch", "mountPath": "/tmp"}]
+    if with_config:
+        command.append(f"--scheduler-config={CONFIG_FOLDER}/{CONFIG_FILE}")
+        mounts.append({"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True})
     return _container(
         "plugin",
         image,
@@ -70,7 +74,7 @@ def sidecar(image: str, plugin: str, flags: Sequence[str]) -> Manifest:
         ports=[{"name": "plugin", "containerPort": PLUGIN_PORT}],
         **_probes({"port": "plugin"}, started="/readyz", alive="/healthz"),
         resources={"requests": {"cpu": "200m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}},
-        volumeMounts=[{"name": "scratch", "mountPath": "/tmp"}],
+        volumeMounts=mounts,
     )
 
 

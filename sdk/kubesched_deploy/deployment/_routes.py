@@ -62,7 +62,9 @@ def by_serve(
 ) -> Route:
     config = _starting_point(identity, merge, warn)
     add_extender(config, extender, needs, warn)
-    sidecar = _containers.sidecar(image, path, flags)
+    if needs.plans:
+        flags = [*flags, f"--lease={identity.namespace}/{identity.name}"]
+    sidecar = _containers.sidecar(image, path, flags, with_config=needs.plans)
     scheduler = _containers.scheduler(scheduler_image, "kube-scheduler", with_module=False)
     return Route(identity, config, sidecar, scheduler, needs)
 

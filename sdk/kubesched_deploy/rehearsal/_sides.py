@@ -36,9 +36,9 @@ def served(
         other.pop("bindVerb", None)
     add_extender(config, Extender("http://127.0.0.1", weight), needs, warn)
     config["extenders"] = config["extenders"][-1:]
-    # An extender has every node tried. What that alone changes is not the plugin's doing.
     baseline = copy.deepcopy(without_extenders(base, warn))
-    for place in (baseline, *baseline["profiles"]):
+    # A planner has every node tried. What that alone changes is not the plugin's doing.
+    for place in (baseline, *baseline["profiles"]) if needs.plans else ():
         place["percentageOfNodesToScore"] = 100
     side = Side(baseline, watches=needs.watches)
     arguments = (f"--guest-config={guest_config}", "--", str(plugin))

@@ -18,6 +18,7 @@ from kubesched._runtime.hooks import HOOKS
 from kubesched._runtime.output import diverted
 from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process import background
+from kubesched_extender.plugin_process.planner.stages import PlanningStages
 from kubesched_extender.plugin_process.stages import PluginStages
 from kubesched_extender.plugin_process.unwatched_stages import UnwatchedStages
 from kubesched_extender.settings import PluginSettings
@@ -75,18 +76,27 @@ def main(
         uncarried = needs.uncarried if settings.watched else _beyond_scoring(needs)
         refreshes = guest.refresh_interval is not None
         parent.send(Started(plugin.name, identity, needs, uncarried, refreshes, code))
-        work = _Work(parent, begun, plugin, events, watched=settings.watched)
+        work = _Work(parent, begun, plugin, events, settings)
         stack.run(work.do_all, deep=guest.kind != "native")
 
 
 class _Work:
     def __init__(
-        self, parent: Channel, begun: Begun, plugin: Plugin, events: deque[Event], *, watched: bool
+        self,
+        parent: Channel,
+        begun: Begun,
+        plugin: Plugin,
+        events: deque[Event],
+        settings: PluginSettings,
     ) -> None:
         self._parent, self._begun, self._plugin, self._events = parent, begun, plugin, events
-        self._stages = (
-            PluginStages(plugin, events.append) if watched else UnwatchedStages(plugin, self._begin)
-        )
+        self._stages: PluginStages
+        if not settings.watched:
+            self._stages = UnwatchedStages(plugin, self._begin)
+        elif Needs.of(plugin.guest).plans:
+            self._stages = PlanningStages(plugin, events.append, settings.planner, self._renew)
+        else:
+            self._stages = PluginStages(plugin, events.append)
         self._process = psutil.Process()
         self._peak: int = self._process.memory_info().rss
         self._kept = 0
@@ -124,6 +134,13 @@ class _Work:
         self._rise()
         self._begun.pod = pod.encode(errors="replace")[:ADDRESS_BYTES]
         self._begun.timeout = timeout or self._plugin.guest.limits.timeout
+        self._begun.at = time.monotonic()
+
+    def _renew(self, pod: str) -> None:
+        """Restart the time limit. With no pod, planning is over: its memory is not the plugin's."""
+        if not pod:
+            self._rise()
+        self._begun.pod = pod.encode(errors="replace")[:ADDRESS_BYTES]
         self._begun.at = time.monotonic()
 
     def _is_full(self) -> bool:

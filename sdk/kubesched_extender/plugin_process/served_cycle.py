@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from kubesched_extender.shared import log
 from kubesched_extender.shared.ipc import over_time
 from kubesched_extender.shared.protocol import Outcome, RequestFailed
-from kubesched_host.records import Event, Verdict
+from kubesched_host.records import Event, Reference, Verdict
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.plugins import Call, Plugin
 
@@ -18,6 +19,13 @@ class ServedCycle(Cycle):
     timeout: float = 0.0
     deadline: float = math.inf
     send_event: Callable[[Event], None] | None = None
+
+    renew: Callable[[str], None] | None = None
+    """Restarts the time that the server allows, given the pod's address."""
+
+    def pulse(self) -> None:
+        if self.renew:
+            self.renew(self.pod.address)
 
     def record(self, call: Call) -> Call:
         if call.logs or call.events:
@@ -42,3 +50,8 @@ class ServedCycle(Cycle):
         if time.monotonic() > self.deadline:
             problem = fault or over_time(self.timeout)
             raise RequestFailed(Outcome.TIMEOUT, f'plugin "{plugin}" timed out: {problem}')
+
+
+def event_about(pod: ApiObject, kind: str, reason: str, note: str) -> Event:
+    regarding = Reference("Pod", "v1", pod.name, pod.namespace, pod.uid)
+    return Event(kind, reason, "Scheduling", note, regarding, Reference())

@@ -9,13 +9,14 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 
 from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process.requests import read_pod
 from kubesched_extender.plugin_process.search import Search
-from kubesched_extender.plugin_process.served_cycle import ServedCycle
+from kubesched_extender.plugin_process.served_cycle import ServedCycle, event_about
+from kubesched_extender.shared import log
 from kubesched_extender.shared.protocol import (
     Answer,
     Nodes,
@@ -30,19 +31,23 @@ from kubesched_extender.shared.stages import Filtered, Found, News, Ready, Stage
 from kubesched_host.records import UNRESOLVABLE, Event, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import (
+    Cycle,
     CycleFailed,
     Profile,
-    change_pods,
+    Trial,
     end_wait,
     filter_nodes,
+    post_filter,
     reach,
     score_nodes,
 )
 from kubesched_scheduler.plugins import Plugin
+from kubesched_scheduler.scheduling import Waits
 
 OVERTIME_PER_POD = 0.001
 REMEMBERED_PODS, REMEMBERED_BYTES = 64, 256 * 2**20
 """How many pods' nodes are kept from /filter, in case scoring has to filter them again."""
+_REJECTED = "the plugin rejected it while it waited at Permit"
 _UNSEEN = Verdict(UNRESOLVABLE, "node(s) had not yet reached the plugin's watch")
 
 
@@ -58,6 +63,7 @@ class PluginStages(Stages):
         idle = () if "filter" in self._needs.hooks else ("filter",)
         self._profile = Profile({point: [plugin] for point in plugin.points if point not in idle})
         self._current: ServedCycle | None = None
+        self._waits, self._news = Waits(self.cluster), News()
         self._reserved: dict[str, tuple[ServedCycle, str]] = {}
         self._filtered: Recent[str, Sequence[str]] = Recent(REMEMBERED_PODS, REMEMBERED_BYTES)
 
@@ -99,12 +105,8 @@ class PluginStages(Stages):
             self._overtime += max(time.monotonic() - began - self._limit, 0)
 
     def news(self) -> News:
-        news, cluster = News(), self.cluster
-        while cluster.rejected:  # Unreserving one may reject more.
-            news.rejected.append(cluster.rejected.pop(0))
-            self.unreserve(news.rejected[-1])
-        while cluster.allowed:
-            news.allowed.append(cluster.allowed.pop(0))
+        self._waits.settle()
+        news, self._news = self._news, News()
         return news
 
     def nothing(self) -> None:
@@ -116,17 +118,19 @@ class PluginStages(Stages):
     def filter(self, pod: bytes, names: Sequence[str]) -> Filtered:
         cycle = self._start(self._read(pod), names)
         self._filtered.put(cycle.pod.uid, names, 0)
+        if not cycle.feasible:
+            self._post_filter(cycle)
         unseen = {name: _UNSEEN for name in names if name not in self.cluster.nodes}
         return Filtered(cycle.feasible, cycle.refused | unseen)
 
     def choose(self, pod: bytes, names: Sequence[str]) -> Filtered:
         """Filter, and pass only a node with the best score."""
-        feasible, refused = self.filter(pod, names)
+        feasible, refused, promised = self.filter(pod, names)
         if self._current and self._needs.scores and feasible[1:]:
             scores = score_nodes(self._current, feasible)
             best = max(scores.values())
             feasible = [name for name in feasible if scores[name] == best]
-        return Filtered(random.sample(feasible, min(len(feasible), 1)), refused)
+        return Filtered(random.sample(feasible, min(len(feasible), 1)), refused, promised)
 
     def search(self, uid: str, tried: Sequence[str]) -> Found:
         cycle, self._current = self._resume(uid), None
@@ -144,14 +148,18 @@ class PluginStages(Stages):
 
     def preempt(self, pod: bytes, victims: Mapping[str, Sequence[str]]) -> list[str]:
         """Return the nodes that pass without their victims, which are given by UID."""
-        cycle = self._cycle(self._read(pod))
+        cycle, pods = self._cycle(self._read(pod)), self.cluster.pods
         self._current = None
-        if self._needs.sees_pods and self._needs.hooks & {"prefilter", "removepod"} == {
-            "prefilter"
-        }:
-            return list(self._pass_afresh(cycle, victims))
-        names = reach(cycle, "prefilter", self._known(victims))
-        return [name for name in names if self._fits_without(cycle, name, victims[name])]
+        names = self._known(victims)
+        passed = reach(cycle, "prefilter", names)
+        kept = []
+        # What PreFilter counted may change without the victims. Its other refusals stand.
+        for node in names if cycle.counted else passed:
+            with Trial(cycle, node, filter(None, map(pods.get, victims[node]))) as trial:
+                kept += [node] * trial.fits()
+            if time.monotonic() > cycle.deadline - self.timeout + self._limit / 2:
+                break  # Fewer candidates are better than no answer.
+        return self._spare_the_held(cycle.pod, {node: victims[node] for node in kept})
 
     def reserve(self, uid: str, pod: bytes, node: str, allowed: bool = False) -> Wait | None:
         """Run Reserve and Permit. `allowed` says that the pod has already done its waiting."""
@@ -169,10 +177,18 @@ class PluginStages(Stages):
         except (RequestFailed, CycleFailed):
             self.unreserve(uid)
             raise
-        if cycle.wait and not allowed:
-            return Wait(cycle.wait.milliseconds / 1000, cycle.wait.expired.reason)
-        self.cluster.release(uid)
-        return None
+        self._reserved_for_real(cycle)
+        if not cycle.wait or allowed:
+            self.cluster.release(uid)
+            return None
+        seconds, plugin, why = cycle.wait.milliseconds / 1000, *cycle.wait[1:]
+        self._waits.hold(cycle, self._waited, time.monotonic())
+        if self._send_event:
+            note = f'plugin "{plugin}" holds the pod on {node} for up to {seconds:g} s'
+            self._send_event(
+                event_about(cycle.pod, "Normal", "Waiting", note + (why and f": {why}"))
+            )
+        return Wait(seconds, cycle.wait.expired.reason)
 
     def assume(self, pod: ApiObject) -> None:
         self.cluster.assume(pod)
@@ -185,7 +201,9 @@ class PluginStages(Stages):
         if uid not in self._reserved:
             raise RequestFailed(Outcome.REFUSED, "its reservation has been lost")
         cycle, _ = self._reserved[uid]
-        if not reach(self._timed(cycle), "prebind", end_wait(cycle)):
+        node = end_wait(cycle)
+        passed = cycle.passed.get("prebind")  # A group's members pass it before they are let go.
+        if not (passed or reach(self._timed(cycle), "prebind", node)):
             raise RequestFailed(Outcome.REFUSED, cycle.status.reason)
         return Ready(self.cluster.pods.get(uid), dict(cycle.annotations))
 
@@ -199,6 +217,7 @@ class PluginStages(Stages):
         if uid in self._reserved:
             cycle, node = self._reserved.pop(uid)
             if export == "unreserve":
+                self._waits.drop(uid)
                 self._current = None  # It may run on the instance that holds that cycle's state.
             cycle.deadline = math.inf
             reach(cycle, export, [node])
@@ -214,28 +233,51 @@ class PluginStages(Stages):
         scores = score_nodes(cycle, passed) if passed else {}
         return scores if len(scores) == len(names) else dict.fromkeys(names, 0) | scores
 
-    def _pass_afresh(
-        self, blank: ServedCycle, victims: Mapping[str, Sequence[str]]
-    ) -> Iterator[str]:
-        """What PreFilter counted has no `remove_pod` to correct it, so it runs for each node."""
-        for node in self._known(victims):
-            cycle = self._cycle(blank.pod)
-            with self.cluster.suppose(
-                removed=filter(None, map(self.cluster.pods.get, victims[node]))
-            ):
-                fits = filter_nodes(cycle, [node])
-            yield from fits
-            if time.monotonic() > blank.deadline - self.timeout + self._limit / 2:
-                return  # Fewer candidates are better than no answer.
+    def _spare_the_held(self, pod: ApiObject, victims: Mapping[str, Sequence[str]]) -> list[str]:
+        """Return the nodes on which the scheduler may evict, which never have a held victim.
 
-    def _fits_without(self, cycle: ServedCycle, node: str, uids: Sequence[str]) -> bool:
-        # There is one cycle state, and no copy for each node, so each victim is added back.
-        with ExitStack() as undo:
-            for victim in filter(None, map(self.cluster.pods.get, uids)):
-                undo.callback(change_pods, cycle, "addpod", victim, node)
-                undo.enter_context(self.cluster.suppose(removed=[victim]))
-                change_pods(cycle, "removepod", victim, node)
-            return bool(reach(cycle, "filter", [node]))
+        The scheduler would delete a pod that we hold at /bind. So we send such victims back to the
+        queue, and let nobody be evicted: the scheduler then tries the preemptor again.
+        """
+        held = {node: [*filter(self._is_held, uids)] for node, uids in victims.items()}
+        enough = [node for node, uids in held.items() if uids and len(uids) == len(victims[node])]
+        without = [node for node, uids in held.items() if not uids]
+        if without and not enough:
+            return without
+        for node in (enough or list(held))[:1]:
+            for uid in held[node]:
+                self._send_back(uid, f"it made way for {pod.address}, and is back in the queue")
+        return []
+
+    def _waited(self, cycle: Cycle, rejection: Verdict | None) -> None:
+        if rejection is None:
+            self._allowed(cycle.pod.uid)
+        else:  # Only a timeout names a plugin.
+            reason = rejection.reason if rejection.plugin else _REJECTED
+            self._send_back(cycle.pod.uid, reason)
+
+    def _send_back(self, uid: str, reason: str) -> None:
+        """Refuse a pod that is held at /bind."""
+        self._news.rejected[uid] = reason
+        self.unreserve(uid)
+
+    # The planner's stages do these differently.
+
+    def _is_held(self, uid: str) -> bool:
+        return uid in self.cluster.waiting
+
+    def _allowed(self, uid: str) -> None:
+        self._news.allowed.append(uid)
+
+    def _reserved_for_real(self, cycle: Cycle) -> None:
+        """Hear that a pod has passed Reserve at /bind."""
+
+    def _post_filter(self, cycle: Cycle) -> None:
+        """Run PostFilter for its side effects. Only the planner can act on a nomination."""
+        if "postfilter" in self._needs.hooks:
+            post_filter(cycle)
+            for failure in cycle.failures:
+                log.write("error", "post_filter failed", pod=cycle.pod.address, error=failure)
 
     def _known(self, names: Iterable[str]) -> list[str]:
         return list(filter(self.cluster.nodes.__contains__, names))

@@ -20,6 +20,10 @@ class Hold:
         self._since = 0.0
         self._known = asyncio.Event()
 
+    @property
+    def expecting(self) -> bool:
+        return bool(self._uid) and time.monotonic() < self._since + HOLD_SECONDS
+
     def expect(self, uid: str) -> None:
         self._known.set()
         self._uid, self._since, self._known = uid, time.monotonic(), asyncio.Event()

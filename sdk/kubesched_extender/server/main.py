@@ -36,13 +36,18 @@ def serve(
     context = tls.server_context(settings)
     api = Api(cluster) if cluster else None
     with Supervisor(replace(plugin, watched=bool(cluster))) as supervisor:
+        if supervisor.plugin.needs.plans and not cluster:
+            raise InputError(
+                f'plugin "{supervisor.plugin.name}" decides who waits or is evicted, which needs a'
+                " watch of the cluster; pass --kubeconfig or --in-cluster"
+            )
         if uncarried := ", ".join(supervisor.plugin.uncarried):
             who = "the extender protocol" if cluster else "a server without a watch"
             log.write("warning", f"{who} cannot carry these hooks, so they never run: {uncarried}")
         metrics = Metrics(supervisor)
         service: Verbs | unwatched_verbs.UnwatchedVerbs
         if api and cluster:
-            service = Verbs(Sync(supervisor, metrics, api), api, cluster.schedulers)
+            service = Verbs(Sync(supervisor, metrics, api, cluster.lease), api, cluster.schedulers)
         else:
             log.write("warning", unwatched_verbs.WARNING)
             service = unwatched_verbs.UnwatchedVerbs(Jobs(supervisor, metrics))

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Every label's values are fixed, and no request can add one."""
+"""Prometheus metrics. Every label has a bounded set of values."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +12,7 @@ from kubesched_extender.server.kube.watcher import Watcher
 from kubesched_extender.server.object_cache import ObjectCache
 from kubesched_extender.server.supervisor import Supervisor
 from kubesched_extender.shared import log
+from kubesched_extender.shared.orders import Planned, QueueState
 from kubesched_extender.shared.protocol import Answer, Outcome, Verb
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -103,6 +104,9 @@ class WatchMetrics(Collector):
         self.reserved = make.gauge("reserved_pods", "Pods that the watch has yet to show bound.")
         self.waiting = make.gauge("waiting_pods", "Pods held at Permit.")
         self.refused = make.counter("refused_binds", "Binds that were refused, or given up.")
+        self.outstanding = make.gauge(
+            "outstanding_work", "Things that the server will do with no change in the cluster."
+        )
         self.retries = make.counter("retries", "Rejected pods that were put up for another try.")
         self.events = make.counter("events", "The plugin's Events.", ["result"])
 
@@ -113,9 +117,40 @@ class WatchMetrics(Collector):
         silence = GaugeMetricFamily(
             "kubesched_watch_silence_seconds", "Since the API server last spoke.", labels=labels
         )
+        versions = GaugeMetricFamily(
+            "kubesched_watch_resource_version", "The last change seen.", labels=labels
+        )
         for watcher in self._watchers:
             values = [part or "" for part in watcher.source[: len(labels)]]
             objects.add_metric(values, self._cache.count(watcher.source))
+            versions.add_metric(values, watcher.version)
             lists.add_metric(values, watcher.lists)
             silence.add_metric(values, time.monotonic() - watcher.heard)
-        yield from (objects, lists, silence)
+        yield from (objects, lists, silence, versions)
+
+
+class PlanningMetrics(Collector):
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._queues: dict[str, QueueState] = {}
+        registry.register(self)
+        make = _Maker(registry)
+        self._promised = make.gauge("promised_pods", "Pending pods for which room is kept.")
+        self.evictions = make.counter(
+            "evictions", "Victims of the plugin's preemption.", ["result"]
+        )
+        for result in ("evicted", "spared", "dry_run"):
+            self.evictions.labels(result)
+
+    def observe(self, planned: Planned) -> None:
+        self._promised.set(planned.promised)
+        self._queues = planned.queues or self._queues
+
+    def collect(self) -> Iterator[Metric]:
+        pods = GaugeMetricFamily("kubesched_queue_pods", "Pods that wait.", labels=["queue"])
+        oldest = GaugeMetricFamily(
+            "kubesched_queue_oldest_wait_seconds", "The age of its oldest pod.", labels=["queue"]
+        )
+        for name, queue in self._queues.items():
+            pods.add_metric([name], queue.pods)
+            oldest.add_metric([name], max(time.time() - queue.oldest, 0) if queue.pods else 0)
+        yield from (pods, oldest)

@@ -3,6 +3,7 @@
 Nothing reads an object here, so each is compressed, with the first of its kind as the dictionary.
 """
 
+from collections import OrderedDict
 from collections.abc import Iterator
 
 import lz4.block
@@ -16,7 +17,8 @@ class _Table:
         self.sample = b""
         self.packed: dict[str, bytes] = {}
         """By address: the UID, the node and the compressed data, with a space between."""
-        self.unsent: dict[str, None] = {}
+        self.unsent: OrderedDict[str, None] = OrderedDict()
+        """In the order of their changes, which is the order in which pods join a queue."""
 
 
 class ObjectCache:
@@ -31,6 +33,9 @@ class ObjectCache:
 
     def addresses(self, source: Source) -> set[str]:
         return set(self._tables[source].packed)
+
+    def has(self, source: Source, address: str, uid: str) -> bool:
+        return self._tables[source].packed.get(address, b"").startswith(f"{uid} ".encode())
 
     def count(self, source: Source) -> int:
         return len(self._tables[source].packed)
@@ -56,11 +61,11 @@ class ObjectCache:
     def resend(self) -> None:
         """Make everything unsent, for an empty store."""
         for table in self._tables.values():
-            table.unsent = dict.fromkeys(table.packed)
+            table.unsent = OrderedDict.fromkeys(table.packed)
 
     def drain(self) -> Iterator[Change]:
         """Yield each unsent change, which then counts as sent."""
         for source, table in self._tables.items():
             while table.unsent:
-                address, _ = table.unsent.popitem()
+                address, _ = table.unsent.popitem(last=False)
                 yield source, address, table.sample, table.packed.get(address)

@@ -114,9 +114,10 @@ class Placements:
     def hear(self, news: News) -> None:
         for placement in filter(None, map(self.live.get, news.allowed)):
             placement.set(allowed=True)
-        for placement in filter(None, map(self.live.get, news.rejected)):
-            placement.reserved = False
-            placement.give_up("the plugin rejected it while it waited at Permit")
+        for uid, reason in news.rejected.items():
+            if held := self.live.get(uid):
+                held.reserved = False
+                held.give_up(reason)
 
     async def restore(self) -> None:
         """Reserve each pod again, in a new process. The caller has the turn."""

@@ -1,5 +1,6 @@
 """Keeps the store in the plugin's process equal to what the watches and the placements say."""
 
+import asyncio
 import time
 from collections.abc import Coroutine
 from itertools import islice
@@ -9,30 +10,39 @@ from kubesched_extender.server.holds import Hold
 from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.client import Api
 from kubesched_extender.server.kube.events import Events
+from kubesched_extender.server.kube.lease import Lease
 from kubesched_extender.server.kube.retries import Retries
 from kubesched_extender.server.kube.watcher import Watcher
 from kubesched_extender.server.kube.wire import Seen
-from kubesched_extender.server.metrics import Metrics, WatchMetrics
+from kubesched_extender.server.metrics import Metrics, PlanningMetrics, WatchMetrics
 from kubesched_extender.server.object_cache import ObjectCache
 from kubesched_extender.server.placements import Placement, Placements
+from kubesched_extender.server.planning import Planning
 from kubesched_extender.server.supervisor import Supervisor
 from kubesched_extender.shared.ipc import Job, Reply
+from kubesched_extender.shared.protocol import PodHeader
 from kubesched_extender.shared.recent import Recent
 from kubesched_extender.shared.stages import Stages
 
 _BATCH = 1000
 _DEPARTURES = 10_000
+_POD_LOOKS, _POD_LOOK_SECONDS = 200, 0.005
 _NOTHING = Job(Stages.nothing)
 
 
 class Sync(Jobs):
     """Every job is preceded by the changes that its process has not yet heard."""
 
-    def __init__(self, supervisor: Supervisor, metrics: Metrics, api: Api) -> None:
+    def __init__(
+        self, supervisor: Supervisor, metrics: Metrics, api: Api, lease: str | None = None
+    ) -> None:
         super().__init__(supervisor, metrics)
         self.needs = supervisor.plugin.needs
         self._cache = cache = ObjectCache(self.needs.watches)
-        self._watchers = [Watcher(each, api, cache, self) for each in self.needs.watches]
+        self._watchers = [
+            Watcher(each, api, cache, self, succeeded=self.needs.groups)
+            for each in self.needs.watches
+        ]
         self.metrics = WatchMetrics(metrics.registry, self._watchers, cache)
         self.hold = Hold(self.metrics)
         self.placements = Placements(self, api, self.metrics, self._settle)
@@ -40,6 +50,11 @@ class Sync(Jobs):
         self.departed: Recent[str, bool] = Recent(_DEPARTURES, 0)
         """The UIDs of pods that were deleted before they had a node."""
         self._events = Events(api, self.metrics.events)
+        self.planning: Planning | None = None
+        if self.needs.plans:
+            given = self._events, self.retries, PlanningMetrics(metrics.registry), Lease(api, lease)
+            self.planning = Planning(self, api, *given)
+        self.metrics.outstanding.set_function(self._outstanding)
         self._settled: list[str] = []
         self._freed = 0
         self._fed = False
@@ -65,7 +80,26 @@ class Sync(Jobs):
         return self._cache.changes + self._freed + self.supervisor.refreshes.successes
 
     def tasks(self) -> list[Coroutine[None, None, None]]:
-        return [self.retries.run(), self._events.run(), *(each.run() for each in self._watchers)]
+        tasks = [self.retries.run(), self._events.run(), *(each.run() for each in self._watchers)]
+        if self.planning:
+            tasks += self.planning.run(self._may_plan), self.planning.lease.run()
+        return tasks
+
+    async def await_pod(self, pod: PodHeader) -> None:
+        """Wait briefly for the watch to show a pod that the scheduler has seen first."""
+        for _ in range(_POD_LOOKS):
+            if self._cache.has(PODS, pod.address, pod.uid) or self.departed.get(pod.uid):
+                return
+            await asyncio.sleep(_POD_LOOK_SECONDS)
+
+    def _may_plan(self) -> bool:
+        """A plan needs the whole cluster, and must not take room that a pod is about to bind to."""
+        return not (self.problem or self.behind or self.hold.expecting)
+
+    def _outstanding(self) -> int:
+        unsent = self._cache.unsent or self._settled or self.behind
+        planned = self.planning.outstanding if self.planning else 0
+        return bool(unsent) + self.retries.due + planned
 
     # From the watches
 
@@ -115,6 +149,8 @@ class Sync(Jobs):
         reply = await super().exchange(job._replace(changes=changes, settled=settled))
         self._fed = self._fed or (whole and not self.supervisor.ended)
         self.placements.hear(reply.news)
+        if self.planning:
+            self.planning.hear(reply, stirred=job.method is not Stages.nothing or bool(changes))
         for event in reply.news.events:
             self._events.add(event)
         return reply
@@ -122,6 +158,8 @@ class Sync(Jobs):
     async def restore(self) -> None:
         self._fed = False
         self._cache.resend()
+        if self.planning:
+            await self.exchange(self.planning.recollection())
         await self.placements.restore()
 
     async def idle(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Coroutine
 from kubesched_extender.needs import GET_POD
 from kubesched_extender.server.kube.claims import read_claim
 from kubesched_extender.server.kube.client import Api, ApiError
+from kubesched_extender.server.kube.devices import release_devices
 from kubesched_extender.server.placements import bind
 from kubesched_extender.server.recovery import Recovery
 from kubesched_extender.server.sampling import Sampling
@@ -66,7 +67,8 @@ class Verbs:
                 if nodes.whole is not None:
                     log.warn_once(_WHOLE_NODES)
                 if verb == "filter":
-                    answer = Answer(nodes.result(*await self._filter(pod, nodes, left)))
+                    filtered = await self._filter(pod, nodes, left)
+                    answer = Answer(nodes.result(filtered.feasible, filtered.refused))
                 else:
                     answer = await self._score(verb, pod, nodes, left)
         except RequestFailed as failure:
@@ -88,18 +90,22 @@ class Verbs:
         await sync.placements.withdraw(pod.uid)
         will_bind = self._needs.binds and nodes.whole is None
         early = will_bind and self._needs.counts and await self._awaits_volumes(pod)
+        if sync.planning:
+            await sync.await_pod(pod)
         changes = sync.changes
         job = Job(Stages.choose if early else Stages.filter, (pod.json, names))
         filtered: Filtered = await sync.run(job, lambda: not left.done())
         if early and filtered.feasible:
             filtered = await self._reserve_early(pod, filtered)
-        if not filtered.feasible:
+        if sync.planning and not filtered.feasible:
+            sync.retries.forget(pod.uid)  # The planner wakes the pod, once it has found it room.
+        elif not filtered.feasible:
             sync.retries.rejected(pod, changes)
             await self._sampling.refused(pod, len(names))
         else:
             self._sampling.forget(pod.uid)
             sync.retries.forget(pod.uid)
-            if will_bind and not early:
+            if will_bind and not (early or filtered.promised):
                 sync.hold.expect(pod.uid)
         return filtered
 
@@ -138,10 +144,10 @@ class Verbs:
             uids = {node: [each.uid for each in its.pods or ()] for node, its in victims.items()}
             job = Job(Stages.preempt, (pod.json, uids))
             kept = await self._sync.run(job, lambda: not left.done())
-            if not (victims := {node: victims[node] for node in kept}):
-                self._sync.retries.rejected(pod, changes)
-            else:
+            if victims := {node: victims[node] for node in kept}:
                 self._sampling.preempting(pod)
+            elif not self._sync.planning:
+                self._sync.retries.rejected(pod, changes)
         return Answer(protocol.preemption_result(victims))
 
     async def _bind(self, named: PodHeader, node: str, left: asyncio.Future[None]) -> Answer:
@@ -165,6 +171,9 @@ class Verbs:
         finally:
             sync.hold.release(named.uid)
         await placement.until(lambda: placement.bound or placement.failure)
+        if placement.failure and placement.failure.outcome == Outcome.REFUSED:
+            # Before the answer, after which the scheduler may try the pod again.
+            await asyncio.shield(release_devices(self._api, placement.pod))
         placement.check()
         return Answer(protocol.BOUND)
 
@@ -183,6 +192,8 @@ class Verbs:
         return False
 
     async def _take_turn(self, pod: PodHeader) -> None:
+        if self._sync.planning:
+            self._sync.planning.lease.note_request()
         await self._sync.hold.wait(pod.uid)
         self._check()
         await self._recovery.restore_reservations()

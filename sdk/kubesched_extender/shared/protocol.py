@@ -112,10 +112,15 @@ class _Volume(msgspec.Struct, rename="camel"):
     ephemeral: Raw = _NULL
 
 
+class _DeviceClaim(msgspec.Struct, rename="camel"):
+    resource_claim_name: str | None = None
+
+
 class _Spec(msgspec.Struct, rename="camel"):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
     volumes: list[_Volume] | None = None
+    resource_claims: list[_DeviceClaim] | None = None
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
@@ -134,6 +139,8 @@ class _Condition(msgspec.Struct):
 class _Status(msgspec.Struct, rename="camel"):
     conditions: list[_Condition] | None = None
     nominated_node_name: str = ""
+    resource_claim_statuses: list[_DeviceClaim] | None = None
+    """The claims that were made for the pod from templates."""
 
 
 class _Object(msgspec.Struct):
@@ -177,6 +184,13 @@ class PodHeader(NamedTuple):
         unschedulable = conditions.get("PodScheduled", _Condition()).reason == "Unschedulable"
         tried = pod.status.nominated_node_name, conditions.get(RETRIED, _Condition()).message
         return cls(*named, *placed, bytes(raw), metadata.resource_version, unschedulable, *tried)
+
+    @property
+    def device_claims(self) -> list[str]:
+        """The names of its ResourceClaims."""
+        pod = _decode(self.json or b"{}", _Pod)
+        claims = *(pod.spec.resource_claims or ()), *(pod.status.resource_claim_statuses or ())
+        return [each.resource_claim_name for each in claims if each.resource_claim_name]
 
     @property
     def address(self) -> str:

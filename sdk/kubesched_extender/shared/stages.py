@@ -4,10 +4,11 @@ A stage is the part of a pod's scheduling cycle that one of the scheduler's requ
 are passed as the JSON that the scheduler sent. Any stage may raise `RequestFailed`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from kubesched_extender.shared.orders import Orders, Planned
 from kubesched_extender.shared.protocol import Answer, Verb
 from kubesched_host.records import Event, Verdict
 from kubesched_scheduler.cluster import ApiObject
@@ -16,6 +17,8 @@ from kubesched_scheduler.cluster import ApiObject
 class Filtered(NamedTuple):
     feasible: list[str]
     refused: dict[str, Verdict]
+    promised: bool = False
+    """Whether the pod already holds its room on the one feasible node."""
 
 
 class Found(NamedTuple):
@@ -43,8 +46,10 @@ class News:
 
     events: list[Event] = field(default_factory=list)
     allowed: list[str] = field(default_factory=list)
-    rejected: list[str] = field(default_factory=list)
-    """Those two are the UIDs of pods that waited. The rejected have been unreserved."""
+    """The UIDs of pods that waited at /bind, and may now go on."""
+    rejected: dict[str, str] = field(default_factory=dict)
+    """Why each of these pods may not, by UID. They have been unreserved."""
+    orders: Orders | None = None
 
 
 class Stages(Protocol):
@@ -88,3 +93,16 @@ class Stages(Protocol):
 
     def answer_unwatched(self, verb: Verb, body: bytes) -> Answer:
         """Answer a request that carries whole nodes, for a server that has no watch."""
+
+
+class PlannerStages(Protocol):
+    """What the server may also ask if the plugin has a queue hook, or preempts."""
+
+    def plan(self, refreshes: int, shunned: Collection[str]) -> Planned:
+        """Plan for a moment. `shunned` are the addresses of pods for which a hook ran away."""
+
+    def recall(self, doomed: Collection[str], shunned: Collection[str]) -> None:
+        """Tell a new process the UIDs of the pods that the server is evicting."""
+
+    def spare(self, victims: Collection[str], preemptors: Collection[str], reason: str) -> None:
+        """Hear that these pods could not be evicted. Both lists hold UIDs."""

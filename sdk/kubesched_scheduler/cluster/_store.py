@@ -73,7 +73,7 @@ class Cluster:
         self._node_of: dict[str, str] = {}
         self._loads: dict[str, Load] = {}
         self._versions: dict[str | _Kind, bytes] = {}
-        self._images = Images()
+        self.images = Images()
         self._node_list = b""
         for each in objects:
             self.put(each)
@@ -243,12 +243,12 @@ class Cluster:
         return self._node_list
 
     def image_states(self, name: str) -> bytes:
-        return self._images.states(name)
+        return self.images.states(name)
 
     def _changed(self, kind: _Kind, name: str = "") -> None:
         self._versions[kind] = next(_versions)
         if kind == _NODE:
-            self._images.set(name, self.nodes.get(name))
+            self.images.set(name, self.nodes.get(name))
             self._node_list = b""
             self._touch(name)
 

@@ -26,7 +26,7 @@ def permit(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
     for plugin in cycle.profile.at("permit"):
         call = cycle.call(plugin, "permit", *node)
         if call.code == WAIT:
-            waits.append(Wait(min(call.value, _MAX_WAIT), plugin.name))
+            waits.append(Wait(min(call.value, _MAX_WAIT), plugin.name, call.reason))
         elif not _accepts(cycle, call, "Permit"):
             return ()
     if not waits:
@@ -46,6 +46,10 @@ def bind(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
     plugins = cycle.profile.at("bind")
     for plugin in plugins:
         call = cycle.call(plugin, "bind", *node)
+        if plugin.guest.watches and "bind" in (plugin.guest.implemented or ()):
+            cycle.warn(
+                call, "has watches, so only `kubesched serve` can run it, which never calls bind"
+            )
         if call.code != SKIP:
             if not _accepts(cycle, call, "Bind"):
                 return ()

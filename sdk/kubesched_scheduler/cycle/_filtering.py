@@ -17,6 +17,7 @@ from kubesched_host.records import (
     Verdict,
 )
 from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.cycle._reuse import filter_reusing
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
 from kubesched_scheduler.plugins import Call, Plugin
 from kubesched_scheduler.stock import Stock, is_about_pod, reasons
@@ -121,13 +122,15 @@ def _ask_pre_filter(cycle: Cycle) -> tuple[set[str] | None, Verdict]:
     rejection = None
     for plugin in cycle.profile.at("preFilter"):
         call = cycle.call(plugin, "prefilter")
+        if not call.kinds_read.isdisjoint(("Node", "Pod")):
+            cycle.counted.add(plugin.name)
         if call.code == SKIP:
             cycle.skipped.add(plugin.name)
         elif call.code in (UNSCHEDULABLE, UNRESOLVABLE):
             rejection = call.verdict
             if call.code == UNRESOLVABLE:
                 break
-            if (cycle.pod.view.spec.priority or 0) > 0:
+            if (cycle.pod.view.spec.priority or 0) > 0 and not cycle.profile.having("evictable"):
                 cycle.warn(call, _INVITES_PREEMPTION)
         elif call.code != SUCCESS:
             raise CycleFailed.during(call, f'running PreFilter plugin "{plugin.name}"')
@@ -176,7 +179,7 @@ def _filter(
     """Return the nodes that pass. A failure on one node leaves the later ones untried."""
     failure = None
     for plugin in plugins:
-        passed, rejections, failed = cycle.call_each(plugin, "filter", names)
+        passed, rejections, failed = filter_reusing(cycle, plugin, names)
         names = list(passed)
         cycle.rejections |= rejections
         if failed:

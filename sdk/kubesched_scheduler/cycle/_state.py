@@ -77,6 +77,7 @@ class CycleFailed(Exception):
 class Wait(NamedTuple):
     milliseconds: int
     plugin: str
+    reason: str = ""
 
     @property
     def expired(self) -> Verdict:
@@ -152,6 +153,9 @@ class Cycle:
     skipped: set[str] = field(default_factory=set)
     """The plugins whose PreFilter answered Skip."""
 
+    counted: set[str] = field(default_factory=set)
+    """The plugins whose PreFilter looked at the cluster's nodes or pods."""
+
     unscored: set[str] = field(default_factory=set)
     """The plugins whose PreScore answered Skip."""
     score_keys: dict[str, bytes | None] = field(default_factory=dict)
@@ -225,6 +229,9 @@ class Cycle:
         for event in call.dropped_events:
             self.warn(call, f'sends events of type "{event.type}", which the scheduler drops')
         return call
+
+    def pulse(self) -> None:
+        """Show that long work which calls no hook, such as a search for victims, goes on."""
 
     def check_fit(self, node: str) -> None:
         """Set `unfit` to the reasons for which the stock filters would refuse this node."""

@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from copy import copy
 from typing import Literal, Self
 
-from kubesched._runtime.watches import PODS
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle._filtering import change_pods, filter_each, pre_filter
 from kubesched_scheduler.cycle._state import Cycle, Profile, phase
@@ -29,7 +28,8 @@ class Trial:
         if not plugins:
             self._cycle.profile, self._cycle.allowed = Profile({}), None
         self._off = {pod.uid: pod for pod in removed}
-        self._afresh = plugins and (cycle.allowed == set() or counts_only_once(cycle.profile))
+        narrowed = cycle.allowed is not None and node not in cycle.allowed
+        self._afresh = plugins and (narrowed or _counts_only_once(cycle))
         self._told = () if self._afresh else self._cycle.profile.having("removepod")
         self._stack = ExitStack()
 
@@ -82,12 +82,12 @@ class Trial:
             change_pods(self._cycle, export, pod, pod.view.spec.node_name)
 
 
-def counts_only_once(profile: Profile) -> bool:
-    """Return whether a plugin may count pods in `pre_filter`, with no way to correct the count."""
+def _counts_only_once(cycle: Cycle) -> bool:
+    """Return whether a `filter` may rely on a count from `pre_filter` that nothing corrects."""
     return any(
-        PODS in plugin.guest.watches
-        and {"prefilter", "removepod"}.intersection(plugin.guest.implemented or ()) == {"prefilter"}
-        for plugin in profile.at("preFilter")
+        plugin.name in cycle.counted
+        and {"filter", "removepod"}.intersection(plugin.guest.implemented or ()) == {"filter"}
+        for plugin in cycle.profile.at("preFilter")
     )
 
 

@@ -4,7 +4,7 @@ from kubesched_scheduler.profiles._in_tree import DEFAULTS as DEFAULT_WEIGHTS
 from kubesched_scheduler.profiles._in_tree import POINTS as IN_TREE
 from kubesched_scheduler.profiles._reading import DEFAULT_SCHEDULER, read_configuration
 from kubesched_scheduler.profiles._schema import API_VERSION, KIND
-from kubesched_scheduler.profiles._starting import Configuration, open_configuration
+from kubesched_scheduler.profiles._starting import Configuration, open_configuration, stock_settings
 
 __all__ = [
     "API_VERSION",
@@ -15,4 +15,5 @@ __all__ = [
     "Configuration",
     "open_configuration",
     "read_configuration",
+    "stock_settings",
 ]

@@ -79,6 +79,12 @@ def open_configuration(
         yield configuration
 
 
+def stock_settings(path: str | os.PathLike[str], warn: Warn) -> dict[str, Settings]:
+    """Return what each profile of a stock scheduler says about its plugins, by scheduler name."""
+    texts = read_profiles(path, warn)
+    return {each.scheduler_name: _profile(each, order(each, {}), {}, warn).stock for each in texts}
+
+
 def _profile(text: ProfileText, ordered: Order, plugins: dict[str, Plugin], warn: Warn) -> Profile:
     # The default binder never answers Skip, so nothing after it runs. It stands for any in Go.
     binders = list(takewhile(plugins.__contains__, ordered.points["bind"]))

@@ -7,8 +7,15 @@ the server's planner drive it directly. `schedule` drives it over a fixed list o
 from kubesched_scheduler.cycle import Eviction
 from kubesched_scheduler.scheduling._batch import schedule
 from kubesched_scheduler.scheduling._budgets import BUDGETS
-from kubesched_scheduler.scheduling._core import Core, reason_to_skip
-from kubesched_scheduler.scheduling._jobs import AFTER_A_FAILURE, QUEUE_HOOKS, Entry, Job
+from kubesched_scheduler.scheduling._core import Core, Profiles, reason_to_skip
+from kubesched_scheduler.scheduling._jobs import (
+    AFTER_A_FAILURE,
+    QUEUE_HOOKS,
+    Answers,
+    Entry,
+    Job,
+    Rank,
+)
 from kubesched_scheduler.scheduling._planner import EvictionPlan, chosen, release
 from kubesched_scheduler.scheduling._scheduler import Departure, Scheduler
 from kubesched_scheduler.scheduling._waits import Waits
@@ -17,12 +24,15 @@ __all__ = [
     "AFTER_A_FAILURE",
     "BUDGETS",
     "QUEUE_HOOKS",
+    "Answers",
     "Core",
     "Departure",
     "Entry",
     "Eviction",
     "EvictionPlan",
     "Job",
+    "Profiles",
+    "Rank",
     "Scheduler",
     "Waits",
     "chosen",

@@ -40,7 +40,8 @@ from kubesched_scheduler.stock import KINDS, Stock
 
 Profiles = Profile | dict[str, Profile]
 """One profile for all pods, or one for each scheduler name."""
-_READ_BY_STOCK = {*KINDS, ("v1", "Node")}
+_ONLY_SCORED = ("ReplicaSet", "ReplicationController", "Service", "StatefulSet")
+_READ_BY_STOCK = {each for each in (*KINDS, ("v1", "Node")) if each[1] not in _ONLY_SCORED}
 
 
 class Core(ABC):
@@ -115,11 +116,12 @@ class Core(ABC):
         profile = self.profile_of(view)
         if profile and not reason_to_skip(view, profile):
             return self._submit(new, view, profile)
+        was_starting = new.uid in self.starting
         self._dequeue(new.uid)
         self._note(new, view)
         if not self.cluster.node_of(new.uid):
             self.free(former)
-        elif before is None:
+        elif before is None or was_starting:
             self.placed(new.uid)
         elif _essence(before) != _essence(new):
             self.free(former)
@@ -153,6 +155,9 @@ class Core(ABC):
     def reconsider(self) -> None:
         """Ask about every pending pod again, as after a plugin's `refresh`."""
         self.backlog.ask_again()
+        self.retry_all()
+
+    def retry_all(self) -> None:
         self._stirred, self._freed = True, None
 
     # Time
@@ -187,12 +192,17 @@ class Core(ABC):
         resting = (each.rested for each in self._resting if each.pod.uid == uid)
         return self.backlog.reason(entry) if entry else next(resting, "")
 
-    def requeue(self, entries: Iterable[Entry], reason: str, nodes: Iterable[str]) -> None:
-        """Take back pods that have given up these nodes. Other pods get the first chance there."""
+    def requeue(
+        self, entries: Iterable[Entry], reason: str, nodes: Iterable[str], *, rest: bool = True
+    ) -> None:
+        """Take back pods that have given up these nodes.
+
+        Pods that `rest` stay out of the queue until the next change, so that others get the room.
+        """
         for entry in entries:
             if self.starting.pop(entry.pod.uid, None) and self.retries:
                 entry.rested = reason
-                self._resting.append(entry)
+                (self._resting.append if rest else self.backlog.add)(entry)
                 self.groups.touch(entry.pod.uid)
         self.backlog.changed("Pod", "Node")
         if self._freed is not None:
@@ -248,6 +258,10 @@ class Core(ABC):
             self._denominate(self.backlog.released.pop().pod.uid)
 
     def _try(self, job: Job) -> None:
+        if not job.group and self._is_forming(job.members[0]):
+            job.reason = "waiting until its group has reached its minimum"
+            self.backlog.queue.park(job, None)
+            return
         nominations = self.cluster.nominations
         own = {x.pod.uid: nominations[x.pod.uid] for x in job.members if x.pod.uid in nominations}
         for each in own.values():
@@ -262,12 +276,18 @@ class Core(ABC):
             if now != each.node:
                 self.free(each.node)
 
+    def _is_forming(self, entry: Entry) -> bool:
+        """Return whether the members that this pod's group needs hold room, and are not bound."""
+        key = self.groups.key_of(entry.pod.uid)
+        others = map(self.starting.get, self.groups.members(key)) if key and self.starting else ()
+        return any(other and other.essential for other in others)
+
     def _take(self, job: Job, cycles: list[Cycle]) -> None:
         self._warn_of_disagreement(job, cycles[0])
         entries = [self.backlog.entries[cycle.pod.uid] for cycle in cycles]
         for entry in entries:
             self.backlog.remove(entry.pod.uid)
-            self.starting[entry.pod.uid] = entry
+            self.starting[entry.pod.uid], entry.essential = entry, job.group is not None
         self.backlog.changed("Pod", "Node")
         self._start(entries, cycles)
 

@@ -45,6 +45,8 @@ class Entry:
     job: "Job | None" = None
     rested: str = ""
     """Why it gave up the room that it last held."""
+    essential: bool = False
+    """Whether it left the queue as one of the members that its group needs."""
     calls: Sequence[Call] = ()
     """In a traced run, the calls of the queue's hooks that no cycle has shown yet."""
 

@@ -56,8 +56,8 @@ class Planner:
         self.budgets = Budgets(cluster, residents.leaving)
         self.last_step = "permit"
         """How far a placed pod goes before the next member is tried."""
-        self.nodes_for: Callable[[Entry], list[str] | None] = lambda _: None
-        """Gives the only nodes to try for a pod, or None for all."""
+        self.nodes_for: Callable[[Entry, bool], list[str] | None] = lambda *_: None
+        """Gives the only nodes to try for a pod, or None for all. Its flag says: by evicting."""
         self._cluster, self._residents, self._groups = cluster, residents, groups
         self._start_cycle = start_cycle
         self._by_priority: set[object] = set()
@@ -68,6 +68,12 @@ class Planner:
         return self._each(
             job, lambda entry: self._reserve(entry, self.last_step, _node(own, entry))
         )
+
+    def reserve_among(self, entry: Entry, names: list[str]) -> Cycle | None:
+        """Reserve the best of these nodes for one pod, if any fits."""
+        alone = Job([entry], 1, ())
+        attempt = self._each(alone, lambda _: self._reserve(entry, "reserve", "", names, True))
+        return attempt.placed[0] if attempt.fits else None
 
     def goes_by_priority(self, profile: Profile) -> bool:
         """Return whether it is known that only pods of lower priority may be evicted."""
@@ -80,7 +86,7 @@ class Planner:
             # The stock scheduler would evict for one member, whether or not the rest then fit.
             if job.group or not first.profile.stock.preempts:
                 return False
-        elif self._residents.leaving or not self.goes_by_priority(first.profile):
+        elif self._residents.going or not self.goes_by_priority(first.profile):
             return True
         return self._residents.any_below(first.priority)
 
@@ -124,20 +130,20 @@ class Planner:
                     choices.append(choice)
                     victims = [each.victim for each in choice.evictions]
                     supposed.enter_context(self._cluster.suppose(removed=victims))
-                    cycle = self._reserve(entry, "reserve", only=choice.node, trying=True)
+                    cycle = self._reserve(entry, "reserve", only=[choice.node], trying=True)
             if cycle.failures:
                 raise CycleFailed(cycle.status.plugin, cycle.failures[0])
             return cycle
 
         with ExitStack() as supposed:
-            supposed.enter_context(self._cluster.suppose(removed=self._residents.leaving.values()))
+            supposed.enter_context(self._cluster.suppose(removed=self._residents.going))
             attempt = self._each(job, reserve)
             release(attempt.placed if attempt.fits else [])
         for cycle in attempt.placed:
             if cycle.failures:
                 raise CycleFailed("", cycle.failures[0])
         evictions = [each for choice in choices for each in choice.evictions]
-        if not attempt.fits or not (evictions or self._residents.leaving):
+        if not attempt.fits or not (evictions or self._residents.going):
             return None
         # The room must also be kept from a victim's replacement, whatever its priority.
         priority = max(
@@ -175,7 +181,12 @@ class Planner:
         return attempt
 
     def _reserve(
-        self, entry: Entry, step: str, first: str = "", only: str = "", trying: bool = False
+        self,
+        entry: Entry,
+        step: str,
+        first: str = "",
+        only: list[str] | None = None,
+        trying: bool = False,
     ) -> Cycle:
         """Take a pod from PreFilter to this step. `trying` leaves out PostFilter."""
         cycle = self._start_cycle(entry)
@@ -183,7 +194,7 @@ class Planner:
             cycle.status = Verdict(UNRESOLVABLE, "no nodes available to schedule pods")
             return cycle
         try:
-            names = [only] if only else self.nodes_for(entry)
+            names = self.nodes_for(entry, trying) if only is None else only
             first = first if names is None or first in names else ""
             feasible = filter_nodes(cycle, names, first=first)
             if not feasible:

@@ -10,8 +10,15 @@ class Residents:
     def __init__(self) -> None:
         self.leaving: dict[str, ApiObject] = {}
         """The pods that are terminating, or that have been chosen as victims, by UID."""
+        self.overdue: set[str] = set()
+        """Those of `leaving` that have overstayed their grace period, and may never go."""
         self._priorities: dict[str, int] = {}
         self._counts: Counter[int] = Counter()
+
+    @property
+    def going(self) -> list[ApiObject]:
+        """The pods that a plan counts as gone."""
+        return [pod for uid, pod in self.leaving.items() if uid not in self.overdue]
 
     def note(self, pod: ApiObject) -> None:
         view = pod.view
@@ -23,6 +30,7 @@ class Residents:
 
     def forget(self, uid: str) -> None:
         self.leaving.pop(uid, None)
+        self.overdue.discard(uid)
         if (priority := self._priorities.pop(uid, None)) is not None:
             self._counts[priority] -= 1
             if not self._counts[priority]:

@@ -196,8 +196,6 @@ class Scheduler(Core):
             earlier = self._plans[uid].evictions if uid in self._plans else []
             own = [each for each in evictions if each.preemptor.uid == uid]
             self._plans[uid] = plan._replace(evictions=earlier + own)
-        if waiting:
-            self.after(0, partial(self.free, plan.nominations[0].node))
         return True
 
     def _time_departure(self, pod: ApiObject) -> None:

@@ -94,7 +94,8 @@ class Search:
                 priority, pods = self._residents.priority, self._cluster.pods_on(node)
                 lower = [pod for pod in pods if priority(pod) < self._priority]
                 listed = sorted(lower, key=self._residents.importance)
-            self._evictable[node] = listed
+            gone = self._residents.leaving if self._own_rule else ()
+            self._evictable[node] = [pod for pod in listed if pod.uid not in gone]
         return self._evictable[node]
 
     def _ask(self, node: str) -> list[ApiObject] | None:
@@ -143,6 +144,7 @@ class Search:
         yield from (_Bundle([pod], goes_with=core) for pod in spare)
 
     def _on(self, node: str, bundles: list[_Bundle]) -> Choice | None:
+        self._cycle.pulse()
         everyone = [pod for bundle in bundles for pod in bundle.pods]
         broken = self._allowance.broken(everyone)
         guarded = {x for x in bundles if any(pod.uid in broken for pod in x.pods)}

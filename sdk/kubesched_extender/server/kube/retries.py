@@ -74,6 +74,16 @@ class Retries:
     def forget(self, uid: str) -> None:
         self._rejections.pop(uid, None)
 
+    @property
+    def due(self) -> int:
+        """How many pods will be retried, even if nothing more changes."""
+        current = None, self._changes()
+        return sum(each.changes not in current for each in list(self._rejections.values()))
+
+    async def wake(self, pod: PodHeader, nominate: str | None) -> None:
+        """Retry a pod now. The planner asks again if the scheduler does not come."""
+        await self._retry(_Rejection(pod, None, 0, 0, nominate=nominate))
+
     async def run(self) -> None:
         while True:
             await asyncio.sleep(_TICK)

@@ -22,7 +22,10 @@ WATCH_SECONDS = 30
 _SILENCE_SECONDS = WATCH_SECONDS + 10
 _LIST_SECONDS = 70
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_ABSENT_SECONDS = 2
+"""How often to look for an optional kind that the cluster lacks."""
+_UNFAILED = "status.phase!=Failed"
+_UNFINISHED = f"status.phase!=Succeeded,{_UNFAILED}"
 
 
 class Listener(Protocol):
@@ -33,15 +36,30 @@ class Listener(Protocol):
         """Hear that every object which has existed since `began` has been shown."""
 
 
+class _Absent(Exception):
+    """The cluster does not serve an optional kind."""
+
+
 class Watcher:
-    def __init__(self, source: Source, api: Api, cache: ObjectCache, listener: Listener) -> None:
+    def __init__(
+        self,
+        source: Source,
+        api: Api,
+        cache: ObjectCache,
+        listener: Listener,
+        *,
+        succeeded: bool = False,
+    ) -> None:
+        """With `succeeded`, a watch of pods shows those that have succeeded too."""
         self.source = source
         self.lists = 0
         self.heard = time.monotonic()
         """When the API server last sent anything."""
         self._api, self._cache, self._listener = api, cache, listener
         self._wire = (Protobuf if source in (NODES, PODS) else Json)(source)
-        self._query = {"fieldSelector": _UNFINISHED} if source == PODS else {}
+        self._query = (
+            {"fieldSelector": _UNFAILED if succeeded else _UNFINISHED} if source == PODS else {}
+        )
         self._path = self._version = self._failure = ""
         self._rule = Rule(source.group, source.resource, READ, source.namespace)
         self._trusted_until = 0.0
@@ -55,6 +73,11 @@ class Watcher:
         state = "is stale" if self._synced else "has not synced"
         return f"the watch of {self.source.kind} {state}: {self._failure or 'listing'}"
 
+    @property
+    def version(self) -> int:
+        """The resource version up to which it has seen every change, or 0."""
+        return int(self._version) if self._version.isdecimal() else 0
+
     async def run(self) -> None:
         pause = _FIRST_PAUSE
         while True:
@@ -63,6 +86,9 @@ class Watcher:
                 if not self._version:
                     await self._list()
                 await self._watch()
+            except _Absent:
+                await self._do_without()
+                continue
             except ApiError as error:
                 if error.code in (HTTPStatus.GONE, HTTPStatus.NOT_FOUND):
                     self._version = ""
@@ -77,6 +103,13 @@ class Watcher:
             await asyncio.sleep(max(pause * random.uniform(0.5, 1), told))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
+    async def _do_without(self) -> None:
+        for address in self._cache.addresses(self.source):
+            self._cache.delete(self.source, address)
+        self.heard, self._failure = time.monotonic(), ""
+        self._trusted_until, self._synced = self.heard + _SILENCE_SECONDS, True
+        await asyncio.sleep(_ABSENT_SECONDS)
+
     def _lapse(self) -> float:
         # Once events are known to be lost, there is no grace.
         return time.monotonic() + STALE_SECONDS if self._version else 0.0
@@ -87,7 +120,7 @@ class Watcher:
         self._failure = problem
 
     async def _locate(self) -> None:
-        api_version, kind, namespace, _ = self.source
+        api_version, kind, namespace, *_ = self.source
         prefix = f"/{'apis' if self.source.group else 'api'}/{quote(api_version)}"
         try:
             served = (await self._api.get(prefix))["resources"]
@@ -114,6 +147,8 @@ class Watcher:
                 self._path = f"{prefix}{scope}/{each['name']}"
                 self._rule = Rule(self.source.group, each["name"], READ, namespace)
                 return
+        if self.source.optional:
+            raise _Absent
         problem = f"the cluster has no {kind} in {api_version}; install it, or correct `watches`"
         raise ApiError(HTTPStatus.NOT_FOUND, problem)
 

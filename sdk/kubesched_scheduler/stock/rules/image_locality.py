@@ -17,7 +17,7 @@ from kubesched_scheduler.stock._template import Candidate
 class ImageLocality(Rule):
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
         images, nodes = pod.template.needs.images, len(self.cluster.nodes)
-        holders_of = self.cluster._images.holders
+        holders_of = self.cluster.images.holders
         held = map(holders_of, images)
         sizes = tuple(int(size * (len(having) / nodes)) for size, having in held)
         if not any(sizes):

@@ -1,0 +1,140 @@
+"""Evicts a plan's victims, in an order that is safe to cut short at any point.
+
+1. Write each preemptor's claim. If a preemptor is gone, nobody is evicted. A later server reads the
+   claim back, and keeps the room.
+2. Mark every victim with the condition `DisruptionTarget`.
+3. Delete every victim. If only part of a group is deleted, a later server finds the marks on the
+   rest, and finishes the group.
+"""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+
+from kubesched_extender.needs import EVICT, RETRY
+from kubesched_extender.server.jobs import Jobs
+from kubesched_extender.server.kube.client import Api, ApiError
+from kubesched_extender.server.kube.events import Events
+from kubesched_extender.server.metrics import PlanningMetrics
+from kubesched_extender.shared import log, orders
+from kubesched_extender.shared.orders import Claim, Preemption, Victim
+from kubesched_extender.shared.protocol import PodHeader, RequestFailed
+from kubesched_extender.shared.stages import PlannerStages
+from kubesched_host.records import Event, Reference
+
+_TRIES = 5
+_WATCH_LAG = 10
+"""Seconds after which the watch has surely shown a deletion."""
+
+
+class Evictions:
+    def __init__(self, api: Api, jobs: Jobs, events: Events, metrics: PlanningMetrics) -> None:
+        self._api, self._jobs, self._events, self._metrics = api, jobs, events, metrics
+        self._doomed: dict[str, float] = {}
+        self._writing = asyncio.Lock()
+        """Keeps the writes to one pod's claim in order."""
+
+    def doomed(self) -> list[str]:
+        """Return the UIDs of the victims whose deletion the watch may not have shown yet."""
+        now = time.monotonic()
+        self._doomed = {uid: end for uid, end in self._doomed.items() if end > now}
+        return list(self._doomed)
+
+    def carry_out(self, order: Preemption) -> Coroutine[None, None, None]:
+        if not order.dry_run:
+            self.doomed()
+            self._doomed |= dict.fromkeys((each.pod.uid for each in order.victims), math.inf)
+        return self._carry_out(order)
+
+    async def _carry_out(self, order: Preemption) -> None:
+        claims, victims, dry_run = order
+        if dry_run:
+            for victim in victims:
+                self._announce(victim, "WouldPreempt", "dry_run")
+            return
+        problem = "a pod that the room was for has been deleted"
+        try:
+            async with self._writing:
+                wanted = await _all(map(self._claim, claims))
+            if wanted:
+                await _all(map(self._mark, victims))
+                await _all(map(self._delete, victims))
+        except ApiError as error:
+            problem = f"its victims could not be evicted: {error}"
+            log.write("error", "a preemption failed", error=error)
+        spared = [x.pod.uid for x in victims if self._doomed.get(x.pod.uid) == math.inf]
+        if spared:
+            self._metrics.evictions.labels("spared").inc(len(spared))
+            for uid in spared:
+                del self._doomed[uid]
+            with suppress(RequestFailed):  # A new process starts with none of this.
+                await self._jobs.ask(
+                    PlannerStages.spare, spared, [x.pod.uid for x in claims], problem
+                )
+
+    async def _claim(self, claim: Claim) -> bool:
+        kept = {"type": orders.PROMISED, "status": "True", "message": claim.message}
+        ended = {"type": orders.PROMISED, "$patch": "delete"}
+        status = {
+            "nominatedNodeName": claim.node or None,
+            "conditions": [kept if claim.node else ended],
+        }
+        return await self._patch(claim.pod, status)
+
+    async def _mark(self, victim: Victim) -> bool:
+        if victim.preemptor is None:
+            return True
+        condition = dict(zip(("type", "reason"), orders.EVICTED, strict=True), status="True")
+        condition["message"] = f"{orders.OUR_EVICTION}{victim.preemptor.address}: {victim.why}"
+        condition["lastTransitionTime"] = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return await self._patch(victim.pod, {"conditions": [condition]})
+
+    async def _delete(self, victim: Victim) -> bool:
+        pod = victim.pod
+        if await _persisting(partial(self._api.delete, pod.path, EVICT, pod.uid)):
+            self._announce(victim, "Preempted", "evicted")
+        self._doomed[pod.uid] = time.monotonic() + _WATCH_LAG
+        return True
+
+    async def _patch(self, pod: PodHeader, status: Mapping[str, object]) -> bool:
+        path = f"{pod.path}/status"
+        return await _persisting(partial(self._api.patch, path, RETRY, pod.uid, {"status": status}))
+
+    def _announce(self, victim: Victim, reason: str, result: str) -> None:
+        pod, node, preemptor, why = victim
+        verb = "Would be preempted" if result == "dry_run" else "Preempted"
+        by = f" by pod {preemptor.address}" if preemptor else ""
+        related = _reference(preemptor) if preemptor else Reference()
+        note = f"{verb}{by} on node {node}: {why}"
+        self._events.add(Event("Normal", reason, "Preempting", note, _reference(pod), related))
+        self._metrics.evictions.labels(result).inc()
+        log.write("info", note, pod=pod.address)
+
+
+async def _all(calls: Iterable[Awaitable[bool]]) -> bool:
+    """Let every call finish before the first failure is raised."""
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return all(results)
+
+
+async def _persisting(call: Callable[[], Awaitable[bool]]) -> bool:
+    """Each of these writes names its pod's UID, so sending it twice does no harm."""
+    for pause in range(1, _TRIES):
+        try:
+            return await call()
+        except ApiError as error:
+            if not error.transient:
+                raise
+        await asyncio.sleep(pause)
+    return await call()
+
+
+def _reference(pod: PodHeader) -> Reference:
+    return Reference("Pod", "v1", pod.name, pod.namespace, pod.uid)
