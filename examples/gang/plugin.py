@@ -1,77 +1,51 @@
-"""Binds the pods of a gang together or not at all.
+"""Starts the pods of a gang together, or not at all.
 
-A pod joins with the labels `example.com/gang: NAME` and `example.com/gang-size: "3"`. Each member
-waits on its node, keeping its room, until that many have one. If one gives up, so do the others.
+A pod joins a gang with the labels `example.com/gang: NAME` and `example.com/gang-size: "3"`, or
+with the label that names a PodGroup of kubernetes-sigs/scheduler-plugins. A gang takes no room
+until all of it fits.
+
+This plugin evicts pods. A gang of higher priority evicts lower pods only if the whole gang then
+fits, and a running gang is evicted whole. Remove `PreemptionPlugin` to leave preemption to the
+stock scheduler, which then evicts only for pods that are in no gang.
 """
 
-from collections import Counter
-from dataclasses import dataclass
-from datetime import timedelta
-
 from kubesched import (
-    CycleState,
+    Group,
+    GroupPlugin,
     Handle,
-    NodeInfo,
-    PermitPlugin,
     Pod,
-    PreFilterPlugin,
-    ReservePlugin,
+    PreemptionPlugin,
+    PreEnqueuePlugin,
     Status,
+    Watch,
 )
 
 NAME = "example.com/gang"
 SIZE = "example.com/gang-size"
-
-Gang = tuple[str, str]
-
-
-@dataclass
-class Config:
-    timeout_seconds: float = 20
-    """How long a member waits for the others."""
+POD_GROUP = "scheduling.x-k8s.io/pod-group"
 
 
-def gang_of(pod: Pod) -> Gang | None:
-    name = pod.metadata.labels.get(NAME)
-    return (pod.metadata.namespace, name) if name else None
+class Plugin(PreEnqueuePlugin, GroupPlugin, PreemptionPlugin):
+    watches = (Pod, Watch("scheduling.x-k8s.io/v1alpha1", "PodGroup", optional=True))
 
+    def __init__(self, config: str, handle: Handle) -> None:
+        self.pod_groups = handle.objects("PodGroup")
 
-def members(node_info: NodeInfo) -> Counter[Gang | None]:
-    """Those that wait count like those that run, so a replacement for a lost member need not."""
-    return Counter(gang_of(pod) for pod in node_info.pods if not pod.metadata.deletion_timestamp)
-
-
-class Plugin(PreFilterPlugin, ReservePlugin, PermitPlugin):
-    watches = (Pod,)
-
-    def __init__(self, config: Config, handle: Handle) -> None:
-        self.timeout = timedelta(seconds=config.timeout_seconds)
-        self.handle = handle
-
-    def waiting(self, gang: Gang) -> list[str]:
-        return [uid for uid, pod in self.handle.waiting_pods.items() if gang_of(pod) == gang]
-
-    def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
-        if gang_of(pod) and not pod.metadata.labels.get(SIZE, "").isdecimal():
-            return Status.unschedulable_and_unresolvable(f"the label {SIZE} must be a number")
+    def group(self, pod: Pod) -> Group | None:
+        labels = pod.metadata.labels
+        if name := labels.get(NAME):
+            size = labels.get(SIZE, "")
+            return Group(name, int(size)) if size.isdecimal() and int(size) else None
+        name = labels.get(POD_GROUP)
+        if name and (found := self.pod_groups.get(f"{pod.metadata.namespace}/{name}")):
+            return Group(name, max(found.get("spec", {}).get("minMember", 1), 1))
         return None
 
-    def reserve(self, state: CycleState, pod: Pod, node_name: str) -> None:
-        """Nothing to note: from here on, the pod is among `node_info.pods`."""
-
-    def permit(self, state: CycleState, pod: Pod, node_name: str) -> Status | None:
-        gang = gang_of(pod)
-        if gang is None:
-            return None
-        placed = 1 + sum(node.cached(members)[gang] for node in self.handle.nodes.values())
-        size = int(pod.metadata.labels[SIZE])
-        if placed < size:
-            return Status.wait(self.timeout, f"{placed} of {size} members have a node")
-        for uid in self.waiting(gang):
-            self.handle.allow_waiting_pod(uid)
+    def pre_enqueue(self, pod: Pod) -> Status | None:
+        """Keep a pod from starting alone when its gang's size is not known."""
+        labels = pod.metadata.labels
+        if labels.get(NAME) and not self.group(pod):
+            return Status.unschedulable(f"the label {SIZE} must be a number, 1 or more")
+        if labels.get(POD_GROUP) and not self.group(pod):
+            return Status.unschedulable(f'the PodGroup "{labels[POD_GROUP]}" does not exist yet')
         return None
-
-    def unreserve(self, state: CycleState, pod: Pod, node_name: str) -> None:
-        if gang := gang_of(pod):
-            for uid in self.waiting(gang):
-                self.handle.reject_waiting_pod(uid)

@@ -2,6 +2,8 @@
 
 A pod asks for `example.com/gpu-milli`: 250 is a quarter of one GPU, and 2000 is two whole ones.
 It goes where it leaves the least GPU capacity that typical pods could no longer use.
+
+This plugin evicts pods: if no GPU has room for a pod, pods of lower priority make room on one GPU.
 """
 
 import math
@@ -19,6 +21,7 @@ from kubesched import (
     Handle,
     NodeInfo,
     Pod,
+    PreemptionPlugin,
     PreFilterPlugin,
     PreScorePlugin,
     Quantity,
@@ -111,7 +114,9 @@ class Config:
     seed: int = 0
 
 
-class Plugin(PreFilterPlugin, FilterPlugin, PreScorePlugin, ScorePlugin, ReservePlugin):
+class Plugin(
+    PreFilterPlugin, FilterPlugin, PreScorePlugin, ScorePlugin, ReservePlugin, PreemptionPlugin
+):
     watches = (Pod,)
 
     def __init__(self, config: Config, handle: Handle) -> None:
