@@ -41,7 +41,7 @@ def install(session: nox.Session, *groups: str) -> None:
     """Install the project with its extras, what tests need, and these dependency groups."""
     project = nox.project.load_toml("pyproject.toml")
     tools = nox.project.dependency_groups(project, "tests", *groups)
-    session.install("--editable", ".[serve,testing]", *tools)
+    session.install("--editable", ".[plots,serve,testing]", *tools)
 
 
 def given(session: nox.Session, path: str) -> str:
@@ -150,7 +150,7 @@ def bench_pods(session: nox.Session) -> None:
 def bench_host(session: nox.Session) -> None:
     """Time the loading of manifests, `kubesched run`, `kubesched serve` and its watch."""
     install(session)
-    for name in ("loading", "running", "serving", "watching"):
+    for name in ("loading", "running", "stock_rules", "serving", "watching"):
         benchmark(session, name)
 
 
@@ -171,7 +171,7 @@ def soak(session: nox.Session) -> None:
 @nox.session(name="gpu-trace")
 def gpu_trace(session: nox.Session) -> None:
     """Repeat the GPU-sharing paper on the trace in a folder: `-- FOLDER [--plot FILE]`."""
-    install(session, "plots")
+    install(session)
     benchmark(session, "gpu_trace")
 
 
@@ -193,7 +193,7 @@ def generate(session: nox.Session) -> None:
 @nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff, mypy and import-linter."""
-    install(session, "lint", "plots")
+    install(session, "lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
