@@ -13,7 +13,7 @@ retried without a pause until the samples have gone round the cluster twice, and
 import time
 from dataclasses import dataclass, field
 
-from kubesched_extender.server.kube.retries import is_nominated_by_us
+from kubesched_extender.server.kube.retries import FIRST_PAUSE, is_nominated_by_us
 from kubesched_extender.server.sync import Sync
 from kubesched_extender.shared import log
 from kubesched_extender.shared.protocol import PodHeader, RequestFailed
@@ -34,6 +34,8 @@ class _Search:
     node: str = ""
     preempting_until: float = 0
     """By `time.monotonic`: until when a preemption for the pod may not yet show in the cluster."""
+    deferring: bool = False
+    """Whether the last search was left out, because the pod had a nomination that is not ours."""
     tried: list[str] = field(default_factory=list)
     """The nominated nodes on which the scheduler did not place the pod."""
 
@@ -52,16 +54,20 @@ class Sampling:
     async def refused(self, pod: PodHeader, shown: int) -> None:
         """Search the other nodes, if the `shown` nodes that the plugin refused were a sample."""
         retries, nodes = self._sync.retries, self._sync.nodes
-        ours = is_nominated_by_us(pod)
-        # Any other nomination is a preemption's, and the pod is waiting for its victims to leave.
-        if not is_sample(shown, nodes) or (pod.nominated and not ours):
-            if earlier := self._searches.get(pod.uid):
-                earlier.node = ""
-            return
         search = self._searches.get(pod.uid) or _Search()
+        ours = is_nominated_by_us(pod) or pod.nominated in search.tried
+        search.node = ""
+        if not is_sample(shown, nodes):
+            if ours and shown > 1:  # One node is the nominated node, and a sample may follow.
+                retries.again(pod, nominate="")
+            return
         self._searches.put(pod.uid, search, 0)
         if time.monotonic() < search.preempting_until:
-            retries.again(pod, at_once=False)
+            retries.again(pod, FIRST_PAUSE)
+            return
+        # Any other nomination is a preemption's, and the pod is waiting for its victims to leave.
+        search.deferring = bool(pod.nominated) and not ours
+        if search.deferring:
             return
         if ours:
             search.tried = [*search.tried[-_REMEMBERED_NODES:], pod.nominated]
@@ -74,17 +80,21 @@ class Sampling:
         search.node, quick = found.node, search.laps < _QUICK_LAPS
         if found.node or ours:
             # If preemption may follow, a prompt nomination could overwrite the one that it makes.
-            retries.again(pod, at_once=quick and search.promising, nominate=found.node)
+            retries.again(pod, 0 if quick and search.promising else None, found.node)
         elif found.worth_retrying and quick:
-            retries.again(pod, at_once=True)
+            retries.again(pod, 0)
 
     def spares_victims(self, pod: PodHeader) -> bool:
         """Return whether preemption should wait, because the pod may need no more victims."""
         search = self._searches.get(pod.uid) or _Search()
-        if time.monotonic() < search.preempting_until:
-            self._sync.retries.again(pod, at_once=False)
-            return True
-        return search.promising
+        if search.deferring and pod.nominated:
+            # The scheduler preempts again only when no victim is still leaving. So that nomination
+            # has failed, and the search may replace it.
+            search.tried.append(pod.nominated)
+        elif time.monotonic() >= search.preempting_until:
+            return search.promising or pod.uid in self._sync.retries.nominating
+        self._sync.retries.again(pod, FIRST_PAUSE)
+        return True
 
     def preempting(self, pod: PodHeader) -> None:
         """Note that the scheduler is about to evict pods for this one, and to nominate a node.
@@ -96,7 +106,8 @@ class Sampling:
             # A fresh search finds the freed room, in case the pod loses its nomination.
             fresh = _Search(preempting_until=time.monotonic() + _PREEMPTION_SECONDS)
             self._searches.put(pod.uid, fresh, 0)
-            self._sync.retries.withhold_nomination(pod.uid)
+            # This retry nominates nothing, and replaces the note that marks a nomination as ours.
+            self._sync.retries.again(pod, FIRST_PAUSE)
 
     def forget(self, uid: str) -> None:
         self._searches.forget(uid)

@@ -44,6 +44,8 @@ class Retries:
     def __init__(self, api: Api, changes: Callable[[], int], retried: Counter) -> None:
         self._api, self._changes, self._retried = api, changes, retried
         self._rejections: dict[str, _Rejection] = {}
+        self.nominating: set[str] = set()
+        """The UIDs of the pods for which a change of nomination is on its way."""
 
     def rejected(self, pod: PodHeader, changes: int) -> None:
         last = self._rejections.get(pod.uid)
@@ -55,16 +57,17 @@ class Retries:
         when = last.when if last and last.changes is not None else time.monotonic()
         self._rejections[pod.uid] = _Rejection(pod._replace(json=b""), changes, when, pause)
 
-    def again(self, pod: PodHeader, *, at_once: bool, nominate: str | None = None) -> None:
-        """Retry a pod that has just been rejected, even if nothing changes."""
+    def again(
+        self, pod: PodHeader, after: float | None = None, nominate: str | None = None
+    ) -> None:
+        """Retry a rejected pod even if nothing changes: `after` seconds, or after its own pause."""
         if rejection := self._rejections.get(pod.uid):
             rejection.changes, rejection.nominate = _UNKNOWN, nominate
-            if at_once:
-                rejection.when, rejection.pause = 0, FIRST_PAUSE
-
-    def withhold_nomination(self, uid: str) -> None:
-        if rejection := self._rejections.get(uid):
-            rejection.nominate = None
+            if after is not None:
+                rejection.pause = FIRST_PAUSE
+                rejection.when = time.monotonic() + after - FIRST_PAUSE
+            elif rejection.pause == FIRST_PAUSE:
+                rejection.when = time.monotonic()  # An earlier call may have made it due.
 
     def recall(self, pod: PodHeader) -> None:
         """Retry a pod that an earlier server may have rejected, after this server's own."""
@@ -106,12 +109,12 @@ class Retries:
         status: dict[str, object] = {}
         if rejection.nominate is not None:
             status["nominatedNodeName"] = rejection.nominate or None
-        # The message also says whose the nomination is, so it stays while the nomination does.
-        kept = rejection.nominate is None and is_nominated_by_us(pod)
-        if nominated := pod.nominated if kept else rejection.nominate:
-            message = f"{_nominating(nominated)} at {now}"
+        if rejection.nominate:
+            message = f"{_nominating(rejection.nominate)} at {now}"
         condition = {"type": RETRIED, "status": "True", "message": message}
         patch = {"status": status | {"conditions": [condition]}}
+        if rejection.nominate is not None:
+            self.nominating.add(pod.uid)
         try:
             if await self._api.patch(f"{pod.path}/status", RETRY, pod.uid, patch):
                 self._retried.inc()
@@ -120,6 +123,8 @@ class Retries:
                 rejection.changes = changes
             else:
                 log.warn_once(f"rejected pods cannot be retried: {error}".replace(pod.name, "…"))
+        finally:
+            self.nominating.discard(pod.uid)
 
 
 def is_nominated_by_us(pod: PodHeader) -> bool:
