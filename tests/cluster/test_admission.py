@@ -3,9 +3,11 @@
 import json
 import re
 from collections import defaultdict
+from typing import NamedTuple
 
 import pytest
 
+from kubesched import Quantity
 from kubesched_scheduler.manifests import from_manifest, load_inputs, to_manifest
 from support.charts import CHART, NODES, REPLICAS
 from support.cluster import Process, control_plane, program
@@ -14,9 +16,10 @@ pytestmark = pytest.mark.cluster
 
 CONTROLLERS = (
     "cronjob,daemonset,deployment,horizontalpodautoscaling,job,replicaset,replicationcontroller,"
-    "serviceaccount,statefulset"
+    "serviceaccount,statefulset,ephemeral-volume"
 )
 HASHES = ("pod-template-hash", "controller-revision-hash")
+CLAIM = "PersistentVolumeClaim"
 UID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
@@ -45,12 +48,33 @@ def by_case(pods):
     return cases
 
 
+class Made(NamedTuple):
+    pods: dict
+    implied: dict
+
+
+def implied(objects):
+    """Return what the scheduler reads of each claim and ReplicaSet, with no hashes."""
+    found = {}
+    for each in objects:
+        kind, metadata, spec = each["kind"], each["metadata"], each.get("spec")
+        owners = [(owner["kind"], owner["name"]) for owner in metadata.get("ownerReferences", ())]
+        if kind == CLAIM:
+            size = Quantity(spec.pop("resources")["requests"]["storage"])
+            found[kind, metadata["name"]] = metadata.get("labels", {}), owners, spec, size
+        elif kind == "ReplicaSet" and spec.get("replicas") != 0:
+            labels = spec["selector"]["matchLabels"]
+            found[kind, labels["case"]] = sorted(labels), owners
+    return found
+
+
 @pytest.fixture(scope="module")
 def ours(tmp_path_factory):
     file = tmp_path_factory.mktemp("chart") / "chart.json"
     # A file may have a policy after the pods that it applies to.
     file.write_text(json.dumps([*reversed(CHART), *NODES]))
-    return by_case(load_inputs(file, file, replicas=True, warn=pytest.fail).pods)
+    inputs = load_inputs(file, file, replicas=True, warn=pytest.fail)
+    return Made(by_case(inputs.pods), implied(map(to_manifest, inputs.objects)))
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +95,17 @@ def theirs(tmp_path_factory):
                 return pods if len(pods) >= sum(REPLICAS.values()) else None
 
             pods = controllers.wait_for(all_started, "the pods")
-    return by_case(from_manifest(pod, "Pod", defaults=False, warn=pytest.fail) for pod in pods)
+            objects = controllers.wait_for(lambda: with_claims(cluster, pods), "the claims")
+    views = (from_manifest(pod, "Pod", defaults=False, warn=pytest.fail) for pod in pods)
+    return Made(by_case(views), implied(objects))
+
+
+def with_claims(cluster, pods):
+    """Return the claims and ReplicaSets, once each ephemeral volume has its claim."""
+    found = json.loads(cluster.kubectl("get", "pvc,replicasets", "-A", "-o", "json"))["items"]
+    volumes = (volume for pod in pods for volume in pod["spec"].get("volumes", ()))
+    wanted = sum("ephemeral" in each or "persistentVolumeClaim" in each for each in volumes)
+    return found if sum(each["kind"] == CLAIM for each in found) >= wanted else None
 
 
 def apply(cluster, controllers, manifest):
@@ -89,5 +123,10 @@ def apply(cluster, controllers, manifest):
 
 @pytest.mark.parametrize("case", REPLICAS)
 def test_the_pods_are_the_same(ours, theirs, case):
-    assert ours[case] == theirs[case]
-    assert len(ours[case]) == REPLICAS[case]
+    assert ours.pods[case] == theirs.pods[case]
+    assert len(ours.pods[case]) == REPLICAS[case]
+
+
+def test_the_claims_and_replica_sets_are_the_same(ours, theirs):
+    assert {CLAIM, "ReplicaSet"} == {kind for kind, _ in theirs.implied}
+    assert ours.implied == theirs.implied
