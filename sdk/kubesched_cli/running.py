@@ -163,7 +163,10 @@ def _check_room_for_pods(nodes: list[ApiObject]) -> None:
 
 
 def _check_namespaces(plugins: list[Plugin], objects: list[ApiObject]) -> None:
-    """Without its definition, nothing else says that a custom resource belongs in a namespace."""
+    """Warn of objects that have no namespace, when a plugin watches their kind in one namespace.
+
+    The loader gives a custom resource a namespace only if the input has its definition.
+    """
     kinds = {watch.kind for plugin in plugins for watch in plugin.guest.watches if watch.namespace}
     lacking = {
         each.kind: each.name for each in objects if each.kind in kinds and not each.namespace
@@ -201,7 +204,7 @@ class _Monitor:
             self._due = time.monotonic() + PROGRESS_SECONDS
 
     def watch(self, cycles: Iterable[Cycle]) -> Iterator[Cycle]:
-        # From here, so that compiling a guest does not make three pods look like a long run.
+        # Start the clock here, so that the time spent compiling a guest does not count.
         self._due = time.monotonic() + PROGRESS_SECONDS
         for cycle in cycles:
             self.failed += bool(cycle.failures)

@@ -28,7 +28,7 @@ class Event:
     reason: str
     action: str
     note: str
-    """As the plugin wrote it, without what the host appends."""
+    """The note as the plugin wrote it, without the suffix that the host appends."""
     regarding: str
     """The name of the pod or node."""
     related: str | None = None
@@ -43,17 +43,17 @@ class Call:
     node: str | None
     status: Status
     score: int | None
-    """From `score`, before any `normalize_score`."""
+    """What `score` returned, before any `normalize_score`."""
     node_names: list[str] | None
-    """From `pre_filter`, if it narrowed the nodes."""
+    """The nodes to which `pre_filter` limited the pod, if it did."""
     nominated_node: str | None
-    """From `post_filter`."""
+    """The node that `post_filter` nominated."""
     cluster_events: list[ClusterEvent]
-    """From `events_to_register`."""
+    """What `events_to_register` returned."""
     events: list[Event]
     logs: list[LogLine] = field(repr=False)
     host_calls: list[str] = field(repr=False)
-    """The functions of the host that it called, such as "node" and "current_pod"."""
+    """The functions of the host that the hook called, such as "node" and "current_pod"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,12 +61,12 @@ class Outcome:
     """One pod's scheduling and binding cycles."""
 
     node: str | None
-    """Where the pod is. Of nodes with equal scores, the first wins."""
+    """The node that the pod got. If several nodes have the highest score, the first one wins."""
     status: Status
     feasible: list[str]
     rejected: dict[str, Status]
     scores: dict[str, int]
-    """The final scores. Empty if the plugin skipped scoring, or under two nodes were feasible."""
+    """The plugin's final scores. Empty if it skipped scoring, or only one node was feasible."""
     raw_scores: dict[str, int]
     """The scores before `normalize_score`."""
     stock_scores: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Outcome:
     """With `fit=True`: what a real scheduler would check for this pod, and the kit cannot."""
     nominated_node: str | None
     annotations: dict[str, str] = field(default_factory=dict)
-    """What `handle.annotate` had written with the binding."""
+    """The annotations from `handle.annotate` that were written with the binding."""
     calls: list[Call] = field(repr=False)
 
     @property

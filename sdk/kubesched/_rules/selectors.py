@@ -66,17 +66,20 @@ def _affinity_of(pod: Pod) -> _Affinity:
 
 
 def matches_label_selector(selector: LabelSelector, labels: Mapping[str, str]) -> bool:
-    """An unset selector matches nothing and an empty one everything. ValueError if invalid."""
+    """Return whether the labels match. Raise ValueError if the selector is invalid.
+
+    An unset selector matches nothing, and an empty one matches everything.
+    """
     return bool(selector) and _all_met(label_requirements(selector._data), labels)
 
 
 def matches_node_selector(selector: NodeSelector, node: Node) -> bool:
-    """Whether any of the selector's terms matches. An empty or invalid term matches no node."""
+    """Return whether any term matches the node. An empty or invalid term matches no node."""
     return _weigh(_terms(selector._data), node) > 0
 
 
 def matches_required_node_affinity(pod: Pod, node: Node) -> bool:
-    """Whether the node meets both the pod's `nodeSelector` and its required node affinity."""
+    """Return whether the node meets the pod's `nodeSelector` and its required node affinity."""
     affinity = _latest
     if affinity.pod is not pod:
         affinity = _affinity_of(pod)
@@ -84,7 +87,10 @@ def matches_required_node_affinity(pod: Pod, node: Node) -> bool:
 
 
 def preferred_node_affinity_score(pod: Pod, node: Node) -> int:
-    """The summed weights of the pod's preferred terms that match. ValueError if one is invalid."""
+    """Return the summed weights of the pod's preferred terms that the node matches.
+
+    Raise ValueError if a term is invalid.
+    """
     affinity = _latest
     if affinity.pod is not pod:
         affinity = _affinity_of(pod)

@@ -7,7 +7,7 @@ from kubesched._objects.types import Node, Pod, Taint, Toleration
 
 
 def tolerates(toleration: Toleration, taint: Taint) -> bool:
-    """Whether one toleration matches one taint. An empty key or effect matches any."""
+    """Return whether one toleration matches one taint. An empty key or effect matches any."""
     if toleration.key and toleration.key != taint.key:
         return False
     if toleration.effect and toleration.effect != taint.effect:
@@ -21,9 +21,9 @@ def tolerates(toleration: Toleration, taint: Taint) -> bool:
 def untolerated_taints(
     pod: Pod, node: Node, effects: Collection[str] = ("NoSchedule", "NoExecute")
 ) -> list[Taint]:
-    """The node's taints with one of `effects` that the pod does not tolerate.
+    """Return the node's taints with one of `effects` that the pod does not tolerate.
 
-    By default, those that keep the pod off the node.
+    By default, these are the taints that keep the pod off the node.
     """
     if isinstance(effects, str):
         # `in` would look for substrings, and find NoSchedule in PreferNoSchedule.

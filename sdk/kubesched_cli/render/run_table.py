@@ -12,7 +12,7 @@ from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.plugins import Call
 
 MAX_ROWS = 10
-"""Of feasible nodes, and again of refused ones; and of pods that already have a node."""
+"""The most rows shown for feasible nodes, for refused nodes, and for pods that are bound."""
 MAX_REASON = 500
 
 
@@ -123,7 +123,7 @@ def _nodes(cycle: Cycle, all_nodes: bool) -> Iterator[str]:
 
 
 def _refused(cycle: Cycle, limit: int | None) -> list[tuple[list[str], Verdict]]:
-    """Return a row for each node, or if they are too many, for each distinct verdict."""
+    """Return a row for each refused node, or one for each verdict if there are too many nodes."""
     refused = cycle.refused
     if limit is None or len(refused) <= limit:
         return [([name], refused[name]) for name in cycle.cluster.nodes if name in refused]

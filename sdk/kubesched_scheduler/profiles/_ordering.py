@@ -44,8 +44,11 @@ def multi_point(text: ProfileText) -> list[Entry]:
 
 
 def order(text: ProfileText, guests: Implemented) -> Order:
-    """Raise InputError for a profile that the scheduler or the wasm host would refuse."""
-    # Only its binary knows what a Go plugin implements. It binds only where the profile says so.
+    """Return the plugins at each extension point, and their weights.
+
+    Raise InputError for a profile that the scheduler or the wasm host would refuse.
+    """
+    # What an out-of-tree Go plugin implements is unknown, so it is allowed at every point.
     known = {**_in_tree.POINTS, **dict.fromkeys(text.compiled, POINTS), **guests}
     everywhere = multi_point(text)
     for entry in (*everywhere, *(entry for point in POINTS for entry in text.entries(point))):

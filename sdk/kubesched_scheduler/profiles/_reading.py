@@ -1,4 +1,4 @@
-"""Reads a KubeSchedulerConfiguration into plain records that remember where they stand."""
+"""Reads a KubeSchedulerConfiguration into plain records that know their place in the file."""
 
 import os
 from dataclasses import dataclass
@@ -39,9 +39,9 @@ class ProfileText:
     scheduler_name: str
     plugins: dict[str, Any]
     wasm: dict[str, WasmArgs]
-    """The `pluginConfig` entries that the wasm host would take for its own."""
+    """The `pluginConfig` entries that configure wasm plugins."""
     compiled: set[str]
-    """The names of Go plugins that are not in-tree, should the profile enable them."""
+    """The names that stand for out-of-tree Go plugins, if the profile enables them."""
     stock_args: dict[str, Any]
     """The fields of `stock.Settings` that come from `pluginConfig` and from the extenders."""
 
@@ -54,7 +54,7 @@ class ProfileText:
 
 
 def read_configuration(path: str | os.PathLike[str], warn: Warn) -> Document:
-    """The file's configuration, checked, and as it was written."""
+    """Check the file's configuration, and return it as it was written."""
     document = _find(path)
     _checked(document, KIND, document.value, (), warn)
     return document

@@ -29,7 +29,7 @@ class Configuration:
     """By scheduler name."""
     plugins: list[Plugin] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
-    """The Go plugins that would also run."""
+    """The Go plugins that a real scheduler would also run with this configuration."""
 
 
 @contextmanager
@@ -86,7 +86,8 @@ def stock_settings(path: str | os.PathLike[str], warn: Warn) -> dict[str, Settin
 
 
 def _profile(text: ProfileText, ordered: Order, plugins: dict[str, Plugin], warn: Warn) -> Profile:
-    # The default binder never answers Skip, so nothing after it runs. It stands for any in Go.
+    # The default binder never answers Skip, so no later binder runs. Any other Go binder is
+    # taken to behave the same way.
     binders = list(takewhile(plugins.__contains__, ordered.points["bind"]))
     points = {
         point: [plugins[name] for name in names if name in plugins]

@@ -55,6 +55,10 @@ class Rule:
         return PodVerdict(UNRESOLVABLE, reason, self.name)
 
 
+def refusing_all(verdict: Verdict) -> Check:
+    return lambda _: verdict
+
+
 def read_all(results: dict[str, int], names: Sequence[str]) -> Scores:
     """Return a memo's results for these nodes, as a new dict."""
     return dict(zip(names, map(results.__getitem__, names), strict=True))

@@ -18,7 +18,7 @@ from kubesched_scheduler.stock._claims import (
 )
 from kubesched_scheduler.stock._migration import IN_TREE, in_tree_kind
 from kubesched_scheduler.stock._objects import Manifest
-from kubesched_scheduler.stock._rule import Check, Rule
+from kubesched_scheduler.stock._rule import Check, Rule, refusing_all
 from kubesched_scheduler.stock._template import Candidate, Template
 
 _KINDS_READ = ("CSINode", "PersistentVolume", "PersistentVolumeClaim", "StorageClass")
@@ -44,8 +44,7 @@ class NodeVolumeLimits(Rule):
             if claim.manifest is None and not claim.ephemeral:
                 address = f"{pod.template.namespace}/{claim.name}"
                 problem = not_found("persistentvolumeclaim", claim.name)
-                missing = self.unresolvable(f"looking up PVC {address}: {problem}")
-                yield dict.fromkeys(self.census.hosts, missing).get
+                yield refusing_all(self.unresolvable(f"looking up PVC {address}: {problem}"))
         if disks := set(self._disks(pod.template, pod.name)):
             versions = map(self.objects.version, (*_KINDS_READ, "VolumeAttachment"))
             attached = self.memos.per_host((self.name, *versions), self._attached)

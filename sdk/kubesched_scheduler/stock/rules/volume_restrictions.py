@@ -15,7 +15,7 @@ from kubesched_scheduler.stock._claims import (
     claims_of,
     not_found,
 )
-from kubesched_scheduler.stock._rule import Check, Rule
+from kubesched_scheduler.stock._rule import Check, Rule, refusing_all
 from kubesched_scheduler.stock._template import Candidate, Template
 from kubesched_scheduler.stock._verdicts import PodVerdict
 
@@ -45,7 +45,7 @@ class VolumeRestrictions(Rule):
             modes = claim["spec"].get("accessModes", ()) if claim and not ephemeral else ()
             address = pod.template.namespace, name
             if "ReadWriteOncePod" in modes and address in self.census.index(_nodes_by_claim):
-                yield lambda _: self.unschedulable(_IN_USE)
+                yield refusing_all(self.unschedulable(_IN_USE))
 
     def _refusal(self, mounts: tuple[_Mount, ...], host: Host) -> Verdict | None:
         theirs = host.total(_mounts)
