@@ -25,12 +25,12 @@ from typing import Any, NamedTuple
 
 import helios_trace as trace
 from helios_trace import DAY, EXAMPLE, Job
-from support.witness import Witness
 
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.simulation import load_trace
 from support.cluster import control_plane, node_of
 from support.served import PODS, Rig, create_nodes
+from support.witness import Witness
 
 PATIENCE = 60
 """Seconds to wait for a job that is due to start."""

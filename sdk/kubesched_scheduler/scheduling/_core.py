@@ -56,6 +56,7 @@ class Core(ABC):
         self._all = list(profiles.values()) if isinstance(profiles, dict) else [profiles]
         self._deep = any(profile.has_wasm for profile in self._all)
         self._grouping = any(profile.having("group") for profile in self._all)
+        self._has_steady_filter = any(x.filters and _hopes.is_steady(x) for x in self._all)
         self._stocks: dict[int, Stock] = {}
         self.residents = Residents()
         self.groups = Groups(cluster, self.residents.leaving)
@@ -440,7 +441,8 @@ class Core(ABC):
         return cycle
 
     def _object_changed(self, changed: ApiObject, old: ApiObject | None) -> None:
-        if changed.kind == "Node" and old and _node_essence(old) == _node_essence(changed):
+        unchanged = changed.kind == "Node" and old and _node_essence(old) == _node_essence(changed)
+        if unchanged and not self._has_steady_filter:
             return self._stir("Node")  # A heartbeat, say, which only a plugin could care about.
         self._stir(changed.kind)
         if (changed.api_version, changed.kind) in _READ_BY_STOCK:

@@ -70,6 +70,8 @@ class Job:
     """Why its last attempt failed."""
     promised: bool = False
     """Whether room is kept for it while other pods leave."""
+    ruled_out: tuple[bytes, frozenset[str]] = b"", frozenset()
+    """A version of the cluster's nodes, and those of them that steady plugins have refused."""
 
     @property
     def name(self) -> str:
