@@ -1,12 +1,13 @@
 """Turns what the SDK and the scheduler make of a plugin's bug back into an exception."""
 
 import re
+import warnings
 from dataclasses import dataclass, field
 
 from kubesched._runtime.runtime import Runtime
 from kubesched_host import records
 from kubesched_host.host import Host
-from kubesched_scheduler.cycle import Cycle
+from kubesched_scheduler.cycle import NEVER_BINDS, Cycle
 from kubesched_scheduler.plugins import Call
 from kubesched_scheduler.plugins._native import NativeGuest
 
@@ -70,5 +71,8 @@ def check_cycle(cycle: Cycle, guest: object) -> None:
     __tracebackhide__ = True
     for call in cycle.calls:
         check_call(call, guest)
+    for warning in cycle.warnings:
+        if warning.endswith(NEVER_BINDS):
+            warnings.warn(warning, stacklevel=2)
     if cycle.failures and all(call.code != records.ERROR for call in cycle.calls):
         raise PluginFailure(cycle.failures[0])

@@ -101,10 +101,10 @@ def test_the_room_of_a_deleted_preemptor_goes_to_others_and_a_dry_run_evicts_nob
 
 @pytest.mark.parametrize("fault", ["raise", "hang"])
 def test_a_hook_that_fails_evicts_nobody_and_other_pods_go_on(rig, fault):
-    rig.nodes(3)
-    rig.add(*on_nodes([pod(f"low-{n}") for n in range(3)]))
+    rig.nodes(3, cpu=2)
+    rig.add(*on_nodes([pod(f"low-{n}") for n in range(6)], per_node=2))
     rig.start(QUEUED, "--timeout=2")
-    rig.add(pod("faulty", priority=100, wishes={"fault": fault}))
+    rig.add(pod("faulty", 2, priority=100, wishes={"fault": fault}))
     rig.says("faulty", "KeyError" if fault == "raise" else "limit")
     assert rig.seen.evicted == {}
     rig.add(pod("sound", priority=10))

@@ -4,13 +4,14 @@ Make a `Cycle` for one pod, and `reach` a hook: the hooks before it run first. A
 raises `CycleFailed`. The package `scheduling` decides which pod has a cycle when.
 """
 
-from kubesched_scheduler.cycle._binding import on_one_node
+from kubesched_scheduler.cycle._binding import NEVER_BINDS, on_one_node
 from kubesched_scheduler.cycle._filtering import change_pods, post_filter
 from kubesched_scheduler.cycle._order import end_wait, filter_nodes, reach, score_nodes
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Eviction, Profile
 from kubesched_scheduler.cycle._trial import Trial
 
 __all__ = [
+    "NEVER_BINDS",
     "Cycle",
     "CycleFailed",
     "Eviction",

@@ -7,6 +7,7 @@ from kubesched_scheduler.cycle._filtering import no_fit
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Wait
 from kubesched_scheduler.plugins import Call
 
+NEVER_BINDS = "has watches, so only `kubesched serve` can run it, which never calls bind"
 _MAX_WAIT = 15 * 60 * 1000
 
 
@@ -47,9 +48,7 @@ def bind(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
     for plugin in plugins:
         call = cycle.call(plugin, "bind", *node)
         if plugin.guest.watches and "bind" in (plugin.guest.implemented or ()):
-            cycle.warn(
-                call, "has watches, so only `kubesched serve` can run it, which never calls bind"
-            )
+            cycle.warn(call, NEVER_BINDS)
         if call.code != SKIP:
             if not _accepts(cycle, call, "Bind"):
                 return ()

@@ -130,7 +130,16 @@ class Search:
             if key and key != groups.key_of(self._cycle.pod.uid):
                 bundles += self._of_group(key, here)
         places = {pod.uid: place for place, pod in enumerate(pods)}
-        return sorted(bundles, key=lambda x: -max(places.get(pod.uid, -1) for pod in x.pods))
+        priorities = list(map(self._residents.priority, pods))
+
+        def importance(bundle: _Bundle) -> tuple[int, int]:
+            """A whole group is dearer than the lone pods of its priority that are listed next."""
+            place = max(places.get(pod.uid, -1) for pod in bundle.pods)
+            while bundle.group and priorities[place + 1 : place + 2] == [priorities[place]]:
+                place += 1
+            return place, len(bundle.pods) + bool(bundle.group)
+
+        return sorted(bundles, key=importance, reverse=True)
 
     def _of_group(self, key: GroupKey, here: list[ApiObject]) -> Iterator[_Bundle]:
         if not self._own_rule:  # The stock scheduler knows nothing of groups; see `_on`.

@@ -27,6 +27,8 @@ class Run(NamedTuple):
     objects: Sequence[Manifest] = ()
     steps: Sequence[Step] = ()
     """If there are any, they are what is run, and the pods are not scheduled in turn."""
+    command: Sequence[str] = ("run", "--explain")
+    """The `kubesched` command that replays it, and that command's flags."""
 
     def outcomes(self) -> list[Outcome]:
         with self._blamed():

@@ -40,8 +40,8 @@ def report(runs: Sequence[Run]) -> str:
 
 def _command(run: Run, file: Path) -> str:
     plugin = run.plugin
-    words = ["kubesched", "run", str(plugin._program.source.file)]
-    words += ["--nodes", str(file), "--pods", str(file), "--explain"]
+    words = ["kubesched", run.command[0], str(plugin._program.source.file)]
+    words += ["--nodes", str(file), "--pods", str(file), *run.command[1:]]
     if plugin._config:
         words.append(f"--guest-config={plugin._config}")
     if plugin.wasm:

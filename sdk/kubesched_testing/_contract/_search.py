@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from kubesched_testing._contract import _sameness, _undoing
+from kubesched_testing._contract import _preempting, _sameness, _undoing
 from kubesched_testing._contract._cases import Breach, Run
 from kubesched_testing._contract._replay import report
 from kubesched_testing._edits import edited
@@ -23,6 +23,7 @@ _RULES = {
     "unreserve": _undoing.unreserve,
     "remove_pod": _undoing.remove_pod,
     "restart": _sameness.restart,
+    "preemption": _preempting.preemption,
 }
 """By the name that `skip` takes."""
 
@@ -40,11 +41,12 @@ def check_contract(
     The plugin must raise no exception, answer only legal codes, give final scores from 0 to 100,
     and not depend on the order of the nodes. `unreserve` must undo `reserve`, and `add_pod` must
     undo `remove_pod`. If it watches pods, neither their order nor a restart may change a decision.
+    If it preempts, each victim must be on its node, and no two pods may evict each other for ever.
     With `wasm`, which `pytest --wasm` implies, the built module must also do what the source does.
     `max_examples` defaults to hypothesis's setting.
 
     `skip` names the rules that do not apply to this plugin, from "node_order", "pod_order",
-    "unreserve", "remove_pod" and "restart". A failure says which rule found it.
+    "unreserve", "remove_pod", "restart" and "preemption". A failure says which rule found it.
     """
     from kubesched_testing import strategies  # noqa: I001 - First, to say how to get hypothesis.
     from hypothesis import HealthCheck, Phase, given, settings
