@@ -107,7 +107,8 @@ class RealCluster(Cluster):
             return ""
         if pod.failure is None and self._live.held:
             return f'waiting at Permit for plugin "{self._name}"'
-        return pod.failure or ""
+        said, planned = pod.failure or "", self._live.planner_reason(pod)
+        return f"{said}\n{planned}".strip() if planned and planned not in said else said
 
     def _read_back(self) -> None:
         """Bring the store, which here only remembers the pods, up to date with the API server."""

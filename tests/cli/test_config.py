@@ -172,7 +172,8 @@ def test_merging_keeps_the_rest_in_proportion_and_can_be_repeated(guest, tmp_pat
         {"name": "DynamicResources", "weight": 20}
     )
     existing.write_text(yaml.safe_dump(earlier), "utf-8")
-    assert for_extender(guest, "--merge", existing) == config
+    [again] = for_extender(guest, "--merge", existing)["profiles"]
+    assert {e["name"]: e["weight"] for e in again["plugins"]["multiPoint"]["enabled"]} == weights
 
 
 @pytest.mark.parametrize(

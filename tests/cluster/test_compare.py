@@ -199,6 +199,28 @@ def test_a_whole_dump_with_a_plugin_that_watches(cluster, compare, tmp_path):
     assert {"dumped/web", "dumped/greedy"} <= {each["name"] for each in result["workloads"]}
 
 
+def test_the_table_shows_whom_the_plugin_would_evict(compare, tmp_path):
+    def quota(team):
+        spec = {"min": {"cpu": "5"}, "max": {"cpu": "10"}}
+        return thing("scheduling.x-k8s.io/v1alpha1", "ElasticQuota", "quota", team, spec=spec)
+
+    # Both pods have one priority, so the scheduler alone evicts nobody.
+    borrowers = [pod(name, "5", {"labels": {"app": "a"}}, nodeName="n1") for name in "ab"]
+    budget = {"selector": {"matchLabels": {"app": "a"}}, "minAvailable": 2}
+    dump = saved(
+        tmp_path / "cluster.json",
+        *(node("n1"), quota("dumped"), quota("shop"), *borrowers),
+        pod("owner", "5", {"namespace": "shop"}),
+        thing("policy/v1", "PodDisruptionBudget", "quorum", "dumped", spec=budget),
+    )
+    process = compare(dump, examples.FOLDER / "elastic_quota")
+    out, err = process.communicate()
+    assert (process.returncode, "warning" in err) == (0, False), err
+    assert re.search(r"Pods placed +0 +0 +1 +\+1\n", out), out
+    assert re.search(r"dumped/[ab] +0 +n1 +shop/owner +plugin +quorum\n", out), out
+    assert "evicted in the baseline" not in out
+
+
 def devices():
     """One node with one device, and a template for claims of it."""
     version, request = "resource.k8s.io/v1", {"name": "gpu", "exactly": {"deviceClassName": "gpu"}}

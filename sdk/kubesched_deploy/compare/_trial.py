@@ -62,7 +62,7 @@ def _run(dump: Dump, loader: Loader, side: Side, progress: _Progress) -> tuple[O
         follower = Follower(plane, dump, loader.refused)
 
         progress.step("scheduling")
-        server = stack.enter_context(Server(plane, side.serve)) if side.serve else None
+        server = stack.enter_context(Server(plane, side)) if side.serve else None
         if server:
             server.wait_until_ready()
         scheduler = stack.enter_context(Scheduler(plane, side, server))

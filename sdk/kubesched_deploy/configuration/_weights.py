@@ -10,11 +10,6 @@ from kubesched_scheduler.profiles import DEFAULT_WEIGHTS, IN_TREE
 
 SCALE = 10
 _LARGEST = 2**31 - 1
-_DEFAULT_SCORERS = {
-    **{name: weight for name, weight in DEFAULT_WEIGHTS.items() if "score" in IN_TREE[name]},
-    # It scores from Kubernetes 1.35 on. Earlier schedulers know the name, and ignore the weight.
-    "DynamicResources": 2,
-}
 
 
 def scale_weights(config: Config, own_verb: str) -> None:
@@ -40,8 +35,8 @@ def _scoring(profile: Config) -> list[Config]:
     if "*" not in disabled:
         entries += [
             {"name": name, "weight": weight}
-            for name, weight in _DEFAULT_SCORERS.items()
-            if name not in settled
+            for name, weight in DEFAULT_WEIGHTS.items()
+            if name not in settled and _may_score(name)
         ]
     return [
         entry
@@ -51,7 +46,7 @@ def _scoring(profile: Config) -> list[Config]:
 
 
 def _may_score(name: str) -> bool:
-    return name in _DEFAULT_SCORERS or name not in IN_TREE
+    return "score" in IN_TREE.get(name, ("score",))
 
 
 def _weight(entry: Config) -> int:

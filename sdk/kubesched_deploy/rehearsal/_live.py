@@ -28,6 +28,8 @@ from kubesched_scheduler.manifests.defaults import Manifest
 LONGEST_SLEEP = 120
 """The most seconds that one call of `advance` lets pass for real."""
 _TICK = 0.05
+_BETWEEN_EVENTS, _EVENT_DELAY = 5, 2
+"""`serve` sends one event about a pod in five seconds at most, and looks for news once a second."""
 
 
 class TooLong(KubeschedError):
@@ -113,10 +115,26 @@ class LiveCluster:
             elif due == end:
                 return
 
+    def planner_reason(self, pod: PodState) -> str | None:
+        """Return the latest event in which `serve` says what a pod waits for, if there is one.
+
+        The scheduler does not ask `serve` about a pod that its own filters refuse on every node.
+        """
+        path = f"/apis/events.k8s.io/v1/events?fieldSelector=regarding.uid={pod.uid},reason=Waiting"
+        began = time.time()
+        while self._side.plans:
+            events = self._plane.request("GET", path)["items"]
+            told = [(datetime.fromisoformat(e["eventTime"]).timestamp(), e["note"]) for e in events]
+            when, note = max(told, default=(0.0, None))
+            if when > began or time.time() > max(began, when + _BETWEEN_EVENTS) + _EVENT_DELAY:
+                return note
+            time.sleep(_TICK)
+        return None
+
     @cached_property
     def _programs(self) -> tuple[Scheduler, Server]:
         """They start on first use, when the scope of each custom kind is known."""
-        server = self._running.enter_context(Server(self._plane, self._side.serve))
+        server = self._running.enter_context(Server(self._plane, self._side))
         scheduler = self._running.enter_context(Scheduler(self._plane, self._side, server))
         server.wait_until_ready()
         scheduler.wait_until_ready()

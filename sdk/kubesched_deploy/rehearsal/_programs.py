@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Sequence
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 
@@ -26,14 +25,17 @@ class Metrics:
 
 
 class Server(Process):
-    """`kubesched serve` with these arguments, watching the control plane."""
+    """`kubesched serve` for the side's plugin, watching the control plane."""
 
-    def __init__(self, plane: ControlPlane, arguments: Sequence[str]) -> None:
+    def __init__(self, plane: ControlPlane, side: Side) -> None:
         [self._port] = free_ports(1)
         self.url = f"http://{LOOPBACK}:{self._port}"
-        flags = f"--port={self._port}", f"--kubeconfig={plane.kubeconfig()}", "--log-severity=2"
+        flags = [f"--port={self._port}", f"--kubeconfig={plane.kubeconfig()}", "--log-severity=2"]
+        if side.plans:
+            flags.append(f"--scheduler-config={plane.scheduler_file(side.config)}")
+            flags.append("--evictions-per-second=1000")  # No real pod is at stake here.
         # -P keeps the modules of the working folder from standing in for ours.
-        command = [sys.executable, "-P", "-m", "kubesched_cli", "serve", *flags, *arguments]
+        command = [sys.executable, "-P", "-m", "kubesched_cli", "serve", *flags, *side.serve]
         super().__init__(command, plane.new_path("serve", ".log"), "kubesched serve")
 
     def wait_until_ready(self) -> None:
@@ -44,10 +46,10 @@ class Server(Process):
 
     def failures(self) -> list[str]:
         """Say whether the plugin has failed. The scheduler ignores a failure to score."""
+        logged = _LOGGED_ERROR.findall(self.output())
         if failed := self.metrics().total("kubesched_requests_total", 'outcome="(?!ok"|refused")'):
-            logged = _LOGGED_ERROR.findall(self.output())[:1]
-            return [": ".join([f"the plugin failed in {failed:,} of its requests", *logged])]
-        return []
+            return [": ".join([f"the plugin failed in {failed:,} of its requests", *logged[:1]])]
+        return [line for line in logged if line.startswith('"planning failed"')][:1]
 
     def _get(self, path: str) -> str | None:
         connection = HTTPConnection(LOOPBACK, self._port, timeout=60)

@@ -18,6 +18,8 @@ class Side:
     serve: tuple[str, ...] = ()
     """The arguments of `kubesched serve`, if the configuration's one extender is ours."""
     watches: tuple[Source, ...] = ()
+    plans: bool = False
+    """Whether the plugin orders the queue, has groups or preempts."""
 
 
 def without_extenders(config: Config, warn: Warn) -> Config:
@@ -42,4 +44,4 @@ def served(
         place["percentageOfNodesToScore"] = 100
     side = Side(baseline, watches=needs.watches)
     arguments = (f"--guest-config={guest_config}", "--", str(plugin))
-    return side, replace(side, config=config, serve=arguments)
+    return side, replace(side, config=config, serve=arguments, plans=needs.plans)
