@@ -53,4 +53,6 @@ def _run(source: PluginSource, folder: Path, world: str) -> Finished:
         scratch=folder,
         cwd=folder,
         env={"VIRTUAL_ENV": str(environment), "RUST_BACKTRACE": "0"},
+        # componentize-py first compiles CPython, which takes minutes on a busy machine.
+        begun=folder / stage.LIBRARY / snapshot.REPORT,
     )

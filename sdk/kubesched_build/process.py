@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from kubesched_build import limits
 from kubesched_build.source import PluginSource
 
 _ENDING = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+_POLL_SECONDS = 0.1
 
 
 class Finished(NamedTuple):
@@ -24,11 +26,18 @@ class Finished(NamedTuple):
 
 
 def run_importer(
-    source: PluginSource, arguments: list[str], *, scratch: Path, cwd: Path, env: dict[str, str]
+    source: PluginSource,
+    arguments: list[str],
+    *,
+    scratch: Path,
+    cwd: Path,
+    env: dict[str, str],
+    begun: Path | None = None,
 ) -> Finished:
     """Run a Python process that imports the plugin, within the time allowed. `env` is added.
 
-    Its temporary files go in `scratch`, for the caller to delete.
+    Its temporary files go in `scratch`, for the caller to delete. A process that has slow work of
+    its own to do first creates the file `begun` afterwards, and the time counts from then.
     """
     temporary, output = scratch / "temporary", scratch / "output"
     temporary.mkdir()
@@ -42,6 +51,8 @@ def run_importer(
             stderr=file,
         )
     try:
+        while begun and not begun.exists() and process.poll() is None:
+            time.sleep(_POLL_SECONDS)
         status = process.wait(limits.IMPORT_SECONDS)
     except subprocess.TimeoutExpired:
         raise source.error(

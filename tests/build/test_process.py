@@ -9,6 +9,9 @@ import time
 import psutil
 import pytest
 
+from kubesched._errors import PluginError
+from kubesched_build import limits, process
+
 STALLS = """
     import pathlib, subprocess, sys, tempfile, time
     if sys.platform {} "wasi":
@@ -68,3 +71,14 @@ def test_no_child_and_no_temporary_file_is_left(source, tmp_path, number, stage)
     while any(map(is_alive, children)) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not any(map(is_alive, children))
+
+
+def test_the_time_for_an_import_counts_only_once_it_has_begun(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "IMPORT_SECONDS", 0)
+    begun = tmp_path / "begun"
+    code = f"import time; time.sleep(0.3); open({str(begun)!r}, 'w'); time.sleep(600)"
+    with pytest.raises(PluginError, match="importing it took over 0 seconds"):
+        process.run_importer(
+            source(), ["-c", code], scratch=tmp_path, cwd=tmp_path, env={}, begun=begun
+        )
+    assert begun.exists()

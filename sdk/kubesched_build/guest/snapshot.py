@@ -28,6 +28,7 @@ def prepare() -> type:
     """Return the plugin's class."""
     with open(f"{_LIBRARY_MOUNT}/{REQUEST}", encoding="utf-8") as file:  # noqa: PTH123
         request = json.load(file)
+    _report()  # An empty report tells the build that the plugin's time has begun.
     # Only the loader may find own modules, or each could be imported twice.
     sys.path.remove(_PLUGIN_MOUNT)
     os.chdir(_PLUGIN_MOUNT)
