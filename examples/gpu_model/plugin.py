@@ -1,7 +1,8 @@
-"""Gives a pod the smallest GPU with the memory that it asks for, and leaves other pods alone.
+"""Gives a pod the smallest GPU that has enough memory for it.
 
-The pod asks with an annotation, such as `example.com/min-gpu-memory: 24Gi`. NVIDIA's GPU Feature
-Discovery labels each node with the memory of one of its GPUs, in MiB.
+A pod states its need in an annotation, such as `example.com/min-gpu-memory: 24Gi`. The plugin
+ignores pods without that annotation. It reads each node's GPU memory, in MiB for one GPU, from the
+label that NVIDIA's GPU Feature Discovery sets.
 """
 
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ MIB = 2**20
 
 
 def gpu_memory(node_info: NodeInfo) -> int:
-    """In bytes; 0 if the label is missing or is not a number."""
+    """Return the memory of one GPU in bytes, or 0 if the label is missing or is not a number."""
     label = node_info.node.metadata.labels.get(GPU_MEMORY, "")
     return int(label) * MIB if label.isdecimal() else 0
 

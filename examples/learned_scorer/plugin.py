@@ -1,7 +1,7 @@
 """Scores nodes with a linear model whose weights come from the configuration.
 
-Fit the model elsewhere, on the features below, to predict a score from 0 to 100. New weights need
-no new build. Those in config.json are made up, to show the format.
+Train the model elsewhere, on the features below, to predict a score from 0 to 100. You can change
+the weights without building again. The weights in config.json are made up, to show the format.
 """
 
 import math
@@ -33,11 +33,11 @@ class Model:
     weights: dict[Feature, float]
     bias: float = 0
     label_weights: dict[str, dict[str, float]] = field(default_factory=dict)
-    """One-hot features: by a node label's key, then by its value."""
+    """The weights of one-hot features, by a node label's key and then by its value."""
 
 
 def features(pod: Pod, requests: dict[str, Quantity], node: Node) -> dict[Feature, float]:
-    """Each is from 0 to 1."""
+    """Return the model's inputs for this pod on this node. Each is from 0 to 1."""
     allocatable = node.status.allocatable
 
     def share(resource: str) -> float:
@@ -68,5 +68,5 @@ class Plugin(PreScorePlugin, ScorePlugin):
         for key, weights in model.label_weights.items():
             if (value := node.metadata.labels.get(key)) is not None:
                 terms.append(weights.get(value, 0))
-        # Unlike sum, fsum rounds alike in every version of Python.
+        # fsum gives the same result in every version of Python, which sum does not.
         return round(min(max(math.fsum(terms), MIN_NODE_SCORE), MAX_NODE_SCORE))

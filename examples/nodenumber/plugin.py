@@ -1,6 +1,6 @@
 """Prefers nodes whose name ends in the same digit as the pod's, as upstream's NodeNumber does.
 
-With the configuration `{"reverse": true}` it prefers the others.
+With the configuration `{"reverse": true}`, it prefers nodes whose name ends in any other way.
 """
 
 from collections.abc import Sequence

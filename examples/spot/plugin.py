@@ -1,6 +1,7 @@
 """Keeps StatefulSets and critical pods off spot nodes, and prefers spot nodes for Jobs.
 
-A pod is critical from the priority of `system-cluster-critical` up, or from `criticalPriority`.
+A pod is critical if its priority is at least that of `system-cluster-critical`. The setting
+`criticalPriority` changes that threshold.
 """
 
 from collections.abc import Sequence
@@ -36,7 +37,7 @@ SPOT_LABELS = {
 class Config:
     critical_priority: int = 2_000_000_000
     spot_labels: dict[str, str] = field(default_factory=SPOT_LABELS.copy)
-    """A node with any one of these is a spot node."""
+    """A node that has any one of these labels is a spot node."""
 
 
 def controller(pod: Pod) -> str | None:

@@ -1,7 +1,8 @@
 """Prefers the nodes whose CPUs cost least at today's spot prices.
 
-The prices are JSON at a URL, by zone and instance type, as in prices.json. They change by the
-minute, so this plugin runs under `kubesched serve`, which fetches them beside the scheduling.
+The plugin fetches prices from a URL, as JSON by zone and instance type. prices.json shows the
+format. Wasm has no network, so run this plugin from source with `kubesched serve`, which refreshes
+the prices in the background.
 """
 
 import json
@@ -29,7 +30,7 @@ TYPE = "node.kubernetes.io/instance-type"
 class Config:
     url: str = Path(__file__).absolute().with_name("prices.json").as_uri()
     dearest: float = 0.05
-    """The price of one CPU for an hour at which a node scores 0."""
+    """A node scores 0 if one of its CPUs costs this much for an hour, or more."""
 
 
 class Plugin(ScorePlugin, RefreshPlugin):
@@ -44,7 +45,7 @@ class Plugin(ScorePlugin, RefreshPlugin):
     def refresh(self) -> None:
         with urlopen(self.config.url, timeout=10) as answer:
             zones = json.load(answer)
-        # One assignment, at the end: if anything above or in it fails, the old prices stay.
+        # Assign once, at the end, so that a failed fetch or a bad price keeps the old prices.
         self.prices = {
             (zone, kind): float(price) for zone in zones for kind, price in zones[zone].items()
         }

@@ -1,4 +1,4 @@
-"""Keeps a pod in the zone that its annotation names."""
+"""Keeps a pod in the zone that its `example.com/zone` annotation names."""
 
 from kubesched import CycleState, FilterPlugin, NodeInfo, Pod, Status
 

@@ -1,8 +1,10 @@
 """Write a Kubernetes scheduler plugin in Python.
 
-A plugin is a class named `Plugin` that inherits the interface of each extension point it wants.
-`kubesched.v1` has the types inside pods and nodes, and `kubesched.helpers` has Kubernetes' rules
-for requests, tolerations and selectors.
+A plugin is a class named `Plugin`. For each extension point that it wants, the class inherits an
+interface, such as `FilterPlugin`, and implements that interface's method, which is called a hook.
+
+`kubesched.v1` has the types inside pods and nodes. `kubesched.helpers` has Kubernetes' rules for
+requests, tolerations and selectors. `kubesched.testing` runs a plugin in tests.
 """
 
 from kubesched import klog

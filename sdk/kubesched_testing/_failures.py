@@ -16,7 +16,12 @@ _RETURNED_ERROR = re.compile(r"\w+ returned Status\(Code\.ERROR\b")
 
 
 class PluginFailure(AssertionError):
-    """The plugin did not load or start, raised an exception, or answered what it may not."""
+    """Raised in a test when the plugin has a bug. It carries the plugin's traceback.
+
+    The plugin failed to load or start, raised an exception, or passed a limit on time or memory.
+    `schedule` also raises this for a score that is out of range, and for a status code that is
+    illegal at its extension point. `Status.error` is an ordinary result, and raises nothing.
+    """
 
     __module__ = "kubesched.testing"
 

@@ -73,8 +73,11 @@ def make_pod(
 ) -> Pod:
     """Return a pod with one container, and with the defaults that the API server fills in.
 
-    `owner` is the kind of its controller, such as "Job". `node` is the name of the one that it
-    runs on. `metadata`, `spec` and `status` take any other fields, as a manifest spells them.
+        make_pod("report", owner="Job", requests={"cpu": "500m"}, spec={"priority": 10})
+
+    `owner` is the kind of the pod's controller. `node` names the node that the pod already runs on.
+    `metadata`, `spec` and `status` take any other fields, spelt as in a manifest. A misspelt field
+    raises `ValueError`.
     """
     owners = [controller_reference(owner, name, namespace or "default")] if owner else None
     own = present(name=name, namespace=namespace, labels=labels, annotations=annotations)
@@ -103,9 +106,12 @@ def make_node(
     spec: Mapping[str, Any] | None = None,
     status: Mapping[str, Any] | None = None,
 ) -> Node:
-    """Return a node. A taint is "key=value:Effect", and `images` has each one's size in bytes.
+    """Return a node, with the defaults that the API server fills in.
 
-    `metadata`, `spec` and `status` take any other fields, as a manifest spells them.
+        make_node("a", allocatable={"cpu": 4}, taints=["gpu=a100:NoSchedule"])
+
+    `images` maps each image's name to its size in bytes. `metadata`, `spec` and `status` take any
+    other fields, spelt as in a manifest. A misspelt field raises `ValueError`.
     """
     if isinstance(taints, str):
         raise TypeError(f"taints is a list, such as [{taints!r}]")
@@ -123,7 +129,8 @@ def make_node(
 def load_pods(path: str | os.PathLike[str], *, replicas: bool = False) -> list[Pod]:
     """Return the pods of a YAML or JSON file, as `kubesched run --pods` reads them.
 
-    A workload gives one pod, or with `replicas` as many as its controller would start.
+    A workload, such as a Deployment, gives one pod. With `replicas=True`, it gives as many pods as
+    its controller would start.
     """
     pods = manifests.load_pods(path, replicas=replicas)
     return [MadePod._of(pod, to_manifest(pod)) for pod in pods]
@@ -135,7 +142,10 @@ def load_nodes(path: str | os.PathLike[str]) -> list[Node]:
 
 
 def load_objects(path: str | os.PathLike[str]) -> list[Manifest]:
-    """Return what a YAML or JSON file has besides pods and nodes, for the keyword `objects`."""
+    """Return the manifests of a YAML or JSON file, other than its pods and nodes.
+
+    Pass the result to a harness as `objects`.
+    """
     return [json.loads(each.data) for each in manifests.load_objects(path)]
 
 

@@ -21,10 +21,14 @@ __tracebackhide__ = True
 
 
 class Session(Hooks):
-    """From `Harness.start`. The plugin keeps its attributes and its cycle state between calls."""
+    """A started plugin, which keeps its attributes and its cycle state from one call to the next.
+
+    `Harness.start` returns a session, for use in a `with` block. A reserved pod stays on its node
+    until `unreserve`, and `add_pod` and `remove_pod` change the node's pods.
+    """
 
     calls: list[Call]
-    """Every call so far, from the constructor on."""
+    """Every call that the plugin has received so far, beginning with its constructor."""
 
     def __init__(
         self, plugin: plugins.Plugin, cluster: Cluster, fit: bool = False, stock: bool = False
@@ -56,7 +60,7 @@ class Session(Hooks):
             check_call(self._plugin.closing, self._plugin.guest)
 
     def schedule(self, pod: Pod) -> Outcome:
-        """Take a pod through its whole cycle. Later calls see it on the node that it gets."""
+        """Take a pod through its whole cycle. Later calls see the pod on the node that it got."""
         return self._schedule([made(pod, "Pod")._object])[0]
 
     def _schedule(self, pods: list[ApiObject]) -> list[Outcome]:

@@ -1,9 +1,4 @@
-"""hypothesis strategies for pods, nodes and clusters that the API server would accept.
-
-Pods and nodes draw their labels, taints and images from the same few, so that they often match.
-To steer one, map each key that the plugin reads to a list of values or to a strategy. The key is
-then usually present, and sometimes missing.
-"""
+"""Implements `kubesched.testing.strategies`, which explains how a strategy is steered."""
 
 from collections.abc import Mapping, Sequence
 from string import ascii_letters, digits
@@ -57,10 +52,12 @@ class _Pair(NamedTuple):
 
 
 class Cluster(_Pair):
-    """Unpacks as `nodes, pods`. `existing` and `objects` suit the harness's keywords."""
+    """A generated cluster. It unpacks as `nodes, pods`, where `pods` are the pods to schedule."""
 
     existing: Sequence[Pod] = ()
+    """The pods that are already on nodes. Pass them to a harness as `existing`."""
     objects: Sequence[Manifest] = ()
+    """The manifests of other kinds. Pass them to a harness as `objects`."""
 
     def __new__(
         cls,
@@ -82,13 +79,13 @@ class Cluster(_Pair):
 
 
 def label_values() -> SearchStrategy[str]:
-    """Any valid value of a label, with many that are numbers or nearly so."""
+    """Generate valid label values. Many are numbers or nearly so, such as "101", "" and "nan"."""
     text = st.text(f"{digits}{ascii_letters}-_.", max_size=63).map(lambda text: text.strip("-_."))
     return st.sampled_from(_AWKWARD) | st.integers(0, 10**6).map(str) | text
 
 
 def quantities() -> SearchStrategy[str]:
-    """Amounts such as "0", "250m" and "16Gi"."""
+    """Generate resource amounts such as "0", "250m" and "16Gi"."""
     suffixes = st.sampled_from(("", "m", "k", "M", "G", "Ki", "Mi", "Gi", "Ti"))
     return st.builds("{}{}".format, st.integers(0, 1024), suffixes)
 
@@ -102,7 +99,13 @@ def nodes(
     spec: _Steering[Any] | None = None,
     status: _Steering[Any] | None = None,
 ) -> SearchStrategy[Node]:
-    """Nodes with labels, resources, taints and images. `spec` and `status` steer whole fields."""
+    """Generate nodes with labels, resources, taints and images.
+
+        nodes(labels={"example.com/pool": ["cheap", "fast"]}, allocatable={"cpu": quantities()})
+
+    `name` is a list of names or a strategy. Each other keyword maps a key to a list of values or a
+    strategy. In `spec` and `status`, the keys are whole fields, spelt as in a manifest.
+    """
     taint = st.tuples(st.sampled_from(_TAINT_KEYS), st.sampled_from(_EFFECTS))
     taints = st.dictionaries(taint, st.sampled_from(("", "=a")), max_size=3).map(
         lambda found: [f"{key}{value}:{effect}" for (key, effect), value in found.items()]
@@ -129,7 +132,11 @@ def pods(
     requests: _Steering[Amount] | None = None,
     spec: _Steering[Any] | None = None,
 ) -> SearchStrategy[Pod]:
-    """Pods with owners, requests, tolerations and node affinity. `spec` steers whole fields."""
+    """Generate pods with owners, requests, images, tolerations and node affinity.
+
+    `name` and `namespace` are each a list of values or a strategy. Each other keyword maps a key to
+    a list of values or a strategy. In `spec`, the keys are whole fields, spelt as in a manifest.
+    """
     resources = _resources(cores=16, mebibytes=2**15)
 
     def containers(name: str, steering: _Steering[Amount] | None) -> SearchStrategy[list[Manifest]]:
@@ -173,12 +180,13 @@ def clusters(
     max_existing: int = 4,
     objects: Sequence[Manifest | SearchStrategy[Manifest]] = (),
 ) -> SearchStrategy[Cluster]:
-    """Nodes, pods that are on them, and at least one pod to schedule.
+    """Generate clusters: nodes, the pods that are on them, and at least one pod to schedule.
 
-    Unless `existing` is given, those on nodes are from `pods` too, and are often twins of a pod to
-    schedule. They need not fit, and a few are finished or being deleted. The second pod to schedule
-    is sometimes nominated to a node. Each of `objects`, a manifest or a strategy for one, is
-    sometimes missing.
+    The pods on nodes are drawn from `existing` if it is given. Otherwise they are drawn from
+    `pods`, and are often copies of a pod to schedule. They need not fit their nodes, and a few are
+    finished or being deleted. The second pod to schedule is sometimes nominated to a node.
+
+    Each entry of `objects` is a manifest, or a strategy for one, and is sometimes left out.
     """
     if isinstance(objects, str) or not isinstance(objects, Sequence):
         raise TypeError(f"objects: expected a list of manifests or strategies, got {objects!r}")

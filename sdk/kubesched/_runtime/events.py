@@ -5,7 +5,11 @@ from enum import IntEnum, IntFlag
 
 
 class Resource(IntEnum):
-    """The host's numbers. It also has 4 and 5, which match nothing in Kubernetes 1.33."""
+    """The kind of object that a `ClusterEvent` is about.
+
+    The numbers are the wasm host's. Its 4 and 5 are left out, because they match nothing in
+    Kubernetes 1.33.
+    """
 
     POD = 0
     NODE = 1
@@ -19,7 +23,10 @@ class Resource(IntEnum):
 
 
 class ActionType(IntFlag):
-    """The bits of Kubernetes 1.33, which the host passes through. Combine them with `|`."""
+    """The kind of change that a `ClusterEvent` is about. Combine several with `|`.
+
+    The bits are those of Kubernetes 1.33, and the wasm host passes them on unchanged.
+    """
 
     ADD = 1 << 0
     DELETE = 1 << 1
@@ -40,6 +47,11 @@ class ActionType(IntFlag):
 
 @dataclass(frozen=True)
 class ClusterEvent:
+    """A change to the cluster after which the scheduler retries the pods that a plugin rejected.
+
+        ClusterEvent(Resource.NODE, ActionType.ADD | ActionType.UPDATE_NODE_LABEL)
+    """
+
     resource: Resource
     action: ActionType
 

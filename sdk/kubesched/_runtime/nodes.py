@@ -1,4 +1,4 @@
-"""Lazy parameters that describe nodes."""
+"""The hook parameters that describe nodes. Each fetches its data when it is first read."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -36,7 +36,8 @@ class NodeInfo:
 
     @property
     def name(self) -> str:
-        """The node's name, which is much cheaper than the node."""
+        """The node's name. Reading it does not fetch the node, so it is much cheaper than `node`.
+        """
         name = self._fetched
         return self._fetch() if name is None else name
 
@@ -50,7 +51,7 @@ class NodeInfo:
 
     @property
     def image_states(self) -> Mapping[str, ImageState]:
-        """The container images on the node, by each of their names."""
+        """The container images on the node. An image appears under each of its names."""
         images = self._images
         if images is None:
             images = self._images = ImageStates(self._cycle.image_states(self.name))
@@ -58,9 +59,10 @@ class NodeInfo:
 
     @property
     def pods(self) -> Sequence[Pod]:
-        """The unfinished pods on the node, bound yet or not, but for the one being scheduled.
+        """The pods on the node, including assumed pods, which are placed but not yet bound.
 
-        It needs `watches = [Pod]`.
+        Finished pods and the pod being scheduled are left out. Each read fetches all of the node's
+        pods, so compute what you need from them through `cached`. Needs `watches = [Pod]`.
         """
         return self._cycle.view.pods(self.name)
 
@@ -68,19 +70,24 @@ class NodeInfo:
     def nominated_pods(self) -> Sequence[Pod]:
         """The pending pods for which room is kept on the node, while their victims leave.
 
-        The pod being scheduled is not among them. It needs `watches = [Pod]`.
+        The pod being scheduled is left out. Needs `watches = [Pod]`.
         """
         return self._cycle.view.nominated(self.name)
 
     @property
     def requested(self) -> Mapping[str, Quantity]:
-        """What `pods` request together. Any other resource reads as zero."""
+        """The summed requests of `pods` by resource name, as the scheduler counts them.
+
+        Resizes in progress are included. `requested[name]` is zero for a resource that no pod
+        requests. For the number of pods, use `len(node_info.pods)`. Needs `watches = [Pod]`.
+        """
         return self._cycle.view.requested(self.name)
 
     def cached(self, function: "Callable[[NodeInfo], T]") -> T:
-        """Return `function(node_info)`, computed again only once the node or its pods change.
+        """Return `function(node_info)`, computed again only when the node or its pods change.
 
-        It needs `watches`. Each node keeps the values of its last 16 functions.
+        Pass the same function each time, not a new `lambda`, and let it read nothing but its
+        argument. Each node keeps the results of its last 16 functions. Needs `watches`.
         """
         memo = self._cycle.view.memo(self._fetched or self.name)
         value: T = memo.get(function, memo)

@@ -8,16 +8,20 @@ from kubesched._objects.accelerate import accelerated
 
 @accelerated
 class CycleState(dict[Hashable, Any]):
-    """A dict that is empty at the start of each pod's cycle. Other plugins cannot see it."""
+    """A dict in which a plugin's hooks share data about the pod being scheduled.
+
+    It is empty at the start of each pod's cycle, and other plugins cannot see it. It is read-only
+    in `add_pod` and `remove_pod`.
+    """
 
     __slots__ = ()
 
 
 class ReadOnlyState(CycleState):
-    """The state in `add_pod` and `remove_pod`.
+    """The state that `add_pod` and `remove_pod` receive, which refuses every write.
 
-    The scheduler clones its state for each node that it tries to preempt on, but the host cannot
-    clone ours, so a write for one node would be seen for all.
+    The scheduler clones its own state for each node on which it tries preemption. The host cannot
+    clone a plugin's state, so a write for one node would be seen for all nodes.
     """
 
     __slots__ = ()

@@ -1,7 +1,8 @@
-"""Test a plugin, natively or in wasm. pytest's `plugin` fixture is a `Harness`.
+"""Test a plugin, either natively or as the built wasm module.
 
-`kubesched.testing.strategies` generates pods, nodes and clusters. It and `check_contract` need
-hypothesis.
+pytest's `plugin` fixture is a `Harness`, and its `cluster` fixture is a `Cluster`.
+`kubesched.testing.strategies` generates pods, nodes and clusters. The strategies and
+`check_contract` need hypothesis.
 """
 
 from kubesched_testing._cluster import Cluster

@@ -1,6 +1,6 @@
-"""Scores a node by the time until its window: 0 while that is open, and 100 from a week before.
+"""Scores a node from 0, during its maintenance window, to 100, if that is a week or more away.
 
-The guest has no real clock, so the time counts from the pod's creation.
+A wasm plugin has no real clock, so the pod's creation time stands in for the present.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The calendar. Module-level code runs in the build, which bundles the file that it reads."""
+"""Loads the maintenance calendar. The build runs this code, and bundles the file that it reads."""
 
 import tomllib
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Window:
     hours: int
 
     def time_until(self, moment: datetime) -> timedelta:
-        """Return how long it is until the window opens, which is no time while it is open."""
+        """Return the time from `moment` until the window opens, or zero if it is open."""
         earliest = (moment - timedelta(hours=self.hours)).astimezone(ZoneInfo(self.zone))
         midnight = earliest.replace(hour=0, minute=0, second=0)
         opens = rrulestr(self.rule, dtstart=midnight).after(earliest)
