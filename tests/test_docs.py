@@ -1,15 +1,25 @@
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from support import documents
+
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
-PAGES = [README, ROOT / "RATIONALE.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(documents.FOLDER.rglob("*.md"))
+PAGES = [README, ROOT / "RATIONALE.md", *MANUAL]
 
 
 def read(path):
     return path.read_text(encoding="utf-8")
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def anchors(page):
@@ -17,7 +27,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read(page)):
         target = page.parent / path if path else page
@@ -25,10 +35,44 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"{page.name})" not in read(README)] == []
+def test_the_readme_lists_every_page_and_the_api_page_lists_the_reference():
+    def is_listed(page):
+        if page.parent.name == "reference":
+            return f"(reference/{page.name})" in read(documents.FOLDER / "api.md")
+        return page.name == "index.md" or f"({name(page)})" in read(README)
+
+    assert [name(page) for page in PAGES[1:] if not is_listed(page)] == []
 
 
 def test_the_readmes_plugin_is_the_tested_example():
     snippet = re.search(r"```python\n(.*?)```", read(README), re.S)[1]
     assert read(ROOT / "examples" / "zone" / "plugin.py").endswith(snippet)
+
+
+def test_a_snippet_that_names_an_example_is_taken_from_it():
+    """A line with only `...` stands for whatever the snippet leaves out."""
+    blocks = [(page, block) for page in MANUAL for block in documents.blocks(page)]
+    snippets = [(page, block) for page, block in blocks if block.title.startswith("examples/")]
+    assert snippets
+    for page, block in snippets:
+        rest = read(ROOT / block.title)
+        for part in filter(str.strip, re.split(r"(?m)^ *\.\.\.$", block.text)):
+            _, found, rest = rest.partition(part.strip("\n"))
+            assert found, f"{name(page)} quotes what {block.title} does not have:\n{part}"
+
+
+@pytest.mark.parametrize(
+    ("guide", "example"), [("filter-and-score", "spot"), ("count-the-pods", "bin_packing")]
+)
+def test_a_guide_shows_what_its_command_prints(guide, example):
+    (block,) = (x for x in documents.blocks(f"guides/{guide}.md") if x.language == "console")
+    command, _, shown = block.text.partition("\n")
+    arguments = shlex.split(command.removeprefix("$ kubesched "))
+    done = subprocess.run(
+        [sys.executable, "-m", "kubesched_cli", *arguments],
+        cwd=ROOT / "examples" / example,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+    assert done.stdout == shown

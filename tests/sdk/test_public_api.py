@@ -1,13 +1,18 @@
+import ast
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-import kubesched
-from kubesched import helpers
-from kubesched._runtime.hooks import ALL_HOOKS
+import pytest
 
-DOCS = Path(__file__).parents[2] / "docs"
+import kubesched
+from kubesched import helpers, klog, testing, v1
+from kubesched._runtime.hooks import ALL_HOOKS
+from kubesched.testing import strategies
+
+REFERENCE = Path(__file__).parents[2] / "docs" / "reference"
+HANDWRITTEN = [kubesched, helpers, klog, testing, strategies]
 GUEST_IMPORTS = """
 import pkgutil, sys
 before = set(sys.modules)
@@ -24,8 +29,31 @@ def test_the_guest_sdk_imports_only_the_standard_library():
     assert (found.stdout, found.stderr) == ("kubesched\n", "")
 
 
-def test_every_public_name_is_documented():
-    text = "".join((DOCS / page).read_text(encoding="utf-8") for page in ["api.md"])
-    assert {*kubesched.__all__, *helpers.__all__} - set(re.findall(r"\w+", text)) == set()
+def page_of(module):
+    return (REFERENCE / f"{module.__name__.rpartition('.')[2]}.md").read_text(encoding="utf-8")
+
+
+def defined_in(file):
+    tree = ast.parse(file.read_text(encoding="utf-8"))
+    names = {file.stem}
+    for node in tree.body:
+        target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
+        names.add(getattr(node, "name", None) or getattr(target, "id", None))
+    return names
+
+
+@pytest.mark.parametrize("module", [*HANDWRITTEN, v1], ids=lambda module: module.__name__)
+def test_every_public_name_is_in_the_reference_and_links_to_its_source(module):
+    page = page_of(module)
+    assert f"\n::: {module.__name__}\n" in page
+    links = dict(re.findall(r"\[`(\w+)`\]\(([^)]+\.py)\)", page))
+    # The generated types are too many for a table, so their page lists the common ones.
+    assert links.keys() <= {*v1.__all__} if module is v1 else links.keys() == {*module.__all__}
+    assert [name for name, path in links.items() if name not in defined_in(REFERENCE / path)] == []
+
+
+def test_every_hook_is_in_the_reference_and_in_the_drawing():
+    drawing = (REFERENCE.parent / "cycle.md").read_text(encoding="utf-8").split("```")[1]
     for hook in ALL_HOOKS.values():
-        assert f"`{hook.method}({', '.join(hook.parameters)})`" in text
+        assert f"`{hook.method}({', '.join(hook.parameters)})`" in page_of(kubesched)
+        assert hook.method in re.findall(r"\w+", drawing)
