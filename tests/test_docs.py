@@ -49,16 +49,22 @@ def test_the_readmes_plugin_is_the_tested_example():
     assert read(ROOT / "examples" / "zone" / "plugin.py").endswith(snippet)
 
 
+def without_blank_lines(text):
+    return "".join(f"\n{line}" for line in text.splitlines() if line)
+
+
 def test_a_snippet_that_names_an_example_is_taken_from_it():
-    """A line with only `...` stands for whatever the snippet leaves out."""
+    """A line with only `...` stands for what is left out. A method may lose its indentation."""
     blocks = [(page, block) for page in MANUAL for block in documents.blocks(page)]
     snippets = [(page, block) for page, block in blocks if block.title.startswith("examples/")]
     assert snippets
     for page, block in snippets:
-        rest = read(ROOT / block.title)
-        for part in filter(str.strip, re.split(r"(?m)^ *\.\.\.$", block.text)):
-            _, found, rest = rest.partition(part.strip("\n"))
-            assert found, f"{name(page)} quotes what {block.title} does not have:\n{part}"
+        rest = without_blank_lines(read(ROOT / block.title))
+        for part in map(without_blank_lines, re.split(r"(?m)^ *\.\.\.$", block.text)):
+            forms = (part.replace("\n", "\n" + " " * depth) for depth in (0, 4, 8))
+            found = next((form for form in forms if form in rest), None)
+            assert found is not None, f"{name(page)} quotes what {block.title} lacks:{part}"
+            rest = rest[rest.index(found) + len(found) :]
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ class ActionType(IntFlag):
 class ClusterEvent:
     """A change to the cluster after which the scheduler retries the pods that a plugin rejected.
 
-        ClusterEvent(Resource.NODE, ActionType.ADD | ActionType.UPDATE_NODE_LABEL)
+    For example, `ClusterEvent(Resource.NODE, ActionType.ADD)` stands for a new node.
     """
 
     resource: Resource

@@ -36,8 +36,7 @@ class NodeInfo:
 
     @property
     def name(self) -> str:
-        """The node's name. Reading it does not fetch the node, so it is much cheaper than `node`.
-        """
+        """The node's name. It is much cheaper than `node`, because no node is fetched."""
         name = self._fetched
         return self._fetch() if name is None else name
 
