@@ -1,4 +1,4 @@
-"""`handle.reuse_scores`, from source, as a component and as a core module."""
+"""`handle.reuse_scores` and `reuse_results`, from source, as a component and as a core module."""
 
 from pathlib import Path
 from textwrap import dedent
@@ -9,12 +9,21 @@ from hypothesis import strategies as st
 
 from kubesched.testing import Harness, PluginFailure, check_contract, make_node, make_pod
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, filter_nodes, score_nodes
+from kubesched_scheduler.cycle import (
+    Cycle,
+    CycleFailed,
+    Profile,
+    change_pods,
+    filter_nodes,
+    reach,
+    score_nodes,
+)
 from kubesched_scheduler.plugins import Plugin, open_guest
 from support.shim import node, pod
 from support.watching import FORMS, config_map, guest_in
 
 REUSING = Path(__file__).parents[1] / "plugins" / "reusing.py"
+RESULTS = REUSING.with_name("reusing_results.py")
 
 
 @pytest.fixture(scope="module", params=FORMS)
@@ -115,10 +124,11 @@ STEPS = st.tuples(st.sampled_from(["put", "delete"]), OBJECTS) | st.tuples(
 )
 
 
+@pytest.mark.parametrize("source", [REUSING, RESULTS], ids=["scores", "results"])
 @given(st.lists(st.tuples(STEPS, st.integers(1, 2), st.sets(NAMES)), max_size=12))
-def test_reused_scores_equal_fresh_ones_whatever_changes(steps):
+def test_reused_results_equal_fresh_ones_whatever_changes(source, steps):
     cluster = Cluster(map(node, "abc"))
-    with Plugin(open_guest(REUSING)) as plugin:
+    with Plugin(open_guest(source)) as plugin:
         for (change, changed), size, left_out in steps:
             getattr(cluster, change)(changed.uid if change == "forget" else changed)
             names = [name for name in cluster.nodes if name not in left_out]
@@ -178,3 +188,56 @@ def test_the_contract_finds_a_key_that_leaves_something_out(write):
     member = "def score(self, state, pod, node_info): return len(pod.spec.containers)"
     with pytest.raises(PluginFailure, match="an earlier pod with the same key"):
         check_contract(Harness(write("", [member])))
+
+
+def test_a_kept_score_that_read_images_follows_the_other_nodes(write):
+    member = "def score(self, state, pod, node): return node.image_states['app:1'].num_nodes"
+    images = {"images": [{"names": ["app:1"], "sizeBytes": 1}]}
+    cluster = Cluster()
+    with Plugin(open_guest(write("", [member]))) as plugin:
+        for count, name in enumerate("abc", 1):
+            cluster.put(node(name, status=images))
+            assert scored(plugin, cluster, new())[0]["a"] == count
+
+
+# In what `scored` returns for the plugin below, a capital letter is a call of `filter`.
+
+
+@pytest.fixture(params=FORMS)
+def judge(request):
+    with Plugin(guest_in(request.param, RESULTS)) as started:
+        yield started
+
+
+def test_one_key_reuses_verdicts_and_scores(judge, cluster):
+    cluster.put(pod("x").on_node("b"))
+    assert scored(judge, cluster, new()) == ({"a": 1, "c": 1}, "ABCac")
+    twin = Cycle(Profile.of(judge), cluster, new(name="twin"))
+    assert (filter_nodes(twin), twin.refused["b"].reason) == (["a", "c"], "has 1")
+    assert scored(judge, cluster, new()) == ({"a": 1, "c": 1}, "")
+    cluster.delete(pod("x"))
+    assert scored(judge, cluster, new()) == ({"a": 1, "b": 1, "c": 1}, "Bb")
+    assert scored(judge, cluster, new(2))[1] == "ABCabc"
+    assert scored(judge, cluster, new(key=""))[1] == "ABCabc"
+
+
+def test_score_and_reserve_still_find_the_state_that_filter_writes(judge, cluster):
+    filter_nodes(Cycle(Profile.of(judge), cluster, new()))
+    assert scored(judge, cluster, new())[0] == {"a": 1, "b": 1, "c": 1}
+    assert reach(Cycle(Profile.of(judge), cluster, new()), "reserve", ["a"]) == ["a"]
+
+
+def test_no_verdict_is_reused_or_kept_after_remove_pod(judge, cluster):
+    cluster.put(pod("x").on_node("b"))
+    assert scored(judge, cluster, new(), ["b"])[0] == {}
+    cycle = Cycle(Profile.of(judge), cluster, new())
+    reach(cycle, "prefilter", ["b"])
+    change_pods(cycle, "removepod", pod("y").on_node("a"), "a")
+    assert filter_nodes(cycle, ["b"]) == ["b"]
+    assert scored(judge, cluster, new(), ["b"])[0] == {}
+
+
+def test_the_kit_finds_a_key_that_leaves_out_what_filter_reads():
+    pods = [make_pod(f"p{size}", annotations={"size": size, "key": "same"}) for size in "01"]
+    with pytest.raises(PluginFailure, match=r"same key for handle\.reuse_results; put in the key"):
+        Harness(RESULTS).schedule_all(pods, [make_node("a")])

@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from kubesched import Code
+from kubesched import Code, Watch
+from kubesched._runtime.watches import watches_of
 from kubesched.testing import Harness, PluginFailure, Session, make_node, make_pod
 from kubesched_build import wasm
-from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.plugins import Plugin, inspect_file
+from kubesched_extender.needs import Needs, Source
+from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cycle import Cycle, Profile, filter_nodes
+from kubesched_scheduler.plugins import Plugin, inspect_file, open_guest
 from kubesched_testing._objects import cluster_of
-from support import guests
+from support import guests, shim
 from support.command import kubesched
 from support.watching import FORMS, built, config_map, guest_in
 
@@ -113,6 +116,46 @@ def test_a_derived_value_lasts_until_the_node_or_its_pods_change(start):
         assert saw(session.schedule(pod("two", filter=asked))) == [[["one"], 3], [[], 3]]
         changed = make_node("b", labels={"new": "label"})
         assert saw(session.filter(pod("three", filter=asked), changed)) == [[[], 4]]
+
+
+def test_a_value_derived_from_images_follows_the_other_nodes(tmp_path):
+    (tmp_path / "plugin.py").write_text(
+        "from kubesched import *\n"
+        "CALLS = []\n"
+        "def holders(node): return node.image_states['app:1'].num_nodes\n"
+        "def nested(node): return node.cached(holders)\n"
+        "def unrelated(node): return CALLS.append(1) or len(CALLS)\n"
+        "class Plugin(FilterPlugin):\n"
+        "    watches = [Node]\n"
+        "    def filter(self, state, pod, node):\n"
+        "        values = [node.cached(each) for each in (holders, nested, unrelated)]\n"
+        "        return Status.unschedulable(str(values))\n"
+    )
+    images = {"images": [{"names": ["app:1"], "sizeBytes": 1}]}
+    cluster = Cluster([shim.node("a", status=images)])
+
+    def seen():
+        cycle = Cycle(Profile.of(plugin), cluster, shim.pod())
+        filter_nodes(cycle, ["a"])
+        return cycle.refused["a"].reason
+
+    with Plugin(open_guest(tmp_path)) as plugin:
+        assert seen() == "[1, 1, 1]"
+        for name in "bc":
+            cluster.put(shim.node(name, status=images))
+        assert seen() == "[3, 3, 1]"
+
+
+def test_a_watch_may_name_its_plural_and_not_a_kind_that_has_no_watch():
+    def declared(*watches):
+        return watches_of(type("Plugin", (), {"watches": watches}))
+
+    octopi = declared(Watch("zoo.example.com/v1", "Octopus", plural="octopi"))
+    assert "octopi" in [rule.resource for rule in Needs(frozenset(), (Source(*octopi[0]),)).rules]
+    with pytest.raises(ValueError, match="no API server can watch"):
+        declared(Watch("metrics.k8s.io/v1beta1", "NodeMetrics"))
+    with pytest.raises(ValueError, match="the plural 'Octopi'"):
+        declared(Watch("zoo.example.com/v1", "Octopus", plural="Octopi"))
 
 
 def test_derived_values_take_bounded_memory(start):

@@ -1,0 +1,83 @@
+"""A real scheduler, with or without a served plugin, and the nodes and pods that it is given."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+from objects import SPOT_TOLERATION, Manifest, real_node, real_pod
+
+from support.command import kubesched
+from support.extender import Server
+
+PODS_PATH = "/api/v1/namespaces/default/pods"
+BOUND = "Successfully bound pod"
+_NAMES = {"spawn_main": "Plugin", "kubesched_cli": "Server", "kube-scheduler": "Scheduler"}
+"""By a word of its command line."""
+_OTHERS = "API server and etcd"
+PROCESSES = (*_NAMES.values(), _OTHERS)
+
+
+def node(number: int) -> Manifest:
+    """About 8 KB, with the 50 images that a kubelet reports."""
+    made = real_node(number)
+    del made["metadata"]["resourceVersion"]
+    made["status"]["images"] += [
+        {"names": [f"example.com/shop/service-{n}@sha256:{n:040}"], "sizeBytes": 10**8}
+        for n in range(48)
+    ]
+    return made
+
+
+def pod(name: str, labels: dict[str, str]) -> Manifest:
+    made = real_pod()
+    made["metadata"] = {"name": name, "labels": made["metadata"]["labels"] | labels}
+    del made["spec"]["nodeName"]
+    made["spec"]["tolerations"].append(SPOT_TOLERATION)
+    return made
+
+
+def create(cluster: Any, path: str, manifests: list[Manifest]) -> None:
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda each: cluster.request("POST", path, each), manifests))
+
+
+def cpu_seconds() -> dict[str, float]:
+    used = dict.fromkeys(PROCESSES, 0.0)
+    for process in psutil.Process().children(recursive=True):
+        command = " ".join(process.cmdline())
+        name = next((name for word, name in _NAMES.items() if word in command), _OTHERS)
+        used[name] += sum(process.cpu_times()[:2])
+    return used
+
+
+def add_nodes(cluster: Any, numbers: range) -> None:
+    create(cluster, "/api/v1/nodes", [node(number) for number in numbers])
+
+
+def delete_pods(cluster: Any) -> None:
+    cluster.request("DELETE", f"{PODS_PATH}?gracePeriodSeconds=0")
+
+
+@contextmanager
+def scheduling(cluster: Any, plugin: Path | None, guest_config: str = "") -> Iterator[Any]:
+    """Yield a running scheduler and its plugin's server, configured by `kubesched config`."""
+    with ExitStack() as stack:
+        server = None
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+        }
+        if plugin:
+            flags = f"--kubeconfig={cluster.kubeconfig()}", f"--guest-config={guest_config}"
+            server = stack.enter_context(Server(cluster.folder / "serve.log", plugin, *flags))
+            server.wait_until_ready()
+            config = yaml.safe_load(kubesched("config", plugin, f"--extender={server.url}").out)
+        yield stack.enter_context(cluster.scheduler(config, verbosity=2)), server
+
+
+def load() -> str:
+    return f"load average {psutil.getloadavg()[0]:.1f} on {psutil.cpu_count()} cores"
