@@ -20,6 +20,7 @@ from placing import (
     load,
     pod,
     scheduling,
+    wait_for_lines,
 )
 from report import Report, table
 
@@ -51,7 +52,7 @@ def burst(cluster: Any, scheduler: Any, *, grouped: bool) -> Burst:
     wanted = scheduler.output().count(BOUND) + MEMBERS
     began, before = time.perf_counter(), cpu_seconds()
     create(cluster, PODS_PATH, pods)
-    scheduler.wait_for(lambda: scheduler.output().count(BOUND) >= wanted, "the pods")
+    wait_for_lines(scheduler, BOUND, wanted)
     seconds, after = time.perf_counter() - began, cpu_seconds()
     return Burst(seconds, {key: 1000 * (after[key] - before[key]) / MEMBERS for key in PROCESSES})
 
@@ -62,7 +63,7 @@ def add_waiting(cluster: Any, scheduler: Any) -> None:
     for each in pods:
         each["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "64"}}
     create(cluster, PODS_PATH, pods)
-    scheduler.wait_for(lambda: scheduler.output().count(_TRIED) >= WAITING, "the waiting pods")
+    wait_for_lines(scheduler, _TRIED, WAITING)
 
 
 def run(cluster: Any, rounds: int, report: Report) -> None:

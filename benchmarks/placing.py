@@ -79,5 +79,17 @@ def scheduling(cluster: Any, plugin: Path | None, guest_config: str = "") -> Ite
         yield stack.enter_context(cluster.scheduler(config, verbosity=2)), server
 
 
+def wait_for_lines(scheduler: Any, text: str, wanted: int) -> None:
+    """Return once the scheduler has logged a text that often. Fail only if it stops doing so."""
+    seen = 0
+    while seen < wanted:
+
+        def progress(step: int = min(seen + 200, wanted)) -> int:
+            found: int = scheduler.output().count(text)
+            return found if found >= step else 0
+
+        seen = scheduler.wait_for(progress, f"more lines with {text!r}")
+
+
 def load() -> str:
     return f"load average {psutil.getloadavg()[0]:.1f} on {psutil.cpu_count()} cores"

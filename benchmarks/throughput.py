@@ -26,6 +26,7 @@ from placing import (
     load,
     pod,
     scheduling,
+    wait_for_lines,
 )
 from report import Report, table
 
@@ -64,7 +65,7 @@ def measure(cluster: Any, case: Case | None) -> Rate:
         scheduler, server = running
 
         def reach(count: int) -> tuple[int, float, dict[str, float]]:
-            scheduler.wait_for(lambda: scheduler.output().count(BOUND) >= count, "the pods")
+            wait_for_lines(scheduler, BOUND, count)
             return scheduler.output().count(BOUND), time.perf_counter(), cpu_seconds()
 
         (first, began, before), (last, ended, after) = reach(WARM_UP), reach(PODS)
