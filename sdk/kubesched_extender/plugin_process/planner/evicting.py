@@ -15,7 +15,7 @@ from kubesched_scheduler.scheduling import Entry, EvictionPlan, Job
 
 BURST_SECONDS = 5
 """The rate limit lets this many seconds' worth of evictions go at once."""
-OVERDUE_SECONDS = 60
+OVERDUE_SECONDS = 300
 """A pod that is still there so long after its grace period no longer counts as gone."""
 
 
