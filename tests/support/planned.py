@@ -36,10 +36,10 @@ def on_nodes(pods, per_node=1, first=0):
 
 
 class Planned(served.Rig):
-    def __init__(self, cluster, folder, stack):
+    def __init__(self, cluster, folder, stack, priorities=(10, 100)):
         super().__init__(cluster, folder, stack)
         self.seen = stack.enter_context(Witness(cluster))
-        for value in (10, 100):
+        for value in priorities:
             metadata = {"name": f"priority-{value}"}
             self.ensure("scheduling.k8s.io/v1", "PriorityClass", metadata=metadata, value=value)
 

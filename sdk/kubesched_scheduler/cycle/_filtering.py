@@ -152,6 +152,8 @@ def _stock_refusals(cycle: Cycle, stock: Stock, names: Sequence[str]) -> dict[st
     """The scheduler first tries a node with its nominated pods, so that try gives the reason."""
     refused = stock.refusals(cycle.pod, names)
     for name in filter(cycle.rivals.__contains__, names) if cycle.rivals else ():
+        if name in refused and not cycle.exact_reasons:
+            continue
         if verdict := stock.refusal_beside(cycle.pod, name, cycle.rivals[name]):
             refused[name] = verdict
     return refused

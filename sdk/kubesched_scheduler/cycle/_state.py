@@ -113,6 +113,9 @@ class Cycle:
     unapplied: Stock | None = None
     """Without `fit`: the default filters, to check the chosen node against."""
 
+    exact_reasons: bool = True
+    """Whether to try a refused node with its nominated pods too, only to word the refusal."""
+
     step: str = ""
     """The last one that `reach` came to."""
     passed: dict[str, dict[str, bool]] = field(default_factory=dict)

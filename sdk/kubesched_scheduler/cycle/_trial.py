@@ -25,6 +25,7 @@ class Trial:
         self, cycle: Cycle, node: str, removed: Iterable[ApiObject], *, plugins: bool = True
     ) -> None:
         self._cycle, self._cluster, self._node = copy(cycle), cycle.cluster, node
+        self._cycle.exact_reasons = False
         if not plugins:
             self._cycle.profile, self._cycle.allowed = Profile({}), None
         self._off = {pod.uid: pod for pod in removed}

@@ -190,6 +190,7 @@ class Planner:
     ) -> Cycle:
         """Take a pod from PreFilter to this step. `trying` leaves out PostFilter."""
         cycle = self._start_cycle(entry)
+        cycle.exact_reasons &= not trying
         if not self._cluster.nodes:
             cycle.status = Verdict(UNRESOLVABLE, "no nodes available to schedule pods")
             return cycle

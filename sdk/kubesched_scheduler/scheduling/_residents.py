@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import lru_cache
 
 from kubesched_scheduler.cluster import ApiObject
 
@@ -48,6 +49,7 @@ class Residents:
         return self.priority(pod), -started(pod)
 
 
+@lru_cache(maxsize=2**14)
 def started(pod: ApiObject) -> float:
     """Return when a pod started. A pod that no kubelet has started yet is the youngest."""
     start = pod.view.status.start_time

@@ -23,11 +23,11 @@ from kubesched_scheduler.scheduling._residents import Residents, started
 _ENOUGH_NODES, _ENOUGH_PERCENT = 100, 10
 """As kube-scheduler does by default, stop at this many candidate nodes, whichever is more."""
 _CRITERIA = (
-    "it breaks the fewest disruption budgets",
-    "its most important victim has the lowest priority",
-    "its victims' priorities have the lowest sum",
-    "it has the fewest victims",
-    "its most important victim started last",
+    "it breaks fewer disruption budgets",
+    "its most important victim has a lower priority",
+    "its victims' priorities have a lower sum",
+    "it has fewer victims",
+    "its most important victim started later",
 )
 
 
@@ -79,12 +79,21 @@ class Search:
             return kept._replace(why="room is already being made there")
         enough = max(_ENOUGH_NODES, len(nodes) * _ENOUGH_PERCENT // 100)
         choices: list[Choice] = []
-        for name, found in bundles.items():
-            if choice := self._on(name, found):
+        floors = {name: self._least_cost(found) for name, found in bundles.items()}
+        for name in sorted(bundles, key=floors.__getitem__):
+            # A second choice is needed only to say why the first is better.
+            if choices[1:] and min(each.cost for each in choices) <= floors[name]:
+                break
+            if choice := self._on(name, bundles[name]):
                 choices.append(choice)
                 if len(choices) >= enough and any(not each.cost[0] for each in choices):
                     break
         return _pick(choices) if choices else None
+
+    def _least_cost(self, bundles: list[_Bundle]) -> tuple[float, ...]:
+        """Return a cost that no choice of these victims can beat, to save trying most nodes."""
+        pods = (pod for bundle in bundles for pod in bundle.pods)
+        return self._cost([min(pods, key=self._residents.importance)], 0)
 
     def _may_go(self, node: str) -> list[ApiObject]:
         """Return the pods of a node that may be evicted, the most expendable first."""
@@ -207,5 +216,5 @@ def _pick(choices: list[Choice]) -> Choice:
     if not others:
         return best._replace(why="no other node can make room")
     decisive = (x for x, a, b in zip(_CRITERIA, best.cost, others[0].cost, strict=True) if a != b)
-    why = next(decisive, "it is the first of the equally good ones")
-    return best._replace(why=f"of {len(choices)} nodes that can make room, {why}")
+    why = next(decisive, "it costs the same, and comes first")
+    return best._replace(why=f"{best.node} is chosen over {others[0].node} because {why}")

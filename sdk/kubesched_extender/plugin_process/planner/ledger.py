@@ -65,6 +65,7 @@ class Ledger(Core):
     def new_cycle(self, profile: Profile, pod: ApiObject) -> Cycle:
         cycle = self._new_cycle(profile, pod)
         cycle.fit, cycle.stock_scores = self.stock_of(profile), True
+        cycle.exact_reasons = False
         return cycle
 
     @property
