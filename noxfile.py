@@ -89,7 +89,8 @@ def slow(session: nox.Session) -> None:
     """Run the tests that build guests of their own, and every example's tests in wasm."""
     install(session, "scanner")
     session.run("pytest", *PARALLEL, "-m", "slow and not (go or upstream)", *session.posargs)
-    session.run("pytest", *PARALLEL, "--wasm", "examples", f"--ignore={SOURCE_ONLY}")
+    in_wasm = "examples", "tests/scheduler/scheduling/test_queue.py"
+    session.run("pytest", *PARALLEL, "--wasm", *in_wasm, f"--ignore={SOURCE_ONLY}")
 
 
 @nox.session
@@ -180,6 +181,14 @@ def helios(session: nox.Session) -> None:
     """Repeat the batch-queue paper on the trace in a folder: `-- FOLDER [--plot FILE]`."""
     install(session)
     benchmark(session, "helios")
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual into site/. A broken link or anchor fails the build."""
+    project = nox.project.load_toml("pyproject.toml")
+    session.install(*nox.project.dependency_groups(project, "docs"))
+    session.run("mkdocs", "build", "--strict", *session.posargs)
 
 
 @nox.session

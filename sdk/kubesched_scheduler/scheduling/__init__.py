@@ -7,7 +7,8 @@ the server's planner drive it directly. `schedule` drives it over a fixed list o
 from kubesched_scheduler.cycle import Eviction
 from kubesched_scheduler.scheduling._batch import schedule
 from kubesched_scheduler.scheduling._budgets import BUDGETS
-from kubesched_scheduler.scheduling._core import Core, Profiles, reason_to_skip
+from kubesched_scheduler.scheduling._core import Core
+from kubesched_scheduler.scheduling._intake import Profiles, reason_to_skip
 from kubesched_scheduler.scheduling._jobs import (
     AFTER_A_FAILURE,
     QUEUE_HOOKS,

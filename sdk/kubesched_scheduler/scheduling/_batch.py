@@ -11,7 +11,7 @@ from kubesched import Pod
 from kubesched_host.records import SKIP, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, Profile
-from kubesched_scheduler.scheduling._core import Profiles, reason_to_skip
+from kubesched_scheduler.scheduling._intake import Profiles, reason_to_skip
 from kubesched_scheduler.scheduling._jobs import QUEUE_HOOKS
 from kubesched_scheduler.scheduling._scheduler import Scheduler
 from kubesched_scheduler.scheduling._waits import Waits

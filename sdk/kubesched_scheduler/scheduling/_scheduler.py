@@ -9,7 +9,8 @@ from typing import NamedTuple
 from kubesched_host.records import UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction, Profile, on_one_node, reach
-from kubesched_scheduler.scheduling._core import Core, Profiles
+from kubesched_scheduler.scheduling._core import Core
+from kubesched_scheduler.scheduling._intake import Profiles
 from kubesched_scheduler.scheduling._jobs import Entry, Job
 from kubesched_scheduler.scheduling._planner import EvictionPlan, chosen, release
 from kubesched_scheduler.scheduling._waits import Waits

@@ -58,6 +58,8 @@ class Ledger(Core):
         self._new_cycle, self._reject, self._hear = new_cycle, reject, report
         self._refused: set[str] = set()
         """The pods that the scheduler has set aside since they were last woken."""
+        self._askers: set[str] = set()
+        """The scheduler names of the pods that requests have been about."""
         self._setbacks: dict[str, Setbacks] = {}
         self.planner.last_step = "reserve"
         self.planner.nodes_for = self._nodes_for
@@ -87,6 +89,12 @@ class Ledger(Core):
             self.backlog.queue.retry(entry.job)
 
     # The scheduler's requests
+
+    def note_request(self, scheduler_name: str) -> None:
+        self.last_asked = self.now
+        if scheduler_name not in self._askers:
+            self._askers.add(scheduler_name)
+            self.retry_all()
 
     def offer(self, uid: str, names: Collection[str]) -> str:
         """Return the one of these nodes that a pod with a promise is to take, if any.
@@ -211,7 +219,10 @@ class Ledger(Core):
         first, park = job.members[0], self.backlog.queue.park
         setbacks = [self._setbacks[x.pod.uid] for x in job.members if x.pod.uid in self._setbacks]
         latest = max(setbacks, key=lambda each: each.not_before, default=Setbacks())
-        if not (self.decides(first) or is_unschedulable(first.pod.view)):
+        view = first.pod.view
+        if not self._is_ours(view):
+            park(job, lambda _: False, view.spec.scheduler_name)
+        elif not (self.decides(first) or is_unschedulable(view)):
             park(job, lambda _: False, _LEFT_TO_THE_SCHEDULER)
         elif latest.not_before > self.now:
             job.reason = f"about to try again, because {latest.reason}"
@@ -240,6 +251,11 @@ class Ledger(Core):
 
     def _report(self, cycle: Cycle) -> None:
         self._hear(cycle)
+
+    def _is_ours(self, pod: Pod) -> bool:
+        """With no word on which profiles we serve, never act for another scheduler's pods."""
+        told = isinstance(self._profiles, dict)
+        return told or pod.spec.scheduler_name in (self._askers or ("default-scheduler",))
 
     def _retry(self, job: Job) -> None:
         if job.members[0].job is job:

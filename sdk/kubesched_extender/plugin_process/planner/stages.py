@@ -78,6 +78,7 @@ class PlanningStages(PluginStages):
                 node = self.cluster.node_of(uid)
                 self.cluster.forget(uid)
                 ledger.give_up(uid, node, "its binding was never seen")
+        ledger.advance(ledger.now)
 
     def news(self) -> News:
         self._waits.settle(time.monotonic())
@@ -111,8 +112,9 @@ class PlanningStages(PluginStages):
         self._ledger.spare(victims, preemptors, reason)
 
     def filter(self, pod: bytes, names: Sequence[str]) -> Filtered:
-        ledger, uid = self._ledger, PodHeader.of(pod).uid
-        ledger.last_asked = ledger.now
+        ledger, header = self._ledger, PodHeader.of(pod)
+        uid = header.uid
+        ledger.note_request(header.scheduler)
         self._plan_for(_SLICE_FOR_A_REQUEST)
         if uid in ledger.promises and (node := ledger.offer(uid, names)):
             return Filtered([node], {}, promised=True)
@@ -128,9 +130,10 @@ class PlanningStages(PluginStages):
         return Filtered([], dict.fromkeys(names, Verdict(UNRESOLVABLE, reason)))
 
     def preempt(self, pod: bytes, victims: Mapping[str, Sequence[str]]) -> list[str]:
-        ledger = self._ledger
+        ledger, header = self._ledger, PodHeader.of(pod)
+        ledger.note_request(header.scheduler)
         self._plan_for(_SLICE_FOR_A_REQUEST)
-        entry = ledger.backlog.entries.get(PodHeader.of(pod).uid)
+        entry = ledger.backlog.entries.get(header.uid)
         if entry is None or not ledger.leaves_to_scheduler(entry):
             return []
         groups = ledger.groups

@@ -47,10 +47,10 @@ class Teller:
     def queues(self) -> dict[str, QueueState]:
         """Count the waiting pods. Users name the queues, so only so many names are told apart."""
         entries = self._planner.backlog.entries.values()
-        self._queues &= {entry.answers.strict or "" for entry in entries}
+        self._queues &= set(map(_queue_of, entries))
         found = {"": QueueState(0, self._planner.now)}
         for entry in entries:
-            name = (entry.answers.strict or "")[:63]
+            name = _queue_of(entry)
             if name not in self._queues and len(self._queues) >= MOST_QUEUES and name:
                 name = OTHER_QUEUES
             else:
@@ -58,6 +58,10 @@ class Teller:
             pods, oldest = found.get(name, found[""]._replace(pods=0, oldest=self._planner.now))
             found[name] = QueueState(pods + 1, min(oldest, entry.arrival[0]))
         return found
+
+
+def _queue_of(entry: Entry) -> str:
+    return (entry.answers.strict or "")[:63]
 
 
 def _has_news(entry: Entry) -> bool:
