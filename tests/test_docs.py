@@ -68,10 +68,18 @@ def test_a_snippet_that_names_an_example_is_taken_from_it():
 
 
 @pytest.mark.parametrize(
-    ("guide", "example"), [("filter-and-score", "spot"), ("count-the-pods", "bin_packing")]
+    ("guide", "example", "whole"),
+    [
+        ("guides/filter-and-score", "spot", True),
+        ("guides/count-the-pods", "bin_packing", True),
+        ("guides/quota-and-preemption", "elastic_quota", True),
+        ("guides/gangs-and-queues", "gang", False),
+        ("guides/why-pending", "zone", False),
+        ("../README", "zone", False),
+    ],
 )
-def test_a_guide_shows_what_its_command_prints(guide, example):
-    (block,) = (x for x in documents.blocks(f"guides/{guide}.md") if x.language == "console")
+def test_a_guide_shows_what_its_command_prints(guide, example, whole):
+    (block,) = (x for x in documents.blocks(f"{guide}.md") if x.language == "console")
     command, _, shown = block.text.partition("\n")
     arguments = shlex.split(command.removeprefix("$ kubesched "))
     done = subprocess.run(
@@ -81,4 +89,5 @@ def test_a_guide_shows_what_its_command_prints(guide, example):
         stderr=subprocess.STDOUT,
         encoding="utf-8",
     )
-    assert done.stdout == shown
+    printed = iter(done.stdout.splitlines())
+    assert done.stdout == shown if whole else all(line in printed for line in shown.splitlines())
