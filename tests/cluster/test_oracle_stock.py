@@ -38,4 +38,5 @@ def test_the_plugins_that_we_warn_of_fail_without_their_first_point(cluster):
     cluster.create_nodes([stage.node("a"), stage.node("b")])
     with cluster.scheduler(config, verbosity=2) as scheduler:
         tried = scheduler.schedule([stage.pod(name, schedulerName=name) for name in profiles])
-    assert [name for name, pod in tried.items() if "not found" not in str(failure_of(pod))] == []
+    for name, pod in tried.items():
+        assert str(failure_of(pod)).startswith("running "), name  # As a plugin's error starts.
