@@ -178,7 +178,7 @@ def gpu_trace(session: nox.Session) -> None:
 
 @nox.session
 def helios(session: nox.Session) -> None:
-    """Repeat the batch-queue paper on the trace in a folder: `-- FOLDER [--plot FILE]`."""
+    """Repeat the batch-queue paper on the trace in a folder: `-- FOLDER [--replay]`."""
     install(session)
     benchmark(session, "helios")
 

@@ -8,8 +8,8 @@ they are deleted, and the replay moves on as soon as the jobs that are due to st
 A job that starts early, late or out of turn is a difference.
 
 Two kinds of tie need care. `simulate` sees all the events of one instant together, and a cluster
-sees them one by one, so both get a trace in which each job is shifted by some milliseconds. And
-jobs that one event lets start are bound at the same time, so they may be bound in any order.
+sees them one by one, so both get a trace in which each arrival, and the end of each pod, is shifted
+by some milliseconds. And jobs that one event lets start are bound at the same time, in any order.
 """
 
 import json
@@ -41,9 +41,9 @@ class Planned(NamedTuple):
 
     arrival: float
     start: float
-    end: float
-    nodes: dict[str, str]
+    ends: dict[str, float]
     """By the name of each pod."""
+    nodes: dict[str, str]
 
 
 class Comparison(NamedTuple):
@@ -72,7 +72,7 @@ def one_day(jobs: Sequence[Job], pool: str, day: int) -> list[Job]:
 
 
 def compare(folder: Path, pool: dict[str, int], jobs: Sequence[Job], order: str) -> Comparison:
-    files = trace.write(folder, pool, jobs)
+    files = trace.write(folder, pool, jobs, stagger=True)
     plan = _simulated(files, order)
     with ExitStack() as stack:
         cluster = stack.enter_context(control_plane(folder))
@@ -101,7 +101,8 @@ def compare(folder: Path, pool: dict[str, int], jobs: Sequence[Job], order: str)
 
 def _turn(job: Planned, order: str) -> tuple[float, ...]:
     """Return a key that sorts jobs as they start, and those of one instant as they were queued."""
-    return job.start, int(job.end - job.start + 1e-6) * (order == "shortest"), job.arrival
+    seconds = int(min(job.ends.values()) - job.start + 1e-6)
+    return job.start, seconds * (order == "shortest"), job.arrival
 
 
 def _simulated(files: Sequence[str], order: str) -> dict[str, Planned]:
@@ -111,8 +112,8 @@ def _simulated(files: Sequence[str], order: str) -> dict[str, Planned]:
     for pod in json.loads(output)["runs"][0]["pods"]:
         if pod["end"] is None:
             sys.exit(f"in simulate, {pod['name']} never starts: {pod['reason']}")
-        job = plan.setdefault(pod["job"], Planned(pod["arrival"], pod["start"], pod["end"], {}))
-        job.nodes[pod["name"]] = pod["node"]
+        job = plan.setdefault(pod["job"], Planned(pod["arrival"], pod["start"], {}, {}))
+        job.ends[pod["name"]], job.nodes[pod["name"]] = pod["end"], pod["node"]
     return plan
 
 
@@ -133,7 +134,8 @@ def _replay(
     for job in plan.values():
         arriving[job.arrival] += job.nodes
         starting[job.start] += job.nodes
-        ending[job.end] += sorted(job.nodes, key=job.nodes.__getitem__)
+        for pod, end in job.ends.items():
+            ending[end].append(pod)
     nodes: dict[str, str] = {}
     for now in sorted({*arriving, *ending}):
         for pod in ending[now]:

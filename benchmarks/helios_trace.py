@@ -60,8 +60,13 @@ def nodes(pools: Mapping[str, int]) -> list[dict[str, object]]:
     ]
 
 
-def write(folder: Path, pools: Mapping[str, int], jobs: Iterable[Job]) -> list[str]:
-    """Write the two input files, and return the flags that name them."""
+def write(
+    folder: Path, pools: Mapping[str, int], jobs: Iterable[Job], *, stagger: bool = False
+) -> list[str]:
+    """Write the two input files, and return the flags that name them.
+
+    With `stagger`, each pod of a job runs a millisecond longer than the one before it.
+    """
     (folder / "nodes.json").write_text(json.dumps(nodes(pools)), encoding="utf-8")
     with (folder / "jobs.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
@@ -71,7 +76,7 @@ def write(folder: Path, pools: Mapping[str, int], jobs: Iterable[Job]) -> list[s
                 *("label:example.com/gang-size", "annotation:example.com/expected-seconds"),
             ]
         )
-        writer.writerows(row for job in jobs for row in _rows(job))
+        writer.writerows(row for job in jobs for row in _rows(job, stagger))
     return ["--nodes", str(folder / "nodes.json"), "--pods", str(folder / "jobs.csv")]
 
 
@@ -85,11 +90,13 @@ def command(files: Sequence[str], *orders: str) -> list[str]:
     return [*simulate, str(EXAMPLE), *files, *map(guest_config, orders)]
 
 
-def _rows(job: Job) -> Iterator[list[object]]:
+def _rows(job: Job, stagger: bool) -> Iterator[list[object]]:
     """A job takes one pod for each whole node, and one more for the remaining GPUs."""
     whole, rest = divmod(job.gpus, GPUS_PER_NODE)
-    shared = [job.name, job.arrival, job.duration, job.pool, whole + bool(rest), int(job.duration)]
-    if whole:
-        yield [job.name, whole, GPUS_PER_NODE, *shared]
-    if rest:
-        yield [f"{job.name}-rest" if whole else job.name, 1, rest, *shared]
+    parts = [(1, GPUS_PER_NODE)] * whole if stagger else [(whole, GPUS_PER_NODE)] * bool(whole)
+    parts += [(1, rest)] * bool(rest)
+    for index, (replicas, gpus) in enumerate(parts):
+        name = f"{job.name}-part{index}" if parts[1:] else job.name
+        duration = round(job.duration + index / 1000, 3) if stagger else job.duration
+        size, expected = whole + bool(rest), int(job.duration)
+        yield [name, replicas, gpus, job.name, job.arrival, duration, job.pool, size, expected]

@@ -149,7 +149,7 @@ def test_a_long_run_shows_progress(run, monkeypatch):
 
 
 def test_the_plot(run, tmp_path):
-    many = "name,arrival,duration,cpu\n" + "".join(f"j{i},{i},3,4\n" for i in range(450))
+    many = "name,arrival,duration,cpu\n" + "".join(f"j{i},{i},0.5,4\n" for i in range(201))
     assert run("--plot", tmp_path / "plot.svg", pods=many).status == 0
     texts = re.findall(r"<text[^>]*>([^<]*)", (tmp_path / "plot.svg").read_text())
     assert {"cpu allocated", "Queue length", "wait", "none"} <= set(texts)
