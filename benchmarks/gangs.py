@@ -25,7 +25,7 @@ from placing import (
 from report import Report, table
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "gang"
-NODES, MEMBERS = 500, 256
+NODES, MEMBERS, ROUNDS = 500, 256, 3
 WAITING, WAITING_GANG = 5000, 8
 """The waiting pods are in gangs of that size, and each asks for more CPU than a node has."""
 GROUP_TARGET, GROUP_LIMIT = 2, 3
@@ -66,15 +66,15 @@ def add_waiting(cluster: Any, scheduler: Any) -> None:
     wait_for_lines(scheduler, _TRIED, WAITING)
 
 
-def run(cluster: Any, rounds: int, report: Report) -> None:
+def run(cluster: Any, report: Report) -> None:
     with scheduling(cluster, EXAMPLE) as (scheduler, _):
         burst(cluster, scheduler, grouped=False)  # It warms the caches.
         pairs = [
-            [burst(cluster, scheduler, grouped=g) for g in (False, True)] for _ in range(rounds)
+            [burst(cluster, scheduler, grouped=g) for g in (False, True)] for _ in range(ROUNDS)
         ]
         singles, groups = zip(*pairs, strict=True)
         add_waiting(cluster, scheduler)
-        beside = [burst(cluster, scheduler, grouped=False) for _ in range(rounds)]
+        beside = [burst(cluster, scheduler, grouped=False) for _ in range(ROUNDS)]
     delete_pods(cluster)
     cases = (
         ("single pods", singles, None, None),

@@ -94,14 +94,14 @@ def rows(nodes: int, rounds: list[dict[str, Rate]], report: Report) -> Iterator[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="exit 1 if a ratio is past its limit")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--nodes", type=int, nargs="*", default=SIZES)
     parser.add_argument("--no-gangs", action="store_true", help="leave out benchmarks/gangs.py")
     args, report, made = parser.parse_args(), Report(), 0
     with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
         if not args.no_gangs:
             add_nodes(cluster, range(made := gangs.NODES))
-            gangs.run(cluster, args.rounds, report)
+            gangs.run(cluster, report)
         for nodes in sorted(args.nodes):
             add_nodes(cluster, range(made, nodes))
             made = nodes

@@ -245,6 +245,17 @@ def test_a_relative_token_file_is_read_again_before_any_401(rig, monkeypatch):
     assert rig.tokens() == ["old", "new"]
 
 
+def test_in_cluster_uses_the_service_account_and_checks_the_servers_address(rig, monkeypatch):
+    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", rig.folder)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", LOOPBACK)
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(rig.server.server_port))
+    with pytest.raises(InputError, match="token is missing; outside a pod"):
+        Api(ClusterSettings())
+    (rig.folder / "token").write_text("mounted")
+    assert "IP address mismatch" in str(failure(Api(ClusterSettings())))
+    assert kubeconfig.in_cluster().user.token_file == str(rig.folder / "token")
+
+
 def test_impersonation_and_a_password(rig):
     acting = {"as": "bob", "as-uid": "7", "as-groups": ["a", "b"], "as-user-extra": {"x/y": ["z"]}}
     headers = rig.sent({"username": "u", "password": "p"} | acting).headers
