@@ -141,7 +141,7 @@ class RootLogger:
 
 _root = RootLogger()
 _lock = allocate_lock()
-_undo: list[Callable[[], None]] = []
+_undo: list[Callable[[], object]] = []
 """One entry for each open `diverted` block; only the first has anything to undo."""
 
 
@@ -178,27 +178,32 @@ def install(runtime: "Runtime") -> None:
     _divert()
 
 
-@contextmanager
-def diverted() -> Iterator[None]:
+# These two are classes because every call of a hook enters them, and a generator costs much more.
+class diverted:
     """Keep the diversion in place, which makes each `captured` inside the block cheaper."""
-    with _lock:
-        _undo.append((lambda: None) if _undo else _divert())
-    try:
-        yield
-    finally:
+
+    def __enter__(self) -> None:
+        with _lock:
+            _undo.append(bool if _undo else _divert())
+
+    def __exit__(self, *_: object) -> None:
         with _lock:
             _undo.pop()()
 
 
-@contextmanager
-def captured(log: _log.Log) -> Iterator[None]:
+class captured(diverted):
     """Send the output of this thread to a log, for a native call."""
-    token = _log.current.set(log)
-    try:
-        with diverted():
-            yield
-    finally:
-        _log.current.reset(token)
+
+    def __init__(self, log: _log.Log) -> None:
+        self._log = log
+
+    def __enter__(self) -> None:
+        super().__enter__()
+        self._token = _log.current.set(self._log)
+
+    def __exit__(self, *_: object) -> None:
+        _log.current.reset(self._token)
+        super().__exit__()
 
 
 @contextmanager

@@ -60,6 +60,7 @@ class Runtime:
         self.log = _log.Log(host)
         self._class = plugin_class
         self._host = host
+        self._queued = Pod()
         self._folder = _failure.folder_of(plugin_class)
         self._hooks: dict[str, AnyHook] = {}
         self._node_exports: list[NodeExport] = []
@@ -299,7 +300,12 @@ class Runtime:
         """Call a hook that belongs to no cycle, and leave the current cycle as it is."""
         try:
             hook = self._hooks.get(export)
-            return encode(self._host, hook, hook(Pod(self._host.current_pod()))) if hook else 0
+            if hook is None:
+                return 0
+            # The queue asks several hooks about one pod in a row, so they share what is decoded.
+            if (data := self._host.current_pod()) != self._queued._data:
+                self._queued = Pod(data)
+            return encode(self._host, hook, hook(self._queued))
         except BaseException as error:
             return self._fail(error, export)
 

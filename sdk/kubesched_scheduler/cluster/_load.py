@@ -1,12 +1,15 @@
 """The pods on one node, and what they request together."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
-from kubesched import Quantity
+from kubesched import Pod, Quantity
 from kubesched.helpers import pod_requests
 from kubesched_scheduler.cluster._objects import ApiObject
+from kubesched_scheduler.cluster.wire import spliced
 
 _NONE = Quantity(0)
+_SPEC = 2
 
 
 class Load:
@@ -46,10 +49,27 @@ class Load:
         totals = self._requested
         if totals is None:
             return
-        for name, exact in pod_requests(pod.view).items():
-            before, amount = totals.pop(name, _NONE), _rounded(name, exact)
+        for name, amount in _requests(pod.view).items():
+            before = totals.pop(name, _NONE)
             if after := before + amount if sign > 0 else before - amount:
                 totals[name] = after
+
+
+def _requests(pod: Pod) -> Mapping[str, Quantity]:
+    """Only a resize makes the status count, so replicas that no kubelet has seen share a result."""
+    status = pod.status
+    if status.container_statuses or status.resources:
+        return _rounded_requests(pod)
+    return _by_spec(pod.spec._data)
+
+
+@lru_cache(maxsize=2048)
+def _by_spec(spec: bytes) -> Mapping[str, Quantity]:
+    return _rounded_requests(Pod(spliced(b"", _SPEC, spec)))
+
+
+def _rounded_requests(pod: Pod) -> Mapping[str, Quantity]:
+    return {name: _rounded(name, amount) for name, amount in pod_requests(pod).items()}
 
 
 def _rounded(name: str, amount: Quantity) -> Quantity:

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Self
 
 from kubesched import Node, Pod
+from kubesched.v1 import PodSpec
 from kubesched_scheduler.cluster.wire import spliced, varint
 
 _METADATA, _DELETION_TIMESTAMP, _ANNOTATIONS = 1, 9, 12
@@ -47,18 +49,18 @@ class ApiObject:
 
     @property
     def view(self) -> Any:
-        """A new `Pod` or `Node` over `data`. A kept one would keep all that it had decoded."""
-        return Pod(self.data) if self.kind == "Pod" else Node(self.data)
+        """A `Pod` or `Node` over `data`. It is not kept here, as it holds all that it decodes."""
+        return pod_view(self.data) if self.kind == "Pod" else Node(self.data)
 
     def on_node(self, name: str) -> Self:
         """Return the pod with this `spec.nodeName`."""
-        spec = spliced(Pod(self.data).spec._data, _NODE_NAME, name.encode())
-        return replace(self, data=spliced(self.data, _SPEC, spec))
+        spec = spliced(pod_view(self.data).spec._data, _NODE_NAME, name.encode())
+        return self._with(_SPEC, spec)
 
     @property
     def grace_period(self) -> int:
         """The seconds that a pod takes to leave, at most."""
-        view = Pod(self.data)
+        view = pod_view(self.data)
         given = (
             view.metadata.deletion_grace_period_seconds,
             view.spec.termination_grace_period_seconds,
@@ -67,24 +69,42 @@ class ApiObject:
 
     def started(self, now: float) -> Self:
         """Return the pod with this `status.startTime`, in seconds of Unix time."""
-        status = spliced(Pod(self.data).status._data, _START_TIME, _timestamp(now))
-        return replace(self, data=spliced(self.data, _STATUS, status))
+        status = spliced(pod_view(self.data).status._data, _START_TIME, _timestamp(now))
+        return self._with(_STATUS, status)
 
     def terminating(self, now: float) -> Self:
         """Return the pod as the API server shows it once it has been deleted at this time."""
         end = _timestamp(now + self.grace_period)
-        metadata = spliced(Pod(self.data).metadata._data, _DELETION_TIMESTAMP, end)
-        return replace(self, data=spliced(self.data, _METADATA, metadata))
+        metadata = spliced(pod_view(self.data).metadata._data, _DELETION_TIMESTAMP, end)
+        return self._with(_METADATA, metadata)
 
     def annotated(self, annotations: Mapping[str, str]) -> Self:
         """Return the pod with these annotations beside its own."""
-        metadata = Pod(self.data).metadata
+        metadata = pod_view(self.data).metadata
         entries = (
             spliced(spliced(b"", _KEY, key.encode()), _VALUE, value.encode())
             for key, value in sorted({**metadata.annotations, **annotations}.items())
         )
         changed = spliced(metadata._data, _ANNOTATIONS, *entries)
-        return replace(self, data=spliced(self.data, _METADATA, changed))
+        return self._with(_METADATA, changed)
+
+    def _with(self, number: int, value: bytes) -> Self:
+        data = spliced(self.data, number, value)
+        return type(self)(self.kind, self.name, self.namespace, self.uid, data, self.api_version)
+
+
+@lru_cache(maxsize=32)
+def pod_view(data: bytes) -> Pod:
+    """Return a view of a pod that shares what has been decoded of it lately.
+
+    The steps of one cycle read the same pod, and replicas have the same spec.
+    """
+    view = Pod(data)
+    vars(view)["spec"] = _spec_view(view.spec._data)
+    return view
+
+
+_spec_view = lru_cache(maxsize=256)(PodSpec)
 
 
 def _timestamp(seconds: float) -> bytes:

@@ -24,10 +24,11 @@ def spliced(message: bytes, number: int, *values: bytes) -> bytes:
     """Return `message` with these values for a length-delimited field, where Go would put them."""
     at = start = end = 0
     while at < len(message):
-        tag, at = _varint(message, at)
+        tag, at = (message[at], at + 1) if message[at] < 0x80 else _varint(message, at)
         if tag >> 3 > number:
             break
-        size, at = _varint(message, at)  # Pods and nodes have no fields of fixed size.
+        # Pods and nodes have no fields of fixed size.
+        size, at = (message[at], at + 1) if message[at] < 0x80 else _varint(message, at)
         end = at = at + size * (tag & 7 == DELIMITED)
         if tag >> 3 < number:
             start = end

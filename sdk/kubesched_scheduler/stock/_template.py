@@ -14,7 +14,7 @@ from kubesched.helpers import (
     scoring_requests,
 )
 from kubesched.v1 import Affinity, OwnerReference, Toleration, TopologySpreadConstraint, Volume
-from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.cluster import ApiObject, pod_view
 from kubesched_scheduler.stock._outline import outline, resources_outline
 
 ANY_ADDRESS = "0.0.0.0"
@@ -71,8 +71,8 @@ class Template:
 
     @property
     def view(self) -> Pod:
-        """A new view of the outline, for the helpers. A kept one would keep all that it decoded."""
-        return Pod(self._data)
+        """A view of the outline, for the helpers. A kept one would keep all that it decoded."""
+        return pod_view(self._data)
 
     @cached_property
     def needs(self) -> Needs:
