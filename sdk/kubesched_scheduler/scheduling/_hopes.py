@@ -105,7 +105,9 @@ def _with_code(verdicts: dict[str, Verdict], code: int) -> list[str]:
 
 
 def _fits_any(stock: Stock, pods: Iterable[ApiObject], nodes: list[str]) -> bool:
-    return any(len(stock.refusals(pod, nodes)) < len(nodes) for pod in pods)
+    """Only a node-local refusal is sure to hold for the other jobs of the lot too."""
+    refusals = (stock.refusals(pod, nodes).values() for pod in pods)
+    return any(sum(x.plugin in _NODE_LOCAL for x in each) < len(nodes) for each in refusals)
 
 
 def _without_name(pod: ApiObject) -> Hashable:

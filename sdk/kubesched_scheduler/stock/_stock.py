@@ -16,6 +16,8 @@ from kubesched_scheduler.stock._template import Candidate, candidate_of
 from kubesched_scheduler.stock._verdicts import is_about_missing_object, reasons
 from kubesched_scheduler.stock.rules import RULES
 
+_READ_LABELS = ("InterPodAffinity", "PodTopologySpread")
+
 
 class ScoreFailed(Exception):
     """A rule cannot score a pod, because one of the pod's selectors is invalid."""
@@ -45,12 +47,25 @@ class Stock:
 
         self._pre_filters = having("pre_filter", settings.pre_filters)
         self._filters = having("checks", settings.filters)
+        self._label_readers = [rule for rule in self._filters if rule.name in _READ_LABELS]
         self._doubters = having("undecided", settings.filters)
         self._scorers = having("scores", self.weights)
 
     def shape(self, pod: ApiObject) -> Hashable:
-        """Return a value that is equal for pods to which the rules give the same answers."""
-        return candidate_of(pod)
+        """Return a value that is equal for pods to which the filters now give the same answers.
+
+        It leaves out the pod's labels and owner unless a filter reads them. The pods of different
+        Jobs, which always differ in those, can then wait in the queue as one.
+        """
+        self._census.catch_up(self._cluster)
+        candidate = candidate_of(pod)
+        template, affinity = candidate.template, candidate.template.affinity
+        own_terms = (
+            affinity.pod_affinity or affinity.pod_anti_affinity or template.spread_constraints
+        )
+        if own_terms or any(any(rule.checks(candidate)) for rule in self._label_readers):
+            return candidate
+        return template.namespace, template.view.spec._data, *candidate[1:]
 
     def undecided(self, pod: ApiObject) -> list[str]:
         """Return what a real scheduler would check for this pod, and these rules cannot."""
