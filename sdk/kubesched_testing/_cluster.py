@@ -25,13 +25,15 @@ _PODS_PER_NODE = "110"
 
 
 class Cluster:
-    """A cluster whose scheduler has the stock profile and the plugin. pytest's `cluster` is one.
+    """A cluster for tests that span time. pytest's `cluster` fixture is an empty one.
 
         cluster.add(make_node("a", allocatable={"cpu": 2}), make_pod("web", requests={"cpu": 1}))
         assert cluster.settle() == {"web": "a"}
 
-    Nothing sleeps: time passes only in `advance`. There are no controllers, so nothing replaces a
-    pod that is evicted. A bug in the plugin raises `PluginFailure`.
+    To make another, use `Cluster(harness)` in a `with` block. The cluster's scheduler runs
+    kube-scheduler's default plugins and yours. Nothing sleeps: time passes only in `advance`. There
+    are no controllers, so nothing replaces a pod that is evicted. A bug in the plugin raises
+    `PluginFailure`.
     """
 
     evicted: list[str]

@@ -59,9 +59,15 @@ class _Program:
 
 
 class Harness(Hooks):
-    """Runs the plugin at `path`, a `.py` file or a folder with `plugin.py`.
+    """Runs a plugin in tests. pytest's `plugin` fixture is a harness.
 
-    Each call starts the plugin afresh, so one harness can serve many tests and examples.
+    Outside pytest, construct `Harness(path, wasm=False)`. `path` is a `.py` file, or a folder that
+    has a `plugin.py`. With `wasm=True`, the harness builds the plugin once, and runs the built
+    module.
+
+    Each call constructs the plugin afresh, and calls `refresh` once if the plugin has it, so one
+    harness can serve many tests. Module-level variables are reset too in wasm, but not natively. To
+    keep one plugin for several calls, use `start`.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, wasm: bool = False) -> None:
@@ -93,7 +99,10 @@ class Harness(Hooks):
         fit: bool = False,
         stock: bool = False,
     ) -> Outcome:
-        """Take a pod through its cycles, as `kubesched run` does. `start` explains the keywords."""
+        """Take a pod through its whole cycle, as `kubesched run` does, and return the outcome.
+
+        `start` explains the keywords.
+        """
         return self.schedule_all(
             [pod], nodes, existing=existing, objects=objects, fit=fit, stock=stock
         )[0]
@@ -108,7 +117,11 @@ class Harness(Hooks):
         fit: bool = False,
         stock: bool = False,
     ) -> list[Outcome]:
-        """Schedule pods in turn with one start of the plugin, even pods that have a node."""
+        """Schedule pods in turn with one start of the plugin, and return an outcome for each.
+
+        Each pod that is placed takes room on its node. A pod that already has a node is scheduled
+        again. `start` explains the keywords.
+        """
         queue = api_objects(pods, "Pod")
         with self.start(nodes, existing=existing, objects=objects, fit=fit, stock=stock) as session:
             check_call(session._plugin.call("enqueue"), session._plugin.guest)
@@ -123,11 +136,14 @@ class Harness(Hooks):
         fit: bool = False,
         stock: bool = False,
     ) -> Session:
-        """Start the plugin for several calls, in a `with` block.
+        """Start the plugin, and return a `Session` for several calls in a `with` block.
 
-        `existing` are the pods that run on the nodes, and `objects` the manifests of other kinds.
-        With `fit`, kube-scheduler's default filters run before the plugin's filter. With `stock`,
-        its default scores are also added to the plugin's score, which has a weight of 1.
+        - `existing` are the pods that already run on the nodes, as in `[make_pod("db", node="a")]`.
+        - `objects` are manifests of other kinds, as dicts, for `handle.objects`.
+        - `fit=True` runs kube-scheduler's default filters before the plugin's filter, as `run
+          --fit` does. Each node then needs `allocatable`, including `"pods"`.
+        - `stock=True` also adds kube-scheduler's default scores to the plugin's score, which has a
+          weight of 1, as `run --stock` does.
         """
         cluster = cluster_of(nodes, existing, objects)
         return Session(self._start(), cluster, fit, stock)

@@ -16,32 +16,40 @@ _NOTE_SUFFIX = golang.sprintf_nil("")
 
 @dataclass(frozen=True)
 class LogLine:
+    """A line that the plugin logged with `klog`, `logging` or `print`."""
+
     level: str
     """One of "info", "warning", "error" and "fatal"."""
     message: str
     pairs: Mapping[str, str] = field(default_factory=dict)
+    """The line's key-value pairs, as text."""
 
 
 @dataclass(frozen=True)
 class Event:
+    """A Kubernetes event that the plugin recorded with `handle.record_event`."""
+
     type: str
     reason: str
     action: str
     note: str
     """The note as the plugin wrote it, without the suffix that the host appends."""
     regarding: str
-    """The name of the pod or node."""
+    """The name of the pod or node that the event is about."""
     related: str | None = None
+    """The name of the related pod or node, if the event has one."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    """One call of one hook."""
+    """What one call of one hook returned and did."""
 
     hook: str
     """The method's name, such as "filter", "refresh" or "__init__"."""
     node: str | None
+    """The name of the node that the hook was asked about, if any."""
     status: Status
+    """The hook's verdict. A hook that returned `None` has a status of success."""
     score: int | None
     """What `score` returned, before any `normalize_score`."""
     node_names: list[str] | None
@@ -51,20 +59,25 @@ class Call:
     cluster_events: list[ClusterEvent]
     """What `events_to_register` returned."""
     events: list[Event]
+    """The events that the hook recorded."""
     logs: list[LogLine] = field(repr=False)
+    """The lines that the hook logged."""
     host_calls: list[str] = field(repr=False)
-    """The functions of the host that the hook called, such as "node" and "current_pod"."""
+    """What the hook fetched from the scheduler, as names such as "node" and "current_pod"."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """One pod's scheduling and binding cycles."""
+    """What happened to one pod in its scheduling and binding cycles."""
 
     node: str | None
     """The node that the pod got. If several nodes have the highest score, the first one wins."""
     status: Status
+    """Success if the pod was bound. Otherwise, why it was not."""
     feasible: list[str]
+    """The names of the nodes that passed every filter."""
     rejected: dict[str, Status]
+    """The status of each node that was rejected, by node name."""
     scores: dict[str, int]
     """The plugin's final scores. Empty if it skipped scoring, or only one node was feasible."""
     raw_scores: dict[str, int]
@@ -76,23 +89,25 @@ class Outcome:
     not_checked: list[str] = field(default_factory=list)
     """With `fit=True`: what a real scheduler would check for this pod, and the kit cannot."""
     nominated_node: str | None
+    """The node that was nominated for the pod, if any."""
     annotations: dict[str, str] = field(default_factory=dict)
     """The annotations from `handle.annotate` that were written with the binding."""
     calls: list[Call] = field(repr=False)
+    """Each call of a hook for this pod, in order."""
 
     @property
     def events(self) -> list[Event]:
-        """The events of all its calls."""
+        """The events that the plugin recorded in all of `calls`."""
         return [event for call in self.calls for event in call.events]
 
     @property
     def logs(self) -> list[LogLine]:
-        """The log lines of all its calls."""
+        """The lines that the plugin logged in all of `calls`."""
         return [line for call in self.calls for line in call.logs]
 
     @property
     def host_calls(self) -> list[str]:
-        """The functions of the host that all its calls used."""
+        """What the plugin fetched from the scheduler in all of `calls`."""
         return [name for call in self.calls for name in call.host_calls]
 
 

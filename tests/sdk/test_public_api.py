@@ -57,3 +57,22 @@ def test_every_hook_is_in_the_reference_and_in_the_drawing():
     for hook in ALL_HOOKS.values():
         assert f"`{hook.method}({', '.join(hook.parameters)})`" in page_of(kubesched)
         assert hook.method in re.findall(r"\w+", drawing)
+
+
+def undocumented(node, prefix=""):
+    """Yield what lacks a docstring. This reads the source, since a dataclass makes up its own."""
+    if isinstance(node, ast.ClassDef | ast.FunctionDef) and not node.name.startswith("_"):
+        if not ast.get_docstring(node):
+            yield prefix + node.name
+        for member in node.body if isinstance(node, ast.ClassDef) else ():
+            yield from undocumented(member, f"{node.name}.")
+
+
+@pytest.mark.parametrize("module", HANDWRITTEN, ids=lambda module: module.__name__)
+def test_every_public_class_method_and_function_has_a_docstring(module):
+    missing = []
+    for name, path in re.findall(r"\[`(\w+)`\]\(([^)]+\.py)\)", page_of(module)):
+        if name not in v1.__all__:  # Those are generated.
+            for node in ast.parse((REFERENCE / path).read_text(encoding="utf-8")).body:
+                missing += undocumented(node) if getattr(node, "name", "") == name else ()
+    assert missing == []

@@ -10,8 +10,10 @@ _NUMBERS = re.compile(rb':\{"Size":(-?\d+),"NumNodes":(\d+)[,}]').match
 
 
 class ImageState(NamedTuple):
+    """What the scheduler knows about a container image. See `NodeInfo.image_states`."""
+
     size: int
-    """In bytes."""
+    """The image's size in bytes."""
     num_nodes: int
     """How many nodes of the cluster have the image."""
 

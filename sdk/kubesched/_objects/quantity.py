@@ -40,7 +40,13 @@ _GRAMMAR = re.compile(r"([+-]?)([0-9]*)\.?([0-9]*)([KMGTPE]i|[eE][+-]?[0-9]+|[nu
 class Quantity:
     """An exact, immutable amount such as `Quantity("500m")`, `Quantity("1.5Gi")` or `Quantity(2)`.
 
-    Quantities compare with, add to and subtract from each other and integers.
+    Make a quantity from text in Kubernetes' grammar or from an `int`, never from a `float`.
+    Malformed text, such as `"1GB"`, raises `ValueError`. You can compare, add and subtract
+    quantities and integers. Dividing one quantity by another gives a number.
+
+    As in Go, an amount rounds up to `1n`, and an amount with a binary suffix stops at 2^63 - 1.
+    Unlike in Go, `value` and `milli_value` never overflow, `1000E` prints as `1e21`, and text is
+    refused if it is longer than 1,000 characters or has an exponent above 1,000.
     """
 
     __slots__ = ("_nanos", "_notation", "_source")

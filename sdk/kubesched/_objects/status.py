@@ -10,13 +10,16 @@ from kubesched._objects.accelerate import accelerated
 INT32 = range(-(2**31), 2**31)
 
 MIN_NODE_SCORE = 0
+"""The lowest final score that a plugin may give a node."""
 MAX_NODE_SCORE = 100
+"""The highest final score that a plugin may give a node."""
 
 
 class Code(IntEnum):
     """The scheduling framework's status codes."""
 
     SUCCESS = 0
+    """The plugin has no objection."""
     ERROR = 1
     """The plugin failed. The pod is tried again after a back-off."""
     UNSCHEDULABLE = 2
@@ -24,7 +27,7 @@ class Code(IntEnum):
     UNSCHEDULABLE_AND_UNRESOLVABLE = 3
     """The pod does not fit, and preemption would not help."""
     WAIT = 4
-    """From `permit`: hold the pod."""
+    """From `permit`: make the pod wait."""
     SKIP = 5
     """From `pre_filter`, `pre_score` or `bind`: this plugin has nothing to do for the pod."""
 
@@ -39,7 +42,10 @@ def known_code(code: int) -> int:
 
 @accelerated
 class Status:
-    """A hook's verdict. `None` means the same as `Status.success()`."""
+    """A hook's verdict: a `Code` and a reason. Returning `None` means `Status.success()`.
+
+    Make a status with one of the methods below, or as `Status(code, reason)`.
+    """
 
     __slots__ = ("_code", "_reason", "_timeout")
 
@@ -54,39 +60,47 @@ class Status:
 
     @property
     def code(self) -> int:
-        """A `Code`, unless the status was made from another number."""
+        """The status's `Code`, or a plain `int` if it was made from a number that is no `Code`."""
         return known_code(self._code)
 
     @property
     def reason(self) -> str:
+        """The explanation. For a rejected pod, `kubectl describe pod` shows it."""
         return self._reason
 
     @property
     def timeout(self) -> timedelta | None:
-        """How long `Status.wait` holds the pod."""
+        """How long the pod may wait, for a status from `Status.wait`. Otherwise `None`."""
         return self._timeout
 
     # These pass plain numbers: looking up an enum member is slow in the guest.
 
     @staticmethod
     def success() -> "Status":
+        """Return the status that lets the pod go on."""
         return Status(0)
 
     @staticmethod
     def error(reason: str) -> "Status":
+        """Return a status that says the plugin failed. The pod is retried after a back-off."""
         return Status(1, reason)
 
     @staticmethod
     def unschedulable(reason: str = "") -> "Status":
+        """Return a status that says the pod does not fit, but might after preemption."""
         return Status(2, reason)
 
     @staticmethod
     def unschedulable_and_unresolvable(reason: str = "") -> "Status":
+        """Return a status that says the pod does not fit, and preemption would not help."""
         return Status(3, reason)
 
     @staticmethod
     def wait(timeout: timedelta, reason: str = "") -> "Status":
-        """Hold the pod, and reject it after `timeout`. The scheduler waits 15 minutes at most."""
+        """Return a status for `permit` that makes the pod wait, and rejects it after `timeout`.
+
+        The scheduler waits 15 minutes at most.
+        """
         if not isinstance(timeout, timedelta):
             raise TypeError(f"a timeout is a timedelta, not {type(timeout).__name__}")
         if timeout < timedelta():
@@ -97,6 +111,11 @@ class Status:
 
     @staticmethod
     def skip() -> "Status":
+        """Return a status that says this plugin has nothing to do for the pod.
+
+        From `pre_filter` it skips `filter`, and from `pre_score` it skips `score`. From `bind` it
+        leaves the binding to the scheduler.
+        """
         return Status(5)
 
     def _key(self) -> tuple[object, ...]:
@@ -117,7 +136,10 @@ class Status:
 
 @dataclass(frozen=True, init=False)
 class PreFilterResult:
-    """From `pre_filter`: consider only these nodes. With none, the pod is unschedulable."""
+    """A result of `pre_filter` that limits the pod to the named nodes.
+
+    If there are no names, the pod is unschedulable.
+    """
 
     node_names: tuple[str, ...]
 
@@ -131,15 +153,20 @@ class PreFilterResult:
 
 
 class NominatingMode(IntEnum):
+    """Whether a `PostFilterResult` changes the pod's nominated node."""
+
     NOOP = 0
     """Leave the pod's nominated node as it is."""
     OVERRIDE = 1
-    """Replace it. An empty name clears it."""
+    """Replace the pod's nominated node. An empty name clears it."""
 
 
 @dataclass(frozen=True)
 class PostFilterResult:
-    """From `post_filter`: nominate a node. With no `status`, no later plugin preempts."""
+    """A result of `post_filter` that nominates a node for the pod.
+
+    Without a `status`, the result is a success, so no later plugin tries preemption.
+    """
 
     nominated_node_name: str
     mode: NominatingMode = NominatingMode.OVERRIDE

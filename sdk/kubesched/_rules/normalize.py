@@ -6,9 +6,9 @@ from kubesched._objects.status import MAX_NODE_SCORE
 
 
 def normalize_default(scores: MutableMapping[str, int], *, reverse: bool = False) -> None:
-    """Scale scores in place so that the highest becomes 100, or with `reverse`, 0.
+    """Scale scores in place so that the highest becomes 100, or 0 if `reverse` is true.
 
-    Scores must not be negative; `normalize_min_max` takes those that may be.
+    Scores must not be negative. If they may be, use `normalize_min_max`.
     """
     distinct = set(scores.values())
     highest = max(distinct, default=0)
@@ -26,7 +26,10 @@ def normalize_default(scores: MutableMapping[str, int], *, reverse: bool = False
 
 
 def normalize_min_max(scores: MutableMapping[str, int]) -> None:
-    """Scale scores in place so that the lowest becomes 0 and the highest 100; if equal, all 0."""
+    """Scale scores in place so that the lowest becomes 0 and the highest becomes 100.
+
+    If all scores are equal, they all become 0.
+    """
     distinct = set(scores.values())
     lowest = min(distinct, default=0)
     spread = max(distinct, default=0) - lowest or 1

@@ -7,7 +7,11 @@ from kubesched._objects.types import Node, Pod, Taint, Toleration
 
 
 def tolerates(toleration: Toleration, taint: Taint) -> bool:
-    """Return whether one toleration matches one taint. An empty key or effect matches any."""
+    """Return whether a toleration matches a taint.
+
+    A toleration with an empty key or effect matches any key or effect. The alpha operators `Gt` and
+    `Lt` match nothing.
+    """
     if toleration.key and toleration.key != taint.key:
         return False
     if toleration.effect and toleration.effect != taint.effect:

@@ -12,7 +12,7 @@ from kubesched._runtime.nodes import NodeInfo
 
 
 class EventType(StrEnum):
-    """The scheduler drops events of any other type."""
+    """The type of an event for `Handle.record_event`. The scheduler drops any other type."""
 
     NORMAL = "Normal"
     WARNING = "Warning"
@@ -59,7 +59,10 @@ class WatchedNodes(NodeLister):
 
 
 class Handle:
-    """The second argument of a plugin's constructor. Keep it on `self` to use it in hooks."""
+    """A plugin's access to the scheduler, and to the cluster beyond the current pod and node.
+
+    The handle is the second argument of the plugin's constructor. Keep it on `self` for the hooks.
+    """
 
     def __init__(self, host: Host, cycle: Callable[[], Cycle]) -> None:
         self._host = host
@@ -69,23 +72,35 @@ class Handle:
 
     @property
     def nodes(self) -> Mapping[str, NodeInfo]:
-        """Every node of the cluster by name, feasible or not, from `pre_filter` to `permit`."""
+        """Every node of the cluster by name, whether or not it is feasible.
+
+        Read it from `pre_filter` to `permit`. Looking up a name fetches one node. Without
+        `watches`, `len` or a loop fetches every node.
+        """
         return self._nodes
 
     def objects(self, kind: str) -> Mapping[str, Any]:
-        """The objects of a kind in `watches`, by `namespace/name` or `name`, as read-only data."""
+        """Return the objects of a kind that is listed in `watches`, as read-only JSON data.
+
+        The keys are `namespace/name`, or `name` for a cluster-scoped kind. The mapping follows the
+        cluster, so the constructor may keep it, but only a hook may read it.
+        """
         return self._view.objects(_text("kind", kind))
 
     def annotate(self, pod: Pod, annotations: Mapping[str, str]) -> None:
-        """Have these written with the binding, from `reserve` to `pre_bind`. Needs `watches`."""
+        """Add annotations to the pod, to be written together with its binding.
+
+        Call this from `reserve` to `pre_bind`. Later cycles see the annotations at once, and
+        `unreserve` drops them. Needs `watches`.
+        """
         self._view.annotate(pod, annotations)
 
     def reuse_results(self, key: str) -> None:
-        """Say, in `pre_filter`, that pods with this key get the same results on the same node.
+        """Declare, in `pre_filter`, that pods with this key get the same results on the same node.
 
         `filter` and `score` are then skipped for a node that they have already judged for this key,
         until the node changes or, with `keep_nodes`, until the kept node is dropped. Put in the key
-        everything that those hooks read from the pod. The plugin needs `watches` or `keep_nodes`.
+        everything that those hooks read from the pod. Needs `watches` or `keep_nodes`.
         """
         key = _text("key", key)
         if self._view.watches:
@@ -99,10 +114,10 @@ class Handle:
             )
 
     def reuse_scores(self, key: str) -> None:
-        """Say, in `pre_score`, that pods with this key get the same score on the same node.
+        """Declare, in `pre_score`, that pods with this key get the same score on the same node.
 
-        `score` is then called only for the nodes that have changed. The plugin needs `watches`.
-        `reuse_results` does the same for `filter` as well.
+        `score` is then called only for the nodes that have changed. `reuse_results` does the same
+        for `filter` as well. Needs `watches`.
         """
         self._view.reuse_scores(_text("key", key))
 
@@ -116,7 +131,10 @@ class Handle:
         *,
         related: Pod | Node | None = None,
     ) -> None:
-        """Record a Kubernetes event. The host appends `%!(EXTRA <nil>)` to every note."""
+        """Record a Kubernetes event about a pod or a node.
+
+        The wasm host appends `%!(EXTRA <nil>)` to every note.
+        """
         event = {
             "RegardingReference": _reference(regarding),
             "RelatedReference": {} if related is None else _reference(related),
@@ -130,25 +148,28 @@ class Handle:
 
     @property
     def pending_pods(self) -> Mapping[str, Pod]:
-        """The unfinished pods that have no node yet, by UID. It needs `watches = [Pod]`."""
+        """The unfinished pods that have no node yet, by UID. Needs `watches = [Pod]`."""
         return self._view.pending_pods()
 
     @property
     def waiting_pods(self) -> Mapping[str, Pod]:
-        """The pods that a Permit plugin is holding now, by UID. It needs `watches`."""
+        """The pods that are waiting at Permit, by UID. Needs `watches`."""
         return self._view.waiting_pods()
 
     def allow_waiting_pod(self, uid: str) -> bool:
-        """End this plugin's hold on a pod. Return whether it was waiting. Needs `watches`."""
+        """Approve a pod that this plugin made wait at Permit. Return whether it was waiting.
+
+        Needs `watches`.
+        """
         return self._view.allow_waiting_pod(_text("uid", uid))
 
     def get_waiting_pod(self, uid: str) -> Pod | None:
-        """Return the pod with this UID if a Permit plugin is holding it."""
+        """Return the pod with this UID if it is waiting at Permit, or else `None`."""
         data = self._host.get_waiting_pod(_text("uid", uid))
         return Pod(data) if data else None
 
     def reject_waiting_pod(self, uid: str) -> bool:
-        """Reject a pod that a Permit plugin is holding. Return whether there was one."""
+        """Reject a pod that is waiting at Permit. Return whether it was waiting."""
         return self._host.reject_waiting_pod(_text("uid", uid))
 
 

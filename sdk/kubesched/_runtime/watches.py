@@ -21,13 +21,16 @@ _UNWATCHABLE = {
 
 
 class Watch(NamedTuple):
-    """A kind of object for a class's `watches`, in one namespace or in all.
+    """An entry of a plugin's `watches`: a kind of object, in one namespace or in all.
+
+        watches = [Pod, Watch("v1", "ConfigMap", namespace="limits")]
 
     `plural` is the name of the kind's resource, as `kubectl api-resources` shows it. Give it for a
     custom kind with an irregular plural, so that `kubesched manifests` grants the right access.
 
     If the cluster lacks an `optional` kind, such as a custom resource that is not installed, the
-    plugin sees no objects of that kind. If it lacks any other, `kubesched serve` is not ready.
+    plugin sees no objects of that kind. If the cluster lacks a kind that is not optional,
+    `kubesched serve` does not become ready.
     """
 
     api_version: str
