@@ -124,6 +124,9 @@ def cluster(session: nox.Session) -> None:
     """Test against etcd, kube-apiserver and kube-scheduler, which must be on PATH."""
     install(session)
     session.run("pytest", "-m", "cluster or upstream", *session.posargs)
+    if not session.posargs:
+        spanning_time = "examples/gang", "examples/elastic_quota"
+        session.run("pytest", "--real-scheduler", "-k", "not contract", *spanning_time)
 
 
 @nox.session

@@ -83,7 +83,7 @@ class Cluster:
                 fix = "; write add(*objects)" if isinstance(each, list | tuple) else ""
                 raise TypeError(f"expected a pod, a node or a manifest, got {each!r:.100}{fix}")
             self._objects[new.kind, new.address] = new
-            self._scheduler.put(new)
+            self._put(new)
 
     def delete(self, name: str) -> None:
         """Delete an object at once. A node takes its pods with it.
@@ -123,6 +123,9 @@ class Cluster:
         """Return why a pod has no node, in the words that `kubectl describe pod` would show."""
         self.settle()
         return self._scheduler.reason(self._find(name).uid)
+
+    def _put(self, new: ApiObject) -> None:
+        self._scheduler.put(new)
 
     def _admitted(self, pod: Pod) -> ApiObject:
         """Do as the API server does: keep a bound pod's node, and look up a priority class."""

@@ -55,7 +55,7 @@ class _Program:
     @cached_property
     def wasm(self) -> Guest:
         with _loading():
-            return open_guest(build(self.source).core)
+            return open_guest(build(self.source).core, quick=True)
 
 
 class Harness(Hooks):

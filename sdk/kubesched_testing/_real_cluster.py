@@ -1,15 +1,13 @@
 """The `cluster` fixture under `pytest --real-scheduler`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import pytest
 
-from kubesched import Node, Pod
 from kubesched._errors import InputError, KubeschedError, PluginError
 from kubesched_build.pipeline import build
 from kubesched_deploy import configuration
@@ -20,10 +18,9 @@ from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.manifests.objects import print_warning
 from kubesched_scheduler.profiles import DEFAULT_SCHEDULER
-from kubesched_testing._cluster import START, Cluster, by_name, with_room_for_pods
+from kubesched_testing._cluster import START, Cluster, by_name
 from kubesched_testing._failures import PluginFailure
 from kubesched_testing._harness import Harness
-from kubesched_testing._objects import made, surroundings
 
 __tracebackhide__ = True
 
@@ -60,23 +57,12 @@ class RealCluster(Cluster):
     def __exit__(self, *_: object) -> None:
         self._live.close()
 
-    def add(self, *objects: Pod | Node | Mapping[str, Any]) -> None:
-        for each in objects:
-            if isinstance(each, Pod):
-                new = self._admitted(each)
-            elif isinstance(each, Node):
-                new = with_room_for_pods(made(each, "Node")._object)
-            elif isinstance(each, Mapping):
-                (new,) = surroundings(objects=[each])
-            else:
-                return super().add(each)  # It says what is wrong.
-            self._objects[new.kind, new.address] = new
-            manifest = to_manifest(new)
-            if new.kind == "Pod":
-                manifest.setdefault("spec", {})["schedulerName"] = DEFAULT_SCHEDULER
-                self._store.put(new)
-            self._live.put(manifest)
-        return None
+    def _put(self, new: ApiObject) -> None:
+        manifest = to_manifest(new)
+        if new.kind == "Pod":
+            manifest.setdefault("spec", {})["schedulerName"] = DEFAULT_SCHEDULER
+            self._store.put(new)
+        self._live.put(manifest)
 
     def delete(self, name: str) -> None:
         found = self._find(name)

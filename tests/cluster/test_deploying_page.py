@@ -1,4 +1,4 @@
-"""Follows docs/deploying.md, block by block, in a cluster that runs a Deployment named web."""
+"""Follows docs/guides/deploy.md, block by block, in a cluster with a Deployment named web."""
 
 import os
 import shutil
@@ -65,7 +65,7 @@ def test_from_tests_to_rollback(cluster, tmp_path):
     with kubelets(cluster, images):
         cluster.kubectl("create", "deployment", "web", "--image=web", "--replicas=4")
         cluster.kubectl("rollout", "status", "deployment/web")
-        for block in documents.blocks("deploying.md"):
+        for block in documents.blocks("guides/deploy.md"):
             if block.language == "console":
                 for entry in f"\n{block.text}".split("\n$ ")[1:]:
                     command, *shown = entry.splitlines()

@@ -11,4 +11,4 @@ from kubesched_scheduler.plugins import open_guest
 def opened(path: Path) -> Guest:
     # What its module prints must not end up in the YAML.
     with redirect_stdout(sys.stderr):
-        return open_guest(path)
+        return open_guest(path, quick=True)

@@ -280,7 +280,7 @@ class Plugin:
 def start_problem(path: Path, config: str) -> str | None:
     """Return why the plugin does not start with this configuration, if it does not."""
     try:
-        with Plugin(open_guest(path), config=config) as plugin:
+        with Plugin(open_guest(path, quick=True), config=config) as plugin:
             plugin.register()
     except PluginError as error:
         return str(error)
