@@ -64,6 +64,7 @@ def add_waiting(cluster: Any, scheduler: Any) -> None:
         each["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "64"}}
     create(cluster, PODS_PATH, pods)
     wait_for_lines(scheduler, _TRIED, WAITING)
+    wait_for_lines(scheduler, f'"{pods[-1]["metadata"]["name"]}"', 1)  # Some were tried twice.
 
 
 def run(cluster: Any, report: Report) -> None:

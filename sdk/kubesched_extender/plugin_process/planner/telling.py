@@ -48,14 +48,15 @@ class Teller:
         """Count the waiting pods. Users name the queues, so only so many names are told apart."""
         entries = self._planner.backlog.entries.values()
         self._queues &= set(map(_queue_of, entries))
-        found = {"": QueueState(0, self._planner.now)}
+        empty = QueueState(0, self._planner.now)
+        found = {"": empty}
         for entry in entries:
             name = _queue_of(entry)
             if name not in self._queues and len(self._queues) >= MOST_QUEUES and name:
                 name = OTHER_QUEUES
             else:
                 self._queues.add(name)
-            pods, oldest = found.get(name, found[""]._replace(pods=0, oldest=self._planner.now))
+            pods, oldest = found.get(name, empty)
             found[name] = QueueState(pods + 1, min(oldest, entry.arrival[0]))
         return found
 
