@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+from pathlib import Path
 
 from kubesched import Quantity
 from kubesched_build.limits import DEFAULT_MEMORY, LARGEST_MEMORY, MIB
@@ -47,6 +48,20 @@ def namespace(value: str) -> str:
             " hyphens"
         )
     return value
+
+
+def weight(value: str) -> int:
+    if not (value.isascii() and value.isdigit() and len(value) < 10 and int(value)):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a whole number from 1 to 999999999")
+    return int(value)
+
+
+def stand_in(value: str) -> tuple[str, Path]:
+    name, _, path = value.partition("=")
+    if not name or not path:
+        raise argparse.ArgumentTypeError(f"{value!r} is not NAME=PATH")
+    # A shell does not expand the ~ in NAME=~/plugin.
+    return name, Path(path).expanduser() if path[:2] in ("~/", "~\\") else Path(path)
 
 
 def add_namespace(parser: argparse.ArgumentParser) -> None:

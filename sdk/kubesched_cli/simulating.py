@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import partial
 
 from kubesched._errors import InputError, PluginError
-from kubesched_cli import running
+from kubesched_cli import starting
 from kubesched_cli.policies import Policy, policies_of
 from kubesched_cli.render import simulate_json, simulate_table
 from kubesched_cli.render.simulate_report import Report, length
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         trace = load_trace(
             args.nodes, args.pods, namespace=args.namespace, warn=_warn, progress=tell
         )
-    running._check_room_for_pods(trace.nodes)
+    starting.check_room_for_pods(trace.nodes)
     explained = {uid for name in args.explain for uid in _pods_called(name, trace)}
     label = _label(args.by, trace)
     policies, reports = policies_of(args), list[Report]()
@@ -80,10 +80,12 @@ def _started(
 ) -> Iterator[Profile | dict[str, Profile]]:
     """Start a policy's plugins, and add their failures to start or to close to `errors`."""
     as_run = argparse.Namespace(**vars(args) | vars(policy) | {"explain": False})
-    with running._configuration(as_run) as configuration:
-        running._check_namespaces(configuration.plugins, trace.objects)
-        calls = [call for plugin in configuration.plugins for call in running._start_up(plugin)]
-        yield running._profiles(as_run, configuration, [each.pod for each in trace.pods])
+    with starting.started(as_run) as configuration:
+        starting.check_namespaces(configuration.plugins, trace.objects)
+        calls = [
+            call for plugin in configuration.plugins for call in starting.start_up_calls(plugin)
+        ]
+        yield starting.profiles_of(as_run, configuration, [each.pod for each in trace.pods])
     calls += [plugin.closing for plugin in configuration.plugins if plugin.closing]
     errors += [f"{policy.name}: {failure}" for call in calls if (failure := call.unheard_failure)]
 

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--plugin",
         metavar="NAME=PATH",
         dest="stand_ins",
-        type=_stand_in,
+        type=options.stand_in,
         action="append",
         default=[],
         help="with --config, run this source or wasm file for that name; may be repeated",
@@ -37,7 +37,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also add kube-scheduler's default scores; implies --fit, and needs no PLUGIN",
     )
-    add("--weight", metavar="N", type=_weight, help="the weight of PLUGIN's score (default: 1)")
+    add(
+        "--weight",
+        metavar="N",
+        type=options.weight,
+        help="the weight of PLUGIN's score (default: 1)",
+    )
     add("--preempt", action="store_true", help="evict pods to make room; implies --fit")
     options.add_namespace(parser)
     add(
@@ -79,17 +84,3 @@ def run(args: argparse.Namespace) -> int:
     from kubesched_cli import running
 
     return running.run(args)
-
-
-def _weight(value: str) -> int:
-    if not (value.isascii() and value.isdigit() and len(value) < 10 and int(value)):
-        raise argparse.ArgumentTypeError(f"{value!r} is not a whole number from 1 to 999999999")
-    return int(value)
-
-
-def _stand_in(value: str) -> tuple[str, Path]:
-    name, _, path = value.partition("=")
-    if not name or not path:
-        raise argparse.ArgumentTypeError(f"{value!r} is not NAME=PATH")
-    # A shell does not expand the ~ in NAME=~/plugin.
-    return name, Path(path).expanduser() if path[:2] in ("~/", "~\\") else Path(path)

@@ -14,7 +14,6 @@ from pathlib import Path
 from kubesched._errors import InputError
 from kubesched_build.source import setting_of
 from kubesched_cli import options
-from kubesched_cli.commands.run import _stand_in, _weight
 
 _PLOT_FORMATS = (".svg", ".png", ".pdf")
 
@@ -56,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--plugin",
         metavar="NAME=PATH",
         dest="stand_ins",
-        type=_stand_in,
+        type=options.stand_in,
         action="append",
         default=[],
         help="with --config, run this source or wasm file for that name; may be repeated",
@@ -69,7 +68,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="with --config, give every pod to its one profile with a plugin, or to PROFILE",
     )
     add("--stock", action="store_true", help="add kube-scheduler's default scores to every run")
-    add("--weight", metavar="N", type=_weight, help="the weight of PLUGIN's score (default: 1)")
+    add(
+        "--weight",
+        metavar="N",
+        type=options.weight,
+        help="the weight of PLUGIN's score (default: 1)",
+    )
     add("--wasm", action="store_true", help="build source plugins, and run the built modules")
 
     add = parser.add_argument_group("what to report").add_argument
