@@ -135,7 +135,7 @@ class Core(Intake):
         failed, first = attempt.failed[-1], job.members[0]
         stock = self.stock_of(first.profile)
         refused = not (failed.feasible or any(cycle.failures for cycle in attempt.failed))
-        searched = refused and failed.may_preempt and self._can_evict(job)
+        searched = refused and failed.may_preempt and self._can_evict(job) and attempt.resolvable
         plan = self.planner.make_room(job, failed, own) if searched else None
         job.promised = bool(plan and self._promise(job, plan))
         if not job.promised:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubesched import Pod
-from kubesched_host.records import UNRESOLVABLE, Verdict
+from kubesched_host.records import UNRESOLVABLE, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import Cluster, Nomination
 from kubesched_scheduler.cycle import (
     Cycle,
@@ -35,6 +35,12 @@ class Attempt:
     placed: list[Cycle] = field(default_factory=list)
     failed: list[Cycle] = field(default_factory=list)
     fits: bool = False
+
+    @property
+    def resolvable(self) -> bool:
+        """Whether any node was refused for a reason that evicting pods could remove."""
+        verdicts = (verdict for cycle in self.failed for verdict in set(cycle.refused.values()))
+        return any(verdict.code == UNSCHEDULABLE for verdict in verdicts)
 
 
 class EvictionPlan(NamedTuple):

@@ -5,6 +5,9 @@ from datetime import timedelta
 import pytest
 
 from kubesched.testing import PluginFailure, make_node, make_pod
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cycle import Profile
+from kubesched_scheduler.scheduling import Scheduler
 
 GRACE = timedelta(seconds=30)
 
@@ -142,3 +145,17 @@ def test_a_list_of_pods_is_scheduled_in_the_queues_order_and_reported_in_its_own
     late, early, short = plugin.schedule_all(pods, [node()], fit=True)
     assert (late.node, early.node) == (None, "n")
     assert short.status.reason == 'group "g": 1 of 2 members exist'
+
+
+def test_jobs_that_no_eviction_could_help_are_not_tried_again_as_others_come_and_go(plugin):
+    tried = []
+    with plugin._start() as started:
+        store = Cluster([node()._object])
+        scheduler = Scheduler(Profile.of(started), store, listener=tried.append)
+        for number in range(10):
+            scheduler.put(pod(f"big{number}", 2, group=f"Group('g{number // 2}', 2)")._object)
+        for number in range(3):
+            scheduler.put(small := pod(f"small{number}")._object)
+            scheduler.settle()
+            scheduler.delete(small)
+    assert [cycle.pod.name[:3] for cycle in tried] == ["big"] * 5 + ["sma"] * 3
