@@ -1,5 +1,7 @@
 """What kube-scheduler and its wasm host do around a plugin.
 
-`manifests` reads objects, `cluster` stores them, `plugins` starts guests and pools their instances,
-`cycle` schedules pods with them, and `profiles` orders them as a configuration says.
+From the bottom up: `cluster` stores objects, `manifests` reads them from files, and `plugins`
+starts guests. `stock` has the scheduler's own rules, and `cycle` takes one pod through the
+hooks. `scheduling` decides which pod is next and who is evicted, `profiles` reads a
+scheduler's configuration, and `simulation` replays a trace of jobs.
 """

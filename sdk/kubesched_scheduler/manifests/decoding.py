@@ -1,4 +1,4 @@
-"""A manifest again, from the bytes that are all an object keeps."""
+"""Turns the protobuf of a pod or a node back into a manifest. The store keeps only the bytes."""
 
 import json
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Finding the objects in documents, alone and in lists."""
+"""Finds the Kubernetes objects in a file's documents, whether they stand alone or in lists."""
 
 import unicodedata
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""Where things stand in the text of one JSON value. The decoder does not say."""
+"""Finds the line and column of a field in JSON text, for error messages."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""A pod or a node, from its manifest to its bytes."""
+"""Checks the manifest of a pod or a node, fills in its defaults, and encodes it as protobuf."""
 
 import sys
 import uuid

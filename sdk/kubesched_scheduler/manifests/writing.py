@@ -1,4 +1,4 @@
-"""YAML in which text stays text, for kubectl and for PyYAML."""
+"""Writes YAML, quoting each string that kubectl or PyYAML would read as another type."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""A plugin's source, component or core module, opened as a guest and started as a `Plugin`."""
+"""Opens a plugin's source, component or core module, and starts it as a `Plugin`."""
 
 from kubesched_build.source import is_source
 from kubesched_scheduler.plugins._calls import Call
