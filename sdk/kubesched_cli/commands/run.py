@@ -43,7 +43,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=options.weight,
         help="the weight of PLUGIN's score (default: 1)",
     )
-    add("--preempt", action="store_true", help="evict pods to make room; implies --fit")
+    add(
+        "--preempt",
+        action="store_true",
+        help="evict pods to make room; implies --fit, and needs no PLUGIN",
+    )
     options.add_namespace(parser)
     add(
         "--any-scheduler-name",
@@ -62,7 +66,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not (args.plugin or args.config) and setting_of(Path()):
         args.plugin = Path()
-    if (args.plugin and args.config) or not (args.plugin or args.config or args.stock):
+    if (args.plugin and args.config) or not (
+        args.plugin or args.config or args.stock or args.preempt
+    ):
         raise InputError("give either PLUGIN or --config FILE, or --stock to run without a plugin")
     if args.weight and not args.plugin:
         raise InputError("--weight goes with PLUGIN; with --config, set the weight there")
