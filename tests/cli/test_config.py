@@ -87,6 +87,7 @@ def for_extender(plugin, *flags):
 
 FILTERS = {"filterVerb": "filter", "preemptVerb": "preempt"}
 BINDS = {"filterVerb": "filter", "bindVerb": "bind", "httpTimeout": "10s"}
+WAITS = BINDS | {"preemptVerb": "preempt"}  # It spares the pods that wait at Permit.
 
 
 @pytest.mark.parametrize(
@@ -98,8 +99,8 @@ BINDS = {"filterVerb": "filter", "bindVerb": "bind", "httpTimeout": "10s"}
         ("FilterPlugin", "", "--ignorable", FILTERS | {"ignorable": True}),
         ("FilterPlugin", "Pod", "", FILTERS | BINDS),
         ("PostBindPlugin", "", "", BINDS),
-        ("PermitPlugin", "", "", BINDS | {"httpTimeout": "70s"}),
-        ("PermitPlugin", "", "--permit-timeout=300", BINDS | {"httpTimeout": "310s"}),
+        ("PermitPlugin", "", "", WAITS | {"httpTimeout": "70s"}),
+        ("PermitPlugin", "", "--permit-timeout=300", WAITS | {"httpTimeout": "310s"}),
         (
             "FilterPlugin",
             "",

@@ -84,7 +84,13 @@ def test_the_plugin_is_granted_only_what_a_scheduler_lacks(tmp_path, watches, ex
         for rule in each.get("rules", ())
     ]
     lease = "kubesched-cheap", "coordination.k8s.io", "leases", ["get", "update"]
-    assert rules == [lease, *((*rule, ["list", "watch"]) for rule in expected)]
+    # The built-in role covers a waiting pod's device claims only where that feature is on.
+    devices = [
+        (None, "resource.k8s.io", "resourceclaims", ["get"]),
+        (None, "resource.k8s.io", "resourceclaims/status", ["patch"]),
+    ]
+    watched = [(*rule, ["list", "watch"]) for rule in expected]
+    assert sorted(rules, key=str) == sorted([lease, *devices, *watched], key=str)
 
 
 @pytest.mark.parametrize("text", ["y", "1e3", '{"a": "b: #c"}', "a\n---\nkind: Pod\n", "é\x1b "])
