@@ -48,7 +48,7 @@ def test_a_pod_says_what_its_gang_lacks_and_a_replacement_joins(rig):
     rig.start(GANGS)
     rig.add(*gang("train", 8, range(5)))
     rig.says("train-0", "5 of 8 members exist")
-    assert rig.server.metric("kubesched_queue_pods", queue="") == 5
+    rig.queue_holds("", 5)
     rig.add(*gang("train", 7, range(5, 8)))
     rig.seen.wait_for("train", 8)
     until(lambda: "disagree on the minimum (7 and 8)" in str(rig.cluster.events()), pause=0.2)
@@ -148,7 +148,7 @@ def test_pods_start_in_the_plugins_order_and_a_strict_queue_blocks(rig):
     rig.delete("old-0")
     rig.says("last", "behind train-42 in queue research")
     rig.says("held", "suspended")
-    assert rig.server.metric("kubesched_queue_pods", queue="research") == 3
+    rig.queue_holds("research", 3)
     assert rig.server.metric("kubesched_queue_oldest_wait_seconds", queue="research") > 0
     for leaving, following in (("old-1", "train-42"), ("train-42", "second"), ("second", "last")):
         rig.delete(leaving)

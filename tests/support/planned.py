@@ -91,6 +91,11 @@ class Planned(served.Rig):
     def says(self, name, words):
         until(lambda: words in self.describe(name), pause=0.2)
 
+    def queue_holds(self, queue, pods):
+        """Wait for the metric: the server counts its queues only now and then."""
+        wanted = "kubesched_queue_pods", {"queue": queue}, pods
+        until(lambda: wanted in [(x.name, x.labels, x.value) for x in self.server.samples()])
+
     def settle(self):
         """Wait until every pod has been tried, and the server has nothing left to do."""
 
