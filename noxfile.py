@@ -42,6 +42,8 @@ def install(session: nox.Session, *groups: str) -> None:
     project = nox.project.load_toml("pyproject.toml")
     tools = nox.project.dependency_groups(project, "tests", *groups)
     session.install("--editable", ".[plots,serve,testing]", *tools)
+    # Tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE, each would compile anew.
+    session.run_install("python", "-m", "compileall", "-q", "sdk", "host_shim")
 
 
 def given(session: nox.Session, path: str) -> str:
