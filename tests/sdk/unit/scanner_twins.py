@@ -48,13 +48,19 @@ def _attempt(read, *arguments):
     return _plain(value)
 
 
+def _lookup(mapping, key):
+    """The twin's `in` decodes the value, so only the twin would raise for a corrupt one."""
+    value = _attempt(mapping.get, key)
+    return value, value == "corrupt" or _attempt(mapping.__contains__, key)
+
+
 def _plain(value):
     if isinstance(value, Child | TwinChild):
         return "message", value._data, value._present
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     if isinstance(value, Mapping):
-        lookups = [(_attempt(value.get, key), _attempt(value.__contains__, key)) for key in KEYS]
+        lookups = [_lookup(value, key) for key in KEYS]
         return lookups, _attempt(lambda: tuple(value.items()))
     return type(value), value
 
