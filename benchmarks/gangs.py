@@ -67,21 +67,20 @@ def add_waiting(cluster: Any, scheduler: Any) -> None:
     wait_for_lines(scheduler, f'"{pods[-1]["metadata"]["name"]}"', 1)  # Some were tried twice.
 
 
-def run(cluster: Any, report: Report) -> None:
+def run(cluster: Any, report: Report, *, waiting: bool) -> None:
     with scheduling(cluster, EXAMPLE) as (scheduler, _):
         burst(cluster, scheduler, grouped=False)  # It warms the caches.
         pairs = [
             [burst(cluster, scheduler, grouped=g) for g in (False, True)] for _ in range(ROUNDS)
         ]
         singles, groups = zip(*pairs, strict=True)
-        add_waiting(cluster, scheduler)
-        beside = [burst(cluster, scheduler, grouped=False) for _ in range(ROUNDS)]
+        cases = [("single pods", singles, 0.0, 0), ("one group", groups, GROUP_TARGET, GROUP_LIMIT)]
+        if waiting:
+            add_waiting(cluster, scheduler)
+            beside = tuple(burst(cluster, scheduler, grouped=False) for _ in range(ROUNDS))
+            title = f"single pods, beside {WAITING:,} that wait"
+            cases.append((title, beside, WAITING_TARGET, WAITING_LIMIT))
     delete_pods(cluster)
-    cases = (
-        ("single pods", singles, None, None),
-        ("one group", groups, GROUP_TARGET, GROUP_LIMIT),
-        (f"single pods, beside {WAITING:,} that wait", beside, WAITING_TARGET, WAITING_LIMIT),
-    )
     rows = []
     for name, bursts, target, limit in cases:
         seconds = median(each.seconds for each in bursts)
