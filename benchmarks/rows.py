@@ -137,7 +137,7 @@ ROWS = (
         EXAMPLES / "learned_scorer",
         (EXAMPLES / "learned_scorer" / "config.json").read_text(encoding="utf-8"),
         {"prefilter": (), "prescore": ("pod",), "score": ("name", "node")},
-        limit=4,
+        limit=6,  # The same file is 2.7 over the floor on an EPYC, and 4.6 on a Xeon.
         target=2,
     ),
     # This peer fails unless PreScore runs too.
