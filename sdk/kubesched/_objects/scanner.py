@@ -5,7 +5,7 @@ equal. Both stop at the first match, where protobuf would let the last one win, 
 each singular field and each map key once. https://protobuf.dev/programming-guides/encoding/
 """
 
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
 STRING, BYTES, BOOL, INT, MESSAGE, PROXY = range(6)
@@ -16,7 +16,7 @@ ONE, OPTIONAL, POINTER, REPEATED, MAPPING = range(5)
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _ENTRY_KEY, _ENTRY_VALUE = 1, 2
 _KEY_TAG = _ENTRY_KEY << 3 | _DELIMITED
-_ABSENT = object()
+_ABSENT, _UNREAD = object(), object()
 _MOST_FOUND = 256
 """A map that a plugin keeps may be asked for any number of keys that it lacks."""
 _CORRUPT = "corrupt protobuf message"
@@ -36,33 +36,62 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     raise ValueError(_CORRUPT)
 
 
-def _values(data: bytes, number: int, wire_type: int) -> Iterator[Any]:
-    """Yield the integer or the bytes of each field with this number."""
-    at, end = 0, len(data)
+def _next(data: bytes, at: int, number: int, wire_type: int) -> tuple[Any, int]:
+    """Return the integer or the bytes of the next field with this number, and where it ends.
+
+    The value is None if there is no such field.
+    """
+    end = len(data)
     while at < end:
         tag = data[at]
-        if tag & 0x87 == _DELIMITED and at + 1 < end and data[at + 1] < 0x80:
-            # Most fields have a one-byte tag and a one-byte length.
-            length = data[at + 1]
+        # Most fields are a one-byte tag, and then a one-byte length or integer.
+        if not tag & 0x85 and at + 1 < end and (value := data[at + 1]) < 0x80:
             at += 2
         else:
             tag, at = _varint(data, at)
-            if tag & 7 == _DELIMITED:
-                length, at = _varint(data, at)
-            elif tag & 7 == _VARINT:
-                length = 0
-                varint, at = _varint(data, at)
+            if tag & 7 in (_VARINT, _DELIMITED):
+                value, at = _varint(data, at)
             elif tag & 7 in (_FIXED64, _FIXED32):
-                length = 8 if tag & 7 == _FIXED64 else 4
+                at += 8 if tag & 7 == _FIXED64 else 4
             else:
                 raise ValueError(_CORRUPT)
-        at += length
-        if at > end:
-            raise ValueError(_CORRUPT)
+        if tag & 7 == _DELIMITED:
+            at += value
         if tag >> 3 == number:
-            if tag & 7 != wire_type:
+            if tag & 7 != wire_type or at > end:
                 raise ValueError(_CORRUPT)
-            yield varint if wire_type == _VARINT else data[at - length : at]
+            return (value if wire_type == _VARINT else data[at - value : at]), at
+    if at > end:
+        raise ValueError(_CORRUPT)
+    return None, at
+
+
+def _values(data: bytes, number: int, wire_type: int) -> Iterator[Any]:
+    """Yield the integer or the bytes of each field with this number."""
+    value, at = _next(data, 0, number, wire_type)
+    while value is not None:
+        yield value
+        value, at = _next(data, at, number, wire_type)
+
+
+def _key(entry: bytes) -> bytes:
+    # Nearly every entry of a map starts with a key of under 128 bytes.
+    if (
+        len(entry) > 1
+        and entry[0] == _KEY_TAG
+        and (size := entry[1]) < 0x80
+        and size + 1 < len(entry)
+    ):
+        return entry[2 : 2 + size]
+    return _next(entry, 0, _ENTRY_KEY, _DELIMITED)[0] or b""
+
+
+_DECODERS: dict[int, Callable[[Any], Any]] = {
+    STRING: lambda value: value.decode("utf-8", "replace"),
+    BYTES: bytes,
+    BOOL: bool,
+    INT: lambda value: value - (value >> 63 << 64),
+}
 
 
 class Field:
@@ -73,7 +102,7 @@ class Field:
 
     def __init__(self, path: tuple[int, ...], shape: int, kind: int, convert: Any) -> None:
         *self._outer, self._number = path
-        self._shape, self._kind, self._convert = shape, kind, convert
+        self._shape, self._decode = shape, _DECODERS.get(kind, convert)
         self._wire_type = _VARINT if kind in (BOOL, INT) else _DELIMITED
         self._zero = 0 if kind in (BOOL, INT) else b""
 
@@ -83,33 +112,22 @@ class Field:
     def __get__(self, message: Any, owner: type | None = None) -> Any:
         if message is None:
             return self
-        value = message.__dict__[self._name] = self._read(message._data)
-        return value
-
-    def _read(self, data: bytes) -> Any:
+        data, shape = message._data, self._shape
         for number in self._outer:
-            data = next(_values(data, number, _DELIMITED), b"")
-        if self._shape == MAPPING:
-            return Map(self, data)
-        values = _values(data, self._number, self._wire_type)
-        if self._shape == REPEATED:
-            return tuple([self._decode(value) for value in values])
-        found = next(values, None)
-        if found is None:
-            return None if self._shape == OPTIONAL else self._decode(self._zero)
-        result = self._decode(found)
-        if self._shape == POINTER:
-            result.__dict__["_present"] = True
-        return result
-
-    def _decode(self, value: Any) -> Any:
-        if self._kind == STRING:
-            return value.decode(errors="replace")
-        if self._kind == BOOL:
-            return value != 0
-        if self._kind == INT:
-            return value - (value >> 63 << 64)
-        return value if self._kind == BYTES else self._convert(value)
+            data = _next(data, 0, number, _DELIMITED)[0] or b""
+        value: Any
+        if shape == MAPPING:
+            value = Map(self, data)
+        elif shape == REPEATED:
+            value = tuple(map(self._decode, _values(data, self._number, self._wire_type)))
+        elif (found := _next(data, 0, self._number, self._wire_type)[0]) is None:
+            value = None if shape == OPTIONAL else self._decode(self._zero)
+        else:
+            value = self._decode(found)
+            if shape == POINTER:
+                value.__dict__["_present"] = True
+        message.__dict__[self._name] = value
+        return value
 
 
 class Map(Mapping[str, Any]):
@@ -125,9 +143,8 @@ class Map(Mapping[str, Any]):
         """The value of each key that has been looked up, or _ABSENT."""
 
     def get(self, key: object, default: Any = None, /) -> Any:
-        try:
-            value = self._found[key]  # type: ignore[index]
-        except (KeyError, TypeError):
+        value = self._found.get(key, _UNREAD) if type(key) is str else _UNREAD
+        if value is _UNREAD:
             value = self._find(key)
         return default if value is _ABSENT else value
 
@@ -141,7 +158,10 @@ class Map(Mapping[str, Any]):
         return value
 
     def __contains__(self, key: object) -> bool:
-        return self.get(key, _ABSENT) is not _ABSENT
+        try:
+            return self.get(key, _ABSENT) is not _ABSENT
+        except ValueError:  # A key is there even if its value cannot be read.
+            return self._entry(key) is not None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._decoded())
@@ -174,33 +194,34 @@ class Map(Mapping[str, Any]):
 
     def _pairs(self) -> tuple[tuple[str, Any], ...]:
         if self._all is None:
+            entries = _values(self._data, self._field._number, _DELIMITED)
             self._all = tuple(
-                [(key.decode(errors="replace"), self._value(each)) for key, each in self._entries()]
+                [(_key(each).decode("utf-8", "replace"), self._value(each)) for each in entries]
             )
         return self._all
 
-    def _entries(self) -> Iterator[tuple[bytes, bytes]]:
-        for entry in _values(self._data, self._field._number, _DELIMITED):
-            # Nearly every entry starts with a key of under 128 bytes.
-            if len(entry) > 1 and entry[0] == _KEY_TAG and entry[1] < min(0x80, len(entry) - 1):
-                yield entry[2 : 2 + entry[1]], entry
-            else:
-                yield next(_values(entry, _ENTRY_KEY, _DELIMITED), b""), entry
-
-    def _find(self, key: Any) -> Any:
+    def _entry(self, key: Any) -> bytes | None:
         try:
             wanted = str.encode(key)
         except (TypeError, UnicodeError):  # Not text, so not a key.
-            return _ABSENT
-        entry = next((entry for name, entry in self._entries() if name == wanted), None)
+            return None
+        data, number = self._data, self._field._number
+        entry: bytes | None
+        entry, at = _next(data, 0, number, _DELIMITED)
+        while entry is not None and _key(entry) != wanted:
+            entry, at = _next(data, at, number, _DELIMITED)
+        return entry
+
+    def _find(self, key: object) -> Any:
+        entry = self._entry(key)
         value = _ABSENT if entry is None else self._value(entry)
-        if len(self._found) < _MOST_FOUND:
+        if type(key) is str and len(self._found) < _MOST_FOUND:
             self._found[key] = value
         return value
 
     def _value(self, entry: bytes) -> Any:
         field = self._field
-        return field._decode(next(_values(entry, _ENTRY_VALUE, field._wire_type), field._zero))
+        return field._decode(_next(entry, 0, _ENTRY_VALUE, field._wire_type)[0] or field._zero)
 
 
 class Items(ItemsView[str, Any]):

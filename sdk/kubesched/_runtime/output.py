@@ -7,7 +7,7 @@ keeps working in its hooks. Each record is logged once, however many handlers it
 import io
 import sys
 from _thread import allocate_lock
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, wraps
@@ -182,6 +182,9 @@ def install(runtime: "Runtime") -> None:
 class diverted:
     """Keep the diversion in place, which makes each `captured` inside the block cheaper."""
 
+    anywhere: Sized = _undo
+    """Is true while a block is open, on any thread."""
+
     def __enter__(self) -> None:
         with _lock:
             _undo.append(bool if _undo else _divert())
@@ -198,12 +201,12 @@ class captured(diverted):
         self._log = log
 
     def __enter__(self) -> None:
-        super().__enter__()
+        diverted.__enter__(self)
         self._token = _log.current.set(self._log)
 
     def __exit__(self, *_: object) -> None:
         _log.current.reset(self._token)
-        super().__exit__()
+        diverted.__exit__(self)
 
 
 @contextmanager

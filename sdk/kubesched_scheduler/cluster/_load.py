@@ -31,9 +31,11 @@ class Load:
         return self._requested
 
     def put(self, pod: ApiObject) -> None:
-        if old := self.pods.get(pod.uid):
+        old, self.pods[pod.uid] = self.pods.get(pod.uid), pod
+        if self._requested is None or (old and _requests(old.view) is _requests(pod.view)):
+            return
+        if old:
             self._count(old, -1)
-        self.pods[pod.uid] = pod
         self._count(pod, 1)
 
     def remove(self, uid: str) -> None:

@@ -7,10 +7,11 @@ from functools import lru_cache
 from typing import Any, Self
 
 from kubesched import Node, Pod
-from kubesched.v1 import PodSpec
-from kubesched_scheduler.cluster.wire import spliced, varint
+from kubesched._objects.scanner import _next
+from kubesched.v1 import ObjectMeta, PodSpec, PodStatus
+from kubesched_scheduler.cluster.wire import DELIMITED, spliced, varint
 
-_METADATA, _DELETION_TIMESTAMP, _ANNOTATIONS = 1, 9, 12
+_METADATA, _CREATION_TIMESTAMP, _DELETION_TIMESTAMP, _ANNOTATIONS = 1, 8, 9, 12
 _STATUS, _START_TIME = 3, 7
 _DEFAULT_GRACE = 30
 _SPEC, _NODE_NAME = 2, 10
@@ -54,8 +55,7 @@ class ApiObject:
 
     def on_node(self, name: str) -> Self:
         """Return the pod with this `spec.nodeName`."""
-        spec = spliced(pod_view(self.data).spec._data, _NODE_NAME, name.encode())
-        return self._with(_SPEC, spec)
+        return self._with(_SPEC, _spec_on(pod_view(self.data).spec._data, name))
 
     @property
     def grace_period(self) -> int:
@@ -66,6 +66,11 @@ class ApiObject:
             view.spec.termination_grace_period_seconds,
         )
         return next((seconds for seconds in given if seconds is not None), _DEFAULT_GRACE)
+
+    def created(self, now: float) -> Self:
+        """Return the pod with this `metadata.creationTimestamp`, in seconds of Unix time."""
+        metadata = _next(self.data, 0, _METADATA, DELIMITED)[0]
+        return self._with(_METADATA, spliced(metadata, _CREATION_TIMESTAMP, _timestamp(now)))
 
     def started(self, now: float) -> Self:
         """Return the pod with this `status.startTime`, in seconds of Unix time."""
@@ -97,14 +102,26 @@ class ApiObject:
 def pod_view(data: bytes) -> Pod:
     """Return a view of a pod that shares what has been decoded of it lately.
 
-    The steps of one cycle read the same pod, and replicas have the same spec.
+    The steps of one cycle read the same pod, binding leaves a pod's metadata as it is, and replicas
+    have the same spec.
     """
     view = Pod(data)
-    vars(view)["spec"] = _spec_view(view.spec._data)
+    parts = vars(view)
+    for name, number, shared in _PARTS:
+        parts[name] = shared(_next(data, 0, number, DELIMITED)[0] or b"")
     return view
 
 
-_spec_view = lru_cache(maxsize=256)(PodSpec)
+_PARTS = (
+    ("metadata", _METADATA, lru_cache(maxsize=32)(ObjectMeta)),
+    ("spec", _SPEC, lru_cache(maxsize=256)(PodSpec)),
+    ("status", _STATUS, lru_cache(maxsize=32)(PodStatus)),
+)
+
+
+@lru_cache(maxsize=256)
+def _spec_on(spec: bytes, node: str) -> bytes:
+    return spliced(spec, _NODE_NAME, node.encode())
 
 
 def _timestamp(seconds: float) -> bytes:

@@ -12,28 +12,38 @@ _ONE_BYTE = [bytes([number]) for number in range(128)]
 def varint(number: int) -> bytes:
     if 0 <= number < 128:
         return _ONE_BYTE[number]
-    return bytes([number & 127 | 128]) + varint((number & 2**64 - 1) >> 7)
+    number &= 2**64 - 1
+    digits = []
+    while number > 127:
+        digits.append(number & 127 | 128)
+        number >>= 7
+    return bytes((*digits, number))
 
 
 def sized(data: bytes) -> bytes:
-    size = len(data)
-    return (_ONE_BYTE[size] if size < 128 else varint(size)) + data
+    return varint(len(data)) + data
 
 
 def spliced(message: bytes, number: int, *values: bytes) -> bytes:
     """Return `message` with these values for a length-delimited field, where Go would put them."""
     at = start = end = 0
-    while at < len(message):
-        tag, at = (message[at], at + 1) if message[at] < 0x80 else _varint(message, at)
+    length = len(message)
+    while at < length:
+        tag = message[at]
+        tag, at = (tag, at + 1) if tag < 0x80 else _varint(message, at)
         if tag >> 3 > number:
             break
         # Pods and nodes have no fields of fixed size.
-        size, at = (message[at], at + 1) if message[at] < 0x80 else _varint(message, at)
-        end = at = at + size * (tag & 7 == DELIMITED)
+        size = message[at]
+        size, at = (size, at + 1) if size < 0x80 else _varint(message, at)
+        end = at = at + size if tag & 7 == DELIMITED else at
         if tag >> 3 < number:
             start = end
-    key = varint(number << 3 | DELIMITED)
-    return b"".join([message[:start], *(key + sized(value) for value in values), message[end:]])
+    key, parts = varint(number << 3 | DELIMITED), [message[:start]]
+    for value in values:
+        parts += key, varint(len(value)), value
+    parts.append(message[end:])
+    return b"".join(parts)
 
 
 def listed(items: Iterable[bytes]) -> bytes:

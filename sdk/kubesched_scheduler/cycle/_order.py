@@ -38,9 +38,13 @@ def reach(cycle: Cycle, export: str, names: Sequence[str], *given: object) -> Se
     """
     for step in ALL_HOOKS[export].after:
         cycle.step = step
-        if step not in cycle.passed:
-            _run(cycle, step, names)
-        elif new := list(filterfalse(cycle.passed[step].__contains__, names)):
+        outcomes = cycle.passed.get(step)
+        if outcomes is None:
+            if _run(cycle, step, names) is names:
+                continue
+        elif names and all(map(outcomes.get, names)):
+            continue
+        elif new := list(filterfalse(outcomes.__contains__, names)):
             _run(cycle, step, new)
         if names and (step, export) not in _AFTER_A_REFUSAL:
             names = list(filter(cycle.passed[step].get, names))
@@ -75,14 +79,18 @@ def score_nodes(cycle: Cycle, names: Sequence[str]) -> dict[str, int]:
 def _run(cycle: Cycle, step: str, names: Sequence[str], *given: object) -> Sequence[str]:
     if step == "prescore":  # Each one replaces the last.
         cycle.passed.pop(step, None)
-    outcomes = cycle.passed.setdefault(step, {})
+    earlier = cycle.passed.setdefault(step, {})
     passed: Sequence[str] = ()
     try:
         passed = _STEPS[step](cycle, names, *given)
     finally:
+        outcomes = dict.fromkeys(passed, True)
         if len(passed) < len(names):
-            outcomes |= dict.fromkeys(names, False)
-        outcomes |= dict.fromkeys(passed, True)
+            outcomes = dict.fromkeys(names, False) | outcomes
+        if earlier:
+            earlier |= outcomes
+        else:
+            cycle.passed[step] = outcomes
     return passed
 
 

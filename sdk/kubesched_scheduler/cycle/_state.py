@@ -254,6 +254,8 @@ def phase(run: Callable[Concatenate[Cycle, P], T]) -> Callable[Concatenate[Cycle
 
     @wraps(run)
     def wrapper(cycle: Cycle, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if diverted.anywhere and (not cycle.profile.has_wasm or stack.is_deep()):
+            return run(cycle, *args, **kwargs)
         with diverted():
             return stack.run(lambda: run(cycle, *args, **kwargs), deep=cycle.profile.has_wasm)
 

@@ -12,6 +12,7 @@ from kubesched_scheduler.plugins._calls import Call, SdkHost
 from kubesched_scheduler.plugins._kept import Kept
 
 _ANNOTATING = ("reserve", "permit", "prebind")
+_encode_amounts = json.JSONEncoder(default=str, sort_keys=True).encode
 
 
 class ViewHost(SdkHost):
@@ -35,7 +36,7 @@ class ViewHost(SdkHost):
 
     def node_requested(self, name: str, /) -> bytes:
         self._record("node_requested", name)
-        return json.dumps(self.cluster.requested(name), default=str, sort_keys=True).encode()
+        return _encode_amounts(self.cluster.requested(name)).encode()
 
     def node_nominated(self, name: str, /) -> bytes:
         self._record("node_nominated", name)

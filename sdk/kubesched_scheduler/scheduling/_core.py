@@ -84,6 +84,8 @@ class Core(Intake):
         return rivals
 
     def _inside(self, work: Callable[[], object]) -> object:
+        if diverted.anywhere and not self._deep:
+            return work()
         with diverted():
             return stack.run(work, deep=self._deep)
 

@@ -26,7 +26,7 @@ class Waits:
 
     @property
     def next_deadline(self) -> float:
-        return min((each.deadline for each in self._held.values()), default=math.inf)
+        return min(each.deadline for each in self._held.values()) if self._held else math.inf
 
     def hold(
         self, cycle: Cycle, then: Callable[[Cycle, Verdict | None], object], now: float = math.inf

@@ -19,7 +19,7 @@ from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, Profile
 from kubesched_scheduler.scheduling import Departure, Eviction, Scheduler, reason_to_skip
 from kubesched_scheduler.simulation._history import Evicted, History, Run, Stay
-from kubesched_scheduler.simulation._pods import as_pending, created_at
+from kubesched_scheduler.simulation._pods import as_pending
 from kubesched_scheduler.simulation._times import SECOND
 from kubesched_scheduler.simulation._trace import Trace
 
@@ -159,7 +159,7 @@ class Simulation:
             )
 
     def _create(self, history: History, pod: ApiObject) -> None:
-        self._scheduler.put(created_at(pod, (self._trace.origin + self.now) // SECOND))
+        self._scheduler.put(pod.created((self._trace.origin + self.now) // SECOND))
         if history.reasons is not None:
             self._explaining[pod.uid] = history.reasons
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.cluster.wire import spliced, varint
+from kubesched_scheduler.cluster.wire import spliced
 from kubesched_scheduler.manifests.encoding import encode
 
 JOB_LABEL = "batch.kubernetes.io/job-name"
@@ -13,7 +13,7 @@ JOB_LABEL = "batch.kubernetes.io/job-name"
 
 # Field numbers of Pod and of ObjectMeta.
 _METADATA, _STATUS = 1, 3
-_CREATED, _DELETED, _DELETION_GRACE = 8, 9, 10
+_DELETED, _DELETION_GRACE = 9, 10
 
 
 class Timed(NamedTuple):
@@ -48,10 +48,3 @@ def as_pending(pod: ApiObject) -> ApiObject:
     status = encode("PodStatus", {"phase": "Pending", "qosClass": view.status.qos_class})
     data = spliced(spliced(pod.data, _METADATA, metadata), _STATUS, status)
     return replace(pod, data=data).on_node("")
-
-
-def created_at(pod: ApiObject, unix_seconds: int) -> ApiObject:
-    """Return the pod with this `metadata.creationTimestamp`."""
-    timestamp = b"\x08" + varint(unix_seconds) + b"\x10\x00"
-    metadata = spliced(pod.view.metadata._data, _CREATED, timestamp)
-    return replace(pod, data=spliced(pod.data, _METADATA, metadata))

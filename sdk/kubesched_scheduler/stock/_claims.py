@@ -19,7 +19,7 @@ class Claim(NamedTuple):
 
 
 def claims_of(objects: Objects, pod: Template, pod_name: str) -> Iterator[Claim]:
-    for volume in pod.volumes:
+    for volume in pod.spec.volumes:
         if volume.persistent_volume_claim:
             name = volume.persistent_volume_claim.claim_name
         elif volume.ephemeral:

@@ -6,14 +6,17 @@ its pods. Pods that give the same key share the work. Only the most recently use
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import compress
+from operator import not_
 from typing import Any, TypeVar
 
+from kubesched_host.records import Verdict
 from kubesched_scheduler.stock._census import Census, Host, Journal, Site, add_count
 
 T = TypeVar("T")
 
 _MOST_ENTRIES = 1_000_000
-"""Over all memos together. An entry takes about 50 bytes."""
+"""Over all memos together. An entry takes 50 to 100 bytes."""
 _FEWEST_MEMOS, _MOST_MEMOS = 128, 4096
 
 
@@ -37,6 +40,47 @@ class PerNode(dict[str, T]):
                 for name in changed:
                     self.pop(name, None)
             self._time = journal.now
+
+
+Split = tuple[dict[str, Verdict], list[str]]
+"""The refusal of each node that has one, and the other nodes."""
+
+
+def split(check: Callable[[str], Verdict | None], names: list[str]) -> Split:
+    verdicts = list(map(check, names))
+    if not any(verdicts):
+        return {}, names
+    refused = dict(compress(zip(names, verdicts, strict=True), verdicts))
+    return refused, list(compress(names, map(not_, verdicts)))  # type: ignore[return-value]
+
+
+class Sieve:
+    """A check that reads only a node's own object.
+
+    Pod after pod is tried on the same list of nodes, so a sieve keeps its answer for a whole list.
+    """
+
+    def __init__(self, verdicts: PerNode[Verdict | None], journal: Journal) -> None:
+        self._verdicts, self._journal, self._time = verdicts, journal, journal.now
+        self._names: list[str] = []
+        self._split: Split = {}, []
+
+    def __call__(self, name: str) -> Verdict | None:
+        return self._verdicts[name]
+
+    def split(self, names: list[str]) -> Split:
+        """Return what `split` does. The caller must change neither the list nor the result."""
+        if names == self._names:
+            return self._split
+        result = split(self._verdicts.__getitem__, names)
+        if len(names) >= len(self._names):
+            self._names, self._split = names, result
+        return result
+
+    def catch_up(self) -> None:
+        if self._time != self._journal.now:
+            self._verdicts.catch_up()
+            self._names, self._split, self._time = [], ({}, []), self._journal.now
 
 
 class Tally:
@@ -95,6 +139,15 @@ class Memos:
         if memo is None:
             memo = self._keep(key, PerNode(lambda name: compute(hosts[name].site), journal))
         return memo
+
+    def sieve(self, key: Hashable, refusal: Callable[[Site], Verdict | None]) -> Sieve:
+        """Return a filter's check that depends on a node's own object, and not on its pods."""
+        sieve: Sieve | None = self._find(key)
+        if sieve is None:
+            hosts, journal = self._census.hosts, self._census.node_changes
+            verdicts = PerNode(lambda name: refusal(hosts[name].site), journal)
+            sieve = self._keep(key, Sieve(verdicts, journal))
+        return sieve
 
     def per_host(self, key: Hashable, compute: Callable[[Host], T]) -> PerNode[T]:
         """Return results that depend on a node and on its pods."""

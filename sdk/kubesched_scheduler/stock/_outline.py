@@ -1,12 +1,13 @@
 """Cuts a pod's protobuf down to the fields that the stock rules read.
 
 Replicas differ in their names, token volumes and timestamps, but have the same outline. The rules
-therefore decode each outline once, however many pods share it. An outline is itself a valid Pod.
+therefore decode each outline once, however many pods share it. An outline is still valid protobuf.
 """
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 
+from kubesched import Pod
 from kubesched._objects.scanner import _varint
 from kubesched.v1 import PodCondition, Volume
 from kubesched_scheduler.cluster.wire import DELIMITED, sized
@@ -69,30 +70,34 @@ _container = lru_cache(maxsize=256)(
 )
 _container_status = _keeping("ContainerStatus", "name", "allocatedResources", "resources")
 
-outline = _keeping(
-    "Pod",
-    metadata=_keeping("ObjectMeta", "deletionTimestamp", "labels", "ownerReferences"),
-    spec=_keeping(
+_metadata = lru_cache(maxsize=32)(
+    _keeping("ObjectMeta", "deletionTimestamp", "labels", "ownerReferences")
+)
+_spec = lru_cache(maxsize=256)(
+    _keeping(
         "PodSpec",
         *("affinity", "nodeSelector", "overhead", "resourceClaims", "resources", "tolerations"),
         "topologySpreadConstraints",
         containers=_container,
         initContainers=_container,
         volumes=_volume,
-    ),
-    status=_keeping(
+    )
+)
+_status = lru_cache(maxsize=32)(
+    _keeping(
         "PodStatus",
         *("allocatedResources", "resources"),
         conditions=_condition,
         containerStatuses=_container_status,
         initContainerStatuses=_container_status,
-    ),
+    )
 )
-"""Return the outline of an encoded pod. It leaves out the pod's name, namespace and node."""
 
-resources_outline = _keeping(
-    "Pod",
-    "status",
-    spec=_keeping("PodSpec", "containers", "initContainers", "overhead", "resources"),
-)
-"""Return the part of an outline that decides the pod's requests and host ports."""
+
+def outline(pod: Pod) -> tuple[bytes, bytes, bytes]:
+    """Return the outlines of a pod's metadata, spec and status, with no name, namespace or node."""
+    return _metadata(pod.metadata._data), _spec(pod.spec._data), _status(pod.status._data)
+
+
+resources_outline = _keeping("PodSpec", "containers", "initContainers", "overhead", "resources")
+"""Return the part of a spec's outline that decides the pod's requests and host ports."""

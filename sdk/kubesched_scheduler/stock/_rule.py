@@ -22,6 +22,9 @@ class Rule:
     A rule overrides only the methods that it needs. It keeps nothing about a pod between calls.
     """
 
+    about_volumes = False
+    """Whether the rule passes every pod that has no claim and no attached disk."""
+
     def __init__(self, cluster: Cluster, settings: Settings, memos: Memos, objects: Objects):
         self.name = type(self).__name__
         self.cluster, self.census = cluster, census_of(cluster)

@@ -1,14 +1,12 @@
 """Runs the stock rules that a profile enables, in the profile's order."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import compress
-from operator import not_
 
 from kubesched._errors import InputError
 from kubesched_host.records import Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.stock._census import census_of
-from kubesched_scheduler.stock._memos import Memos
+from kubesched_scheduler.stock._memos import Memos, Sieve, split
 from kubesched_scheduler.stock._objects import Objects
 from kubesched_scheduler.stock._rule import Rule
 from kubesched_scheduler.stock._settings import DEFAULT, Settings
@@ -59,13 +57,13 @@ class Stock:
         """
         self._census.catch_up(self._cluster)
         candidate = candidate_of(pod)
-        template, affinity = candidate.template, candidate.template.affinity
+        template, affinity = candidate.template, candidate.template.spec.affinity
         own_terms = (
-            affinity.pod_affinity or affinity.pod_anti_affinity or template.spread_constraints
+            affinity.pod_affinity or affinity.pod_anti_affinity or template.spec.spread_constraints
         )
         if own_terms or any(any(rule.checks(candidate)) for rule in self._label_readers):
             return candidate
-        return template.namespace, template.view.spec._data, *candidate[1:]
+        return template.namespace, template.spec.data, *candidate[1:]
 
     def undecided(self, pod: ApiObject) -> list[str]:
         """Return what a real scheduler would check for this pod, and these rules cannot."""
@@ -133,8 +131,9 @@ class Stock:
     ) -> dict[str, Verdict]:
         self._census.catch_up(self._cluster)
         refused: dict[str, Verdict] = {}
+        mounts = bool(candidate.template.spec.volumes)
         for rule in self._pre_filters:
-            answer = rule.pre_filter(candidate)
+            answer = None if rule.about_volumes and not mounts else rule.pre_filter(candidate)
             if isinstance(answer, Verdict):
                 return dict.fromkeys((*refused, *left), answer)
             if answer is not None:
@@ -142,11 +141,9 @@ class Stock:
                 refused |= {name: unlisted for name in left if name not in answer}
                 left = [name for name in left if name in answer]
         for rule in filters:
-            for check in rule.checks(candidate):
-                verdicts = list(map(check, left))
-                if any(verdicts):
-                    refused.update(compress(zip(left, verdicts, strict=True), verdicts))  # type: ignore[arg-type]
-                    left = list(compress(left, map(not_, verdicts)))
+            for check in () if rule.about_volumes and not mounts else rule.checks(candidate):
+                found, left = check.split(left) if isinstance(check, Sieve) else split(check, left)
+                refused |= found
             if not left:
                 break
         return refused

@@ -13,11 +13,20 @@ from kubesched.helpers import (
     pod_requests,
     scoring_requests,
 )
-from kubesched.v1 import Affinity, OwnerReference, Toleration, TopologySpreadConstraint, Volume
+from kubesched.v1 import (
+    Affinity,
+    ObjectMeta,
+    OwnerReference,
+    Toleration,
+    TopologySpreadConstraint,
+    Volume,
+)
 from kubesched_scheduler.cluster import ApiObject, pod_view
+from kubesched_scheduler.cluster.wire import spliced
 from kubesched_scheduler.stock._outline import outline, resources_outline
 
 ANY_ADDRESS = "0.0.0.0"
+_SPEC, _STATUS = 2, 3
 
 
 class HostPort(NamedTuple):
@@ -62,33 +71,17 @@ class Needs:
         return tuple(pod_images(Pod(self._data)))
 
 
-class Template:
-    """All the pods of one namespace that have one outline. Two are equal only if identical."""
+class Spec:
+    """The outline of a pod's spec. The pods of many Jobs share one, though their labels differ."""
 
-    def __init__(self, namespace: str, data: bytes) -> None:
-        self.namespace = namespace
-        self._data = data
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self._pod = spliced(b"", _SPEC, data)
 
     @property
     def view(self) -> Pod:
-        """A view of the outline, for the helpers. A kept one would keep all that it decoded."""
-        return pod_view(self._data)
-
-    @cached_property
-    def needs(self) -> Needs:
-        return _needs(resources_outline(self._data))
-
-    @cached_property
-    def labels(self) -> dict[str, str]:
-        return dict(self.view.metadata.labels.items())
-
-    @cached_property
-    def terminating(self) -> bool:
-        return self.view.metadata.deletion_timestamp is not None
-
-    @cached_property
-    def controller(self) -> OwnerReference | None:
-        return next((each for each in self.view.metadata.owner_references if each.controller), None)
+        """A pod with only this spec, for the helpers. A kept one would keep all that it decoded."""
+        return pod_view(self._pod)
 
     @cached_property
     def tolerations(self) -> tuple[bytes, ...]:
@@ -120,6 +113,28 @@ class Template:
         return tuple(claim.name for claim in self.view.spec.resource_claims)
 
 
+class Template:
+    """All the pods of one namespace that have one outline. Two are equal only if identical."""
+
+    def __init__(self, namespace: str, metadata: bytes, spec: bytes, status: bytes) -> None:
+        self.namespace = namespace
+        self.spec, self.needs = _spec(spec), _needs_of(spec, status)
+        self._metadata = metadata
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return dict(ObjectMeta(self._metadata).labels.items())
+
+    @cached_property
+    def terminating(self) -> bool:
+        return ObjectMeta(self._metadata).deletion_timestamp is not None
+
+    @cached_property
+    def controller(self) -> OwnerReference | None:
+        owners = ObjectMeta(self._metadata).owner_references
+        return next((each for each in owners if each.controller), None)
+
+
 class Candidate(NamedTuple):
     """The pod that is being scheduled, as far as the stock rules can tell it from another."""
 
@@ -134,20 +149,25 @@ class Candidate(NamedTuple):
 
 
 _needs = lru_cache(maxsize=1024)(Needs)
+_spec = lru_cache(maxsize=1024)(Spec)
 _affinity = lru_cache(maxsize=256)(Affinity)
-_templates: WeakValueDictionary[tuple[str, bytes], Template] = WeakValueDictionary()
+_templates: WeakValueDictionary[tuple[str, bytes, bytes, bytes], Template] = WeakValueDictionary()
 
 
 @lru_cache(maxsize=1024)
+def _needs_of(spec: bytes, status: bytes) -> Needs:
+    return _needs(spliced(spliced(b"", _SPEC, resources_outline(spec)), _STATUS, status))
+
+
 def template_of(pod: ApiObject) -> Template:
     """Return the pod's template, which lasts as long as anything refers to it."""
-    key = pod.namespace, outline(pod.data)
+    key = pod.namespace, *outline(pod_view(pod.data))
     return _templates.get(key) or _templates.setdefault(key, Template(*key))
 
 
 @lru_cache(maxsize=1024)
 def candidate_of(pod: ApiObject) -> Candidate:
     template = template_of(pod)
-    named = any(volume.ephemeral for volume in template.volumes)
+    named = any(volume.ephemeral for volume in template.spec.volumes)
     name, uid = (pod.name, pod.uid) if named else ("", "")
     return Candidate(template, pod.view.spec.node_name, name, uid)

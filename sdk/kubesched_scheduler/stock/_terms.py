@@ -43,7 +43,7 @@ _known: WeakKeyDictionary[Template, tuple[Term, ...]] = WeakKeyDictionary()
 
 def terms_of(pod: Template) -> tuple[Term, ...]:
     """Return all of a pod's terms. Raise ValueError if a selector is invalid."""
-    if not pod.affinity._data:
+    if not pod.spec.affinity._data:
         return ()
     if (terms := _known.get(pod)) is None:
         terms = _known[pod] = tuple(_read(pod))
@@ -52,8 +52,8 @@ def terms_of(pod: Template) -> tuple[Term, ...]:
 
 def _read(pod: Template) -> Iterator[Term]:
     for rules, kind, sign in (
-        (pod.affinity.pod_affinity, Kind.REQUIRED_AFFINITY, 1),
-        (pod.affinity.pod_anti_affinity, Kind.REQUIRED_ANTI_AFFINITY, -1),
+        (pod.spec.affinity.pod_affinity, Kind.REQUIRED_AFFINITY, 1),
+        (pod.spec.affinity.pod_anti_affinity, Kind.REQUIRED_ANTI_AFFINITY, -1),
     ):
         for term in rules.required_during_scheduling_ignored_during_execution:
             yield Term(kind, _target(pod, term), term.topology_key, 0)

@@ -36,8 +36,8 @@ class TwinChild:
 Fast = _message.message(type("Fast", (_message.Message,), _members(_message.Field)))
 Twin = type("Twin", (TwinChild,), _members(_scanner.Field))
 for _field in vars(Twin).values():
-    if getattr(_field, "_convert", None) is Child:
-        _field._convert = TwinChild
+    if getattr(_field, "_decode", None) is Child:
+        _field._decode = TwinChild
 
 
 def _attempt(read, *arguments):
@@ -48,19 +48,13 @@ def _attempt(read, *arguments):
     return _plain(value)
 
 
-def _lookup(mapping, key):
-    """The twin's `in` decodes the value, so only the twin would raise for a corrupt one."""
-    value = _attempt(mapping.get, key)
-    return value, value == "corrupt" or _attempt(mapping.__contains__, key)
-
-
 def _plain(value):
     if isinstance(value, Child | TwinChild):
         return "message", value._data, value._present
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     if isinstance(value, Mapping):
-        lookups = [_lookup(value, key) for key in KEYS]
+        lookups = [(_attempt(value.get, k), _attempt(value.__contains__, k)) for k in KEYS]
         return lookups, _attempt(lambda: tuple(value.items()))
     return type(value), value
 

@@ -11,7 +11,7 @@ from kubesched_scheduler.stock._template import Candidate
 
 class DynamicResources(Rule):
     def undecided(self, pod: Candidate) -> Iterator[str]:
-        for name in pod.template.device_claims:
+        for name in pod.template.spec.device_claims:
             yield f'device claim "{name}"'
         if provided := device_resources(self.objects):
             for name, amount in pod.template.needs.requests.items():

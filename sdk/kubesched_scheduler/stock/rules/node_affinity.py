@@ -27,7 +27,7 @@ from kubesched_scheduler.stock._verdicts import PodVerdict
 
 class NodeAffinity(Rule):
     def pre_filter(self, pod: Candidate) -> PodVerdict | set[str] | None:
-        affinity = pod.template.affinity.node_affinity
+        affinity = pod.template.spec.affinity.node_affinity
         names = _named(affinity.required_during_scheduling_ignored_during_execution._data)
         return self.refuse_pod("pod affinity terms conflict") if names == set() else names
 
@@ -35,14 +35,14 @@ class NodeAffinity(Rule):
         if (added := self.settings.added_affinity) is not None:
             reason = "node(s) didn't match scheduler-enforced node affinity"
             yield self._check("added", added, reason)
-        if key := pod.template.node_constraints:
+        if key := pod.template.spec.node_constraints:
             yield self._check(
-                key, pod.template.view, "node(s) didn't match Pod's node affinity/selector"
+                key, pod.template.spec.view, "node(s) didn't match Pod's node affinity/selector"
             )
 
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores | None:
         added = self.settings.added_affinity
-        own = self._weights(pod.template.view, pod.template.affinity, names)
+        own = self._weights(pod.template.spec.view, pod.template.spec.affinity, names)
         more = None if added is None else self._weights(added, added.spec.affinity, names)
         scores = {name: own[name] + more[name] for name in names} if own and more else own or more
         if scores is not None:
@@ -54,7 +54,7 @@ class NodeAffinity(Rule):
             matches = matches_required_node_affinity(view, site.labelled)
             return None if matches else self.unresolvable(reason)
 
-        return self.memos.per_site((self.name, key), refusal).__getitem__
+        return self.memos.sieve((self.name, key), refusal)
 
     def _weights(self, view: Pod, affinity: Affinity, names: Sequence[str]) -> Scores | None:
         """Return the summed weights of the preferred terms, or None if there are no such terms."""

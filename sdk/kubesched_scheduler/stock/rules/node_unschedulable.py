@@ -23,8 +23,8 @@ _CORDON = Taint(
 
 class NodeUnschedulable(Rule):
     def checks(self, pod: Candidate) -> Iterator[Check]:
-        if not _tolerates_cordon(pod.template.tolerations):
-            yield self.memos.per_site(self.name, self._refusal).__getitem__
+        if not _tolerates_cordon(pod.template.spec.tolerations):
+            yield self.memos.sieve(self.name, self._refusal)
 
     def _refusal(self, site: Site) -> Verdict | None:
         cordoned = site.view.spec.unschedulable

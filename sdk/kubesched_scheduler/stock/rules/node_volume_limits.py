@@ -37,9 +37,9 @@ class _Attached(NamedTuple):
 
 
 class NodeVolumeLimits(Rule):
+    about_volumes = True
+
     def checks(self, pod: Candidate) -> Iterator[Check]:
-        if not pod.template.volumes:
-            return
         for claim in claims_of(self.objects, pod.template, pod.name):
             if claim.manifest is None and not claim.ephemeral:
                 address = f"{pod.template.namespace}/{claim.name}"
@@ -78,7 +78,7 @@ class NodeVolumeLimits(Rule):
                 yield _Disk(spec.get("attacher", ""), volume["spec"]["csi"].get("volumeHandle", ""))
 
     def _disks(self, pod: Template, pod_name: str) -> Iterator[_Disk]:
-        for volume in pod.volumes:
+        for volume in pod.spec.volumes:
             for each in IN_TREE:
                 if source := getattr(volume, _attribute(each.source)):
                     yield _Disk(each.driver, getattr(source, _attribute(each.handle)))

@@ -85,7 +85,7 @@ class PodTopologySpread(Rule):
 
     def _spreads(self, pod: Template, action: str) -> list[_Spread]:
         """Return the pod's constraints of one kind, or else the default ones."""
-        own, defaults = pod.spread_constraints, self.settings.default_constraints
+        own, defaults = pod.spec.spread_constraints, self.settings.default_constraints
         rules = own or (_SYSTEM_DEFAULTS if defaults is None else defaults)
         rules = tuple(rule for rule in rules if rule.when_unsatisfiable == action)
         if not rules:
@@ -140,7 +140,7 @@ class PodTopologySpread(Rule):
 
     def _domains(self, pod: Template, spread: _Spread) -> tuple[Hashable, _DomainOf]:
         """Return a function that gives a node's domain if the node counts, and a key for it."""
-        rule, view = spread.rule, pod.view
+        rule, view = spread.rule, pod.spec.view
 
         def domain_of(host: Host) -> str | None:
             labels = host.site.labels
@@ -149,8 +149,8 @@ class PodTopologySpread(Rule):
             included = spread_includes(view, rule, host.site.labelled)
             return labels.get(rule.topology_key, "") if included else None
 
-        affinity = pod.node_constraints if rule.node_affinity_policy != "Ignore" else ()
-        taints = pod.tolerations if rule.node_taints_policy == "Honor" else None
+        affinity = pod.spec.node_constraints if rule.node_affinity_policy != "Ignore" else ()
+        taints = pod.spec.tolerations if rule.node_taints_policy == "Honor" else None
         return (rule.topology_key, spread.required_keys, affinity, taints), domain_of
 
     def _tally(

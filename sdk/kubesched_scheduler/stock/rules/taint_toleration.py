@@ -17,18 +17,18 @@ from kubesched_scheduler.stock._template import Candidate
 
 class TaintToleration(Rule):
     def checks(self, pod: Candidate) -> Iterator[Check]:
-        view = pod.template.view
+        view = pod.template.spec.view
 
         def refusal(site: Site) -> Verdict | None:
             tainted = untolerated_taints(view, site.view)
             return self.unresolvable("node(s) had untolerated taint(s)") if tainted else None
 
-        yield self.memos.per_site((self.name, pod.template.tolerations), refusal).__getitem__
+        yield self.memos.sieve((self.name, pod.template.spec.tolerations), refusal)
 
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
-        view = pod.template.view
+        view = pod.template.spec.view
         counts = self.memos.per_site(
-            (self.name, "score", pod.template.tolerations),
+            (self.name, "score", pod.template.spec.tolerations),
             lambda site: len(untolerated_taints(view, site.view, ["PreferNoSchedule"])),
         )
         scores = read_all(counts, names)

@@ -56,6 +56,8 @@ class _Bound(NamedTuple):
 
 
 class VolumeBinding(Rule):
+    about_volumes = True
+
     def pre_filter(self, pod: Candidate) -> PodVerdict | None:
         claims = list(claims_of(self.objects, pod.template, pod.name))
         for claim in claims:
@@ -82,7 +84,7 @@ class VolumeBinding(Rule):
             in_tree = any(each and each.plugin for each in bound)
             version = self.objects.version("CSINode") if in_tree else None
             refusal = partial(self._refusal, *key)
-            yield self.memos.per_site((self.name, key, version), refusal).__getitem__
+            yield self.memos.sieve((self.name, key, version), refusal)
 
     def undecided(self, pod: Candidate) -> Iterator[str]:
         for name, ephemeral, claim in claims_of(self.objects, pod.template, pod.name):

@@ -31,6 +31,8 @@ class _Mount(NamedTuple):
 
 
 class VolumeRestrictions(Rule):
+    about_volumes = True
+
     def pre_filter(self, pod: Candidate) -> PodVerdict | None:
         for claim in claims_of(self.objects, pod.template, pod.name):
             if claim.manifest is None and not claim.ephemeral:
@@ -57,7 +59,7 @@ class VolumeRestrictions(Rule):
 
 def _mounts(pod: Template) -> dict[_Mount, int]:
     mounts = []
-    for volume in pod.volumes:
+    for volume in pod.spec.volumes:
         if gce := volume.gce_persistent_disk:
             mounts.append(_Mount(("gce", gce.pd_name), gce.read_only))
         elif ebs := volume.aws_elastic_block_store:

@@ -26,6 +26,8 @@ _Places = tuple[tuple[str, frozenset[str]], ...]
 
 
 class VolumeZone(Rule):
+    about_volumes = True
+
     def pre_filter(self, pod: Candidate) -> PodVerdict | None:
         for claim in claims_of(self.objects, pod.template, pod.name):
             if not claim.ephemeral and (problem := self._problem(claim)):
@@ -35,7 +37,7 @@ class VolumeZone(Rule):
     def checks(self, pod: Candidate) -> Iterator[Check]:
         if places := tuple(self._places(pod)):
             refusal = partial(self._refusal, places)
-            yield self.memos.per_site((self.name, places), refusal).__getitem__
+            yield self.memos.sieve((self.name, places), refusal)
 
     def _problem(self, claim: Claim) -> str | None:
         if claim.manifest is None:
