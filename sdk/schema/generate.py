@@ -10,6 +10,7 @@ import keyword
 import re
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -20,6 +21,7 @@ ROOT = HERE.parents[1]
 SCHEMA = ROOT / "sdk/kubesched_scheduler/manifests/schema.json"
 TYPES = ROOT / "sdk/kubesched/_objects/types.py"
 EXPORTS = ROOT / "sdk/kubesched/v1.py"
+LINE_LENGTH = 100
 
 Field = dict[str, Any]
 Messages = dict[str, list[Field]]
@@ -96,11 +98,31 @@ def reachable(messages: Messages) -> list[str]:
     return list(TopologicalSorter(dict(sorted(contains.items()))).static_order())
 
 
+def places(messages: Messages) -> dict[str, str]:
+    """Return the shortest path to each message in a manifest, such as pod.spec.tolerations."""
+    found = {"Pod": "pod", "Node": "node"}
+    pending = deque(found)
+    while pending:
+        name = pending.popleft()
+        for _, field in flatten(messages, name):
+            if field["type"] in messages and field["type"] not in found:
+                found[field["type"]] = f"{found[name]}.{field['name']}"
+                pending.append(field["type"])
+    return found
+
+
+def docstring(name: str, place: str) -> str:
+    summary = f"A read-only view of Kubernetes' {name}."
+    advice = f"This command describes its fields:\n\n        kubectl explain {place}"
+    long = len(advice.splitlines()[-1]) > LINE_LENGTH
+    return f'    """{summary}\n\n    {advice}\n    """' + "  # noqa: E501" * long
+
+
 def types_module(messages: Messages) -> str:
-    lines = [TYPES_HEADER]
+    lines, place = [TYPES_HEADER], places(messages)
     for name in reachable(messages):
-        lines.append(f"@message\nclass {name}(Message):")
-        lines += [declaration(*entry) for entry in flatten(messages, name)] or ["    pass"]
+        lines += f"@message\nclass {name}(Message):", docstring(name, place[name])
+        lines += [declaration(*entry) for entry in flatten(messages, name)]
     return "\n".join(lines)
 
 

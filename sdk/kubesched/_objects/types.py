@@ -25,6 +25,13 @@ from kubesched._objects.scalars import int_or_string, json_text, quantity, times
 
 @message
 class AWSElasticBlockStoreVolumeSource(Message):
+    """A read-only view of Kubernetes' AWSElasticBlockStoreVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.awsElasticBlockStore
+    """
+
     volume_id: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
     partition: Final[int] = one(3, INT)
@@ -33,18 +40,39 @@ class AWSElasticBlockStoreVolumeSource(Message):
 
 @message
 class AppArmorProfile(Message):
+    """A read-only view of Kubernetes' AppArmorProfile.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.securityContext.appArmorProfile
+    """
+
     type: Final[str] = one(1, STRING)
     localhost_profile: Final[str | None] = optional(2, STRING)
 
 
 @message
 class AttachedVolume(Message):
+    """A read-only view of Kubernetes' AttachedVolume.
+
+    This command describes its fields:
+
+        kubectl explain node.status.volumesAttached
+    """
+
     name: Final[str] = one(1, STRING)
     device_path: Final[str] = one(2, STRING)
 
 
 @message
 class AzureDiskVolumeSource(Message):
+    """A read-only view of Kubernetes' AzureDiskVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.azureDisk
+    """
+
     disk_name: Final[str] = one(1, STRING)
     disk_uri: Final[str] = one(2, STRING)
     caching_mode: Final[str | None] = optional(3, STRING)
@@ -55,6 +83,13 @@ class AzureDiskVolumeSource(Message):
 
 @message
 class AzureFileVolumeSource(Message):
+    """A read-only view of Kubernetes' AzureFileVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.azureFile
+    """
+
     secret_name: Final[str] = one(1, STRING)
     share_name: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
@@ -62,23 +97,51 @@ class AzureFileVolumeSource(Message):
 
 @message
 class LocalObjectReference(Message):
+    """A read-only view of Kubernetes' LocalObjectReference.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.imagePullSecrets
+    """
+
     name: Final[str] = one(1, STRING)
 
 
 @message
 class Capabilities(Message):
+    """A read-only view of Kubernetes' Capabilities.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.securityContext.capabilities
+    """
+
     add: Final[Repeated[str]] = repeated(1, STRING)
     drop: Final[Repeated[str]] = repeated(2, STRING)
 
 
 @message
 class ConfigMapEnvSource(Message):
+    """A read-only view of Kubernetes' ConfigMapEnvSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.envFrom.configMapRef
+    """
+
     name: Final[str] = one((1, 1), STRING)
     optional: Final[bool | None] = optional(2, BOOL)
 
 
 @message
 class ConfigMapKeySelector(Message):
+    """A read-only view of Kubernetes' ConfigMapKeySelector.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.env.valueFrom.configMapKeyRef
+    """
+
     name: Final[str] = one((1, 1), STRING)
     key: Final[str] = one(2, STRING)
     optional: Final[bool | None] = optional(3, BOOL)
@@ -86,6 +149,13 @@ class ConfigMapKeySelector(Message):
 
 @message
 class ConfigMapNodeConfigSource(Message):
+    """A read-only view of Kubernetes' ConfigMapNodeConfigSource.
+
+    This command describes its fields:
+
+        kubectl explain node.spec.configSource.configMap
+    """
+
     namespace: Final[str] = one(1, STRING)
     name: Final[str] = one(2, STRING)
     uid: Final[str] = one(3, STRING)
@@ -95,6 +165,13 @@ class ConfigMapNodeConfigSource(Message):
 
 @message
 class KeyToPath(Message):
+    """A read-only view of Kubernetes' KeyToPath.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.secret.items
+    """
+
     key: Final[str] = one(1, STRING)
     path: Final[str] = one(2, STRING)
     mode: Final[int | None] = optional(3, INT)
@@ -102,6 +179,13 @@ class KeyToPath(Message):
 
 @message
 class ContainerPort(Message):
+    """A read-only view of Kubernetes' ContainerPort.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.ports
+    """
+
     name: Final[str] = one(1, STRING)
     host_port: Final[int] = one(2, INT)
     container_port: Final[int] = one(3, INT)
@@ -111,6 +195,13 @@ class ContainerPort(Message):
 
 @message
 class VolumeMount(Message):
+    """A read-only view of Kubernetes' VolumeMount.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.volumeMounts
+    """
+
     name: Final[str] = one(1, STRING)
     read_only: Final[bool] = one(2, BOOL)
     mount_path: Final[str] = one(3, STRING)
@@ -122,18 +213,39 @@ class VolumeMount(Message):
 
 @message
 class VolumeDevice(Message):
+    """A read-only view of Kubernetes' VolumeDevice.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.volumeDevices
+    """
+
     name: Final[str] = one(1, STRING)
     device_path: Final[str] = one(2, STRING)
 
 
 @message
 class ContainerResizePolicy(Message):
+    """A read-only view of Kubernetes' ContainerResizePolicy.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.resizePolicy
+    """
+
     resource_name: Final[str] = one(1, STRING)
     restart_policy: Final[str] = one(2, STRING)
 
 
 @message
 class ContainerExtendedResourceRequest(Message):
+    """A read-only view of Kubernetes' ContainerExtendedResourceRequest.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.extendedResourceClaimStatus.requestMappings
+    """
+
     container_name: Final[str] = one(1, STRING)
     resource_name: Final[str] = one(2, STRING)
     request_name: Final[str] = one(3, STRING)
@@ -141,29 +253,64 @@ class ContainerExtendedResourceRequest(Message):
 
 @message
 class ContainerImage(Message):
+    """A read-only view of Kubernetes' ContainerImage.
+
+    This command describes its fields:
+
+        kubectl explain node.status.images
+    """
+
     names: Final[Repeated[str]] = repeated(1, STRING)
     size_bytes: Final[int] = one(2, INT)
 
 
 @message
 class ContainerRestartRuleOnExitCodes(Message):
+    """A read-only view of Kubernetes' ContainerRestartRuleOnExitCodes.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.restartPolicyRules.exitCodes
+    """
+
     operator: Final[str] = one(1, STRING)
     values: Final[Repeated[int]] = repeated(2, INT)
 
 
 @message
 class ContainerStateWaiting(Message):
+    """A read-only view of Kubernetes' ContainerStateWaiting.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.state.waiting
+    """
+
     reason: Final[str] = one(1, STRING)
     message: Final[str] = one(2, STRING)
 
 
 @message
 class ContainerStateRunning(Message):
+    """A read-only view of Kubernetes' ContainerStateRunning.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.state.running
+    """
+
     started_at: Final[datetime | None] = one(1, MESSAGE, timestamp)
 
 
 @message
 class ContainerStateTerminated(Message):
+    """A read-only view of Kubernetes' ContainerStateTerminated.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.state.terminated
+    """
+
     exit_code: Final[int] = one(1, INT)
     signal: Final[int] = one(2, INT)
     reason: Final[str] = one(3, STRING)
@@ -175,6 +322,13 @@ class ContainerStateTerminated(Message):
 
 @message
 class LinuxContainerUser(Message):
+    """A read-only view of Kubernetes' LinuxContainerUser.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.user.linux
+    """
+
     uid: Final[int] = one(1, INT)
     gid: Final[int] = one(2, INT)
     supplemental_groups: Final[Repeated[int]] = repeated(3, INT)
@@ -182,17 +336,38 @@ class LinuxContainerUser(Message):
 
 @message
 class DaemonEndpoint(Message):
+    """A read-only view of Kubernetes' DaemonEndpoint.
+
+    This command describes its fields:
+
+        kubectl explain node.status.daemonEndpoints.kubeletEndpoint
+    """
+
     port: Final[int] = one(1, INT)
 
 
 @message
 class ObjectFieldSelector(Message):
+    """A read-only view of Kubernetes' ObjectFieldSelector.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.downwardAPI.items.fieldRef
+    """
+
     api_version: Final[str] = one(1, STRING)
     field_path: Final[str] = one(2, STRING)
 
 
 @message
 class ResourceFieldSelector(Message):
+    """A read-only view of Kubernetes' ResourceFieldSelector.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.downwardAPI.items.resourceFieldRef
+    """
+
     container_name: Final[str] = one(1, STRING)
     resource: Final[str] = one(2, STRING)
     divisor: Final[Quantity] = one(3, MESSAGE, quantity)
@@ -200,18 +375,39 @@ class ResourceFieldSelector(Message):
 
 @message
 class EmptyDirVolumeSource(Message):
+    """A read-only view of Kubernetes' EmptyDirVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.emptyDir
+    """
+
     medium: Final[str] = one(1, STRING)
     size_limit: Final[Quantity | None] = optional(2, MESSAGE, quantity)
 
 
 @message
 class SecretEnvSource(Message):
+    """A read-only view of Kubernetes' SecretEnvSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.envFrom.secretRef
+    """
+
     name: Final[str] = one((1, 1), STRING)
     optional: Final[bool | None] = optional(2, BOOL)
 
 
 @message
 class SecretKeySelector(Message):
+    """A read-only view of Kubernetes' SecretKeySelector.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.env.valueFrom.secretKeyRef
+    """
+
     name: Final[str] = one((1, 1), STRING)
     key: Final[str] = one(2, STRING)
     optional: Final[bool | None] = optional(3, BOOL)
@@ -219,6 +415,13 @@ class SecretKeySelector(Message):
 
 @message
 class FileKeySelector(Message):
+    """A read-only view of Kubernetes' FileKeySelector.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.env.valueFrom.fileKeyRef
+    """
+
     volume_name: Final[str] = one(1, STRING)
     path: Final[str] = one(2, STRING)
     key: Final[str] = one(3, STRING)
@@ -227,11 +430,25 @@ class FileKeySelector(Message):
 
 @message
 class ExecAction(Message):
+    """A read-only view of Kubernetes' ExecAction.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.livenessProbe.exec
+    """
+
     command: Final[Repeated[str]] = repeated(1, STRING)
 
 
 @message
 class FCVolumeSource(Message):
+    """A read-only view of Kubernetes' FCVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.fc
+    """
+
     target_wwns: Final[Repeated[str]] = repeated(1, STRING)
     lun: Final[int | None] = optional(2, INT)
     fs_type: Final[str] = one(3, STRING)
@@ -241,12 +458,26 @@ class FCVolumeSource(Message):
 
 @message
 class FlockerVolumeSource(Message):
+    """A read-only view of Kubernetes' FlockerVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.flocker
+    """
+
     dataset_name: Final[str] = one(1, STRING)
     dataset_uuid: Final[str] = one(2, STRING)
 
 
 @message
 class GCEPersistentDiskVolumeSource(Message):
+    """A read-only view of Kubernetes' GCEPersistentDiskVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.gcePersistentDisk
+    """
+
     pd_name: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
     partition: Final[int] = one(3, INT)
@@ -255,12 +486,26 @@ class GCEPersistentDiskVolumeSource(Message):
 
 @message
 class GRPCAction(Message):
+    """A read-only view of Kubernetes' GRPCAction.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.livenessProbe.grpc
+    """
+
     port: Final[int] = one(1, INT)
     service: Final[str | None] = optional(2, STRING)
 
 
 @message
 class GitRepoVolumeSource(Message):
+    """A read-only view of Kubernetes' GitRepoVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.gitRepo
+    """
+
     repository: Final[str] = one(1, STRING)
     revision: Final[str] = one(2, STRING)
     directory: Final[str] = one(3, STRING)
@@ -268,6 +513,13 @@ class GitRepoVolumeSource(Message):
 
 @message
 class GlusterfsVolumeSource(Message):
+    """A read-only view of Kubernetes' GlusterfsVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.glusterfs
+    """
+
     endpoints: Final[str] = one(1, STRING)
     path: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
@@ -275,40 +527,89 @@ class GlusterfsVolumeSource(Message):
 
 @message
 class HTTPHeader(Message):
+    """A read-only view of Kubernetes' HTTPHeader.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.livenessProbe.httpGet.httpHeaders
+    """
+
     name: Final[str] = one(1, STRING)
     value: Final[str] = one(2, STRING)
 
 
 @message
 class HostAlias(Message):
+    """A read-only view of Kubernetes' HostAlias.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.hostAliases
+    """
+
     ip: Final[str] = one(1, STRING)
     hostnames: Final[Repeated[str]] = repeated(2, STRING)
 
 
 @message
 class HostIP(Message):
+    """A read-only view of Kubernetes' HostIP.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.hostIPs
+    """
+
     ip: Final[str] = one(1, STRING)
 
 
 @message
 class HostPathVolumeSource(Message):
+    """A read-only view of Kubernetes' HostPathVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.hostPath
+    """
+
     path: Final[str] = one(1, STRING)
     type: Final[str | None] = optional(2, STRING)
 
 
 @message
 class ImageVolumeSource(Message):
+    """A read-only view of Kubernetes' ImageVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.image
+    """
+
     reference: Final[str] = one(1, STRING)
     pull_policy: Final[str] = one(2, STRING)
 
 
 @message
 class ImageVolumeStatus(Message):
+    """A read-only view of Kubernetes' ImageVolumeStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.volumeMounts.volumeStatus.image
+    """
+
     image_ref: Final[str] = one(1, STRING)
 
 
 @message
 class LabelSelectorRequirement(Message):
+    """A read-only view of Kubernetes' LabelSelectorRequirement.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.topologySpreadConstraints.labelSelector.matchExpressions
+    """
+
     key: Final[str] = one(1, STRING)
     operator: Final[str] = one(2, STRING)
     values: Final[Repeated[str]] = repeated(3, STRING)
@@ -316,17 +617,38 @@ class LabelSelectorRequirement(Message):
 
 @message
 class TCPSocketAction(Message):
+    """A read-only view of Kubernetes' TCPSocketAction.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.livenessProbe.tcpSocket
+    """
+
     port: Final[int | str] = one(1, MESSAGE, int_or_string)
     host: Final[str] = one(2, STRING)
 
 
 @message
 class SleepAction(Message):
+    """A read-only view of Kubernetes' SleepAction.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.lifecycle.postStart.sleep
+    """
+
     seconds: Final[int] = one(1, INT)
 
 
 @message
 class ManagedFieldsEntry(Message):
+    """A read-only view of Kubernetes' ManagedFieldsEntry.
+
+    This command describes its fields:
+
+        kubectl explain pod.metadata.managedFields
+    """
+
     manager: Final[str] = one(1, STRING)
     operation: Final[str] = one(2, STRING)
     api_version: Final[str] = one(3, STRING)
@@ -338,6 +660,13 @@ class ManagedFieldsEntry(Message):
 
 @message
 class NFSVolumeSource(Message):
+    """A read-only view of Kubernetes' NFSVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.nfs
+    """
+
     server: Final[str] = one(1, STRING)
     path: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
@@ -345,12 +674,26 @@ class NFSVolumeSource(Message):
 
 @message
 class NodeAddress(Message):
+    """A read-only view of Kubernetes' NodeAddress.
+
+    This command describes its fields:
+
+        kubectl explain node.status.addresses
+    """
+
     type: Final[str] = one(1, STRING)
     address: Final[str] = one(2, STRING)
 
 
 @message
 class NodeAllocatableResourceClaimStatus(Message):
+    """A read-only view of Kubernetes' NodeAllocatableResourceClaimStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.nodeAllocatableResourceClaimStatuses
+    """
+
     resource_claim_name: Final[str] = one(1, STRING)
     containers: Final[Repeated[str]] = repeated(2, STRING)
     resources: Final[Mapping[str, Quantity]] = mapping(3, MESSAGE, quantity)
@@ -358,6 +701,13 @@ class NodeAllocatableResourceClaimStatus(Message):
 
 @message
 class NodeCondition(Message):
+    """A read-only view of Kubernetes' NodeCondition.
+
+    This command describes its fields:
+
+        kubectl explain node.status.conditions
+    """
+
     type: Final[str] = one(1, STRING)
     status: Final[str] = one(2, STRING)
     last_heartbeat_time: Final[datetime | None] = one(3, MESSAGE, timestamp)
@@ -368,17 +718,38 @@ class NodeCondition(Message):
 
 @message
 class NodeFeatures(Message):
+    """A read-only view of Kubernetes' NodeFeatures.
+
+    This command describes its fields:
+
+        kubectl explain node.status.features
+    """
+
     supplemental_groups_policy: Final[bool | None] = optional(1, BOOL)
 
 
 @message
 class NodeRuntimeHandlerFeatures(Message):
+    """A read-only view of Kubernetes' NodeRuntimeHandlerFeatures.
+
+    This command describes its fields:
+
+        kubectl explain node.status.runtimeHandlers.features
+    """
+
     recursive_read_only_mounts: Final[bool | None] = optional(1, BOOL)
     user_namespaces: Final[bool | None] = optional(2, BOOL)
 
 
 @message
 class NodeSelectorRequirement(Message):
+    """A read-only view of Kubernetes' NodeSelectorRequirement.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.matchExpressions
+    """  # noqa: E501
+
     key: Final[str] = one(1, STRING)
     operator: Final[str] = one(2, STRING)
     values: Final[Repeated[str]] = repeated(3, STRING)
@@ -386,6 +757,13 @@ class NodeSelectorRequirement(Message):
 
 @message
 class Taint(Message):
+    """A read-only view of Kubernetes' Taint.
+
+    This command describes its fields:
+
+        kubectl explain node.spec.taints
+    """
+
     key: Final[str] = one(1, STRING)
     value: Final[str] = one(2, STRING)
     effect: Final[str] = one(3, STRING)
@@ -394,11 +772,25 @@ class Taint(Message):
 
 @message
 class NodeSwapStatus(Message):
+    """A read-only view of Kubernetes' NodeSwapStatus.
+
+    This command describes its fields:
+
+        kubectl explain node.status.nodeInfo.swap
+    """
+
     capacity: Final[int | None] = optional(1, INT)
 
 
 @message
 class OwnerReference(Message):
+    """A read-only view of Kubernetes' OwnerReference.
+
+    This command describes its fields:
+
+        kubectl explain pod.metadata.ownerReferences
+    """
+
     kind: Final[str] = one(1, STRING)
     name: Final[str] = one(3, STRING)
     uid: Final[str] = one(4, STRING)
@@ -409,12 +801,26 @@ class OwnerReference(Message):
 
 @message
 class VolumeResourceRequirements(Message):
+    """A read-only view of Kubernetes' VolumeResourceRequirements.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.ephemeral.volumeClaimTemplate.spec.resources
+    """
+
     limits: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
     requests: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
 
 
 @message
 class TypedLocalObjectReference(Message):
+    """A read-only view of Kubernetes' TypedLocalObjectReference.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.ephemeral.volumeClaimTemplate.spec.dataSource
+    """
+
     api_group: Final[str | None] = optional(1, STRING)
     kind: Final[str] = one(2, STRING)
     name: Final[str] = one(3, STRING)
@@ -422,6 +828,13 @@ class TypedLocalObjectReference(Message):
 
 @message
 class TypedObjectReference(Message):
+    """A read-only view of Kubernetes' TypedObjectReference.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.ephemeral.volumeClaimTemplate.spec.dataSourceRef
+    """
+
     api_group: Final[str | None] = optional(1, STRING)
     kind: Final[str] = one(2, STRING)
     name: Final[str] = one(3, STRING)
@@ -430,18 +843,39 @@ class TypedObjectReference(Message):
 
 @message
 class PersistentVolumeClaimVolumeSource(Message):
+    """A read-only view of Kubernetes' PersistentVolumeClaimVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.persistentVolumeClaim
+    """
+
     claim_name: Final[str] = one(1, STRING)
     read_only: Final[bool] = one(2, BOOL)
 
 
 @message
 class PhotonPersistentDiskVolumeSource(Message):
+    """A read-only view of Kubernetes' PhotonPersistentDiskVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.photonPersistentDisk
+    """
+
     pd_id: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
 
 
 @message
 class PodCertificateProjection(Message):
+    """A read-only view of Kubernetes' PodCertificateProjection.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.projected.sources.podCertificate
+    """
+
     signer_name: Final[str] = one(1, STRING)
     key_type: Final[str] = one(2, STRING)
     max_expiration_seconds: Final[int | None] = optional(3, INT)
@@ -453,6 +887,13 @@ class PodCertificateProjection(Message):
 
 @message
 class PodCondition(Message):
+    """A read-only view of Kubernetes' PodCondition.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.conditions
+    """
+
     type: Final[str] = one(1, STRING)
     status: Final[str] = one(2, STRING)
     last_probe_time: Final[datetime | None] = one(3, MESSAGE, timestamp)
@@ -464,27 +905,62 @@ class PodCondition(Message):
 
 @message
 class PodDNSConfigOption(Message):
+    """A read-only view of Kubernetes' PodDNSConfigOption.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.dnsConfig.options
+    """
+
     name: Final[str] = one(1, STRING)
     value: Final[str | None] = optional(2, STRING)
 
 
 @message
 class PodIP(Message):
+    """A read-only view of Kubernetes' PodIP.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.podIPs
+    """
+
     ip: Final[str] = one(1, STRING)
 
 
 @message
 class PodOS(Message):
+    """A read-only view of Kubernetes' PodOS.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.os
+    """
+
     name: Final[str] = one(1, STRING)
 
 
 @message
 class PodReadinessGate(Message):
+    """A read-only view of Kubernetes' PodReadinessGate.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.readinessGates
+    """
+
     condition_type: Final[str] = one(1, STRING)
 
 
 @message
 class PodResourceClaim(Message):
+    """A read-only view of Kubernetes' PodResourceClaim.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.resourceClaims
+    """
+
     name: Final[str] = one(1, STRING)
     resource_claim_name: Final[str | None] = optional(3, STRING)
     resource_claim_template_name: Final[str | None] = optional(4, STRING)
@@ -492,22 +968,50 @@ class PodResourceClaim(Message):
 
 @message
 class PodResourceClaimStatus(Message):
+    """A read-only view of Kubernetes' PodResourceClaimStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.resourceClaimStatuses
+    """
+
     name: Final[str] = one(1, STRING)
     resource_claim_name: Final[str | None] = optional(2, STRING)
 
 
 @message
 class PodSchedulingGate(Message):
+    """A read-only view of Kubernetes' PodSchedulingGate.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.schedulingGates
+    """
+
     name: Final[str] = one(1, STRING)
 
 
 @message
 class PodSchedulingGroup(Message):
+    """A read-only view of Kubernetes' PodSchedulingGroup.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.schedulingGroup
+    """
+
     pod_group_name: Final[str | None] = optional(1, STRING)
 
 
 @message
 class SELinuxOptions(Message):
+    """A read-only view of Kubernetes' SELinuxOptions.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.securityContext.seLinuxOptions
+    """
+
     user: Final[str] = one(1, STRING)
     role: Final[str] = one(2, STRING)
     type: Final[str] = one(3, STRING)
@@ -516,12 +1020,26 @@ class SELinuxOptions(Message):
 
 @message
 class Sysctl(Message):
+    """A read-only view of Kubernetes' Sysctl.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.securityContext.sysctls
+    """
+
     name: Final[str] = one(1, STRING)
     value: Final[str] = one(2, STRING)
 
 
 @message
 class WindowsSecurityContextOptions(Message):
+    """A read-only view of Kubernetes' WindowsSecurityContextOptions.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.securityContext.windowsOptions
+    """
+
     gmsa_credential_spec_name: Final[str | None] = optional(1, STRING)
     gmsa_credential_spec: Final[str | None] = optional(2, STRING)
     run_as_user_name: Final[str | None] = optional(3, STRING)
@@ -530,12 +1048,26 @@ class WindowsSecurityContextOptions(Message):
 
 @message
 class SeccompProfile(Message):
+    """A read-only view of Kubernetes' SeccompProfile.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.securityContext.seccompProfile
+    """
+
     type: Final[str] = one(1, STRING)
     localhost_profile: Final[str | None] = optional(2, STRING)
 
 
 @message
 class Toleration(Message):
+    """A read-only view of Kubernetes' Toleration.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.tolerations
+    """
+
     key: Final[str] = one(1, STRING)
     operator: Final[str] = one(2, STRING)
     value: Final[str] = one(3, STRING)
@@ -545,6 +1077,13 @@ class Toleration(Message):
 
 @message
 class PortworxVolumeSource(Message):
+    """A read-only view of Kubernetes' PortworxVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.portworxVolume
+    """
+
     volume_id: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
@@ -552,6 +1091,13 @@ class PortworxVolumeSource(Message):
 
 @message
 class QuobyteVolumeSource(Message):
+    """A read-only view of Kubernetes' QuobyteVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.quobyte
+    """
+
     registry: Final[str] = one(1, STRING)
     volume: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
@@ -562,12 +1108,26 @@ class QuobyteVolumeSource(Message):
 
 @message
 class ResourceClaim(Message):
+    """A read-only view of Kubernetes' ResourceClaim.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.resources.claims
+    """
+
     name: Final[str] = one(1, STRING)
     request: Final[str] = one(2, STRING)
 
 
 @message
 class ResourceHealth(Message):
+    """A read-only view of Kubernetes' ResourceHealth.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.allocatedResourcesStatus.resources
+    """
+
     resource_id: Final[str] = one(1, STRING)
     health: Final[str] = one(2, STRING)
     message: Final[str | None] = optional(6, STRING)
@@ -575,6 +1135,13 @@ class ResourceHealth(Message):
 
 @message
 class ServiceAccountTokenProjection(Message):
+    """A read-only view of Kubernetes' ServiceAccountTokenProjection.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.projected.sources.serviceAccountToken
+    """
+
     audience: Final[str] = one(1, STRING)
     expiration_seconds: Final[int | None] = optional(2, INT)
     path: Final[str] = one(3, STRING)
@@ -582,6 +1149,13 @@ class ServiceAccountTokenProjection(Message):
 
 @message
 class VsphereVirtualDiskVolumeSource(Message):
+    """A read-only view of Kubernetes' VsphereVirtualDiskVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.vsphereVolume
+    """
+
     volume_path: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
     storage_policy_name: Final[str] = one(3, STRING)
@@ -590,6 +1164,13 @@ class VsphereVirtualDiskVolumeSource(Message):
 
 @message
 class CSIVolumeSource(Message):
+    """A read-only view of Kubernetes' CSIVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.csi
+    """
+
     driver: Final[str] = one(1, STRING)
     read_only: Final[bool | None] = optional(2, BOOL)
     fs_type: Final[str | None] = optional(3, STRING)
@@ -599,6 +1180,13 @@ class CSIVolumeSource(Message):
 
 @message
 class CephFSVolumeSource(Message):
+    """A read-only view of Kubernetes' CephFSVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.cephfs
+    """
+
     monitors: Final[Repeated[str]] = repeated(1, STRING)
     path: Final[str] = one(2, STRING)
     user: Final[str] = one(3, STRING)
@@ -609,6 +1197,13 @@ class CephFSVolumeSource(Message):
 
 @message
 class CinderVolumeSource(Message):
+    """A read-only view of Kubernetes' CinderVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.cinder
+    """
+
     volume_id: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
@@ -617,6 +1212,13 @@ class CinderVolumeSource(Message):
 
 @message
 class FlexVolumeSource(Message):
+    """A read-only view of Kubernetes' FlexVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.flexVolume
+    """
+
     driver: Final[str] = one(1, STRING)
     fs_type: Final[str] = one(2, STRING)
     secret_ref: Final[LocalObjectReference] = pointer(3, MESSAGE, LocalObjectReference)
@@ -626,6 +1228,13 @@ class FlexVolumeSource(Message):
 
 @message
 class ISCSIVolumeSource(Message):
+    """A read-only view of Kubernetes' ISCSIVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.iscsi
+    """
+
     target_portal: Final[str] = one(1, STRING)
     iqn: Final[str] = one(2, STRING)
     lun: Final[int] = one(3, INT)
@@ -641,6 +1250,13 @@ class ISCSIVolumeSource(Message):
 
 @message
 class RBDVolumeSource(Message):
+    """A read-only view of Kubernetes' RBDVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.rbd
+    """
+
     monitors: Final[Repeated[str]] = repeated(1, STRING)
     image: Final[str] = one(2, STRING)
     fs_type: Final[str] = one(3, STRING)
@@ -653,6 +1269,13 @@ class RBDVolumeSource(Message):
 
 @message
 class ScaleIOVolumeSource(Message):
+    """A read-only view of Kubernetes' ScaleIOVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.scaleIO
+    """
+
     gateway: Final[str] = one(1, STRING)
     system: Final[str] = one(2, STRING)
     secret_ref: Final[LocalObjectReference] = pointer(3, MESSAGE, LocalObjectReference)
@@ -667,6 +1290,13 @@ class ScaleIOVolumeSource(Message):
 
 @message
 class StorageOSVolumeSource(Message):
+    """A read-only view of Kubernetes' StorageOSVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.storageos
+    """
+
     volume_name: Final[str] = one(1, STRING)
     volume_namespace: Final[str] = one(2, STRING)
     fs_type: Final[str] = one(3, STRING)
@@ -676,11 +1306,25 @@ class StorageOSVolumeSource(Message):
 
 @message
 class NodeConfigSource(Message):
+    """A read-only view of Kubernetes' NodeConfigSource.
+
+    This command describes its fields:
+
+        kubectl explain node.spec.configSource
+    """
+
     config_map: Final[ConfigMapNodeConfigSource] = pointer(2, MESSAGE, ConfigMapNodeConfigSource)
 
 
 @message
 class ConfigMapProjection(Message):
+    """A read-only view of Kubernetes' ConfigMapProjection.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.projected.sources.configMap
+    """
+
     name: Final[str] = one((1, 1), STRING)
     items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     optional: Final[bool | None] = optional(4, BOOL)
@@ -688,6 +1332,13 @@ class ConfigMapProjection(Message):
 
 @message
 class ConfigMapVolumeSource(Message):
+    """A read-only view of Kubernetes' ConfigMapVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.configMap
+    """
+
     name: Final[str] = one((1, 1), STRING)
     items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     default_mode: Final[int | None] = optional(3, INT)
@@ -696,6 +1347,13 @@ class ConfigMapVolumeSource(Message):
 
 @message
 class SecretProjection(Message):
+    """A read-only view of Kubernetes' SecretProjection.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.projected.sources.secret
+    """
+
     name: Final[str] = one((1, 1), STRING)
     items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     optional: Final[bool | None] = optional(4, BOOL)
@@ -703,6 +1361,13 @@ class SecretProjection(Message):
 
 @message
 class SecretVolumeSource(Message):
+    """A read-only view of Kubernetes' SecretVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.secret
+    """
+
     secret_name: Final[str] = one(1, STRING)
     items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     default_mode: Final[int | None] = optional(3, INT)
@@ -711,6 +1376,13 @@ class SecretVolumeSource(Message):
 
 @message
 class PodExtendedResourceClaimStatus(Message):
+    """A read-only view of Kubernetes' PodExtendedResourceClaimStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.extendedResourceClaimStatus
+    """
+
     request_mappings: Final[Repeated[ContainerExtendedResourceRequest]] = repeated(
         1, MESSAGE, ContainerExtendedResourceRequest
     )
@@ -719,6 +1391,13 @@ class PodExtendedResourceClaimStatus(Message):
 
 @message
 class ContainerRestartRule(Message):
+    """A read-only view of Kubernetes' ContainerRestartRule.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.restartPolicyRules
+    """
+
     action: Final[str] = one(1, STRING)
     exit_codes: Final[ContainerRestartRuleOnExitCodes] = pointer(
         2, MESSAGE, ContainerRestartRuleOnExitCodes
@@ -727,6 +1406,13 @@ class ContainerRestartRule(Message):
 
 @message
 class ContainerState(Message):
+    """A read-only view of Kubernetes' ContainerState.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.state
+    """
+
     waiting: Final[ContainerStateWaiting] = pointer(1, MESSAGE, ContainerStateWaiting)
     running: Final[ContainerStateRunning] = pointer(2, MESSAGE, ContainerStateRunning)
     terminated: Final[ContainerStateTerminated] = pointer(3, MESSAGE, ContainerStateTerminated)
@@ -734,16 +1420,37 @@ class ContainerState(Message):
 
 @message
 class ContainerUser(Message):
+    """A read-only view of Kubernetes' ContainerUser.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.user
+    """
+
     linux: Final[LinuxContainerUser] = pointer(1, MESSAGE, LinuxContainerUser)
 
 
 @message
 class NodeDaemonEndpoints(Message):
+    """A read-only view of Kubernetes' NodeDaemonEndpoints.
+
+    This command describes its fields:
+
+        kubectl explain node.status.daemonEndpoints
+    """
+
     kubelet_endpoint: Final[DaemonEndpoint] = one(1, MESSAGE, DaemonEndpoint)
 
 
 @message
 class DownwardAPIVolumeFile(Message):
+    """A read-only view of Kubernetes' DownwardAPIVolumeFile.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.downwardAPI.items
+    """
+
     path: Final[str] = one(1, STRING)
     field_ref: Final[ObjectFieldSelector] = pointer(2, MESSAGE, ObjectFieldSelector)
     resource_field_ref: Final[ResourceFieldSelector] = pointer(3, MESSAGE, ResourceFieldSelector)
@@ -752,6 +1459,13 @@ class DownwardAPIVolumeFile(Message):
 
 @message
 class EnvFromSource(Message):
+    """A read-only view of Kubernetes' EnvFromSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.envFrom
+    """
+
     prefix: Final[str] = one(1, STRING)
     config_map_ref: Final[ConfigMapEnvSource] = pointer(2, MESSAGE, ConfigMapEnvSource)
     secret_ref: Final[SecretEnvSource] = pointer(3, MESSAGE, SecretEnvSource)
@@ -759,6 +1473,13 @@ class EnvFromSource(Message):
 
 @message
 class EnvVarSource(Message):
+    """A read-only view of Kubernetes' EnvVarSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.env.valueFrom
+    """
+
     field_ref: Final[ObjectFieldSelector] = pointer(1, MESSAGE, ObjectFieldSelector)
     resource_field_ref: Final[ResourceFieldSelector] = pointer(2, MESSAGE, ResourceFieldSelector)
     config_map_key_ref: Final[ConfigMapKeySelector] = pointer(3, MESSAGE, ConfigMapKeySelector)
@@ -768,6 +1489,13 @@ class EnvVarSource(Message):
 
 @message
 class HTTPGetAction(Message):
+    """A read-only view of Kubernetes' HTTPGetAction.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.livenessProbe.httpGet
+    """
+
     path: Final[str] = one(1, STRING)
     port: Final[int | str] = one(2, MESSAGE, int_or_string)
     host: Final[str] = one(3, STRING)
@@ -777,11 +1505,25 @@ class HTTPGetAction(Message):
 
 @message
 class VolumeStatus(Message):
+    """A read-only view of Kubernetes' VolumeStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.volumeMounts.volumeStatus
+    """
+
     image: Final[ImageVolumeStatus] = pointer(1, MESSAGE, ImageVolumeStatus)
 
 
 @message
 class LabelSelector(Message):
+    """A read-only view of Kubernetes' LabelSelector.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.topologySpreadConstraints.labelSelector
+    """
+
     match_labels: Final[Mapping[str, str]] = mapping(1, STRING)
     match_expressions: Final[Repeated[LabelSelectorRequirement]] = repeated(
         2, MESSAGE, LabelSelectorRequirement
@@ -790,12 +1532,26 @@ class LabelSelector(Message):
 
 @message
 class NodeRuntimeHandler(Message):
+    """A read-only view of Kubernetes' NodeRuntimeHandler.
+
+    This command describes its fields:
+
+        kubectl explain node.status.runtimeHandlers
+    """
+
     name: Final[str] = one(1, STRING)
     features: Final[NodeRuntimeHandlerFeatures] = pointer(2, MESSAGE, NodeRuntimeHandlerFeatures)
 
 
 @message
 class NodeSelectorTerm(Message):
+    """A read-only view of Kubernetes' NodeSelectorTerm.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms
+    """  # noqa: E501
+
     match_expressions: Final[Repeated[NodeSelectorRequirement]] = repeated(
         1, MESSAGE, NodeSelectorRequirement
     )
@@ -806,6 +1562,13 @@ class NodeSelectorTerm(Message):
 
 @message
 class NodeSystemInfo(Message):
+    """A read-only view of Kubernetes' NodeSystemInfo.
+
+    This command describes its fields:
+
+        kubectl explain node.status.nodeInfo
+    """
+
     machine_id: Final[str] = one(1, STRING)
     system_uuid: Final[str] = one(2, STRING)
     boot_id: Final[str] = one(3, STRING)
@@ -821,6 +1584,13 @@ class NodeSystemInfo(Message):
 
 @message
 class ObjectMeta(Message):
+    """A read-only view of Kubernetes' ObjectMeta.
+
+    This command describes its fields:
+
+        kubectl explain pod.metadata
+    """
+
     name: Final[str] = one(1, STRING)
     generate_name: Final[str] = one(2, STRING)
     namespace: Final[str] = one(3, STRING)
@@ -840,6 +1610,13 @@ class ObjectMeta(Message):
 
 @message
 class PodDNSConfig(Message):
+    """A read-only view of Kubernetes' PodDNSConfig.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.dnsConfig
+    """
+
     nameservers: Final[Repeated[str]] = repeated(1, STRING)
     searches: Final[Repeated[str]] = repeated(2, STRING)
     options: Final[Repeated[PodDNSConfigOption]] = repeated(3, MESSAGE, PodDNSConfigOption)
@@ -847,6 +1624,13 @@ class PodDNSConfig(Message):
 
 @message
 class PodSecurityContext(Message):
+    """A read-only view of Kubernetes' PodSecurityContext.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.securityContext
+    """
+
     se_linux_options: Final[SELinuxOptions] = pointer(1, MESSAGE, SELinuxOptions)
     run_as_user: Final[int | None] = optional(2, INT)
     run_as_non_root: Final[bool | None] = optional(3, BOOL)
@@ -866,6 +1650,13 @@ class PodSecurityContext(Message):
 
 @message
 class SecurityContext(Message):
+    """A read-only view of Kubernetes' SecurityContext.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.securityContext
+    """
+
     capabilities: Final[Capabilities] = pointer(1, MESSAGE, Capabilities)
     privileged: Final[bool | None] = optional(2, BOOL)
     se_linux_options: Final[SELinuxOptions] = pointer(3, MESSAGE, SELinuxOptions)
@@ -884,6 +1675,13 @@ class SecurityContext(Message):
 
 @message
 class ResourceRequirements(Message):
+    """A read-only view of Kubernetes' ResourceRequirements.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.resources
+    """
+
     limits: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
     requests: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
     claims: Final[Repeated[ResourceClaim]] = repeated(3, MESSAGE, ResourceClaim)
@@ -891,12 +1689,26 @@ class ResourceRequirements(Message):
 
 @message
 class ResourceStatus(Message):
+    """A read-only view of Kubernetes' ResourceStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.allocatedResourcesStatus
+    """
+
     name: Final[str] = one(1, STRING)
     resources: Final[Repeated[ResourceHealth]] = repeated(2, MESSAGE, ResourceHealth)
 
 
 @message
 class NodeConfigStatus(Message):
+    """A read-only view of Kubernetes' NodeConfigStatus.
+
+    This command describes its fields:
+
+        kubectl explain node.status.config
+    """
+
     assigned: Final[NodeConfigSource] = pointer(1, MESSAGE, NodeConfigSource)
     active: Final[NodeConfigSource] = pointer(2, MESSAGE, NodeConfigSource)
     last_known_good: Final[NodeConfigSource] = pointer(3, MESSAGE, NodeConfigSource)
@@ -905,6 +1717,13 @@ class NodeConfigStatus(Message):
 
 @message
 class NodeSpec(Message):
+    """A read-only view of Kubernetes' NodeSpec.
+
+    This command describes its fields:
+
+        kubectl explain node.spec
+    """
+
     pod_cidr: Final[str] = one(1, STRING)
     external_id: Final[str] = one(2, STRING)
     provider_id: Final[str] = one(3, STRING)
@@ -916,17 +1735,38 @@ class NodeSpec(Message):
 
 @message
 class DownwardAPIProjection(Message):
+    """A read-only view of Kubernetes' DownwardAPIProjection.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.projected.sources.downwardAPI
+    """
+
     items: Final[Repeated[DownwardAPIVolumeFile]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
 
 
 @message
 class DownwardAPIVolumeSource(Message):
+    """A read-only view of Kubernetes' DownwardAPIVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.downwardAPI
+    """
+
     items: Final[Repeated[DownwardAPIVolumeFile]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
     default_mode: Final[int | None] = optional(2, INT)
 
 
 @message
 class EnvVar(Message):
+    """A read-only view of Kubernetes' EnvVar.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.env
+    """
+
     name: Final[str] = one(1, STRING)
     value: Final[str] = one(2, STRING)
     value_from: Final[EnvVarSource] = pointer(3, MESSAGE, EnvVarSource)
@@ -934,6 +1774,13 @@ class EnvVar(Message):
 
 @message
 class LifecycleHandler(Message):
+    """A read-only view of Kubernetes' LifecycleHandler.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.lifecycle.postStart
+    """
+
     exec: Final[ExecAction] = pointer(1, MESSAGE, ExecAction)
     http_get: Final[HTTPGetAction] = pointer(2, MESSAGE, HTTPGetAction)
     tcp_socket: Final[TCPSocketAction] = pointer(3, MESSAGE, TCPSocketAction)
@@ -942,6 +1789,13 @@ class LifecycleHandler(Message):
 
 @message
 class Probe(Message):
+    """A read-only view of Kubernetes' Probe.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.livenessProbe
+    """
+
     exec: Final[ExecAction] = pointer((1, 1), MESSAGE, ExecAction)
     http_get: Final[HTTPGetAction] = pointer((1, 2), MESSAGE, HTTPGetAction)
     tcp_socket: Final[TCPSocketAction] = pointer((1, 3), MESSAGE, TCPSocketAction)
@@ -956,6 +1810,13 @@ class Probe(Message):
 
 @message
 class VolumeMountStatus(Message):
+    """A read-only view of Kubernetes' VolumeMountStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses.volumeMounts
+    """
+
     name: Final[str] = one(1, STRING)
     mount_path: Final[str] = one(2, STRING)
     read_only: Final[bool] = one(3, BOOL)
@@ -965,6 +1826,13 @@ class VolumeMountStatus(Message):
 
 @message
 class ClusterTrustBundleProjection(Message):
+    """A read-only view of Kubernetes' ClusterTrustBundleProjection.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.projected.sources.clusterTrustBundle
+    """
+
     name: Final[str | None] = optional(1, STRING)
     signer_name: Final[str | None] = optional(2, STRING)
     label_selector: Final[LabelSelector] = pointer(3, MESSAGE, LabelSelector)
@@ -974,6 +1842,13 @@ class ClusterTrustBundleProjection(Message):
 
 @message
 class PersistentVolumeClaimSpec(Message):
+    """A read-only view of Kubernetes' PersistentVolumeClaimSpec.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.ephemeral.volumeClaimTemplate.spec
+    """
+
     access_modes: Final[Repeated[str]] = repeated(1, STRING)
     resources: Final[VolumeResourceRequirements] = one(2, MESSAGE, VolumeResourceRequirements)
     volume_name: Final[str] = one(3, STRING)
@@ -987,6 +1862,13 @@ class PersistentVolumeClaimSpec(Message):
 
 @message
 class PodAffinityTerm(Message):
+    """A read-only view of Kubernetes' PodAffinityTerm.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution
+    """
+
     label_selector: Final[LabelSelector] = pointer(1, MESSAGE, LabelSelector)
     namespaces: Final[Repeated[str]] = repeated(2, STRING)
     topology_key: Final[str] = one(3, STRING)
@@ -997,6 +1879,13 @@ class PodAffinityTerm(Message):
 
 @message
 class TopologySpreadConstraint(Message):
+    """A read-only view of Kubernetes' TopologySpreadConstraint.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.topologySpreadConstraints
+    """
+
     max_skew: Final[int] = one(1, INT)
     topology_key: Final[str] = one(2, STRING)
     when_unsatisfiable: Final[str] = one(3, STRING)
@@ -1009,17 +1898,38 @@ class TopologySpreadConstraint(Message):
 
 @message
 class NodeSelector(Message):
+    """A read-only view of Kubernetes' NodeSelector.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution
+    """  # noqa: E501
+
     node_selector_terms: Final[Repeated[NodeSelectorTerm]] = repeated(1, MESSAGE, NodeSelectorTerm)
 
 
 @message
 class PreferredSchedulingTerm(Message):
+    """A read-only view of Kubernetes' PreferredSchedulingTerm.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution
+    """  # noqa: E501
+
     weight: Final[int] = one(1, INT)
     preference: Final[NodeSelectorTerm] = one(2, MESSAGE, NodeSelectorTerm)
 
 
 @message
 class NodeStatus(Message):
+    """A read-only view of Kubernetes' NodeStatus.
+
+    This command describes its fields:
+
+        kubectl explain node.status
+    """
+
     capacity: Final[Mapping[str, Quantity]] = mapping(1, MESSAGE, quantity)
     allocatable: Final[Mapping[str, Quantity]] = mapping(2, MESSAGE, quantity)
     phase: Final[str] = one(3, STRING)
@@ -1040,6 +1950,13 @@ class NodeStatus(Message):
 
 @message
 class Lifecycle(Message):
+    """A read-only view of Kubernetes' Lifecycle.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers.lifecycle
+    """
+
     post_start: Final[LifecycleHandler] = pointer(1, MESSAGE, LifecycleHandler)
     pre_stop: Final[LifecycleHandler] = pointer(2, MESSAGE, LifecycleHandler)
     stop_signal: Final[str | None] = optional(3, STRING)
@@ -1047,6 +1964,13 @@ class Lifecycle(Message):
 
 @message
 class ContainerStatus(Message):
+    """A read-only view of Kubernetes' ContainerStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.containerStatuses
+    """
+
     name: Final[str] = one(1, STRING)
     state: Final[ContainerState] = one(2, MESSAGE, ContainerState)
     last_state: Final[ContainerState] = one(3, MESSAGE, ContainerState)
@@ -1068,6 +1992,13 @@ class ContainerStatus(Message):
 
 @message
 class VolumeProjection(Message):
+    """A read-only view of Kubernetes' VolumeProjection.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.projected.sources
+    """
+
     secret: Final[SecretProjection] = pointer(1, MESSAGE, SecretProjection)
     downward_api: Final[DownwardAPIProjection] = pointer(2, MESSAGE, DownwardAPIProjection)
     config_map: Final[ConfigMapProjection] = pointer(3, MESSAGE, ConfigMapProjection)
@@ -1082,18 +2013,39 @@ class VolumeProjection(Message):
 
 @message
 class PersistentVolumeClaimTemplate(Message):
+    """A read-only view of Kubernetes' PersistentVolumeClaimTemplate.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.ephemeral.volumeClaimTemplate
+    """
+
     metadata: Final[ObjectMeta] = one(1, MESSAGE, ObjectMeta)
     spec: Final[PersistentVolumeClaimSpec] = one(2, MESSAGE, PersistentVolumeClaimSpec)
 
 
 @message
 class WeightedPodAffinityTerm(Message):
+    """A read-only view of Kubernetes' WeightedPodAffinityTerm.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution
+    """  # noqa: E501
+
     weight: Final[int] = one(1, INT)
     pod_affinity_term: Final[PodAffinityTerm] = one(2, MESSAGE, PodAffinityTerm)
 
 
 @message
 class NodeAffinity(Message):
+    """A read-only view of Kubernetes' NodeAffinity.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity.nodeAffinity
+    """
+
     required_during_scheduling_ignored_during_execution: Final[NodeSelector] = pointer(
         1, MESSAGE, NodeSelector
     )
@@ -1104,6 +2056,13 @@ class NodeAffinity(Message):
 
 @message
 class Node(Message):
+    """A read-only view of Kubernetes' Node.
+
+    This command describes its fields:
+
+        kubectl explain node
+    """
+
     metadata: Final[ObjectMeta] = one(1, MESSAGE, ObjectMeta)
     spec: Final[NodeSpec] = one(2, MESSAGE, NodeSpec)
     status: Final[NodeStatus] = one(3, MESSAGE, NodeStatus)
@@ -1111,6 +2070,13 @@ class Node(Message):
 
 @message
 class Container(Message):
+    """A read-only view of Kubernetes' Container.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.containers
+    """
+
     name: Final[str] = one(1, STRING)
     image: Final[str] = one(2, STRING)
     command: Final[Repeated[str]] = repeated(3, STRING)
@@ -1144,6 +2110,13 @@ class Container(Message):
 
 @message
 class EphemeralContainer(Message):
+    """A read-only view of Kubernetes' EphemeralContainer.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.ephemeralContainers
+    """
+
     name: Final[str] = one((1, 1), STRING)
     image: Final[str] = one((1, 2), STRING)
     command: Final[Repeated[str]] = repeated((1, 3), STRING)
@@ -1178,6 +2151,13 @@ class EphemeralContainer(Message):
 
 @message
 class PodStatus(Message):
+    """A read-only view of Kubernetes' PodStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status
+    """
+
     phase: Final[str] = one(1, STRING)
     conditions: Final[Repeated[PodCondition]] = repeated(2, MESSAGE, PodCondition)
     message: Final[str] = one(3, STRING)
@@ -1213,12 +2193,26 @@ class PodStatus(Message):
 
 @message
 class ProjectedVolumeSource(Message):
+    """A read-only view of Kubernetes' ProjectedVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.projected
+    """
+
     sources: Final[Repeated[VolumeProjection]] = repeated(1, MESSAGE, VolumeProjection)
     default_mode: Final[int | None] = optional(2, INT)
 
 
 @message
 class EphemeralVolumeSource(Message):
+    """A read-only view of Kubernetes' EphemeralVolumeSource.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes.ephemeral
+    """
+
     volume_claim_template: Final[PersistentVolumeClaimTemplate] = pointer(
         1, MESSAGE, PersistentVolumeClaimTemplate
     )
@@ -1226,6 +2220,13 @@ class EphemeralVolumeSource(Message):
 
 @message
 class PodAffinity(Message):
+    """A read-only view of Kubernetes' PodAffinity.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity.podAffinity
+    """
+
     required_during_scheduling_ignored_during_execution: Final[Repeated[PodAffinityTerm]] = (
         repeated(1, MESSAGE, PodAffinityTerm)
     )
@@ -1236,6 +2237,13 @@ class PodAffinity(Message):
 
 @message
 class PodAntiAffinity(Message):
+    """A read-only view of Kubernetes' PodAntiAffinity.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity.podAntiAffinity
+    """
+
     required_during_scheduling_ignored_during_execution: Final[Repeated[PodAffinityTerm]] = (
         repeated(1, MESSAGE, PodAffinityTerm)
     )
@@ -1246,6 +2254,13 @@ class PodAntiAffinity(Message):
 
 @message
 class Volume(Message):
+    """A read-only view of Kubernetes' Volume.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.volumes
+    """
+
     name: Final[str] = one(1, STRING)
     host_path: Final[HostPathVolumeSource] = pointer((2, 1), MESSAGE, HostPathVolumeSource)
     empty_dir: Final[EmptyDirVolumeSource] = pointer((2, 2), MESSAGE, EmptyDirVolumeSource)
@@ -1293,6 +2308,13 @@ class Volume(Message):
 
 @message
 class Affinity(Message):
+    """A read-only view of Kubernetes' Affinity.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.affinity
+    """
+
     node_affinity: Final[NodeAffinity] = pointer(1, MESSAGE, NodeAffinity)
     pod_affinity: Final[PodAffinity] = pointer(2, MESSAGE, PodAffinity)
     pod_anti_affinity: Final[PodAntiAffinity] = pointer(3, MESSAGE, PodAntiAffinity)
@@ -1300,6 +2322,13 @@ class Affinity(Message):
 
 @message
 class PodSpec(Message):
+    """A read-only view of Kubernetes' PodSpec.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec
+    """
+
     volumes: Final[Repeated[Volume]] = repeated(1, MESSAGE, Volume)
     containers: Final[Repeated[Container]] = repeated(2, MESSAGE, Container)
     restart_policy: Final[str] = one(3, STRING)
@@ -1352,6 +2381,13 @@ class PodSpec(Message):
 
 @message
 class Pod(Message):
+    """A read-only view of Kubernetes' Pod.
+
+    This command describes its fields:
+
+        kubectl explain pod
+    """
+
     metadata: Final[ObjectMeta] = one(1, MESSAGE, ObjectMeta)
     spec: Final[PodSpec] = one(2, MESSAGE, PodSpec)
     status: Final[PodStatus] = one(3, MESSAGE, PodStatus)
