@@ -130,6 +130,11 @@ class Needs:
         return self.counts or not self.hooks.isdisjoint(("prebind", "postbind"))
 
     @property
+    def binds_at_once(self) -> bool:
+        """Whether nothing can come between a pod's Reserve and its Binding."""
+        return not (self.waits or self.plans or "prebind" in self.hooks)
+
+    @property
     def may_be_ignorable(self) -> bool:
         return not self.binds
 

@@ -212,6 +212,31 @@ def test_a_bind_that_the_api_server_refuses_or_does_not_confirm(stage):
     assert stage.pods_on(name) == 1
 
 
+def test_a_plugin_that_never_waits_binds_in_one_job_and_keeps_its_rule(tmp_path):
+    with MockApi() as api, serving(api, tmp_path, LIMITED.with_name("seated.py")) as stage:
+        name, (forbidden, first, late) = stage.node(), (stage.pod() for _ in range(3))
+        api.answers["binding"] = 403, "not today"
+        assert "not today" in stage.bind(forbidden, name)
+        api.answers.clear()
+        stage.settle()
+        assert stage.hooks(forbidden)[:2] == ["reserve", "unreserve"]
+
+        for each in (late, first):
+            assert stage.ask("filter", each, name)["NodeNames"] == [name]
+        assert stage.bind(first, name) == ""
+        assert api.written("binding")[-1]["metadata"]["annotations"] == {"example.com/seat": name}
+        assert stage.bind(late, name) == f"node {name} no longer fits: taken"
+        until(lambda: stage.hooks(first) == ["reserve", "dropped"])
+
+
+@pytest.mark.parametrize("pods", [[], None])
+def test_a_node_without_victims_as_1_38_offers_it_gains_none(stage, pods):
+    full = stage.node()
+    stage.pod(on=full), stage.pod(on=full)
+    body = {"Pod": pod(), "NodeNameToMetaVictims": {full: {"Pods": pods, "NumPDBViolations": 0}}}
+    assert stage.server.post("preempt", json.dumps(body))[1] == {"NodeNameToMetaVictims": {}}
+
+
 def test_preemption_keeps_the_nodes_that_pass_without_their_victims(stage):
     names = [stage.node(zone=zone) for zone in "aaab"]
     pods = {name: [{"UID": stage.pod(on=name)["metadata"]["uid"]} for _ in "12"] for name in names}

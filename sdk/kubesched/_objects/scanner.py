@@ -48,7 +48,7 @@ def _next(data: bytes, at: int, number: int, wire_type: int) -> tuple[Any, int]:
         if not tag & 0x85 and at + 1 < end and (value := data[at + 1]) < 0x80:
             at += 2
         else:
-            tag, at = _varint(data, at)
+            tag, at = (tag, at + 1) if tag < 0x80 else _varint(data, at)
             if tag & 7 in (_VARINT, _DELIMITED):
                 value, at = _varint(data, at)
             elif tag & 7 in (_FIXED64, _FIXED32):

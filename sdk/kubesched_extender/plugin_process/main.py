@@ -107,6 +107,8 @@ class _Work:
 
     def _do(self, job: Job) -> Reply:
         stages, before = self._stages, self._plugin.replaced
+        for uid in job.bound:
+            stages.post_bind(uid)
         stages.update(map(unpacked, job.changes), job.settled)
         try:
             with stages.timed() as timeout:

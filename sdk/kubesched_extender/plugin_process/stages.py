@@ -120,8 +120,10 @@ class PluginStages(Stages):
         self._filtered.put(cycle.pod.uid, names, 0)
         if not cycle.feasible:
             self._post_filter(cycle)
-        unseen = {name: _UNSEEN for name in names if name not in self.cluster.nodes}
-        return Filtered(cycle.feasible, cycle.refused | unseen)
+        refused = cycle.refused
+        if len(cycle.feasible) + len(refused) < len(names):
+            refused |= {name: _UNSEEN for name in names if name not in self.cluster.nodes}
+        return Filtered(cycle.feasible, refused)
 
     def choose(self, pod: bytes, names: Sequence[str]) -> Filtered:
         """Filter, and pass only a node with the best score."""
@@ -190,6 +192,10 @@ class PluginStages(Stages):
             )
         return Wait(seconds, cycle.wait.expired.reason)
 
+    def commit(self, uid: str, pod: bytes, node: str) -> Ready:
+        self.reserve(uid, pod, node)
+        return self.pre_bind(uid)
+
     def assume(self, pod: ApiObject) -> None:
         self.cluster.assume(pod)
 
@@ -227,8 +233,8 @@ class PluginStages(Stages):
 
         A plugin's `score` may rely on state that its filtering leaves only for passing nodes.
         """
-        passed = self._known(names)
-        if self._needs.rejects:
+        passed = self._known(cycle.feasible if names == cycle.feasible else names)
+        if self._needs.rejects and names != cycle.feasible:
             passed = list(filter(set(cycle.feasible).__contains__, passed))
         scores = score_nodes(cycle, passed) if passed else {}
         return scores if len(scores) == len(names) else dict.fromkeys(names, 0) | scores

@@ -42,6 +42,7 @@ class Hold:
         if self._uid not in ("", uid) and left > 0:
             known = self._known
             with suppress(TimeoutError):
-                await asyncio.wait_for(known.wait(), left)
+                async with asyncio.timeout(left):
+                    await known.wait()
             result = "placed" if known.is_set() else "expired"
             self._metrics.holds.labels(result).observe(time.monotonic() - began)

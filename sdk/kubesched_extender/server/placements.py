@@ -18,7 +18,7 @@ from kubesched_extender.server.metrics import WatchMetrics
 from kubesched_extender.shared import log
 from kubesched_extender.shared.ipc import Job
 from kubesched_extender.shared.protocol import Outcome, PodHeader, RequestFailed
-from kubesched_extender.shared.stages import News, Stages, Wait
+from kubesched_extender.shared.stages import News, Ready, Stages, Wait
 from kubesched_scheduler.cluster import ApiObject
 
 EXPIRY_SECONDS = 660
@@ -72,6 +72,8 @@ class Placement:
             raise self.failure
 
     async def until(self, condition: Callable[[], object], seconds: float | None = None) -> bool:
+        if condition():
+            return True
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not condition():
@@ -87,6 +89,9 @@ class Placements:
         self, jobs: Jobs, api: Api, metrics: WatchMetrics, settle: Callable[[Placement], None]
     ) -> None:
         self.live: dict[str, Placement] = {}
+        self.bound: list[str] = []
+        """For the next job's `bound`."""
+        self._needs = jobs.supervisor.plugin.needs
         self._jobs, self._api, self._metrics, self._settle = jobs, api, metrics, settle
         self._tasks: set[asyncio.Task[None]] = set()
         metrics.reserved.set_function(lambda: len(self.live))
@@ -135,25 +140,37 @@ class Placements:
     async def _follow(self, placement: Placement) -> None:
         uid = placement.pod.uid
         try:
-            await self._permit(placement)
-            await placement.until(lambda: placement.asked or placement.failure, EXPIRY_SECONDS)
-            if not placement.asked:
-                placement.give_up("its reservation has expired")
-            placement.check()
-            await self._bind(placement)
+            await self._bind(placement, await self._prepare(placement))
         except RequestFailed as failure:
             placement.set(failure=placement.failure or failure, reserved=False)
             await self._finish(Stages.unreserve, placement)
         else:
             placement.set(bound=True)
             bound = time.monotonic()
-            await self._finish(Stages.post_bind, placement)
+            if "postbind" in self._needs.hooks:
+                await self._finish(Stages.post_bind, placement)
+            else:
+                self.bound.append(uid)
             if await placement.until(lambda: placement.shown, EXPIRY_SECONDS):
                 self._metrics.lag.observe(max(placement.seen - bound, 0))
         finally:
             del self.live[uid]
             self._settle(placement)
             placement.set(over=True)
+
+    async def _prepare(self, placement: Placement) -> Ready:
+        """Run the hooks from Reserve to PreBind."""
+        pod = placement.pod
+        if placement.asked and self._needs.binds_at_once:
+            ready = await self._jobs.ask(Stages.commit, pod.uid, pod.json, placement.node)
+            placement.set(reserved=True, allowed=True)
+            return ready
+        await self._permit(placement)
+        await placement.until(lambda: placement.asked or placement.failure, EXPIRY_SECONDS)
+        if not placement.asked:
+            placement.give_up("its reservation has expired")
+        placement.check()
+        return await self._jobs.ask(Stages.pre_bind, pod.uid)
 
     async def _permit(self, placement: Placement) -> None:
         pod = placement.pod
@@ -167,9 +184,8 @@ class Placements:
                 placement.set(failure=RequestFailed(Outcome.REFUSED, wait.expired))
         placement.check()
 
-    async def _bind(self, placement: Placement) -> None:
-        pod = placement.pod
-        assumed, annotations = await self._jobs.ask(Stages.pre_bind, pod.uid)
+    async def _bind(self, placement: Placement, ready: Ready) -> None:
+        pod, (assumed, annotations) = placement.pod, ready
         placement.check()
         placement.set(committed=True, assumed=assumed)
         try:

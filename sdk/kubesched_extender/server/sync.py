@@ -145,8 +145,9 @@ class Sync(Jobs):
             await super().exchange(_NOTHING._replace(changes=changes))
         # Only now, so that an assumed pod is never missing before the watch's takes its place.
         settled, self._settled = self._settled, []
+        bound, self.placements.bound = self.placements.bound, []
         whole = self.problem is None
-        reply = await super().exchange(job._replace(changes=changes, settled=settled))
+        reply = await super().exchange(job._replace(changes=changes, settled=settled, bound=bound))
         self._fed = self._fed or (whole and not self.supervisor.ended)
         self.placements.hear(reply.news)
         if self.planning:

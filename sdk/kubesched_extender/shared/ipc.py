@@ -52,6 +52,8 @@ class Job(NamedTuple):
     changes: Sequence[Change] = ()
     settled: Sequence[str] = ()
     """Those two are for `Stages.update`, which runs first."""
+    bound: Sequence[str] = ()
+    """UIDs for `Stages.post_bind`, which needs no job of its own if the plugin lacks the hook."""
 
 
 class Begun(ctypes.Structure):

@@ -76,6 +76,9 @@ class Stages(Protocol):
     def reserve(self, uid: str, pod: bytes, node: str, allowed: bool = False) -> Wait | None:
         """Run Reserve and Permit. `allowed` says that the pod has already done its waiting."""
 
+    def commit(self, uid: str, pod: bytes, node: str) -> Ready:
+        """Do `reserve` and `pre_bind` in one job, for a plugin that never makes a pod wait."""
+
     def assume(self, pod: ApiObject) -> None:
         """Count a pod on its node until the watch shows it there."""
 

@@ -106,9 +106,10 @@ def pod_view(data: bytes) -> Pod:
     have the same spec.
     """
     view = Pod(data)
-    parts = vars(view)
-    for name, number, shared in _PARTS:
-        parts[name] = shared(_next(data, 0, number, DELIMITED)[0] or b"")
+    parts, at = vars(view), 0
+    for name, number, shared in _PARTS:  # Go writes them in this order.
+        part, end = _next(data, at, number, DELIMITED)
+        parts[name], at = (shared(b""), at) if part is None else (shared(part), end)
     return view
 
 

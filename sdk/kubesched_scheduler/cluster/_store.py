@@ -1,7 +1,7 @@
 """What the scheduler knows beyond one call. One thread uses it at a time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -51,6 +51,13 @@ class _Before:
     nodes: dict[str, tuple[Load | None, bytes | None]] = field(default_factory=dict)
 
 
+class _Versions(dict[str | _Kind, bytes]):
+    """A plugin reads a version for each node of each cycle, so no Python code runs for that."""
+
+    def __missing__(self, key: object) -> bytes:
+        return b""
+
+
 class Cluster:
     def __init__(self, objects: Iterable[ApiObject] = ()) -> None:
         self._tables: defaultdict[_Kind, dict[str, ApiObject]] = defaultdict(dict)
@@ -72,7 +79,9 @@ class Cluster:
         self._followers: list[ref[set[str]]] = []
         self._node_of: dict[str, str] = {}
         self._loads: dict[str, Load] = {}
-        self._versions: dict[str | _Kind, bytes] = {}
+        self._versions = _Versions()
+        self.version: Callable[[str], bytes] = self._versions.__getitem__
+        """Returns a mark that stands for a node and its pods as they are, in any cluster."""
         self.images = Images()
         self._node_list = b""
         for each in objects:
@@ -203,10 +212,6 @@ class Cluster:
 
     def kind_version(self, api_version: str, kind: str) -> bytes:
         return self._versions.get(_kind(api_version, kind), b"")
-
-    def version(self, node: str) -> bytes:
-        """Return a mark that stands for the node and its pods as they are, in any cluster."""
-        return self._versions.get(node, b"")
 
     def follow(self) -> set[str]:
         """Return a set that gains the name of each node that changes, or whose pods change.
