@@ -206,11 +206,10 @@ class Map(Mapping[str, Any]):
         except (TypeError, UnicodeError):  # Not text, so not a key.
             return None
         data, number = self._data, self._field._number
-        entry: bytes | None
         entry, at = _next(data, 0, number, _DELIMITED)
         while entry is not None and _key(entry) != wanted:
             entry, at = _next(data, at, number, _DELIMITED)
-        return entry
+        return entry  # type: ignore[no-any-return]
 
     def _find(self, key: object) -> Any:
         entry = self._entry(key)

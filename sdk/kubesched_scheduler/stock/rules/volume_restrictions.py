@@ -72,5 +72,5 @@ def _mounts(pod: Template) -> dict[_Mount, int]:
 
 
 def _nodes_by_claim(host: Host, pod: ApiObject) -> list[tuple[tuple[str, str], str]]:
-    claims = (volume.persistent_volume_claim for volume in host.template(pod).volumes)
+    claims = (volume.persistent_volume_claim for volume in host.template(pod).spec.volumes)
     return [((pod.namespace, claim.claim_name), host.name) for claim in claims if claim]
