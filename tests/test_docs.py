@@ -75,6 +75,8 @@ def test_a_snippet_that_names_an_example_is_taken_from_it():
         ("guides/quota-and-preemption", "elastic_quota", True),
         ("guides/gangs-and-queues", "gang", False),
         ("guides/why-pending", "zone", False),
+        ("running", "zone", False),
+        ("stock", "bin_packing", False),
         ("../README", "zone", False),
     ],
 )
