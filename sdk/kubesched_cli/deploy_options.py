@@ -15,7 +15,11 @@ EXTENDER_FLAGS = ("managed_resource", "ignored_resource", "ignorable", "permit_t
 
 def add_weight(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--weight", metavar="N", type=positive, default=1, help="of its scores (default: 1)"
+        "--weight",
+        metavar="N",
+        type=positive,
+        default=1,
+        help="the weight of PLUGIN's score (default: 1)",
     )
 
 
@@ -31,19 +35,19 @@ def add_extender(group: "argparse._ArgumentGroup") -> None:
         "--ignored-resource",
         metavar="NAME",
         action="append",
-        help="the same, for a resource that only the plugin counts",
+        help="like --managed-resource, for a resource that only the plugin counts",
     )
     add(
         "--ignorable",
         action="store_const",
         const=True,
-        help="place pods without the plugin's filter while it is down",
+        help="place pods without the plugin's filter while its server is down",
     )
     add(
         "--permit-timeout",
         metavar="SECONDS",
         type=options.seconds,
-        help="the longest that the plugin has a pod wait (default: 60)",
+        help="the longest that a pod may wait at Permit (default: 60)",
     )
 
 

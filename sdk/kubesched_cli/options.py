@@ -97,5 +97,9 @@ def add_limits(
 
 def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-o", "--output", choices=("table", "json"), default="table", help="(default: table)"
+        "-o",
+        "--output",
+        choices=("table", "json"),
+        default="table",
+        help="the format of the output (default: table)",
     )

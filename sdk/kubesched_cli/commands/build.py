@@ -27,9 +27,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--out",
         metavar="FILE",
         type=Path,
-        help="the core module (default: main.wasm in the folder, or STEM.wasm beside STEM.py)",
+        help="the file to write (default: main.wasm in the folder, or STEM.wasm beside STEM.py)",
     )
-    parser.add_argument("--component", metavar="FILE", type=Path, help="also write the component")
+    parser.add_argument(
+        "--component",
+        metavar="FILE",
+        type=Path,
+        help="also write a WebAssembly component, for hosts other than the scheduler",
+    )
     parser.add_argument(
         "--memory-limit",
         metavar="SIZE",
@@ -37,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=limits.DEFAULT_MEMORY,
         help=f"the most memory for one instance (default: {limits.DEFAULT_MEMORY // limits.MIB}Mi)",
     )
-    parser.add_argument("--strict", action="store_true", help="make warnings errors")
+    parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
     parser.add_argument(
         "--budget",
         metavar="SECONDS",

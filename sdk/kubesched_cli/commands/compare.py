@@ -13,20 +13,27 @@ from kubesched_cli import deploy_options, options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("plugin", metavar="PLUGIN", type=Path, nargs="?", help="source, component or core module")
-    add("--nodes", metavar="FILE", required=True, help="YAML or JSON; - is standard input")
-    add("--pods", metavar="FILE", required=True, help="YAML or JSON; - is standard input")
-    add("--guest-config", metavar="TEXT", type=options.text, help="PLUGIN's configuration")
+    add(
+        "plugin",
+        metavar="PLUGIN",
+        type=Path,
+        nargs="?",
+        help="a plugin's folder, .py file or built .wasm file",
+    )
+    add("--nodes", metavar="FILE", required=True, help="the cluster, in YAML or JSON; - is stdin")
+    add("--pods", metavar="FILE", required=True, help="the pods to schedule; - is stdin")
+    add("--guest-config", metavar="TEXT", type=options.text, help="PLUGIN's settings, often JSON")
     deploy_options.add_weight(parser)
     add(
         "--config",
         metavar="FILE",
-        help="a KubeSchedulerConfiguration: the baseline, or without PLUGIN the other side",
+        help="the baseline's KubeSchedulerConfiguration; without PLUGIN, it is compared with the"
+        " default configuration",
     )
     add(
         "--wasm-scheduler",
         metavar="PROGRAM",
-        help="load the plugin in this scheduler of kube-scheduler-wasm-extension, not by serve",
+        help="load PLUGIN in this build of kube-scheduler-wasm-extension, instead of serving it",
     )
     add("--reschedule", action="store_true", help="also schedule pods that already have a node")
     add("--replicas", action="store_true", help="expand each workload to its number of pods")

@@ -29,9 +29,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PLUGIN",
         type=Path,
         nargs="?",
-        help="a core module; with --extender, also source or a component",
+        help="a built main.wasm; with --extender, also source or a component",
     )
-    add("--scheduler-name", metavar="NAME", type=text, help="(default: default-scheduler)")
+    add(
+        "--scheduler-name",
+        metavar="NAME",
+        type=text,
+        help="the profile's name (default: default-scheduler)",
+    )
     deploy_options.add_weight(parser)
     add("--merge", metavar="FILE", help="add to this configuration; - is standard input")
 
@@ -39,17 +44,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--name", type=text, help="the plugin's name in the profile (default: the file's)")
     add("--guest-url", metavar="URL", type=text, help="where the scheduler will find the file")
     add("--guest-config", metavar="TEXT", type=text, help="the plugin's configuration")
-    add("--log-severity", type=int, choices=range(4), help="0 info, 1 warning, 2 error, 3 fatal")
+    add(
+        "--log-severity",
+        type=int,
+        choices=range(4),
+        help="the lowest severity to log: 0 info, 1 warning, 2 error, 3 fatal",
+    )
 
     group = parser.add_argument_group("for an extender; paths are the scheduler's")
     add = group.add_argument
     add("--extender", metavar="URL", type=text, help="where `kubesched serve` listens")
     deploy_options.add_extender(group)
-    add("--ca-file", metavar="FILE", type=text, help="the authority that signed its certificate")
+    add("--ca-file", metavar="FILE", type=text, help="the CA of the extender's certificate")
     add("--cert-file", metavar="FILE", type=text, help="the scheduler's client certificate")
-    add("--key-file", metavar="FILE", type=text, help="that certificate's key")
-    add("--server-name", metavar="NAME", type=text, help="the name to expect in its certificate")
-    add("--insecure", action="store_const", const=True, help="do not verify its certificate")
+    add("--key-file", metavar="FILE", type=text, help="the key of --cert-file")
+    add("--server-name", metavar="NAME", type=text, help="the name in the extender's certificate")
+    add("--insecure", action="store_const", const=True, help="do not verify the extender")
 
 
 def run(args: argparse.Namespace) -> int:

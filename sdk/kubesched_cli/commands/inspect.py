@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="core module, component or source")
+    parser.add_argument("file", metavar="FILE", type=Path, help="a built .wasm file, or source")
     parser.add_argument(
         "--guest-config",
         metavar="TEXT",

@@ -23,15 +23,34 @@ _warn = partial(say, "warning")
 def configure(parser: argparse.ArgumentParser) -> None:
     text = options.text
     add = parser.add_argument
-    add("plugin", metavar="PLUGIN", type=Path, help="source, component or core module")
+    add(
+        "plugin",
+        metavar="PLUGIN",
+        type=Path,
+        help="a plugin's folder, .py file or built .wasm file",
+    )
     add("--image", metavar="REF", required=True, help="the plugin's image")
-    add("--namespace", metavar="NS", help="one that exists (default: a new one, kubesched-NAME)")
-    add("--scheduler-name", metavar="NAME", help="what pods ask for (default: the plugin's name)")
+    add("--namespace", metavar="NS", help="an existing namespace (default: create kubesched-NAME)")
+    add(
+        "--scheduler-name",
+        metavar="NAME",
+        help="the schedulerName that pods must state (default: the plugin's name)",
+    )
     add("--guest-config", metavar="TEXT", type=text, help="the plugin's configuration")
-    add("--log-severity", type=int, choices=range(4), help="0 info, 1 warning, 2 error, 3 fatal")
+    add(
+        "--log-severity",
+        type=int,
+        choices=range(4),
+        help="the lowest severity to log: 0 info, 1 warning, 2 error, 3 fatal",
+    )
     deploy_options.add_weight(parser)
     add("--merge", metavar="FILE", help="start from this KubeSchedulerConfiguration")
-    add("--plugin-path", metavar="PATH", type=text, help="where it is in the image (in /plugin)")
+    add(
+        "--plugin-path",
+        metavar="PATH",
+        type=text,
+        help="the plugin's path in the image (default: under /plugin)",
+    )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--monitoring", action="store_true", help="add a PodMonitor and a PrometheusRule")
     add("--alerts", action="store_true", help="print only the alerts, as a Prometheus rule file")
@@ -42,37 +61,46 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         action="append",
         default=[],
-        help="run them only on nodes with this label; may be repeated",
+        help="run the pods only on nodes with this label; may be repeated",
     )
     add(
         "--toleration",
         metavar="KEY[=VALUE][:EFFECT]",
         action="append",
         default=[],
-        help="let them run on nodes with this taint; may be repeated",
+        help="let the pods run on nodes with this taint; may be repeated",
     )
     add(
         "--run-as-user",
         metavar="UID",
-        help="their user and group ID (default: 65532); auto lets the cluster assign one, as"
-        " OpenShift does",
+        help="the pods' user and group ID (default: 65532); auto lets the cluster assign the ID,"
+        " as OpenShift does",
     )
 
     group = parser.add_argument_group("for the stock scheduler")
     add = group.add_mutually_exclusive_group().add_argument
-    add("--kubernetes-version", metavar="VERSION", help=f"the cluster's (default: {_VERSION})")
-    add("--scheduler-image", metavar="REF", help="in place of the official one, as from a mirror")
+    add(
+        "--kubernetes-version",
+        metavar="VERSION",
+        help=f"the cluster's version (default: {_VERSION})",
+    )
+    add("--scheduler-image", metavar="REF", help="another kube-scheduler image, such as a mirror's")
     deploy_options.add_extender(group)
     group.add_argument(
         "--dry-run-evictions",
         action="store_true",
         default=None,
-        help="have a PreemptionPlugin report its victims, and evict nobody",
+        help="have a PreemptionPlugin report its victims, and evict no pod",
     )
 
     add = parser.add_argument_group("for the wasm host").add_argument
     add("--wasm-scheduler", metavar="REF", help="your image of kube-scheduler-wasm-extension")
-    add("--wasm-program", metavar="PATH", type=text, help=f"in it (default: {_WASM_PROGRAM})")
+    add(
+        "--wasm-program",
+        metavar="PATH",
+        type=text,
+        help=f"the scheduler's path in that image (default: {_WASM_PROGRAM})",
+    )
 
 
 def run(args: argparse.Namespace) -> int:

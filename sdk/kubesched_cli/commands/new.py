@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--template",
         choices=("basic", "view"),
         default="basic",
-        help="a plugin that reads nodes, or one that also sees the pods on them (default: basic)",
+        help="basic (the default) reads only nodes; view also sees the pods on them",
     )
 
 

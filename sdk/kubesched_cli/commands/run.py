@@ -14,11 +14,17 @@ from kubesched_cli import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("plugin", metavar="PLUGIN", type=Path, nargs="?", help="source, component or core module")
+    add(
+        "plugin",
+        metavar="PLUGIN",
+        type=Path,
+        nargs="?",
+        help="a plugin's folder, .py file or built .wasm file",
+    )
     add("--config", metavar="FILE", help="a KubeSchedulerConfiguration, in place of PLUGIN")
-    add("--nodes", metavar="FILE", required=True, help="YAML or JSON; - is standard input")
-    add("--pods", metavar="FILE", required=True, help="YAML or JSON; - is standard input")
-    add("--guest-config", metavar="TEXT", type=options.text, help="PLUGIN's configuration")
+    add("--nodes", metavar="FILE", required=True, help="the cluster, in YAML or JSON; - is stdin")
+    add("--pods", metavar="FILE", required=True, help="the pods to schedule; - is stdin")
+    add("--guest-config", metavar="TEXT", type=options.text, help="PLUGIN's settings, often JSON")
     add(
         "--plugin",
         metavar="NAME=PATH",
@@ -58,7 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--explain", action="store_true", help="show each call, with its time, scores and log")
     add("--profile", action="store_true", help="show a source plugin's costliest functions")
-    add("--all-nodes", action="store_true", help="never cut the table short")
+    add("--all-nodes", action="store_true", help="show every row of each table")
     options.add_limits(parser)
     options.add_output(parser)
 

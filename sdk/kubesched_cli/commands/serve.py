@@ -1,7 +1,7 @@
 """Serve a plugin to a stock kube-scheduler, as a scheduler extender.
 
-`kubesched config PLUGIN --extender URL` prints the scheduler's side. SIGTERM or Ctrl-C stops
-the server once the requests in flight are answered.
+`kubesched config PLUGIN --extender URL` prints the scheduler's configuration. SIGTERM or Ctrl-C
+stops the server once the requests in flight are answered.
 """
 
 import argparse
@@ -27,7 +27,12 @@ _EXTRA = ("aiohttp", "msgspec", "prometheus_client", "yarl")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("plugin", metavar="PLUGIN", type=Path, help="source, component or core module")
+    add(
+        "plugin",
+        metavar="PLUGIN",
+        type=Path,
+        help="a plugin's folder, .py file or built .wasm file",
+    )
     add(
         "--guest-config",
         metavar="TEXT",
@@ -46,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_limits(parser, "all hooks of one request", PluginSettings.timeout)
 
     group = parser.add_argument_group(
-        "the watch", "With neither of the first two flags, the server reaches no cluster."
+        "the watch", "Without --kubeconfig or --in-cluster, the server reaches no cluster."
     )
     add = group.add_mutually_exclusive_group().add_argument
     add(
@@ -62,7 +67,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         action="append",
         default=[],
-        help="pass the pods of other profiles untouched; may be repeated",
+        help="judge only this profile's pods, and pass other pods untouched; may be repeated",
     )
 
     add = parser.add_argument_group(
@@ -79,13 +84,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_lease,
         help="plan and evict only while the scheduler on this host holds this Lease",
     )
-    add("--dry-run-evictions", action="store_true", help="report victims, and evict nobody")
+    add("--dry-run-evictions", action="store_true", help="report victims, and evict no pod")
     add(
         "--evictions-per-second",
         metavar="N",
         type=_rate,
         default=PlannerSettings.evictions_per_second,
-        help="the most on average; five seconds' worth may go at once (default: %(default)s)",
+        help="the average limit; five seconds' worth may go at once (default: %(default)s)",
     )
 
     add = parser.add_argument_group("the server").add_argument
@@ -101,7 +106,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         type=_port,
         default=ServerSettings.port,
-        help="0 picks a free one (default: %(default)s)",
+        help="the port to listen on; 0 picks a free port (default: %(default)s)",
     )
     add(
         "--body-limit",
@@ -111,7 +116,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"the largest request (default: {ServerSettings.body_limit // MIB}Mi)",
     )
     add("--cert-file", metavar="FILE", type=Path, help="serve TLS with this certificate")
-    add("--key-file", metavar="FILE", type=Path, help="that certificate's key")
+    add("--key-file", metavar="FILE", type=Path, help="the key of --cert-file")
     add(
         "--client-ca-file",
         metavar="FILE",
@@ -128,7 +133,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--probe-host",
         metavar="ADDRESS",
         type=_host,
-        help=f"where that listens (default: {ServerSettings.probe_host})",
+        help=f"the address for --probe-port (default: {ServerSettings.probe_host})",
     )
 
 

@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         help="a plugin's source or built file, or the word none for no plugin",
     )
-    add("--nodes", metavar="FILE", required=True, help="YAML or JSON; - is standard input")
+    add("--nodes", metavar="FILE", required=True, help="the cluster, in YAML or JSON; - is stdin")
     add(
         "--pods",
         metavar="FILE",
