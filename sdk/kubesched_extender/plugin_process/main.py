@@ -42,6 +42,9 @@ from kubesched_host.records import Event
 from kubesched_scheduler.cycle import CycleFailed
 from kubesched_scheduler.plugins import Plugin, identify, open_guest
 
+if sys.platform != "win32":
+    import resource
+
 _UNSENT_EVENTS = 1000
 
 
@@ -99,7 +102,7 @@ class _Work:
             self._stages = PluginStages(plugin, events.append)
         self._process = psutil.Process()
         self._peak: int = self._process.memory_info().rss
-        self._kept = 0
+        self._kept = self._faults = 0
 
     def do_all(self) -> None:
         while True:
@@ -154,6 +157,12 @@ class _Work:
         return full
 
     def _rise(self) -> int:
+        if sys.platform != "win32":
+            # Memory grows only by page faults, which are far cheaper to count than it is to read.
+            usage = resource.getrusage(resource.RUSAGE_SELF)
+            seen, self._faults = self._faults, usage.ru_minflt + usage.ru_majflt
+            if seen == self._faults:
+                return 0
         before, self._peak = self._peak, max(self._peak, self._process.memory_info().rss)
         return self._peak - before
 

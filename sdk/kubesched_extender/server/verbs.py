@@ -11,6 +11,7 @@ from kubesched_extender.server.kube.devices import release_devices
 from kubesched_extender.server.placements import bind
 from kubesched_extender.server.recovery import Recovery
 from kubesched_extender.server.sampling import Sampling
+from kubesched_extender.server.scoring import Scoring
 from kubesched_extender.server.sync import Sync
 from kubesched_extender.shared import log, protocol
 from kubesched_extender.shared.ipc import Job
@@ -36,7 +37,7 @@ class Verbs:
         self.verbs += ("bind",) if sync.needs.binds else ()
         self._filtered: Recent[str, PodHeader] = Recent(_REMEMBERED_PODS, _REMEMBERED_BYTES)
         self._recovery = Recovery(sync, api, self._is_ours)
-        self._sampling = Sampling(sync)
+        self._sampling, self._scoring = Sampling(sync), Scoring(sync)
         self._stopping = False
 
     @property
@@ -107,6 +108,8 @@ class Verbs:
             sync.retries.forget(pod.uid)
             if will_bind and not (early or filtered.promised):
                 sync.hold.expect(pod.uid)
+        if self._needs.scores:
+            self._scoring.foresee(pod, filtered.feasible)
         return filtered
 
     async def _reserve_early(self, pod: PodHeader, filtered: Filtered) -> Filtered:
@@ -127,8 +130,7 @@ class Verbs:
         if not (self._is_ours(pod) and self._needs.scores):
             return Answer(protocol.priority_list(dict.fromkeys(nodes.names(), 0), verb))
         await self._take_turn(pod)
-        job = Job(Stages.score, (verb, pod.uid, pod.json, nodes.listed))
-        answer: Answer = await self._sync.run(job, lambda: not left.done())
+        answer = await self._scoring.answer(verb, pod, nodes, lambda: not left.done())
         if self._needs.sees_pods or (self._needs.binds and nodes.whole is None):
             self._sync.hold.expect(pod.uid)
         return answer

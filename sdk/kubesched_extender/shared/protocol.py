@@ -208,6 +208,10 @@ class Nodes(NamedTuple):
     whole: dict[str, Raw] | None = None
     """By name, if the scheduler sent them. It then wants them back."""
 
+    @classmethod
+    def of(cls, names: list[str]) -> Self:
+        return cls(msgspec.json.encode(names))
+
     def names(self) -> list[str]:
         return _decode(self.listed, list[str])
 
@@ -254,7 +258,7 @@ def parse_names(body: bytes) -> tuple[PodHeader, Nodes]:
         return pod, Nodes(bytes(_required(given, "NodeNames")))
     items = _decode(given["nodes"], _NodeList).items or ()
     whole = {_decode(raw, _Object).metadata.name: raw for raw in items}
-    return pod, Nodes(msgspec.json.encode(list(whole)), whole)
+    return pod, Nodes.of(list(whole))._replace(whole=whole)
 
 
 def parse_preemption(body: bytes) -> tuple[PodHeader, dict[str, Victims]]:
