@@ -4,6 +4,7 @@ Each time runs from creating the first pod of a burst until the last one is boun
 """
 
 import time
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -57,37 +58,60 @@ def burst(cluster: Any, scheduler: Any, *, grouped: bool) -> Burst:
     return Burst(seconds, {key: 1000 * (after[key] - before[key]) / MEMBERS for key in PROCESSES})
 
 
-def add_waiting(cluster: Any, scheduler: Any) -> None:
-    """Create the pods that cannot fit, and return once the scheduler has tried each of them."""
+def add_waiting(cluster: Any) -> None:
     pods = [each for n in range(WAITING // WAITING_GANG) for each in gang(f"big-{n}", WAITING_GANG)]
     for each in pods:
         each["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "64"}}
     create(cluster, PODS_PATH, pods)
+
+
+def beside_waiting(cluster: Any, scheduler: Any) -> list[Burst]:
+    """Time single pods, once the scheduler has tried each of the pods that cannot fit."""
     wait_for_lines(scheduler, _TRIED, WAITING)
-    wait_for_lines(scheduler, f'"{pods[-1]["metadata"]["name"]}"', 1)  # Some were tried twice.
+    last = f"big-{WAITING // WAITING_GANG - 1}-{WAITING_GANG - 1}"
+    wait_for_lines(scheduler, f'"{last}"', 1)  # Some were tried twice.
+    return [burst(cluster, scheduler, grouped=False) for _ in range(ROUNDS)]
+
+
+def row(name: str, bursts: Sequence[Burst]) -> list[str]:
+    cpu = (f"{median(each.cpu[key] for each in bursts):.1f}" for key in PROCESSES)
+    return [name, f"{seconds_of(bursts):.2f}", *cpu]
+
+
+def seconds_of(bursts: Sequence[Burst]) -> float:
+    return median(each.seconds for each in bursts)
 
 
 def run(cluster: Any, report: Report, *, waiting: bool) -> None:
+    """With `waiting`, also time the scheduler alone, since a long queue slows the scheduler too."""
+    rows, beside_title = [], f"single pods, beside {WAITING:,} that wait"
+
+    def compare(name: str, bursts: Sequence[Burst], target: float, limit: float) -> None:
+        ratio = seconds_of(bursts) / seconds_of(singles)
+        verdicts = report.at_most(name, ratio, target), report.limit(name, ratio, limit)
+        rows.append([*row(name, bursts), *verdicts])
+
+    if waiting:
+        with scheduling(cluster, None) as (scheduler, _):
+            alone = [burst(cluster, scheduler, grouped=False) for _ in range(ROUNDS + 1)][1:]
+        delete_pods(cluster)
     with scheduling(cluster, EXAMPLE) as (scheduler, _):
         burst(cluster, scheduler, grouped=False)  # It warms the caches.
         pairs = [
             [burst(cluster, scheduler, grouped=g) for g in (False, True)] for _ in range(ROUNDS)
         ]
         singles, groups = zip(*pairs, strict=True)
-        cases = [("single pods", singles, 0.0, 0), ("one group", groups, GROUP_TARGET, GROUP_LIMIT)]
+        rows.append(row("single pods", singles))
+        compare("one group", groups, GROUP_TARGET, GROUP_LIMIT)
         if waiting:
-            add_waiting(cluster, scheduler)
-            beside = tuple(burst(cluster, scheduler, grouped=False) for _ in range(ROUNDS))
-            title = f"single pods, beside {WAITING:,} that wait"
-            cases.append((title, beside, WAITING_TARGET, WAITING_LIMIT))
+            add_waiting(cluster)
+            compare(beside_title, beside_waiting(cluster, scheduler), WAITING_TARGET, WAITING_LIMIT)
+    if waiting:
+        with scheduling(cluster, None) as (scheduler, _):
+            beside = beside_waiting(cluster, scheduler)
+        rows.append(row("no extender: single pods", alone))
+        slowed = f"{seconds_of(beside) / seconds_of(alone):.2f}"
+        rows.append([*row(f"no extender: {beside_title}", beside), slowed])
     delete_pods(cluster)
-    rows = []
-    for name, bursts, target, limit in cases:
-        seconds = median(each.seconds for each in bursts)
-        cpu = (f"{median(each.cpu[key] for each in bursts):.1f}" for key in PROCESSES)
-        rows.append([name, f"{seconds:.2f}", *cpu])
-        if limit:
-            ratio = seconds / median(each.seconds for each in singles)
-            rows[-1] += report.at_most(name, ratio, target), report.limit(name, ratio, limit)
     header = "", "Seconds", *(f"{key}, ms a pod" for key in PROCESSES), "Over single pods", "Limit"
     table(f"{NODES} nodes, bursts of {MEMBERS} pods; {load()}", header, rows)
