@@ -237,6 +237,33 @@ def test_a_node_without_victims_as_1_38_offers_it_gains_none(stage, pods):
     assert stage.server.post("preempt", json.dumps(body))[1] == {"NodeNameToMetaVictims": {}}
 
 
+def test_scoring_starts_early_only_while_the_scheduler_asks_for_the_nodes_that_passed(tmp_path):
+    def ask(verb, the_pod, *names):
+        body = {"Pod": the_pod, "NodeNames": names}
+        return stage.server.post(verb, json.dumps(body, separators=(",", ":")))[1]  # As Go does.
+
+    def filtered():
+        made = stage.pod()
+        assert ask("filter", made, *names)["NodeNames"] == names
+        return made
+
+    with MockApi() as api, serving(api, tmp_path, LIMITED.with_name("seated.py")) as stage:
+        names = [stage.node() for _ in range(3)]
+        right = {name: int(name[1:]) % 100 for name in names}
+        assert scores(ask("score", filtered(), *names)) == right
+
+        foreseen = filtered()
+        until(lambda: stage.hooks(foreseen) == ["pre_score"])
+        assert scores(ask("score", foreseen, *names)) == right
+        assert stage.hooks(foreseen) == ["pre_score"]
+
+        # Another extender has removed a node.
+        assert scores(ask("score", filtered(), *names[1:])) == {x: right[x] for x in names[1:]}
+        unforeseen = filtered()
+        ask("filter", pod(), names[0])  # An early job would come before this request's.
+        assert stage.hooks(unforeseen) == []
+
+
 def test_preemption_keeps_the_nodes_that_pass_without_their_victims(stage):
     names = [stage.node(zone=zone) for zone in "aaab"]
     pods = {name: [{"UID": stage.pod(on=name)["metadata"]["uid"]} for _ in "12"] for name in names}
