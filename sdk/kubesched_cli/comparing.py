@@ -53,7 +53,7 @@ def _sides(args: argparse.Namespace, warn: Warn) -> tuple[Side, Side]:
         config = copy.deepcopy(baseline)
         configuration.add_wasm_plugin(config, plugin, None, warn)
         return Side(baseline, program), Side(config, program)
-    require_extra("kubesched compare")
+    require_extra("compare")
     guest = configuration.opened(args.plugin)
     needs = configuration.needs_of(guest, warn)
     return served(given, args.plugin, args.guest_config or "", args.weight, needs, warn)

@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from kubesched import Quantity
@@ -72,6 +73,28 @@ def add_namespace(parser: argparse.ArgumentParser) -> None:
         type=namespace,
         help='the namespace for objects in the files that state none (default: "default")',
     )
+
+
+def add_plugin_choices(add: Callable[..., object]) -> None:
+    """Add the flags that say how `run` and `simulate` start plugins. `add` is an `add_argument`."""
+    add(
+        "--plugin",
+        metavar="NAME=PATH",
+        dest="stand_ins",
+        type=stand_in,
+        action="append",
+        default=[],
+        help="with --config, run this source or wasm file for that name; may be repeated",
+    )
+    add(
+        "--any-scheduler-name",
+        metavar="PROFILE",
+        nargs="?",
+        const="",
+        help="with --config, give every pod to its one profile with a plugin, or to PROFILE",
+    )
+    add("--weight", metavar="N", type=weight, help="the weight of PLUGIN's score (default: 1)")
+    add("--wasm", action="store_true", help="build source plugins, and run the built modules")
 
 
 def add_limits(

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from kubesched._errors import InputError, KubeschedError, PluginError
+from kubesched_build.origin import lack_of
 from kubesched_build.pipeline import build
 from kubesched_deploy import configuration
 from kubesched_deploy.control_plane import ControlPlane, require, scratch_folder
@@ -31,9 +31,7 @@ def missing_programs() -> str | None:
         require("etcd", "kube-apiserver", STOCK)
     except InputError as error:
         return str(error)
-    if find_spec("aiohttp") is None:
-        return "needs kubesched serve; to install, run: pip install 'kubesched[serve]'"
-    return None
+    return lack_of("serve")
 
 
 @contextmanager

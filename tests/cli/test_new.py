@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from kubesched_build.origin import url_of
 from kubesched_cli.commands import new
-from kubesched_cli.origin import url_of
 from support.command import kubesched
 
 

@@ -80,6 +80,14 @@ def test_serve_refuses_what_a_planner_cannot_use(flags, words):
     assert (done.status, words in done.err) == (2, True), done.err
 
 
+def test_serve_takes_the_configuration_that_names_it_with_no_warning(tmp_path):
+    file = tmp_path / "scheduler.yaml"
+    file.write_text(kubesched("config", GANG, "--extender=http://127.0.0.1:8888").out)
+    done = kubesched("serve", GANG, "--port=0", f"--scheduler-config={file}")
+    assert "needs a watch of the cluster" in done.err
+    assert "warning" not in done.err
+
+
 def test_the_wasm_host_is_not_configured_for_such_a_plugin():
     done = kubesched("config", GANG)
     assert (done.status, "kubesched serve" in done.err) == (1, True)

@@ -341,5 +341,5 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "aiohttp", None)
     done = kubesched("serve", ZONE)
     assert done.status == 2
-    assert "needs aiohttp" in done.err
-    assert "kubesched[serve]" in done.err
+    assert "error: kubesched serve needs aiohttp" in done.err
+    assert "pip install 'kubesched[serve] @ file:" in done.err

@@ -3,11 +3,11 @@
 import json
 import re
 import shlex
+import sys
 
 import pytest
 
 from kubesched_cli import simulating
-from kubesched_cli.commands import simulate as command
 from kubesched_scheduler.profiles import API_VERSION, KIND
 from support import documents, examples
 from support.command import kubesched
@@ -156,10 +156,10 @@ def test_the_plot(run, tmp_path):
 
 
 def test_a_plot_without_matplotlib_names_the_extra(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(command, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
     outcome = run("--plot", tmp_path / "plot.svg")
     assert (outcome.status, outcome.out) == (2, "")
-    assert "pip install 'kubesched[plots]'" in outcome.err
+    assert "pip install 'kubesched[plots] @ file:" in outcome.err
 
 
 @pytest.mark.parametrize(

@@ -14,14 +14,13 @@ from pathlib import Path
 from string import Template
 
 from kubesched._errors import InputError
-from kubesched_cli.origin import own_url
+from kubesched_build.origin import PLACEHOLDER, own_url
 from kubesched_cli.render.terminal import plain, say
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_-]{0,61}[A-Za-z0-9])?")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com[0-9]|lpt[0-9]")
 _DEPENDENCIES = ("kubesched", "pytest", "hypothesis", "nox", "mypy", "ruff")
-_PLACEHOLDER = "file:///path/to/kubesched"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     name = folder.resolve().name
     _check_name(name)
     url = own_url()
-    requirement = json.dumps(f"kubesched[testing] @ {url or _PLACEHOLDER}")
+    requirement = json.dumps(f"kubesched[testing] @ {url or PLACEHOLDER}")
     files = _render(template=args.template, name=name, requirement=requirement)
     _check_folder(folder, files)
     _write(folder, files)
@@ -51,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         say(
             "warning",
             f"cannot tell where kubesched was installed from; in {folder / 'pyproject.toml'},"
-            f" replace {_PLACEHOLDER} with the URL of its wheel or checkout",
+            f" replace {PLACEHOLDER} with the URL of its wheel or checkout",
         )
     print(f"Wrote {', '.join(files)}\nNext, in {plain(str(folder))}:\n")
     if not (find_spec("pytest") and find_spec("hypothesis")):

@@ -25,16 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--nodes", metavar="FILE", required=True, help="the cluster, in YAML or JSON; - is stdin")
     add("--pods", metavar="FILE", required=True, help="the pods to schedule; - is stdin")
     add("--guest-config", metavar="TEXT", type=options.text, help="PLUGIN's settings, often JSON")
-    add(
-        "--plugin",
-        metavar="NAME=PATH",
-        dest="stand_ins",
-        type=options.stand_in,
-        action="append",
-        default=[],
-        help="with --config, run this source or wasm file for that name; may be repeated",
-    )
-    add("--wasm", action="store_true", help="build source plugins, and run the built modules")
+    options.add_plugin_choices(add)
     add("--reschedule", action="store_true", help="also schedule pods that already have a node")
     add("--replicas", action="store_true", help="take all of a workload's pods, and not just one")
     add("--fit", action="store_true", help="apply kube-scheduler's default filters first")
@@ -44,24 +35,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also add kube-scheduler's default scores; implies --fit, and needs no PLUGIN",
     )
     add(
-        "--weight",
-        metavar="N",
-        type=options.weight,
-        help="the weight of PLUGIN's score (default: 1)",
-    )
-    add(
         "--preempt",
         action="store_true",
         help="evict pods to make room; implies --fit, and needs no PLUGIN",
     )
     options.add_namespace(parser)
-    add(
-        "--any-scheduler-name",
-        metavar="PROFILE",
-        nargs="?",
-        const="",
-        help="with --config, give every pod to its one profile with a plugin, or to PROFILE",
-    )
     add("--explain", action="store_true", help="show each call, with its time, scores and log")
     add("--profile", action="store_true", help="show a source plugin's costliest functions")
     add("--all-nodes", action="store_true", help="show every row of each table")

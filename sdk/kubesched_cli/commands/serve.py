@@ -8,11 +8,11 @@ import argparse
 import re
 from collections.abc import Mapping
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 from kubesched._errors import InputError
 from kubesched_build.limits import MIB
+from kubesched_build.origin import lack_of
 from kubesched_cli import options
 from kubesched_cli.render.terminal import say
 from kubesched_extender.settings import (
@@ -21,8 +21,6 @@ from kubesched_extender.settings import (
     PluginSettings,
     ServerSettings,
 )
-
-_EXTRA = ("aiohttp", "msgspec", "prometheus_client", "yarl")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -179,11 +177,8 @@ def _profiles(args: argparse.Namespace) -> Mapping[str, object]:
 
 
 def require_extra(command: str) -> None:
-    if missing := [name for name in _EXTRA if find_spec(name) is None]:
-        raise InputError(
-            f"kubesched {command} needs {', '.join(missing)}; install kubesched again with its "
-            "serve extra, as in: pip install 'kubesched[serve]'"
-        )
+    if lack := lack_of("serve"):
+        raise InputError(f"kubesched {command} {lack}")
 
 
 def _host(value: str) -> str:

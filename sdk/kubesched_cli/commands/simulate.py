@@ -8,10 +8,10 @@ Exits with 0 when every run ended, 1 when a plugin failed, and 2 for bad input.
 """
 
 import argparse
-from importlib.util import find_spec
 from pathlib import Path
 
 from kubesched._errors import InputError
+from kubesched_build.origin import lack_of
 from kubesched_build.source import setting_of
 from kubesched_cli import options
 
@@ -51,30 +51,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="also run this KubeSchedulerConfiguration; may be repeated",
     )
-    add(
-        "--plugin",
-        metavar="NAME=PATH",
-        dest="stand_ins",
-        type=options.stand_in,
-        action="append",
-        default=[],
-        help="with --config, run this source or wasm file for that name; may be repeated",
-    )
-    add(
-        "--any-scheduler-name",
-        metavar="PROFILE",
-        nargs="?",
-        const="",
-        help="with --config, give every pod to its one profile with a plugin, or to PROFILE",
-    )
+    options.add_plugin_choices(add)
     add("--stock", action="store_true", help="add kube-scheduler's default scores to every run")
-    add(
-        "--weight",
-        metavar="N",
-        type=options.weight,
-        help="the weight of PLUGIN's score (default: 1)",
-    )
-    add("--wasm", action="store_true", help="build source plugins, and run the built modules")
 
     add = parser.add_argument_group("what to report").add_argument
     add(
@@ -134,8 +112,5 @@ def _check_plot(file: Path) -> None:
         raise InputError(f"--plot: {file} must end in one of {', '.join(_PLOT_FORMATS)}")
     if not file.parent.is_dir():
         raise InputError(f"--plot: there is no folder {file.parent}; create it first")
-    if find_spec("matplotlib") is None:
-        raise InputError(
-            "--plot needs matplotlib; install kubesched again with its plots extra, as in:"
-            " pip install 'kubesched[plots]'"
-        )
+    if lack := lack_of("plots"):
+        raise InputError(f"--plot {lack}")

@@ -60,10 +60,13 @@ def read_configuration(path: str | os.PathLike[str], warn: Warn) -> Document:
     return document
 
 
-def read_profiles(path: str | os.PathLike[str], warn: Warn) -> list[ProfileText]:
+def read_profiles(
+    path: str | os.PathLike[str], warn: Warn, *, served: bool = False
+) -> list[ProfileText]:
+    """`served` says that a real scheduler runs this configuration, with its extenders."""
     document = _find(path)
     fields = _checked(document, KIND, document.value, (), warn)
-    if fields.get("extenders"):
+    if fields.get("extenders") and not served:
         warn(str(document.error(("extenders",), "extenders are not called")))
     if fields.get("podMaxBackoffSeconds", 10) < fields.get("podInitialBackoffSeconds", 1):
         raise document.error(("podMaxBackoffSeconds",), "is less than podInitialBackoffSeconds")

@@ -81,7 +81,7 @@ def open_configuration(
 
 def stock_settings(path: str | os.PathLike[str], warn: Warn) -> dict[str, Settings]:
     """Return what each profile of a stock scheduler says about its plugins, by scheduler name."""
-    texts = read_profiles(path, warn)
+    texts = read_profiles(path, warn, served=True)
     return {each.scheduler_name: _profile(each, order(each, {}), {}, warn).stock for each in texts}
 
 

@@ -1,4 +1,4 @@
-"""Where this kubesched came from, so that a new project can install the same one.
+"""Where this kubesched came from, so that a new project or an extra installs the same one.
 
 kubesched is not on PyPI, so a requirement by name alone could install a stranger's package.
 Installers record the source: https://packaging.python.org/specifications/direct-url/
@@ -6,10 +6,23 @@ Installers record the source: https://packaging.python.org/specifications/direct
 
 import json
 import re
+import shlex
 from importlib.metadata import distribution
+from importlib.util import find_spec
 from urllib.parse import quote
 
+PLACEHOLDER = "file:///path/to/kubesched"
+"""Stands for the URL when no installer has recorded one."""
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/@$]*:[^/@$]*@")
+_EXTRAS = {"plots": ("matplotlib",), "serve": ("aiohttp", "msgspec", "prometheus_client", "yarl")}
+
+
+def lack_of(extra: str) -> str | None:
+    """Return which modules of an extra are missing, and the command that installs them."""
+    if not (missing := [name for name in _EXTRAS[extra] if find_spec(name) is None]):
+        return None
+    requirement = f"kubesched[{extra}] @ {own_url() or PLACEHOLDER}"
+    return f"needs {', '.join(missing)}; to install, run: pip install {shlex.quote(requirement)}"
 
 
 def own_url() -> str | None:
