@@ -27,19 +27,21 @@ class Load:
         if self._requested is None:
             self._requested = {}
             for pod in self.pods.values():
-                self._count(pod, 1)
+                _add(self._requested, _requests(pod.view), 1)
         return self._requested
 
     def put(self, pod: ApiObject) -> None:
         old, self.pods[pod.uid] = self.pods.get(pod.uid), pod
-        if self._requested is None or (old and _requests(old.view) is _requests(pod.view)):
-            return
-        if old:
-            self._count(old, -1)
-        self._count(pod, 1)
+        if self._requested is not None:
+            before, after = _requests(old.view) if old else {}, _requests(pod.view)
+            if before is not after:
+                _add(self._requested, before, -1)
+                _add(self._requested, after, 1)
 
     def remove(self, uid: str) -> None:
-        self._count(self.pods.pop(uid), -1)
+        pod = self.pods.pop(uid)
+        if self._requested is not None:
+            _add(self._requested, _requests(pod.view), -1)
 
     def copy(self) -> "Load":
         other = Load()
@@ -47,14 +49,12 @@ class Load:
         other._requested = None if self._requested is None else dict(self._requested)
         return other
 
-    def _count(self, pod: ApiObject, sign: int) -> None:
-        totals = self._requested
-        if totals is None:
-            return
-        for name, amount in _requests(pod.view).items():
-            before = totals.pop(name, _NONE)
-            if after := before + amount if sign > 0 else before - amount:
-                totals[name] = after
+
+def _add(totals: dict[str, Quantity], amounts: Mapping[str, Quantity], sign: int) -> None:
+    for name, amount in amounts.items():
+        before = totals.pop(name, _NONE)
+        if after := before + amount if sign > 0 else before - amount:
+            totals[name] = after
 
 
 def _requests(pod: Pod) -> Mapping[str, Quantity]:
