@@ -291,17 +291,17 @@ def test_a_watch_that_is_too_old_lists_again(cluster, monkeypatch):
     watch, resume, paths = cluster.watch, threading.Event(), []
 
     def late(path):
-        """The first watch starts after the changes below, from a version that is long gone."""
+        """The first watch starts after the changes below."""
         resume.wait()
         paths.append(path)
-        return watch(
-            re.sub(r"resourceVersion=\d+", "resourceVersion=1", path) if len(paths) == 1 else path
-        )
+        return watch(path)
 
     monkeypatch.setattr(cluster, "watch", late)
     pods = PodWatch(cluster)
     cluster.request("DELETE", "/api/v1/namespaces/dumped/pods/old")
     cluster.create_pods([pod("new")])
+    with cluster.api_server_down():
+        pass  # A new API server has none of the changes from before its start.
     resume.set()
     changes = pods.take(PATIENCE)
     seen = [next(changes)[1] for _ in range(2)]

@@ -88,7 +88,21 @@ def failure_of(pod):
 
 class Cluster(ControlPlane):
     def request(self, method, path, body=None):
-        return json.loads(self.send(method, path, body and json.dumps(body, default=_rfc3339)))
+        answer = json.loads(self.send(method, path, body and json.dumps(body, default=_rfc3339)))
+        if method == "POST" and path.endswith("/priorityclasses"):
+            name = answer["metadata"]["name"]
+            self.api_server.wait_for(lambda: self._admits(name), f"it to know of {name}")
+        return answer
+
+    def _admits(self, priority_class):
+        """Admission reads PriorityClasses from a cache, which hears of a new one a moment late."""
+        spec = {"priorityClassName": priority_class, "containers": [{"name": "c", "image": "c"}]}
+        probe = {"metadata": {"generateName": "probe-"}, "spec": spec}
+        try:
+            self.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", probe)
+        except ApiError as error:
+            return "no PriorityClass" not in str(error)
+        return True
 
     def token_for(self, namespace, name):
         """Return a token of a ServiceAccount, which is created if need be."""
