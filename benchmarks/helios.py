@@ -22,8 +22,6 @@ PUBLISHED = {"fifo": (64_702, 52_933, 15_336), "shortest": (21_095, 9_325, 8_353
 MOST_SECONDS, MOST_MEGABYTES = 60, 500
 REPEATS, MOST_GROWTH = 10, 12
 TRACE_DAYS = 26
-DRAWN_POOL = "vcWoR"
-"""The pools share nothing, so one of them alone runs as it does in the whole trace."""
 
 
 class Result(NamedTuple):
@@ -72,15 +70,6 @@ def compare_with_paper(results: dict[str, Result]) -> bool:
     return same
 
 
-def draw(
-    folder: Path, pools: dict[str, int], jobs: Sequence[Job], orders: Sequence[str], file: Path
-) -> None:
-    own = [job for job in jobs if job.pool == DRAWN_POOL]
-    files = write(folder, {DRAWN_POOL: pools[DRAWN_POOL]}, own)
-    print(f"\nThe pool {DRAWN_POOL} alone\n", flush=True)
-    subprocess.run([*command(files, *orders), "--plot", file], check=True)
-
-
 def replay(
     folder: Path, pools: dict[str, int], jobs: Sequence[Job], args: argparse.Namespace
 ) -> bool:
@@ -112,9 +101,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path, help=f"holds {JOBS} and {POOLS}")
     parser.add_argument("--orders", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
     parser.add_argument("--scaling", action="store_true", help="also run ten times the trace")
-    parser.add_argument(
-        "--plot", type=Path, metavar="FILE", help=f"also draw the pool {DRAWN_POOL}"
-    )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw the runs together")
     parser.add_argument(
         "--replay",
         action="store_true",
@@ -142,7 +129,7 @@ def main() -> int:
         ]
         table("One run", ("Order", "Processor time, s", "Peak memory, MB", "Limit"), costs)
         if args.plot:
-            draw(Path(folder), pools, jobs, args.orders, args.plot)
+            subprocess.run([*command(files, *args.orders), "--plot", args.plot], check=True)
         if args.scaling:
             files, growth = write(Path(folder), pools, repeated(jobs)), []
             for order, once in results.items():
