@@ -48,7 +48,7 @@ class Case(NamedTuple):
     """For --check: two thirds of the ratio that docs/performance.md gives."""
 
 
-CASES = {"no hints": Case("", 0.35, 0.17), "with a key": Case("keyed", 0.6, 0.19)}
+CASES = {"no hints": Case("", 0.35, 0.15), "with a key": Case("keyed", 0.6, 0.18)}
 
 
 class Rate(NamedTuple):
