@@ -5,7 +5,7 @@ from html import escape
 
 _COLOURS = {"TinyGo": "#d97706", "Python": "#2563eb"}
 _GREY = "#9ca3af"
-_WIDTH, _LEFT, _LONGEST, _LINE = 720, 140, 500, 18
+_WIDTH, _LEFT, _LONGEST, _LINE = 720, 165, 490, 18
 
 
 def draw(groups: Mapping[str, Mapping[str, float]], label: str) -> str:
