@@ -5,9 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubesched import FilterPlugin, Pod, PreFilterPlugin, Status
+from kubesched import FilterPlugin, Pod, PreFilterPlugin, QueueSortPlugin, Status
 from kubesched_extender.plugin_process import stages as module
+from kubesched_extender.plugin_process.planner.stages import PlanningStages
 from kubesched_extender.plugin_process.stages import PluginStages
+from kubesched_extender.settings import PlannerSettings
 from kubesched_host.limits import Limits
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.plugins import Plugin, native_guest
@@ -86,3 +88,34 @@ def test_the_watch_stands_in_only_for_the_same_version_of_a_pod(watched, asked, 
         stages = PluginStages(plugin, print)
         stages.update([(seen, ""), (ApiObject.of("Node", encode("Node", node("n1"))), "")], ())
         assert stages.filter(json.dumps(sent).encode(), ["n1"]).refused["n1"].reason == source
+
+
+class InTurn(QueueSortPlugin):
+    watches = (Pod,)
+
+    def queue_key(self, pod):
+        return (0,)
+
+    def strict_queue(self, pod):
+        return "line"
+
+
+@pytest.mark.parametrize(("watched", "first", "second"), [(True, "a", "b"), (False, "b", "a")])
+def test_pods_of_one_second_queue_as_the_watch_gave_them_or_else_by_version(watched, first, second):
+    """The scheduler has updated `a` after `b` was created, and both arrive together."""
+    pods = {}
+    for name, version in (("a", "9"), ("b", "8")):
+        made = pod(name) | {"spec": {"schedulerName": "default-scheduler"}}
+        made["metadata"] |= {
+            "resourceVersion": version,
+            "creationTimestamp": "2026-01-01T00:00:00Z",
+        }
+        pods[name] = made
+    with Plugin(native_guest(InTurn, "turn")) as plugin:
+        stages = PlanningStages(plugin, bool, PlannerSettings(), bool)
+        stages.update([(ApiObject.of("Node", encode("Node", node("full"))), "")], ())
+        if watched:
+            stages.plan(0, ())
+        stages.update([(ApiObject.of("Pod", encode("Pod", x)), "") for x in pods.values()], ())
+        refused = stages.filter(json.dumps(pods[second]).encode(), ["full"]).refused
+        assert refused["full"].reason == f"behind {first} in queue line"

@@ -1,5 +1,6 @@
 """Which pods the planner decides about, and the room that it has promised them."""
 
+import math
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
@@ -49,6 +50,8 @@ class Ledger(Core):
         self.orders = Orders()
         self.promises: dict[str, Promise] = {}
         """By the UID of each of their pods."""
+        self.following = False
+        """Whether the first list is over, so that new pods come from the watch."""
         self.last_asked = 0.0
         """When the scheduler last asked about any pod."""
         self.shunned: set[str] = set()
@@ -210,10 +213,15 @@ class Ledger(Core):
     # Planning
 
     def _arrival(self, pod: Pod) -> Rank:
-        """A restart lists pods by name, so the order must come from the pods themselves."""
+        """A list gives pods by name, so the order of listed pods must come from the pods.
+
+        The watch gives pods as they were created. Their versions would mislead there, since the
+        scheduler may have updated a pod before this process first hears of it.
+        """
         created, version = pod.metadata.creation_timestamp, pod.metadata.resource_version
         second = created.timestamp() if created else self.now
-        return second, int(version) if version.isdecimal() else 0, *super()._arrival(pod)
+        listed = int(version) if version.isdecimal() else 0
+        return second, math.inf if self.following else listed, *super()._arrival(pod)
 
     def _try(self, job: Job) -> None:
         first, park = job.members[0], self.backlog.queue.park

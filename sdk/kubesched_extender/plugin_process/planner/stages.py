@@ -223,6 +223,7 @@ class PlanningStages(PluginStages):
     def _plan_for(self, seconds: float) -> bool:
         """Plan for about this long. Return whether there is more to do."""
         ledger, end, busy = self._ledger, time.monotonic() + seconds, False
+        ledger.following = True  # The server has nothing planned until it has sent every list.
         ledger.advance(time.time())
         ledger.catch_up()
         ledger.finish_groups()
