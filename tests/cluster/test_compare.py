@@ -291,17 +291,19 @@ def test_a_watch_that_is_too_old_lists_again(cluster, monkeypatch):
     watch, resume, paths = cluster.watch, threading.Event(), []
 
     def late(path):
-        """The first watch starts after the changes below."""
+        """The first watch starts after the changes below, and is told that its version is gone.
+
+        When a real server forgets a version depends on the age and the number of its changes.
+        """
         resume.wait()
         paths.append(path)
-        return watch(path)
+        gone = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "reason": "Expired"}}
+        return iter([gone]) if len(paths) == 1 else watch(path)
 
     monkeypatch.setattr(cluster, "watch", late)
     pods = PodWatch(cluster)
     cluster.request("DELETE", "/api/v1/namespaces/dumped/pods/old")
     cluster.create_pods([pod("new")])
-    with cluster.api_server_down():
-        pass  # A new API server has none of the changes from before its start.
     resume.set()
     changes = pods.take(PATIENCE)
     seen = [next(changes)[1] for _ in range(2)]

@@ -60,7 +60,8 @@ def test_from_tests_to_rollback(cluster, tmp_path):
                 check=False,
             )
             assert done.returncode == 0, done.stdout + done.stderr
-            assert all(line in done.stdout for line in shown), done.stdout
+            printed = " ".join(done.stdout.split())  # A table's columns vary in width.
+            assert all(" ".join(line.split()) in printed for line in shown), done.stdout
 
     with kubelets(cluster, images):
         cluster.kubectl("create", "deployment", "web", "--image=web", "--replicas=4")
