@@ -65,6 +65,24 @@ def stand_in(value: str) -> tuple[str, Path]:
     return name, Path(path).expanduser() if path[:2] in ("~/", "~\\") else Path(path)
 
 
+def add_plugin(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
+    parser.add_argument(
+        "plugin",
+        metavar="PLUGIN",
+        type=Path,
+        nargs="?" if optional else None,
+        help="a plugin's folder, .py file or built .wasm file",
+    )
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that give `run` and `compare` their cluster, pods and settings."""
+    add = parser.add_argument
+    add("--nodes", metavar="FILE", required=True, help="the cluster, in YAML or JSON; - is stdin")
+    add("--pods", metavar="FILE", required=True, help="the pods to schedule; - is stdin")
+    add("--guest-config", metavar="TEXT", type=text, help="PLUGIN's settings, often JSON")
+
+
 def add_namespace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-n",

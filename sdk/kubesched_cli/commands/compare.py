@@ -5,7 +5,6 @@ no other cluster. Exits with 0 when both sides ran, 1 when the plugin failed, an
 """
 
 import argparse
-from pathlib import Path
 
 from kubesched._errors import InputError
 from kubesched_cli import deploy_options, options
@@ -13,16 +12,8 @@ from kubesched_cli import deploy_options, options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "plugin",
-        metavar="PLUGIN",
-        type=Path,
-        nargs="?",
-        help="a plugin's folder, .py file or built .wasm file",
-    )
-    add("--nodes", metavar="FILE", required=True, help="the cluster, in YAML or JSON; - is stdin")
-    add("--pods", metavar="FILE", required=True, help="the pods to schedule; - is stdin")
-    add("--guest-config", metavar="TEXT", type=options.text, help="PLUGIN's settings, often JSON")
+    options.add_plugin(parser, optional=True)
+    options.add_inputs(parser)
     deploy_options.add_weight(parser)
     add(
         "--config",

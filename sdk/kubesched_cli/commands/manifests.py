@@ -5,7 +5,6 @@ The plugin is a sidecar of the stock scheduler, unless --wasm-scheduler names a 
 
 import argparse
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubesched_cli import deploy_options, options
@@ -23,12 +22,7 @@ _warn = partial(say, "warning")
 def configure(parser: argparse.ArgumentParser) -> None:
     text = options.text
     add = parser.add_argument
-    add(
-        "plugin",
-        metavar="PLUGIN",
-        type=Path,
-        help="a plugin's folder, .py file or built .wasm file",
-    )
+    options.add_plugin(parser)
     add("--image", metavar="REF", required=True, help="the plugin's image")
     add("--namespace", metavar="NS", help="an existing namespace (default: create kubesched-NAME)")
     add(

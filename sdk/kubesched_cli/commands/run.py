@@ -14,17 +14,9 @@ from kubesched_cli import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "plugin",
-        metavar="PLUGIN",
-        type=Path,
-        nargs="?",
-        help="a plugin's folder, .py file or built .wasm file",
-    )
+    options.add_plugin(parser, optional=True)
     add("--config", metavar="FILE", help="a KubeSchedulerConfiguration, in place of PLUGIN")
-    add("--nodes", metavar="FILE", required=True, help="the cluster, in YAML or JSON; - is stdin")
-    add("--pods", metavar="FILE", required=True, help="the pods to schedule; - is stdin")
-    add("--guest-config", metavar="TEXT", type=options.text, help="PLUGIN's settings, often JSON")
+    options.add_inputs(parser)
     options.add_plugin_choices(add)
     add("--reschedule", action="store_true", help="also schedule pods that already have a node")
     add("--replicas", action="store_true", help="take all of a workload's pods, and not just one")

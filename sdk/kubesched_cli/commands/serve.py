@@ -25,12 +25,7 @@ from kubesched_extender.settings import (
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "plugin",
-        metavar="PLUGIN",
-        type=Path,
-        help="a plugin's folder, .py file or built .wasm file",
-    )
+    options.add_plugin(parser)
     add(
         "--guest-config",
         metavar="TEXT",
