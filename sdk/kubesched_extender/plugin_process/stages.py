@@ -233,7 +233,7 @@ class PluginStages(Stages):
 
         A plugin's `score` may rely on state that its filtering leaves only for passing nodes.
         """
-        passed = self._known(cycle.feasible if names == cycle.feasible else names)
+        passed = self._known(names)
         if self._needs.rejects and names != cycle.feasible:
             passed = list(filter(set(cycle.feasible).__contains__, passed))
         scores = score_nodes(cycle, passed) if passed else {}

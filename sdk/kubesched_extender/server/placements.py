@@ -72,8 +72,6 @@ class Placement:
             raise self.failure
 
     async def until(self, condition: Callable[[], object], seconds: float | None = None) -> bool:
-        if condition():
-            return True
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not condition():

@@ -7,7 +7,7 @@ raises `CycleFailed`. The package `scheduling` decides which pod has a cycle whe
 from kubesched_scheduler.cycle._binding import NEVER_BINDS, on_one_node
 from kubesched_scheduler.cycle._filtering import change_pods, post_filter
 from kubesched_scheduler.cycle._order import end_wait, filter_nodes, reach, score_nodes
-from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Eviction, Profile
+from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Eviction, Profile, inside
 from kubesched_scheduler.cycle._trial import Trial
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "change_pods",
     "end_wait",
     "filter_nodes",
+    "inside",
     "on_one_node",
     "post_filter",
     "reach",

@@ -249,14 +249,19 @@ class Cycle:
         self.warnings[f'plugin "{call.plugin}" {problem}'] = None
 
 
+def inside(work: Callable[[], T], *, deep: bool) -> T:
+    """Return `work()`, with output diverted, and on the deep stack if that is asked for."""
+    if diverted.anywhere and (not deep or stack.is_deep()):
+        return work()
+    with diverted():
+        return stack.run(work, deep=deep)
+
+
 def phase(run: Callable[Concatenate[Cycle, P], T]) -> Callable[Concatenate[Cycle, P], T]:
     """Move to the deep stack and divert output once for the phase, not once for each call."""
 
     @wraps(run)
     def wrapper(cycle: Cycle, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        if diverted.anywhere and (not cycle.profile.has_wasm or stack.is_deep()):
-            return run(cycle, *args, **kwargs)
-        with diverted():
-            return stack.run(lambda: run(cycle, *args, **kwargs), deep=cycle.profile.has_wasm)
+        return inside(lambda: run(cycle, *args, **kwargs), deep=cycle.profile.has_wasm)
 
     return wrapper

@@ -106,7 +106,7 @@ def watched(
 def _leave(thread: int) -> None:
     with _lock:
         _running.pop(thread, None)
-        if not (_running and any(watch.limits.timeout for watch in _running.values())):
+        if not any(watch.limits.timeout for watch in _running.values()):
             timers.end_process_after(0)
 
 

@@ -9,11 +9,10 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 
-from kubesched._runtime.output import diverted
 from kubesched_host import stack
 from kubesched_host.records import UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.cycle import Cycle, Profile
+from kubesched_scheduler.cycle import Cycle, Profile, inside
 from kubesched_scheduler.scheduling import _hopes
 from kubesched_scheduler.scheduling._backlog import disagreement
 from kubesched_scheduler.scheduling._intake import Intake, Profiles
@@ -84,10 +83,7 @@ class Core(Intake):
         return rivals
 
     def _inside(self, work: Callable[[], object]) -> object:
-        if diverted.anywhere and not self._deep:
-            return work()
-        with diverted():
-            return stack.run(work, deep=self._deep)
+        return inside(work, deep=self._deep)
 
     def _step(self) -> bool:
         job = self._next()
