@@ -25,7 +25,11 @@ from placing import (
 )
 from report import Report, table
 
+from support.extender import until
+from support.gating import gating
+
 EXAMPLE = Path(__file__).parents[1] / "examples" / "gang"
+LABEL = "example.com/gang"
 NODES, MEMBERS, ROUNDS = 500, 256, 3
 WAITING, WAITING_GANG = 5000, 8
 """The waiting pods are in gangs of that size, and each asks for more CPU than a node has."""
@@ -33,6 +37,7 @@ GROUP_TARGET, GROUP_LIMIT = 2, 3
 WAITING_TARGET, WAITING_LIMIT = 1.25, 2
 
 _TRIED = "Unable to schedule pod"
+_BESIDE = f"single pods, beside {WAITING:,} that wait"
 _bursts = count()
 
 
@@ -43,7 +48,7 @@ class Burst(NamedTuple):
 
 
 def gang(name: str, size: int) -> list[Manifest]:
-    labels = {"example.com/gang": name, "example.com/gang-size": str(size)}
+    labels = {LABEL: name, f"{LABEL}-size": str(size)}
     return [pod(f"{name}-{number}", labels) for number in range(size)]
 
 
@@ -65,12 +70,26 @@ def add_waiting(cluster: Any) -> None:
     create(cluster, PODS_PATH, pods)
 
 
-def beside_waiting(cluster: Any, scheduler: Any) -> list[Burst]:
-    """Time single pods, once the scheduler has tried each of the pods that cannot fit."""
+def singles(cluster: Any, scheduler: Any) -> list[Burst]:
+    return [burst(cluster, scheduler, grouped=False) for _ in range(ROUNDS)]
+
+
+def wait_for_planner(server: Any) -> None:
+    """Return once the planner has tried each of the pods that cannot fit."""
+
+    def done() -> bool:
+        time.sleep(1)
+        queued = server.metric("kubesched_queue_pods", queue="")
+        return queued == WAITING and not server.metric("kubesched_outstanding_work")
+
+    until(done)
+
+
+def wait_for_scheduler(scheduler: Any) -> None:
+    """Return once the scheduler has tried each of the pods that cannot fit."""
     wait_for_lines(scheduler, _TRIED, WAITING)
     last = f"big-{WAITING // WAITING_GANG - 1}-{WAITING_GANG - 1}"
     wait_for_lines(scheduler, f'"{last}"', 1)  # Some were tried twice.
-    return [burst(cluster, scheduler, grouped=False) for _ in range(ROUNDS)]
 
 
 def row(name: str, bursts: Sequence[Burst]) -> list[str]:
@@ -82,36 +101,46 @@ def seconds_of(bursts: Sequence[Burst]) -> float:
     return median(each.seconds for each in bursts)
 
 
-def run(cluster: Any, report: Report, *, waiting: bool) -> None:
-    """With `waiting`, also time the scheduler alone, since a long queue slows the scheduler too."""
-    rows, beside_title = [], f"single pods, beside {WAITING:,} that wait"
-
-    def compare(name: str, bursts: Sequence[Burst], target: float, limit: float) -> None:
-        ratio = seconds_of(bursts) / seconds_of(singles)
-        verdicts = report.at_most(name, ratio, target), report.limit(name, ratio, limit)
-        rows.append([*row(name, bursts), *verdicts])
-
-    if waiting:
-        with scheduling(cluster, None) as (scheduler, _):
-            alone = [burst(cluster, scheduler, grouped=False) for _ in range(ROUNDS + 1)][1:]
-        delete_pods(cluster)
-    with scheduling(cluster, EXAMPLE) as (scheduler, _):
+def run(cluster: Any, report: Report, *, ungated: bool) -> None:
+    """The single pods that all else is compared with are timed before there is a gate."""
+    with scheduling(cluster, EXAMPLE) as (scheduler, server):
         burst(cluster, scheduler, grouped=False)  # It warms the caches.
         pairs = [
             [burst(cluster, scheduler, grouped=g) for g in (False, True)] for _ in range(ROUNDS)
         ]
-        singles, groups = zip(*pairs, strict=True)
-        rows.append(row("single pods", singles))
-        compare("one group", groups, GROUP_TARGET, GROUP_LIMIT)
-        if waiting:
+        alone, groups = zip(*pairs, strict=True)
+        with gating(cluster, EXAMPLE, LABEL):
+            gated = [burst(cluster, scheduler, grouped=True) for _ in range(ROUNDS)]
             add_waiting(cluster)
-            compare(beside_title, beside_waiting(cluster, scheduler), WAITING_TARGET, WAITING_LIMIT)
-    if waiting:
-        with scheduling(cluster, None) as (scheduler, _):
-            beside = beside_waiting(cluster, scheduler)
-        rows.append(row("no extender: single pods", alone))
-        slowed = f"{seconds_of(beside) / seconds_of(alone):.2f}"
-        rows.append([*row(f"no extender: {beside_title}", beside), slowed])
+            wait_for_planner(server)
+            beside = singles(cluster, scheduler)
     delete_pods(cluster)
+    rows = [row("single pods", alone)]
+    for name, bursts, target, limit in (
+        ("one group", groups, GROUP_TARGET, GROUP_LIMIT),
+        ("one group, gated", gated, GROUP_TARGET, GROUP_LIMIT),
+        (f"{_BESIDE}, gated", beside, WAITING_TARGET, WAITING_LIMIT),
+    ):
+        ratio = seconds_of(bursts) / seconds_of(alone)
+        verdicts = report.at_most(name, ratio, target), report.limit(name, ratio, limit)
+        rows.append([*row(name, bursts), *verdicts])
+    for plugin, prefix in ((EXAMPLE, "no gate: "), (None, "no extender: ")) if ungated else ():
+        before, after = without_gates(cluster, plugin)
+        ratio = seconds_of(after) / seconds_of(before)
+        verdict = report.at_most(prefix + _BESIDE, ratio, WAITING_TARGET) if plugin else None
+        rows.append(row(f"{prefix}single pods", before))
+        rows.append([*row(prefix + _BESIDE, after), verdict or f"{ratio:.2f}"])
     header = "", "Seconds", *(f"{key}, ms a pod" for key in PROCESSES), "Over single pods", "Limit"
     table(f"{NODES} nodes, bursts of {MEMBERS} pods; {load()}", header, rows)
+
+
+def without_gates(cluster: Any, plugin: Path | None) -> tuple[list[Burst], list[Burst]]:
+    """Time single pods before and beside waiting pods that the scheduler sees."""
+    with scheduling(cluster, plugin) as (scheduler, _):
+        burst(cluster, scheduler, grouped=False)
+        before = singles(cluster, scheduler)
+        add_waiting(cluster)
+        wait_for_scheduler(scheduler)
+        after = singles(cluster, scheduler)
+    delete_pods(cluster)
+    return before, after

@@ -97,12 +97,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--nodes", type=int, nargs="*", default=SIZES)
     parser.add_argument("--no-gangs", action="store_true", help="leave out benchmarks/gangs.py")
-    parser.add_argument("--waiting", action="store_true", help="also time pods beside a long queue")
+    parser.add_argument(
+        "--waiting", action="store_true", help="also time a long queue with no gate"
+    )
     args, report, made = parser.parse_args(), Report(), 0
     with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
         if not args.no_gangs:
             add_nodes(cluster, range(made := gangs.NODES))
-            gangs.run(cluster, report, waiting=args.waiting)
+            gangs.run(cluster, report, ungated=args.waiting)
         for nodes in sorted(args.nodes):
             add_nodes(cluster, range(made, nodes))
             made = nodes

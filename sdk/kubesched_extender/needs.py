@@ -37,6 +37,8 @@ GET_POD = Rule("", "pods", ("get",))
 LIST_PODS = Rule("", "pods", ("list",))
 GET_CLAIM = Rule("", "persistentvolumeclaims", ("get",))
 RETRY = Rule("", "pods/status", ("patch",))
+UNGATE = Rule("", "pods", ("patch",))
+"""Only for pods with our scheduling gate, so `manifests --gate` grants it, and not `rules`."""
 EVICT = Rule("", "pods", ("delete",))
 GET_DEVICES = Rule("resource.k8s.io", "resourceclaims", ("get",))
 RELEASE_DEVICES = Rule("resource.k8s.io", "resourceclaims/status", ("patch",))

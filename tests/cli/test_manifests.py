@@ -132,6 +132,32 @@ def test_a_scheduler_that_cannot_be_made_to_retry_is_warned_of(plugin):
     assert (done.status, "supports Kubernetes 1.32 and later" in done.err) == (0, True)
 
 
+@pytest.mark.parametrize(
+    ("version", "policy", "warning"),
+    [
+        ("1.33.0", [], "put the scheduling gate kubesched.io/queue in your pod templates"),
+        ("1.35.9", ["v1beta1"] * 2, "--feature-gates=MutatingAdmissionPolicy=true"),
+        ("1.36.0", ["v1"] * 2, ""),
+    ],
+)
+def test_the_gate_only_adds_objects_and_fits_the_clusters_version(version, policy, warning):
+    given = examples.FOLDER / "gang", f"--kubernetes-version={version}", "--scheduler-image=mine:1"
+    plain, done = manifests(*given), kubesched("manifests", *given, "--image", IMAGE, "--gate")
+    objects = list(yaml.safe_load_all(done.out))
+    assert objects[: len(plain)] == plain
+    assert template(objects)["spec"]["containers"][0]["image"] == "mine:1"
+    added = objects[len(plain) :]
+    assert only(added, "ClusterRole")["rules"][0]["verbs"] == ["patch"]
+    assert [each["apiVersion"].partition("/")[2] for each in added[4:]] == policy
+    assert warning in done.err if warning else done.err == ""
+
+
+@pytest.mark.parametrize("key", ["", "a=b", "a'] || true || ['"])
+def test_a_gate_label_must_be_a_key(key):
+    done = kubesched("manifests", examples.FOLDER / "gang", "--image", IMAGE, "--gate-label", key)
+    assert (done.status, done.out, "is not a label's key" in done.err) == (2, "", True)
+
+
 def test_monitoring_is_optional(plugin):
     plain, monitored = manifests(plugin), manifests(plugin, "--monitoring")
     assert [each["kind"] for each in monitored[len(plain) :]] == ["PodMonitor", "PrometheusRule"]
@@ -155,6 +181,7 @@ def test_monitoring_is_optional(plugin):
         ("--toleration=a=b:Never", "is not a taint"),
         ("--toleration=", "is not a taint"),
         ("--run-as-user=0", "is neither a user ID"),
+        ("--gate", "nothing would remove the gate"),
         ("--wasm-program=/host", "goes with --wasm-scheduler"),
     ],
 )

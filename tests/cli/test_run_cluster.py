@@ -139,6 +139,11 @@ def test_a_gated_pod_is_skipped_before_any_hook(run):
     assert "example.com/quota" in result["status"]["reason"]
 
 
+def test_our_own_gate_in_a_dump_holds_no_pod(run):
+    gated = pod("gated", schedulingGates=[{"name": "kubesched.io/queue"}])
+    assert "default/gated -> a" in run(ANYWHERE, [node("a")], [gated]).out
+
+
 def test_unschedulable_in_pre_filter_warns_of_preemption_where_it_could_happen(run):
     warning = "may evict pods for nothing; return Status.unschedulable_and_unresolvable"
     assert warning in run(ANYWHERE, [node("a")], [pod("quota", priority=1000)]).err

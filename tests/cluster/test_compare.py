@@ -156,7 +156,7 @@ def dump_of_a_cluster(cluster):
         pod("urgent", "10", priorityClassName="dumped", nodeSelector={"pool": "full"}),
         pod("huge", "11"),
         pod("gated", schedulingGates=[{"name": "example.com/quota"}]),
-        pod("stored", volumes=[volume]),
+        pod("stored", volumes=[volume], schedulingGates=[{"name": "kubesched.io/queue"}]),
         pod("greedy", schedulerName="another"),
         *(pod(f"web-{n}", "500m", owned_by("ReplicaSet", "web")) for n in range(36)),
     ):

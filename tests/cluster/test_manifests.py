@@ -10,11 +10,15 @@ from urllib.error import HTTPError
 import pytest
 import yaml
 
+from kubesched_deploy.control_plane import Client
 from kubesched_deploy.deployment._rbac import GRANTED
-from support import examples, stage, upstream
-from support.cluster import node_of, program
+from support import examples, served, stage, upstream
+from support.cluster import ApiError, node_of, program
 from support.command import kubesched
+from support.extender import until
+from support.gating import admitted, gates, version_flag
 from support.kubelet import Pod
+from support.planned import GANGS, gang
 
 pytestmark = pytest.mark.cluster
 
@@ -108,6 +112,40 @@ def test_two_replicas_bind_beside_the_default_scheduler_and_fail_over(cluster, p
         for process in first.processes.values():
             process.kill()
         assert bound(cluster, second, "two", schedulerName="failover") == "n77"
+
+
+def test_gated_gangs_start_and_the_plugin_can_change_nothing_but_its_gate(cluster):
+    flags = "--gate-label=example.com/gang", "--gate-label=team", version_flag(cluster)
+    text = kubesched("manifests", GANGS, "--image", IMAGE, *flags).out
+    served.create_nodes(cluster, [served.node(f"n{number}", 1) for number in range(3)])
+
+    def gates_for(*labels, **spec):
+        return gates(admitted(cluster, labels, **{"schedulerName": "gang"} | spec))
+
+    with applied(cluster, text, {IMAGE: {"/plugin": GANGS}}) as replica, replica() as first:
+        ours, theirs = "kubesched.io/queue", "example.com/quota"
+        until(lambda: gates_for("team") == [ours])
+        assert gates_for("team", schedulingGates=[{"name": ours}]) == [ours]
+        assert gates_for("team", schedulingGates=[{"name": theirs}]) == [theirs, ours]
+        assert gates_for() == gates_for("app") == gates_for("team", nodeName="n0") == []
+        assert gates_for("team", schedulerName="default-scheduler") == []
+
+        held = gang("held", 2, [0], schedulerName="gang", schedulingGates=[{"name": theirs}])
+        cluster.create_pods([*held, *gang("train", 3, schedulerName="gang")])
+        scheduler = first.start().processes["scheduler"]
+        scheduler.wait_for(lambda: sum(map(bool, map(node_of, cluster.pods().values()))) == 3, "it")
+
+        token = cluster.token_for("kubesched-gang", "kubesched-gang")
+        sidecar = Client(cluster.port, cluster.certificate, token)
+        for name, spec in (
+            ("train-0", {"containers": [held[0]["spec"]["containers"][0] | {"image": "another"}]}),
+            ("train-0", {"activeDeadlineSeconds": 1}),
+            ("held-0", {"nodeSelector": {"zone": "a"}}),
+            ("held-0", {"schedulingGates": [{"name": ours}]}),
+        ):
+            with pytest.raises(ApiError, match="may only remove the scheduling gate"):
+                sidecar.request("PATCH", f"{served.PODS}/{name}", {"spec": spec})
+        sidecar.disconnect()
 
 
 def test_the_scheduler_itself_can_run_on_tainted_nodes(cluster, plugin):

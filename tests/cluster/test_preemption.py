@@ -173,7 +173,10 @@ Api.send = dying
 """
 
 
-def test_a_burst_of_gangs_quotas_and_priorities_with_a_kill_in_the_middle(rig):
+@pytest.mark.parametrize("gated", [False, True])
+def test_a_burst_of_gangs_quotas_and_priorities_with_a_kill_in_the_middle(rig, gated):
+    if gated:
+        rig.gate()
     draw = random.Random(23)
     rig.nodes(104, cpu=2)
     rig.quotas(research=(104, 208), shop=(104, 208))

@@ -23,6 +23,8 @@ __all__ = ["LOOPBACK", "PATIENCE", "ApiError", "Exited", "Process", "free_ports"
 FLAGS = (
     "--authorization-mode=RBAC",
     "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,DefaultTolerationSeconds",
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 )
 
 

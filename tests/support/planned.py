@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
+from kubesched_extender.needs import UNGATE
 from support import examples, served
 from support.cluster import ApiError, failure_of
 from support.extender import until
+from support.gating import gating
 from support.witness import Witness
 
 GANGS, QUOTAS = examples.FOLDER / "gang", examples.FOLDER / "elastic_quota"
@@ -42,6 +44,12 @@ class Planned(served.Rig):
         for value in priorities:
             metadata = {"name": f"priority-{value}"}
             self.ensure("scheduling.k8s.io/v1", "PriorityClass", metadata=metadata, value=value)
+
+    def gate(self):
+        """Have the API server gate every new pod, as after `kubesched manifests --gate`."""
+        self._stack.enter_context(gating(self.cluster, GANGS))
+        self.rules = [UNGATE]
+        return self
 
     def ensure(self, api_version, kind, **fields):
         try:

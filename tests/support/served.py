@@ -57,11 +57,13 @@ class Rig:
     def __init__(self, cluster, folder, stack):
         self.cluster, self._folder, self._stack = cluster, folder, stack
         [self.port] = free_ports(1)
+        self.rules = []
+        """What each server may do beyond its plugin's own needs."""
 
     def serve(self, plugin, *flags, rules=(), **options):
-        account = f"served-{next(_numbers)}"
+        self.account = account = f"served-{next(_numbers)}"
         token = self.cluster.token_for("default", account)
-        grant(self.cluster, account, [*Needs.of(open_guest(plugin)).rules, *rules])
+        grant(self.cluster, account, [*Needs.of(open_guest(plugin)).rules, *self.rules, *rules])
         watch = f"--kubeconfig={self.cluster.kubeconfig(token)}"
         given = plugin, watch, f"--port={self.port}", "--timeout=60", *flags
         self.server = self._stack.enter_context(

@@ -72,7 +72,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
     group = parser.add_argument_group("for the stock scheduler")
-    add = group.add_mutually_exclusive_group().add_argument
+    add = group.add_argument
     add(
         "--kubernetes-version",
         metavar="VERSION",
@@ -80,11 +80,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--scheduler-image", metavar="REF", help="another kube-scheduler image, such as a mirror's")
     deploy_options.add_extender(group)
-    group.add_argument(
+    add(
         "--dry-run-evictions",
         action="store_true",
         default=None,
         help="have a PreemptionPlugin report its victims, and evict no pod",
+    )
+    add(
+        "--gate",
+        action="store_true",
+        default=None,
+        help="hide waiting pods from the scheduler with a scheduling gate, so that a long queue"
+        " does not slow other pods; a cluster autoscaler adds no nodes for gated pods",
+    )
+    add(
+        "--gate-label",
+        metavar="KEY",
+        action="append",
+        help="the same, for only the pods that have this label; may be repeated",
     )
 
     add = parser.add_argument_group("for the wasm host").add_argument
@@ -98,29 +111,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from kubesched_deploy.deployment import Placement, alert_rules, objects, operator_objects
+    from kubesched_deploy import deployment
     from kubesched_scheduler.manifests import dump_yaml
 
-    placement = Placement.of(args.node_selector, args.toleration, args.run_as_user)
-    route = _by_serve(args) if args.wasm_scheduler is None else _by_wasm_host(args)
+    placement = deployment.Placement.of(args.node_selector, args.toleration, args.run_as_user)
+    gating = []
+    if args.wasm_scheduler is None:
+        stock, minor = deployment.stock_release(args.kubernetes_version or _VERSION, _warn)
+        route = _by_serve(args, args.scheduler_image or stock)
+        if args.gate or args.gate_label:
+            gating = deployment.gating_objects(route, args.gate_label or (), minor, _warn)
+    else:
+        route = _by_wasm_host(args)
     if args.alerts:
-        print(dump_yaml(alert_rules(route)), end="")
+        print(dump_yaml(deployment.alert_rules(route)), end="")
         return 0
     if args.image.rpartition("/")[2].partition(":")[2] in ("", "latest"):
         _warn(f"{args.image} names no version, so a new build neither rolls out nor rolls back")
-    monitoring = operator_objects(route) if args.monitoring else ()
-    print(dump_yaml(*objects(route, placement), *monitoring), end="")
+    monitoring = deployment.operator_objects(route) if args.monitoring else ()
+    print(dump_yaml(*deployment.objects(route, placement), *monitoring, *gating), end="")
     return 0
 
 
-def _by_serve(args: argparse.Namespace) -> "Route":
+def _by_serve(args: argparse.Namespace, scheduler_image: str) -> "Route":
     from kubesched_deploy import configuration, deployment
 
     refuse(args, ("wasm_program",), "goes with --wasm-scheduler")
     guest = configuration.opened(args.plugin)
     passed_on = {"--guest-config": args.guest_config, "--log-severity": args.log_severity}
     dry_run = ["--dry-run-evictions"] if args.dry_run_evictions else []
-    stock = deployment.stock_image(args.kubernetes_version or _VERSION, _warn)
     return deployment.by_serve(
         deployment.Identity.of(guest.name, args.scheduler_name, args.namespace),
         configuration.needs_of(guest, _warn),
@@ -129,7 +148,7 @@ def _by_serve(args: argparse.Namespace) -> "Route":
         image=args.image,
         path=args.plugin_path or deployment.path_in_image(args.plugin),
         flags=[*(f"{flag}={value}" for flag, value in passed_on.items() if value), *dry_run],
-        scheduler_image=args.scheduler_image or stock,
+        scheduler_image=scheduler_image,
         warn=_warn,
     )
 
@@ -141,6 +160,8 @@ def _by_wasm_host(args: argparse.Namespace) -> "Route":
         "kubernetes_version",
         "scheduler_image",
         "dry_run_evictions",
+        "gate",
+        "gate_label",
         *deploy_options.EXTENDER_FLAGS,
     )
     refuse(args, stock, "is for the stock scheduler, not for --wasm-scheduler")

@@ -17,6 +17,7 @@ from kubesched_deploy.rehearsal import (
     Server,
     bind_claims,
     evictions,
+    gates_of,
     pod_path,
 )
 
@@ -59,7 +60,7 @@ class Follower:
         self._nominated: set[str] = set()
         self._progressed = math.inf
         for address in self._wanted:
-            if gates := dump.pods[address].manifest["spec"].get("schedulingGates"):
+            if gates := gates_of(dump.pods[address].manifest["spec"]):
                 names = ", ".join(gate["name"] for gate in gates)
                 self._outcome.pending[address] = f"held by the scheduling gate {names}"
         self._gated = len(self._outcome.pending)

@@ -1,6 +1,7 @@
 """The Kubernetes objects that run a plugin in a second scheduler."""
 
 from kubesched_deploy.deployment._containers import EXTENDER_URL, MODULE_IN_IMAGE
+from kubesched_deploy.deployment._gating import gating_objects
 from kubesched_deploy.deployment._identity import Identity
 from kubesched_deploy.deployment._monitoring import alert_rules, operator_objects
 from kubesched_deploy.deployment._objects import objects
@@ -10,7 +11,7 @@ from kubesched_deploy.deployment._routes import (
     by_serve,
     by_wasm_host,
     path_in_image,
-    stock_image,
+    stock_release,
 )
 
 __all__ = [
@@ -22,8 +23,9 @@ __all__ = [
     "alert_rules",
     "by_serve",
     "by_wasm_host",
+    "gating_objects",
     "objects",
     "operator_objects",
     "path_in_image",
-    "stock_image",
+    "stock_release",
 ]

@@ -30,35 +30,35 @@ GRANTED = {
 
 def access(identity: Identity, needed: Iterable[Rule]) -> Iterator[Manifest]:
     yield identity.object("v1", "ServiceAccount")
-    for role in _BUILT_IN:
-        yield _binding(identity, f":{role}", None, f"system:{role}")
+    for name in _BUILT_IN:
+        yield _binding(identity, f":{name}", None, f"system:{name}")
     # The built-in role may create any lease, but only renew the default scheduler's.
     lease = Rule("coordination.k8s.io", "leases", ("get", "update")).manifest
     lease["resourceNames"] = [identity.name]
-    yield from _role(identity, ":lease", identity.namespace, [lease])
+    yield from role(identity, ":lease", identity.namespace, [lease])
     lacking = defaultdict(list)
     for rule in needed:
         if not set(rule.verbs) <= set(GRANTED.get((rule.group, rule.resource), ())):
             lacking[rule.namespace].append(rule.manifest)
     for namespace, rules in lacking.items():
-        yield from _role(identity, ":plugin", namespace, rules)
+        yield from role(identity, ":plugin", namespace, rules)
 
 
-def _role(
+def role(
     identity: Identity, suffix: str, namespace: str | None, rules: list[dict[str, list[str]]]
 ) -> Iterator[Manifest]:
     yield identity.object(f"{_GROUP}/v1", _kind(namespace), suffix, namespace, rules=rules)
     yield _binding(identity, suffix, namespace, identity.name + suffix)
 
 
-def _binding(identity: Identity, suffix: str, namespace: str | None, role: str) -> Manifest:
+def _binding(identity: Identity, suffix: str, namespace: str | None, name: str) -> Manifest:
     account = {"kind": "ServiceAccount", "name": identity.name, "namespace": identity.namespace}
     return identity.object(
         f"{_GROUP}/v1",
         f"{_kind(namespace)}Binding",
         suffix,
         namespace,
-        roleRef={"apiGroup": _GROUP, "kind": _kind(namespace), "name": role},
+        roleRef={"apiGroup": _GROUP, "kind": _kind(namespace), "name": name},
         subjects=[account],
     )
 

@@ -33,7 +33,8 @@ class Route:
     """None for the wasm host."""
 
 
-def stock_image(version: str, warn: Warn) -> str:
+def stock_release(version: str, warn: Warn) -> tuple[str, int]:
+    """Return the image of that Kubernetes version's scheduler, and the x of 1.x."""
     found = re.fullmatch(r"v?(1\.(\d{1,3})\.\d{1,3})(?:[-+][\w.+-]+)?", version, re.ASCII)
     if not found or int(found[2]) < _OLDEST:
         raise InputError(
@@ -45,7 +46,7 @@ def stock_image(version: str, warn: Warn) -> str:
             f"kubesched supports Kubernetes 1.{OLDEST_KUBERNETES} and later. On {found[1]}, a pod"
             " that the plugin has refused may wait five minutes before it is tried again"
         )
-    return f"registry.k8s.io/kube-scheduler:v{found[1]}"
+    return f"registry.k8s.io/kube-scheduler:v{found[1]}", int(found[2])
 
 
 def by_serve(

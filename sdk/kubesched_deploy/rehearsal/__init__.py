@@ -12,7 +12,7 @@ from kubesched_deploy.rehearsal._pods import PodState, PodWatch, address_of, pod
 from kubesched_deploy.rehearsal._programs import Scheduler, Server
 from kubesched_deploy.rehearsal._sides import STOCK, Side, served, without_extenders
 from kubesched_deploy.rehearsal._volumes import bind_claims
-from kubesched_deploy.rehearsal._writing import FLAGS, NEVER_LOADED, Writer, as_new
+from kubesched_deploy.rehearsal._writing import FLAGS, NEVER_LOADED, Writer, as_new, gates_of
 
 __all__ = [
     "FLAGS",
@@ -33,6 +33,7 @@ __all__ = [
     "as_new",
     "bind_claims",
     "evictions",
+    "gates_of",
     "pod_path",
     "served",
     "without_extenders",

@@ -11,6 +11,7 @@ from kubesched_extender.needs import Source
 from kubesched_scheduler.manifests.admission import terms_with_label_keys
 from kubesched_scheduler.manifests.defaults import Manifest
 from kubesched_scheduler.manifests.objects import Warn
+from kubesched_scheduler.scheduling import OUR_GATE
 
 FLAGS = (
     # The objects have been admitted already, and need nothing that they refer to.
@@ -39,11 +40,18 @@ def as_new(manifest: Manifest) -> Manifest:
     elif typed == ("v1", "Pod"):
         spec = new["spec"] = dict(new.get("spec", {}))
         spec.pop("ephemeralContainers", None)  # They can only be added to a pod that runs.
+        if "schedulingGates" in spec:
+            spec["schedulingGates"] = gates_of(spec)
         for key in spec.keys() & {"affinity", "topologySpreadConstraints"}:
             spec[key] = copy.deepcopy(spec[key])
         for term in terms_with_label_keys(spec):
             _unmerge_label_keys(term, metadata.get("labels", {}))
     return new
+
+
+def gates_of(spec: Manifest) -> list[Manifest]:
+    """Return a pod's scheduling gates without ours, which only the other cluster's server lifts."""
+    return [gate for gate in spec.get("schedulingGates") or () if gate.get("name") != OUR_GATE]
 
 
 def _without_addresses(spec: Manifest) -> Manifest:

@@ -18,7 +18,7 @@ from functools import partial
 from kubesched_extender.needs import EVICT, RETRY
 from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.client import Api, ApiError
-from kubesched_extender.server.kube.events import Events
+from kubesched_extender.server.kube.events import Events, reference
 from kubesched_extender.server.metrics import PlanningMetrics
 from kubesched_extender.shared import log, orders
 from kubesched_extender.shared.orders import Claim, Preemption, Victim
@@ -108,9 +108,9 @@ class Evictions:
         pod, node, preemptor, why = victim
         verb = "Would be preempted" if result == "dry_run" else "Preempted"
         by = f" by pod {preemptor.address}" if preemptor else ""
-        related = _reference(preemptor) if preemptor else Reference()
+        related = reference(preemptor) if preemptor else Reference()
         note = f"{verb}{by} on node {node}: {why}"
-        self._events.add(Event("Normal", reason, "Preempting", note, _reference(pod), related))
+        self._events.add(Event("Normal", reason, "Preempting", note, reference(pod), related))
         self._metrics.evictions.labels(result).inc()
         log.write("info", note, pod=pod.address)
 
@@ -134,7 +134,3 @@ async def _persisting(call: Callable[[], Awaitable[bool]]) -> bool:
                 raise
         await asyncio.sleep(pause)
     return await call()
-
-
-def _reference(pod: PodHeader) -> Reference:
-    return Reference("Pod", "v1", pod.name, pod.namespace, pod.uid)

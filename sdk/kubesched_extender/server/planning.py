@@ -8,6 +8,7 @@ from kubesched_extender.server.evictions import Evictions
 from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.client import Api
 from kubesched_extender.server.kube.events import Events
+from kubesched_extender.server.kube.gates import Gates
 from kubesched_extender.server.kube.lease import Lease
 from kubesched_extender.server.kube.retries import Retries
 from kubesched_extender.server.metrics import PlanningMetrics
@@ -36,6 +37,7 @@ class Planning:
         self.last = Planned(True, 1, 0, None)
         self._jobs, self._retries, self._metrics = jobs, retries, metrics
         self._evictions = Evictions(api, jobs, events, metrics)
+        self._gates = Gates(api, events)
         self._shunned: dict[str, float] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -73,6 +75,8 @@ class Planning:
                 self._spawn(self._evictions.carry_out(preemption))
             for pod, node in orders.wakes:
                 self._spawn(self._retries.wake(pod, node))
+            for pod in orders.ungate:
+                self._spawn(self._gates.open(pod))
 
     def recollection(self) -> Job:
         """Return the job that tells a new process what its predecessor had under way."""

@@ -79,6 +79,8 @@ class Planned(NamedTuple):
 class Orders:
     preemptions: list[Preemption] = field(default_factory=list)
     wakes: list[Wake] = field(default_factory=list)
+    ungate: list[PodHeader] = field(default_factory=list)
+    """The pods from which to remove our scheduling gate."""
     faulty: list[str] = field(default_factory=list)
     """The addresses of pods for which a hook ran away."""
 

@@ -8,7 +8,7 @@ from kubesched_scheduler.cycle import Eviction
 from kubesched_scheduler.scheduling._batch import schedule
 from kubesched_scheduler.scheduling._budgets import BUDGETS
 from kubesched_scheduler.scheduling._core import Core
-from kubesched_scheduler.scheduling._intake import Profiles, reason_to_skip
+from kubesched_scheduler.scheduling._intake import OUR_GATE, Profiles, has_our_gate, reason_to_skip
 from kubesched_scheduler.scheduling._jobs import (
     AFTER_A_FAILURE,
     QUEUE_HOOKS,
@@ -17,13 +17,14 @@ from kubesched_scheduler.scheduling._jobs import (
     Job,
     Rank,
 )
-from kubesched_scheduler.scheduling._planner import EvictionPlan, chosen, release
+from kubesched_scheduler.scheduling._planner import EvictionPlan, chosen, may_preempt, release
 from kubesched_scheduler.scheduling._scheduler import Departure, Scheduler
 from kubesched_scheduler.scheduling._waits import Waits
 
 __all__ = [
     "AFTER_A_FAILURE",
     "BUDGETS",
+    "OUR_GATE",
     "QUEUE_HOOKS",
     "Answers",
     "Core",
@@ -37,6 +38,8 @@ __all__ = [
     "Scheduler",
     "Waits",
     "chosen",
+    "has_our_gate",
+    "may_preempt",
     "reason_to_skip",
     "release",
     "schedule",

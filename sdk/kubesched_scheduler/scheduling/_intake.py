@@ -24,6 +24,8 @@ from kubesched_scheduler.stock import KINDS
 
 Profiles = Profile | dict[str, Profile]
 """One profile for all pods, or one for each scheduler name."""
+OUR_GATE = "kubesched.io/queue"
+"""A scheduling gate that hides a pod from the real scheduler, and not from our own queue."""
 _ONLY_SCORED = ("ReplicaSet", "ReplicationController", "Service", "StatefulSet")
 _READ_BY_STOCK = {each for each in (*KINDS, ("v1", "Node")) if each[1] not in _ONLY_SCORED}
 
@@ -33,6 +35,8 @@ class Intake(ABC):
 
     retries = True
     """Whether a pod that has failed stays in the queue."""
+    always_notes_residents = False
+    """Whether `residents` is kept up even with no groups and no preemption."""
 
     def __init__(self, profiles: Profiles, cluster: Cluster, *, preempt: bool) -> None:
         self.cluster = cluster
@@ -207,7 +211,7 @@ class Intake(ABC):
         has_node = pod.uid in self.cluster.pods
         if not has_node:
             self.residents.forget(pod.uid)
-        elif self._preempt or self._grouping:
+        elif self._preempt or self._grouping or self.always_notes_residents:
             self.residents.note(pod)
         if not self._grouping:
             return
@@ -275,9 +279,13 @@ def reason_to_skip(pod: Pod, profile: Profile | None) -> str | None:
         return "being deleted"
     if pod.status.phase in FINISHED_PHASES:
         return f"finished ({pod.status.phase})"
-    if gates := pod.spec.scheduling_gates:
-        return f"waiting for its scheduling gates: {', '.join(gate.name for gate in gates)}"
+    if gates := [gate.name for gate in pod.spec.scheduling_gates if gate.name != OUR_GATE]:
+        return f"waiting for its scheduling gates: {', '.join(gates)}"
     return None
+
+
+def has_our_gate(pod: Pod) -> bool:
+    return any(gate.name == OUR_GATE for gate in pod.spec.scheduling_gates)
 
 
 def _is_pod(changed: ApiObject) -> bool:

@@ -60,7 +60,8 @@ def test_a_slow_hook_is_waited_for_and_a_refused_or_gated_pod_is_not(cluster):
     gates = {"schedulingGates": [{"name": "example.com/later"}]}
     cluster.add(node("a", 9), pod("slow", labels={"slow": "1.5"}), make_pod("gated", spec=gates))
     assert cluster.settle() == {"slow": "a", "gated": None}
-    cluster.add(make_pod("gated"), pod("unwanted", labels={"unwanted": "yes"}))
+    ours = {"schedulingGates": [{"name": "kubesched.io/queue"}]}
+    cluster.add(make_pod("gated", spec=ours), pod("unwanted", labels={"unwanted": "yes"}))
     assert cluster.settle() == {"slow": "a", "gated": "a", "unwanted": None}
     assert "never" in cluster.reason("unwanted")
 

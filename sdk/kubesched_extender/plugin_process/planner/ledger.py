@@ -20,6 +20,7 @@ from kubesched_scheduler.scheduling import (
     Profiles,
     Rank,
     chosen,
+    has_our_gate,
     release,
 )
 
@@ -292,13 +293,17 @@ class Ledger(Core):
         retried = not self._setbacks.keys().isdisjoint(promise.entries)
         idle = self.now - self.last_asked > PATIENCE[0]
         if promise.planned and quiet > (PATIENCE[retried] if idle else LONGEST):
-            late = [promise.entries[uid].pod.name for uid in promise.planned]
-            reason = f"the scheduler did not take {late[0]} to its planned node"
+            late = [promise.entries[uid].pod for uid in promise.planned]
+            if gated := [pod for pod in late if has_our_gate(pod.view)]:
+                return self.undo(promise, f"{gated[0].name} still had its scheduling gate")
+            reason = f"the scheduler did not take {late[0].name} to its planned node"
             return self.undo(promise, reason, refused=promise.planned if idle else ())
         for uid in promise.planned:
-            if uid in self._refused or (idle and quiet >= _LOOK_SECONDS):
+            pod = promise.entries[uid].pod
+            overlooked = idle and quiet >= _LOOK_SECONDS and not has_our_gate(pod.view)
+            if uid in self._refused or overlooked:
                 self._refused.discard(uid)
-                self.orders.wakes.append(Wake(header(promise.entries[uid].pod)))
+                self.orders.wakes.append(Wake(header(pod)))
         return self.after(_LOOK_SECONDS, partial(self._look_after, promise))
 
     def _abandon(self, uid: str) -> None:
@@ -329,8 +334,10 @@ class Ledger(Core):
 
 def is_unschedulable(pod: Pod) -> bool:
     """Return whether the real scheduler has tried the pod, and has not placed it."""
-    conditions = pod.status.conditions
-    return any((each.type, each.status) == ("PodScheduled", "False") for each in conditions)
+    return any(
+        (each.type, each.status) == ("PodScheduled", "False") and each.reason != "SchedulingGated"
+        for each in pod.status.conditions
+    )
 
 
 def _is_leaving(pod: ApiObject) -> bool:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from kubesched_extender.plugin_process.planner.evicting import EvictingLedger
+from kubesched_extender.plugin_process.planner.gating import GatingLedger
 from kubesched_extender.plugin_process.planner.telling import Teller
 from kubesched_extender.plugin_process.served_cycle import ServedCycle, event_about
 from kubesched_extender.plugin_process.stages import PluginStages
@@ -42,7 +42,7 @@ class PlanningStages(PluginStages):
         self._renew, self._tell = renew, send_event
         stocks = settings.profiles
         profiles: Profiles = {name: replace(self._profile, stock=x) for name, x in stocks.items()}
-        self._ledger = ledger = EvictingLedger(
+        self._ledger = ledger = GatingLedger(
             profiles or self._profile,
             self.cluster,
             self._planning_cycle,
@@ -95,6 +95,7 @@ class PlanningStages(PluginStages):
         if ledger.now >= self._next_asking or set(shunned) != ledger.shunned:
             self._next_asking, ledger.shunned = ledger.now + _ASK_AGAIN_SECONDS, set(shunned)
             ledger.backlog.changed(AFTER_A_FAILURE)
+            ledger.review_gates()
         busy = self._plan_for(_SLICE)
         if ledger.now >= self._next_round and not ledger.orders.faulty:
             self._next_round = ledger.now + _ROUND_SECONDS

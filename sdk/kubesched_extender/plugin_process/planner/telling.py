@@ -5,12 +5,14 @@ from collections.abc import Callable
 from kubesched_extender.plugin_process.served_cycle import event_about
 from kubesched_extender.shared.orders import QueueState
 from kubesched_host.records import Event
-from kubesched_scheduler.scheduling import Core, Entry
+from kubesched_scheduler.scheduling import Core, Entry, has_our_gate
 
 _LOOKS, _EVENTS = 200, 20
 """How many pods one round looks at, and how many of them it tells. There is a round a second."""
 _QUIET_SECONDS = 5
 """The least time between two Events about one pod."""
+_REPEAT_SECONDS = 1800
+"""An Event lasts an hour, and the scheduler says nothing about a gated pod."""
 MOST_QUEUES = 50
 OTHER_QUEUES = "(other)"
 
@@ -34,11 +36,13 @@ class Teller:
             self._told = {uid: told for uid, told in self._told.items() if uid in entries}
         for _ in range(min(_LOOKS, len(self._round))):
             entry = entries.get(self._round.pop())
-            if entry is None or not _has_news(entry):
+            gated = entry is not None and has_our_gate(entry.pod.view)
+            if entry is None or not (gated or _has_news(entry)):
                 continue
             reason = planner.reason(entry.pod.uid)
             before, when = self._told.get(entry.pod.uid, ("", 0.0))
-            if reason != before and planner.now >= when + _QUIET_SECONDS:
+            fading = gated and planner.now >= when + _REPEAT_SECONDS
+            if fading or (reason != before and planner.now >= when + _QUIET_SECONDS):
                 self._told[entry.pod.uid] = reason, planner.now
                 self._send_event(event_about(entry.pod, "Normal", "Waiting", reason))
                 if (sent := sent + 1) == _EVENTS:

@@ -12,6 +12,7 @@ from prometheus_client import Counter
 from kubesched_extender.needs import EVENTS
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.shared import log
+from kubesched_extender.shared.protocol import PodHeader
 from kubesched_extender.shared.recent import Recent
 from kubesched_host.records import Event, Reference
 
@@ -84,11 +85,15 @@ class Events:
             "note": event.note.removesuffix(_HOSTS_SLIP)
             .encode()[:_LONGEST_NOTE]
             .decode(errors="ignore"),
-            "regarding": _reference(event.regarding),
-            "related": _reference(event.related) if event.related.name else None,
+            "regarding": _as_manifest(event.regarding),
+            "related": _as_manifest(event.related) if event.related.name else None,
         }
 
 
-def _reference(reference: Reference) -> dict[str, str]:
+def reference(pod: PodHeader) -> Reference:
+    return Reference("Pod", "v1", pod.name, pod.namespace, pod.uid)
+
+
+def _as_manifest(reference: Reference) -> dict[str, str]:
     keys = "kind", "apiVersion", "name", "namespace", "uid", "resourceVersion"
     return dict(zip(keys, reference, strict=True))

@@ -1,0 +1,112 @@
+"""The admission policies that put our scheduling gate on new pods, and limit who lifts it how."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from kubesched._errors import InputError
+from kubesched_deploy.deployment._identity import Identity, Manifest
+from kubesched_deploy.deployment._rbac import role
+from kubesched_deploy.deployment._routes import Route
+from kubesched_deploy.names import LABEL_KEY
+from kubesched_extender.needs import UNGATE
+from kubesched_scheduler.manifests.objects import Warn
+from kubesched_scheduler.scheduling import OUR_GATE
+
+_GROUP = "admissionregistration.k8s.io"
+_BETA, _STABLE = 34, 36
+"""The first Kubernetes 1.x with each version of MutatingAdmissionPolicy."""
+_SUFFIX = "-gate"
+_GATES = "object.spec.?schedulingGates.orValue([])"
+_BY_HAND = f"put the scheduling gate {OUR_GATE} in your pod templates"
+
+
+def gating_objects(route: Route, labels: Sequence[str], minor: int, warn: Warn) -> list[Manifest]:
+    """With `labels`, only the pods that have one of those keys are gated."""
+    if not (route.needs and route.needs.plans):
+        raise InputError(
+            "--gate is for a plugin that has a queue hook or groups, or that preempts; nothing"
+            " would remove the gate from this plugin's pods"
+        )
+    for key in labels:
+        if not re.fullmatch(LABEL_KEY, key, re.ASCII):
+            raise InputError(f"--gate-label: {key!r} is not a label's key, such as example.com/job")
+    identity = route.identity
+    # The right has a role of its own, which stays for as long as the policy does: `kubectl apply`
+    # removes neither when --gate is left out.
+    found = [*_guard(identity), *role(identity, ":gate", None, [UNGATE.manifest])]
+    if minor < _BETA:
+        warn(f"Kubernetes 1.{minor} has no MutatingAdmissionPolicy, so {_BY_HAND}")
+        return found
+    if minor < _STABLE:
+        warn(
+            f"on Kubernetes 1.{minor}, the API server needs"
+            " --feature-gates=MutatingAdmissionPolicy=true and"
+            f" --runtime-config={_GROUP}/v1beta1=true. If you cannot set those, leave out the last"
+            f" two objects, and {_BY_HAND}"
+        )
+    return [*found, *_gate(identity, labels, "v1" if minor >= _STABLE else "v1beta1")]
+
+
+def _gate(identity: Identity, labels: Sequence[str], version: str) -> Iterator[Manifest]:
+    conditions = {
+        "ours": f"object.spec.?schedulerName.orValue('') == '{identity.scheduler_name}'",
+        # The API server refuses a pod that has both a node and a gate.
+        "pending": "object.spec.?nodeName.orValue('') == ''",
+        "ungated": f"!{_GATES}.exists(gate, gate.name == '{OUR_GATE}')",
+    }
+    if labels:
+        keys = json.dumps(list(labels))
+        conditions["labelled"] = f"{keys}.exists(key, object.metadata.?labels[key].hasValue())"
+    # An apply configuration would be shorter, but fails for a pod that repeats a variable's name.
+    gates = f"{_GATES} + [{{'name': '{OUR_GATE}'}}]"
+    patch = {
+        "expression": f"[JSONPatch{{op: 'add', path: '/spec/schedulingGates', value: {gates}}}]"
+    }
+    spec = {
+        **_matching("CREATE", conditions),
+        "failurePolicy": "Ignore",  # A pod without the gate is scheduled just as well.
+        "reinvocationPolicy": "IfNeeded",  # A webhook may add the label, or name the scheduler.
+        "mutations": [{"patchType": "JSONPatch", "jsonPatch": patch}],
+    }
+    return _bound(identity, version, "MutatingAdmissionPolicy", spec)
+
+
+def _guard(identity: Identity) -> Iterator[Manifest]:
+    """The right to patch pods would otherwise let a plugin change the image of any pod."""
+    account = f"system:serviceaccount:{identity.namespace}:{identity.name}"
+    only = f"kubesched may only remove the scheduling gate {OUR_GATE}"
+    rules = (
+        "[variables.new, variables.old].all(spec, spec.all(key, key == 'schedulingGates'"
+        " || variables.new[?key] == variables.old[?key]))",
+        f"oldObject.spec.?schedulingGates.orValue([]).all(gate, gate.name == '{OUR_GATE}'"
+        f" || gate in {_GATES})",
+    )
+    specs = {"new": "dyn(object.spec)", "old": "dyn(oldObject.spec)"}
+    spec = {
+        **_matching("UPDATE", {"ours": f"request.userInfo.username == '{account}'"}),
+        "failurePolicy": "Fail",
+        "variables": _named(specs),
+        "validations": [{"expression": rule, "message": only} for rule in rules],
+    }
+    return _bound(identity, "v1", "ValidatingAdmissionPolicy", spec, validationActions=["Deny"])
+
+
+def _matching(operation: str, conditions: dict[str, str]) -> Manifest:
+    pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+    return {
+        "matchConstraints": {"resourceRules": [pods | {"operations": [operation]}]},
+        "matchConditions": _named(conditions),
+    }
+
+
+def _named(expressions: dict[str, str]) -> list[Manifest]:
+    return [{"name": name, "expression": text} for name, text in expressions.items()]
+
+
+def _bound(
+    identity: Identity, version: str, kind: str, spec: Manifest, **binding: object
+) -> Iterator[Manifest]:
+    api_version, binding["policyName"] = f"{_GROUP}/{version}", identity.name + _SUFFIX
+    yield identity.object(api_version, kind, _SUFFIX, None, spec=spec)
+    yield identity.object(api_version, f"{kind}Binding", _SUFFIX, None, spec=binding)
