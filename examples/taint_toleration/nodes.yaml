@@ -5,6 +5,8 @@ metadata:
 spec:
   taints:
     - {key: example.com/gpu, value: a100, effect: NoSchedule}
+status:
+  allocatable: {cpu: 8, memory: 32Gi, pods: 110}
 ---
 apiVersion: v1
 kind: Node
@@ -13,6 +15,8 @@ metadata:
 spec:
   taints:
     - {key: example.com/maintenance, effect: NoExecute}
+status:
+  allocatable: {cpu: 8, memory: 32Gi, pods: 110}
 ---
 apiVersion: v1
 kind: Node
@@ -22,6 +26,8 @@ spec:
   taints:
     - {key: example.com/spot, effect: PreferNoSchedule}
     - {key: example.com/old-kernel, effect: PreferNoSchedule}
+status:
+  allocatable: {cpu: 8, memory: 32Gi, pods: 110}
 ---
 apiVersion: v1
 kind: Node
@@ -30,8 +36,12 @@ metadata:
 spec:
   taints:
     - {key: example.com/spot, effect: PreferNoSchedule}
+status:
+  allocatable: {cpu: 8, memory: 32Gi, pods: 110}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: general
+status:
+  allocatable: {cpu: 8, memory: 32Gi, pods: 110}

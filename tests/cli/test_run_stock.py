@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import stage
+from support import examples, stage
 from support.command import kubesched
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
@@ -243,3 +243,12 @@ def test_a_profile_for_a_later_kubernetes_is_accepted(run):
     }
     done = run(pod("p"), flags=["--stock"], config=stage.configuration({"plugins": plugins}))
     assert (done.status, done.err, last(done)["node"]) == (0, "", "a")
+
+
+@pytest.mark.parametrize("name", examples.NAMES)
+def test_each_examples_sample_nodes_have_room_under_the_stock_filters(name):
+    folder = examples.FOLDER / name
+    files = "--nodes", folder / "nodes.yaml", "--pods", folder / "pods.yaml"
+    done = kubesched("run", folder, "--guest-config", examples.config(name), *files, "--fit")
+    assert " -> " in done.out
+    assert "Too many pods" not in done.out
