@@ -136,6 +136,18 @@ def add_limits(
     )
 
 
+def add_log_severity(add: Callable[..., object], default: int | None = None) -> None:
+    """`add` is an `add_argument`."""
+    add(
+        "--log-severity",
+        type=int,
+        choices=range(4),
+        default=default,
+        help="the lowest severity of the plugin's lines to log:"
+        " 0 info, 1 warning, 2 error, 3 fatal (default: 0)",
+    )
+
+
 def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",

@@ -217,6 +217,7 @@ def test_the_table_shows_whom_the_plugin_would_evict(compare, tmp_path):
     out, err = process.communicate()
     assert (process.returncode, "warning" in err) == (0, False), err
     assert re.search(r"Pods placed +0 +0 +1 +\+1\n", out), out
+    assert "Pods a second" not in out
     assert re.search(r"dumped/[ab] +0 +n1 +shop/owner +plugin +quorum\n", out), out
     assert "evicted in the baseline" not in out
 

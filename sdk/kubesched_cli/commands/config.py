@@ -44,12 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--name", type=text, help="the plugin's name in the profile (default: the file's)")
     add("--guest-url", metavar="URL", type=text, help="where the scheduler will find the file")
     add("--guest-config", metavar="TEXT", type=text, help="the plugin's configuration")
-    add(
-        "--log-severity",
-        type=int,
-        choices=range(4),
-        help="the lowest severity to log: 0 info, 1 warning, 2 error, 3 fatal",
-    )
+    options.add_log_severity(add)
 
     group = parser.add_argument_group("for an extender; paths are the scheduler's")
     add = group.add_argument

@@ -31,12 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the schedulerName that pods must state (default: the plugin's name)",
     )
     add("--guest-config", metavar="TEXT", type=text, help="the plugin's configuration")
-    add(
-        "--log-severity",
-        type=int,
-        choices=range(4),
-        help="the lowest severity to log: 0 info, 1 warning, 2 error, 3 fatal",
-    )
+    options.add_log_severity(add)
     deploy_options.add_weight(parser)
     add("--merge", metavar="FILE", help="start from this KubeSchedulerConfiguration")
     add(

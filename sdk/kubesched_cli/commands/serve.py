@@ -33,14 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="",
         help="the text that the plugin's constructor is given",
     )
-    add(
-        "--log-severity",
-        type=int,
-        choices=range(4),
-        default=PluginSettings.severity,
-        help="the lowest severity of the plugin's lines to log:"
-        " 0 info, 1 warning, 2 error, 3 fatal (default: 0)",
-    )
+    options.add_log_severity(add, PluginSettings.severity)
     options.add_limits(parser, "all hooks of one request", PluginSettings.timeout)
 
     group = parser.add_argument_group(

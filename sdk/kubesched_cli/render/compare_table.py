@@ -37,7 +37,8 @@ def _cells(figure: Figure, unit: str = "") -> list[str]:
 
 
 def _figures(comparison: Comparison) -> Iterator[str]:
-    rows = [["", *_HEADINGS], *([each.label, *_cells(each)] for each in comparison.totals)]
+    totals = [each for each in comparison.totals if each.meaningful]
+    rows = [["", *_HEADINGS], *([each.label, *_cells(each)] for each in totals)]
     for title, figures, unit in (
         ("Allocated", comparison.allocation, "%"),
         ("Placed in each zone", comparison.zones, ""),

@@ -33,6 +33,11 @@ class Figure:
     chance: float = 0
 
     @property
+    def meaningful(self) -> bool:
+        """False if chance could give any value, as for the pace of a few pods."""
+        return self.chance < inf
+
+    @property
     def excess(self) -> float:
         """How far the plugin's figure is beyond the noise."""
         low, high = sorted((self.baseline, self.again))
