@@ -125,6 +125,8 @@ def test_gated_gangs_start_and_the_plugin_can_change_nothing_but_its_gate(cluste
     with applied(cluster, text, {IMAGE: {"/plugin": GANGS}}) as replica, replica() as first:
         ours, theirs = "kubesched.io/queue", "example.com/quota"
         until(lambda: gates_for("team") == [ours])
+        until(lambda: gates_for("example.com/gang") == [ours])
+        assert gates_for("team", "example.com/gang") == [ours]
         assert gates_for("team", schedulingGates=[{"name": ours}]) == [ours]
         assert gates_for("team", schedulingGates=[{"name": theirs}]) == [theirs, ours]
         assert gates_for() == gates_for("app") == gates_for("team", nodeName="n0") == []

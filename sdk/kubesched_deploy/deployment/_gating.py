@@ -1,6 +1,5 @@
 """The admission policies that put our scheduling gate on new pods, and limit who lifts it how."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 
@@ -42,8 +41,8 @@ def gating_objects(route: Route, labels: Sequence[str], minor: int, warn: Warn) 
         warn(
             f"on Kubernetes 1.{minor}, the API server needs"
             " --feature-gates=MutatingAdmissionPolicy=true and"
-            f" --runtime-config={_GROUP}/v1beta1=true. If you cannot set those, leave out the last"
-            f" two objects, and {_BY_HAND}"
+            f" --runtime-config={_GROUP}/v1beta1=true. If you cannot set those, leave out the"
+            f" MutatingAdmissionPolicy and its bindings, and {_BY_HAND}"
         )
     return [*found, *_gate(identity, labels, "v1" if minor >= _STABLE else "v1beta1")]
 
@@ -55,9 +54,6 @@ def _gate(identity: Identity, labels: Sequence[str], version: str) -> Iterator[M
         "pending": "object.spec.?nodeName.orValue('') == ''",
         "ungated": f"!{_GATES}.exists(gate, gate.name == '{OUR_GATE}')",
     }
-    if labels:
-        keys = json.dumps(list(labels))
-        conditions["labelled"] = f"{keys}.exists(key, object.metadata.?labels[key].hasValue())"
     # An apply configuration would be shorter, but fails for a pod that repeats a variable's name.
     gates = f"{_GATES} + [{{'name': '{OUR_GATE}'}}]"
     patch = {
@@ -66,10 +62,14 @@ def _gate(identity: Identity, labels: Sequence[str], version: str) -> Iterator[M
     spec = {
         **_matching("CREATE", conditions),
         "failurePolicy": "Ignore",  # A pod without the gate is scheduled just as well.
-        "reinvocationPolicy": "IfNeeded",  # A webhook may add the label, or name the scheduler.
+        "reinvocationPolicy": "Never",
         "mutations": [{"patchType": "JSONPatch", "jsonPatch": patch}],
     }
-    return _bound(identity, version, "MutatingAdmissionPolicy", spec)
+    # A selector, unlike a condition, spares every other pod the cost of evaluating CEL. One
+    # selector cannot say "or", so each label has a binding.
+    selectors = ({"matchExpressions": [{"key": key, "operator": "Exists"}]} for key in labels)
+    bindings = [{"matchResources": {"objectSelector": each}} for each in selectors]
+    return _bound(identity, version, "MutatingAdmissionPolicy", spec, bindings or [{}])
 
 
 def _guard(identity: Identity) -> Iterator[Manifest]:
@@ -89,7 +89,8 @@ def _guard(identity: Identity) -> Iterator[Manifest]:
         "variables": _named(specs),
         "validations": [{"expression": rule, "message": only} for rule in rules],
     }
-    return _bound(identity, "v1", "ValidatingAdmissionPolicy", spec, validationActions=["Deny"])
+    binding = {"validationActions": ["Deny"]}
+    return _bound(identity, "v1", "ValidatingAdmissionPolicy", spec, [binding])
 
 
 def _matching(operation: str, conditions: dict[str, str]) -> Manifest:
@@ -105,8 +106,10 @@ def _named(expressions: dict[str, str]) -> list[Manifest]:
 
 
 def _bound(
-    identity: Identity, version: str, kind: str, spec: Manifest, **binding: object
+    identity: Identity, version: str, kind: str, spec: Manifest, bindings: Sequence[Manifest]
 ) -> Iterator[Manifest]:
-    api_version, binding["policyName"] = f"{_GROUP}/{version}", identity.name + _SUFFIX
+    api_version, policy = f"{_GROUP}/{version}", {"policyName": identity.name + _SUFFIX}
     yield identity.object(api_version, kind, _SUFFIX, None, spec=spec)
-    yield identity.object(api_version, f"{kind}Binding", _SUFFIX, None, spec=binding)
+    for number, binding in enumerate(bindings, start=1):
+        suffix = f"{_SUFFIX}-{number}"
+        yield identity.object(api_version, f"{kind}Binding", suffix, None, spec=policy | binding)

@@ -1,5 +1,6 @@
 """Tells people what each pod waits for, in Events and in metrics."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from kubesched_extender.plugin_process.served_cycle import event_about
@@ -50,23 +51,19 @@ class Teller:
 
     def queues(self) -> dict[str, QueueState]:
         """Count the waiting pods. Users name the queues, so only so many names are told apart."""
-        entries = self._planner.backlog.entries.values()
-        self._queues &= set(map(_queue_of, entries))
+        arrivals: defaultdict[str, list[float]] = defaultdict(list)
+        for entry in self._planner.backlog.entries.values():
+            arrivals[(entry.answers.strict or "")[:63]].append(entry.arrival[0])
+        self._queues &= arrivals.keys()
         empty = QueueState(0, self._planner.now)
         found = {"": empty}
-        for entry in entries:
-            name = _queue_of(entry)
-            if name not in self._queues and len(self._queues) >= MOST_QUEUES and name:
-                name = OTHER_QUEUES
-            else:
+        for name, times in arrivals.items():
+            if not name or len(self._queues) < MOST_QUEUES:
                 self._queues.add(name)
-            pods, oldest = found.get(name, empty)
-            found[name] = QueueState(pods + 1, min(oldest, entry.arrival[0]))
+            shown = name if name in self._queues else OTHER_QUEUES
+            pods, oldest = found.get(shown, empty)
+            found[shown] = QueueState(pods + len(times), min(oldest, *times))
         return found
-
-
-def _queue_of(entry: Entry) -> str:
-    return (entry.answers.strict or "")[:63]
 
 
 def _has_news(entry: Entry) -> bool:
