@@ -55,9 +55,11 @@ def _gate(identity: Identity, labels: Sequence[str], version: str) -> Iterator[M
         "ungated": f"!{_GATES}.exists(gate, gate.name == '{OUR_GATE}')",
     }
     # An apply configuration would be shorter, but fails for a pod that repeats a variable's name.
-    gates = f"{_GATES} + [{{'name': '{OUR_GATE}'}}]"
+    # On Kubernetes 1.37, so does a patch whose value has the pod's own gates in it.
+    gate, add = f"{{'name': '{OUR_GATE}'}}", "op: 'add', path: '/spec/schedulingGates"
     patch = {
-        "expression": f"[JSONPatch{{op: 'add', path: '/spec/schedulingGates', value: {gates}}}]"
+        "expression": f"size({_GATES}) == 0 ? [JSONPatch{{{add}', value: [{gate}]}}]"
+        f" : [JSONPatch{{{add}/-', value: {gate}}}]"
     }
     spec = {
         **_matching("CREATE", conditions),
