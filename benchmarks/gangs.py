@@ -17,7 +17,6 @@ from placing import (
     PROCESSES,
     cpu_seconds,
     create,
-    delete_pods,
     load,
     pod,
     scheduling,
@@ -114,7 +113,7 @@ def run(cluster: Any, report: Report, *, ungated: bool) -> None:
             add_waiting(cluster)
             wait_for_planner(server)
             beside = singles(cluster, scheduler)
-    delete_pods(cluster)
+    cluster.delete_all(PODS_PATH)
     rows = [row("single pods", alone)]
     for name, bursts, target, limit in (
         ("one group", groups, GROUP_TARGET, GROUP_LIMIT),
@@ -142,5 +141,5 @@ def without_gates(cluster: Any, plugin: Path | None) -> tuple[list[Burst], list[
         add_waiting(cluster)
         wait_for_scheduler(scheduler)
         after = singles(cluster, scheduler)
-    delete_pods(cluster)
+    cluster.delete_all(PODS_PATH)
     return before, after

@@ -58,10 +58,6 @@ def add_nodes(cluster: Any, numbers: range) -> None:
     create(cluster, "/api/v1/nodes", [node(number) for number in numbers])
 
 
-def delete_pods(cluster: Any) -> None:
-    cluster.request("DELETE", f"{PODS_PATH}?gracePeriodSeconds=0")
-
-
 @contextmanager
 def scheduling(cluster: Any, plugin: Path | None, guest_config: str = "") -> Iterator[Any]:
     """Yield a running scheduler and its plugin's server, configured by `kubesched config`."""

@@ -88,7 +88,7 @@ def drain(cluster: Any, binary: Path, contender: Contender, verbosity: int = 2) 
     config = stage.configuration(stage.profile(guests))
     with cluster.scheduler(config, binary, verbosity) as scheduler:
         scheduler.wait_for(lambda: scheduler.output().count(BOUND) >= contender.pods, "the pods")
-    cluster.send("DELETE", f"{PODS}?gracePeriodSeconds=0")
+    cluster.delete_all(PODS)
     return scheduler
 
 

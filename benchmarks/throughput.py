@@ -22,7 +22,6 @@ from placing import (
     add_nodes,
     cpu_seconds,
     create,
-    delete_pods,
     load,
     pod,
     scheduling,
@@ -59,7 +58,7 @@ class Rate(NamedTuple):
 
 
 def measure(cluster: Any, case: Case | None) -> Rate:
-    delete_pods(cluster)
+    cluster.delete_all(PODS_PATH)
     create(cluster, PODS_PATH, [pod(f"web-{n}", {"app": f"app-{n % APPS}"}) for n in range(PODS)])
     with scheduling(cluster, PLUGIN if case else None, case.config if case else "") as running:
         scheduler, server = running

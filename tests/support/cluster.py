@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 from collections import defaultdict
+from urllib.parse import urlencode
 
 import pytest
 
@@ -149,9 +150,18 @@ class Cluster(ControlPlane):
     def clear(self):
         """Delete every pod, event and node."""
         for namespace in self._by_name("namespaces"):
-            for resource in ("pods?gracePeriodSeconds=0", "events"):
-                self.request("DELETE", f"/api/v1/namespaces/{namespace}/{resource}")
-        self.request("DELETE", "/api/v1/nodes")
+            for resource in ("pods", "events"):
+                self.delete_all(f"/api/v1/namespaces/{namespace}/{resource}")
+        self.delete_all("/api/v1/nodes")
+
+    def delete_all(self, path):
+        """Go page by page: the API server ends a request after a minute, done or not."""
+        query = {"gracePeriodSeconds": 0, "limit": 500}
+        while True:
+            page = self.request("DELETE", f"{path}?{urlencode(query)}")["metadata"]
+            if not page.get("continue"):
+                return
+            query["continue"] = page["continue"]
 
     @contextlib.contextmanager
     def scheduler(self, config, binary=None, verbosity=10, elect=False):
