@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _left_out(args: argparse.Namespace, configuration: Configuration) -> list[str]:
     """Return the profiles' built-in plugins that this run does not apply, or applies in part."""
-    scorers = {name for name, _ in DEFAULT.scores}
+    scorers = {name for name, _ in DEFAULT.scores} - {"DynamicResources"}
     applied = {*DEFAULT.filters} - scorers - {"DynamicResources"} if args.fit else set()
     applied |= scorers if args.stock else set()
     applied |= {"DefaultPreemption"} if args.preempt else set()

@@ -1,6 +1,6 @@
 """Scheduler profiles, from a KubeSchedulerConfiguration file."""
 
-from kubesched_scheduler.profiles._in_tree import DEFAULTS as DEFAULT_WEIGHTS
+from kubesched_scheduler.profiles._in_tree import DEFAULT_WEIGHTS
 from kubesched_scheduler.profiles._in_tree import POINTS as IN_TREE
 from kubesched_scheduler.profiles._reading import DEFAULT_SCHEDULER, read_configuration
 from kubesched_scheduler.profiles._schema import API_VERSION, KIND

@@ -1,50 +1,50 @@
-"""The plugins built into kube-scheduler, from 1.32 to 1.37, by the names that profiles use."""
+"""The plugins built into kube-scheduler, by the names that profiles use.
 
-from kubesched_scheduler.stock import DEFAULT
+Each that filters or scores has its facts in its own file in `stock.rules`. The others are here.
+"""
+
+from functools import cache
+
+from kubesched_scheduler.stock import NEWEST, VERSIONS, Facts, Version, facts_of
 
 DEFAULT_BINDER = "DefaultBinder"
 
-_FILTER = ("preFilter", "filter")
-_SCORE = ("preScore", "score")
-
-POINTS = {
-    "SchedulingGates": ("preEnqueue",),
-    "PrioritySort": ("queueSort",),
-    "NodeUnschedulable": ("filter",),
-    "NodeName": ("filter",),
-    "TaintToleration": ("filter", *_SCORE),
-    "NodeAffinity": (*_FILTER, *_SCORE),
-    "NodePorts": _FILTER,
-    "NodeResourcesFit": (*_FILTER, *_SCORE),
-    "VolumeRestrictions": _FILTER,
-    "NodeVolumeLimits": _FILTER,
-    "VolumeBinding": (*_FILTER, *_SCORE, "reserve", "preBind"),
-    "VolumeZone": _FILTER,
-    "PodTopologySpread": (*_FILTER, *_SCORE),
-    "InterPodAffinity": (*_FILTER, *_SCORE),
-    "DynamicResources": ("preEnqueue", *_FILTER, "postFilter", "score", "reserve", "preBind"),
-    "DefaultPreemption": ("preEnqueue", "postFilter"),
-    "NodeResourcesBalancedAllocation": _SCORE,
-    "ImageLocality": ("score",),
-    DEFAULT_BINDER: ("bind",),
-    "NodeDeclaredFeatures": _FILTER,
+_BEHIND_FEATURE_GATES = {
+    "GangScheduling": (35, ("preEnqueue", "reserve", "permit")),
+    "TopologyPlacementGenerator": (36, ("placementGenerate",)),
+    "PodGroupPodsCount": (36, ("placementScore",)),
+    "DeferredPodScheduling": (37, ("preFilter", "filter", "permit")),
 }
-"""The extension points that each implements."""
+"""The first Kubernetes 1.x that has each, and its extension points."""
 
-NEED_PREPARING = {
-    ("preFilter", "filter"): (
-        *("NodePorts", "NodeResourcesFit", "VolumeRestrictions", "VolumeBinding"),
-        *("PodTopologySpread", "InterPodAffinity"),
-    ),
-    ("preScore", "score"): ("TaintToleration", "PodTopologySpread", "InterPodAffinity"),
-}
-"""The plugins that fail at the second of these points unless they have run at the first."""
 
-# DynamicResources scores from 1.35 on. Earlier schedulers accept its weight, and do not use it.
-_WEIGHTS = dict(DEFAULT.scores) | {"DynamicResources": 2}
+@cache
+def plugins(version: Version) -> dict[str, Facts]:
+    """Return that version's plugins, in the order of its default `multiPoint` list."""
+    return {
+        "SchedulingGates": Facts(("preEnqueue",)),
+        "PrioritySort": Facts(("queueSort",)),
+        **facts_of(version),
+        "DefaultPreemption": Facts(("preEnqueue", "postFilter")),
+        DEFAULT_BINDER: Facts(("bind",)),
+        **{
+            name: Facts(points, enabled=False)
+            for name, (first, points) in _BEHIND_FEATURE_GATES.items()
+            if version.minor >= first
+        },
+    }
 
-DEFAULTS = {name: _WEIGHTS.get(name, 1) for name in POINTS if name != "NodeDeclaredFeatures"}
-"""The default `multiPoint` list of 1.34, in order, with weights."""
+
+def default_weights(version: Version) -> dict[str, int]:
+    """Return the default `multiPoint` list, in order, with weights."""
+    return {name: facts.weight for name, facts in plugins(version).items() if facts.enabled}
+
+
+DEFAULT_WEIGHTS = default_weights(NEWEST)
+"""No known version gives another weight to a plugin that scores in it."""
+
+POINTS = {name: facts.points for version in VERSIONS for name, facts in plugins(version).items()}
+"""Every plugin that any known version has, with its extension points in the newest."""
 
 SCHEDULER_PLUGINS = {
     "CapacityScheduling",

@@ -37,7 +37,7 @@ def multi_point(text: ProfileText) -> list[Entry]:
     replacements = {entry.name: entry for entry in own}
     defaults = [
         replacements.get(name, Entry(name, weight, text.path))
-        for name, weight in _in_tree.DEFAULTS.items()
+        for name, weight in _in_tree.default_weights(text.version).items()
         if disabled.isdisjoint({name, "*"})
     ]
     return defaults + [entry for entry in own if entry not in defaults]
@@ -49,7 +49,8 @@ def order(text: ProfileText, guests: Implemented) -> Order:
     Raise InputError for a profile that the scheduler or the wasm host would refuse.
     """
     # What an out-of-tree Go plugin implements is unknown, so it is allowed at every point.
-    known = {**_in_tree.POINTS, **dict.fromkeys(text.compiled, POINTS), **guests}
+    built_in = {name: facts.points for name, facts in _in_tree.plugins(text.version).items()}
+    known = {**built_in, **dict.fromkeys(text.compiled, POINTS), **guests}
     everywhere = multi_point(text)
     for entry in (*everywhere, *(entry for point in POINTS for entry in text.entries(point))):
         if entry.name not in known:
@@ -65,6 +66,8 @@ def order(text: ProfileText, guests: Implemented) -> Order:
 
 def _unknown(text: ProfileText, entry: Entry, everywhere: list[Entry], known: Implemented) -> str:
     problem = f"plugin {quote(entry.name)} does not exist"
+    if entry.name in _in_tree.POINTS:
+        return f"{problem} in Kubernetes {text.version}"
     if entry not in everywhere and entry.name in text.wasm:
         return f"{problem}: the wasm host registers only the names under multiPoint.enabled"
     return (

@@ -12,6 +12,7 @@ from kubesched_scheduler.manifests.problems import FieldError, FieldPath, descri
 from kubesched_scheduler.profiles import _in_tree
 from kubesched_scheduler.profiles._schema import API_VERSION, KIND, SCHEMA
 from kubesched_scheduler.profiles._stock_args import READERS
+from kubesched_scheduler.stock import Version
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
@@ -36,6 +37,7 @@ class WasmArgs(NamedTuple):
 class ProfileText:
     document: Document
     path: FieldPath
+    version: Version
     scheduler_name: str
     plugins: dict[str, Any]
     wasm: dict[str, WasmArgs]
@@ -61,7 +63,7 @@ def read_configuration(path: str | os.PathLike[str], warn: Warn) -> Document:
 
 
 def read_profiles(
-    path: str | os.PathLike[str], warn: Warn, *, served: bool = False
+    path: str | os.PathLike[str], warn: Warn, version: Version, *, served: bool = False
 ) -> list[ProfileText]:
     """`served` says that a real scheduler runs this configuration, with its extenders."""
     document = _find(path)
@@ -89,7 +91,7 @@ def read_profiles(
         if ignored:  # The scheduler replaces NodeResourcesFit's own list, and does not add to it.
             stock["ignored_resources"] = ignored
         plugins = item.get("plugins", {})
-        profiles[name] = ProfileText(document, at, name, plugins, wasm, compiled, stock)
+        profiles[name] = ProfileText(document, at, version, name, plugins, wasm, compiled, stock)
     return list(profiles.values())
 
 

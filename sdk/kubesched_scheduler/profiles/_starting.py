@@ -15,10 +15,11 @@ from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import hint, quote
 from kubesched_scheduler.plugins import Plugin, is_source, open_guest
-from kubesched_scheduler.profiles._in_tree import DEFAULT_BINDER, NEED_PREPARING, POINTS
+from kubesched_scheduler.profiles import _in_tree
+from kubesched_scheduler.profiles._in_tree import DEFAULT_BINDER, POINTS
 from kubesched_scheduler.profiles._ordering import Order, multi_point, order
 from kubesched_scheduler.profiles._reading import ProfileText, WasmArgs, read_profiles
-from kubesched_scheduler.stock import Settings
+from kubesched_scheduler.stock import NEWEST, Settings, Version
 
 _FILE = "file://"
 
@@ -37,12 +38,13 @@ def open_configuration(
     path: str | os.PathLike[str],
     *,
     warn: Warn,
+    version: Version = NEWEST,
     stand_ins: Mapping[str, Path] | None = None,
     opener: Callable[[Path], Guest] = open_guest,
     explain: bool = False,
 ) -> Iterator[Configuration]:
     """Check every profile, then start its plugins. `stand_ins` gives a file for a plugin's name."""
-    texts = read_profiles(path, warn)
+    texts = read_profiles(path, warn, version)
     files = _files(texts, stand_ins or {}, warn)
     opener = cache(opener)
     guests = [{name: opener(file) for name, file in named.items()} for named in files]
@@ -79,9 +81,11 @@ def open_configuration(
         yield configuration
 
 
-def stock_settings(path: str | os.PathLike[str], warn: Warn) -> dict[str, Settings]:
+def stock_settings(
+    path: str | os.PathLike[str], warn: Warn, version: Version = NEWEST
+) -> dict[str, Settings]:
     """Return what each profile of a stock scheduler says about its plugins, by scheduler name."""
-    texts = read_profiles(path, warn, served=True)
+    texts = read_profiles(path, warn, version, served=True)
     return {each.scheduler_name: _profile(each, order(each, {}), {}, warn).stock for each in texts}
 
 
@@ -97,15 +101,17 @@ def _profile(text: ProfileText, ordered: Order, plugins: dict[str, Plugin], warn
         point: tuple(name for name in names if name in POINTS and name not in plugins)
         for point, names in ordered.points.items()
     }
-    for (first, second), needy in NEED_PREPARING.items():
-        for name in needy:
-            if name in built_in[second] and name not in built_in[first]:
+    facts = _in_tree.plugins(text.version)
+    for first, second in (("preFilter", "filter"), ("preScore", "score")):
+        for name in built_in[second]:
+            if second in facts[name].prepared and name not in built_in[first]:
                 problem = (
                     f"plugin {quote(name)} runs at {second} but not at {first}, so kube-scheduler"
                     " would fail each pod with an error; enable or disable it at both"
                 )
                 warn(str(text.document.error((*text.path, "plugins", first), problem)))
     stock = Settings(
+        version=text.version,
         pre_filters=built_in["preFilter"],
         filters=built_in["filter"],
         scores=tuple((name, ordered.weights[name]) for name in built_in["score"]),

@@ -1,22 +1,44 @@
-"""kube-scheduler 1.34's default filters and scores, applied to the store as it is now.
+"""kube-scheduler's default filters and scores, applied to the store as it is now.
 
 `rules` has a file for each built-in plugin. The other modules let a rule answer without reading
 every pod again: `_template` shares what is decoded among replicas, `_census` follows the store,
 and `_memos` keeps a result for each node until that node changes.
 """
 
+from kubesched_scheduler.stock._defaults import DEFAULT, NODE_LOCAL, defaults, facts_of
 from kubesched_scheduler.stock._objects import KINDS
-from kubesched_scheduler.stock._settings import DEFAULT, Settings
+from kubesched_scheduler.stock._rule import Facts
+from kubesched_scheduler.stock._settings import Settings
 from kubesched_scheduler.stock._stock import ScoreFailed, Stock
 from kubesched_scheduler.stock._verdicts import is_about_missing_object, is_about_pod, reasons
+from kubesched_scheduler.stock._version import (
+    NEWEST,
+    OLDEST,
+    VERSIONS,
+    Version,
+    chosen_version,
+    nearest_known,
+    version_of_nodes,
+)
 
 __all__ = [
     "DEFAULT",
     "KINDS",
+    "NEWEST",
+    "NODE_LOCAL",
+    "OLDEST",
+    "VERSIONS",
+    "Facts",
     "ScoreFailed",
     "Settings",
     "Stock",
+    "Version",
+    "chosen_version",
+    "defaults",
+    "facts_of",
     "is_about_missing_object",
     "is_about_pod",
+    "nearest_known",
     "reasons",
+    "version_of_nodes",
 ]

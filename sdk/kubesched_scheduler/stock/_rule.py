@@ -1,6 +1,7 @@
 """What each of the stock rules can do, and what it may read."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from kubesched_host.records import UNRESOLVABLE, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import Cluster
@@ -10,10 +11,26 @@ from kubesched_scheduler.stock._objects import Objects
 from kubesched_scheduler.stock._settings import Settings
 from kubesched_scheduler.stock._template import Candidate
 from kubesched_scheduler.stock._verdicts import PodVerdict
+from kubesched_scheduler.stock._version import Version
 
 Check = Callable[[str], Verdict | None]
 """Takes a node's name, and returns the node's refusal if it has one."""
 Scores = dict[str, int]
+
+FILTERING = ("preFilter", "filter")
+SCORING = ("preScore", "score")
+
+
+class Facts(NamedTuple):
+    """What a profile needs to know of a plugin, in one version of Kubernetes."""
+
+    points: tuple[str, ...]
+    """The extension points that it implements."""
+    weight: int = 1
+    enabled: bool = True
+    """Whether the default profile has it."""
+    prepared: tuple[str, ...] = ()
+    """Of "filter" and "score", those where it fails unless it has run at the point before."""
 
 
 class Rule:
@@ -24,11 +41,19 @@ class Rule:
 
     about_volumes = False
     """Whether the rule passes every pod that has no claim and no attached disk."""
+    node_local = False
+    """Whether the rule's refusal of a node lasts until that node, or a pod on it, changes."""
+
+    @staticmethod
+    def facts(version: Version) -> Facts | None:
+        """Return None for a version that lacks the plugin."""
+        raise NotImplementedError
 
     def __init__(self, cluster: Cluster, settings: Settings, memos: Memos, objects: Objects):
         self.name = type(self).__name__
         self.cluster, self.census = cluster, census_of(cluster)
         self.settings, self.memos, self.objects = settings, memos, objects
+        self.version = settings.version
 
     def pre_filter(self, pod: Candidate) -> PodVerdict | set[str] | None:
         """Return a refusal of the pod, or the only nodes that it may have."""

@@ -4,44 +4,21 @@ from dataclasses import dataclass
 
 from kubesched import Pod
 from kubesched.v1 import TopologySpreadConstraint
+from kubesched_scheduler.stock._version import Version
 
 Weights = tuple[tuple[str, int], ...]
 """Pairs of a name and its weight."""
 
-_FILTERS = (
-    "NodeUnschedulable",
-    "NodeName",
-    "TaintToleration",
-    "NodeAffinity",
-    "NodePorts",
-    "NodeResourcesFit",
-    "VolumeRestrictions",
-    "NodeVolumeLimits",
-    "VolumeBinding",
-    "VolumeZone",
-    "PodTopologySpread",
-    "InterPodAffinity",
-    "DynamicResources",
-)
-_SCORES = (
-    ("TaintToleration", 3),
-    ("NodeAffinity", 2),
-    ("NodeResourcesFit", 1),
-    ("PodTopologySpread", 2),
-    ("InterPodAffinity", 2),
-    ("NodeResourcesBalancedAllocation", 1),
-    ("ImageLocality", 1),
-)
-
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are those of a scheduler that has no configuration file."""
+    """`defaults` gives those of a scheduler that has no configuration file."""
 
-    pre_filters: tuple[str, ...] = _FILTERS
+    version: Version
+    pre_filters: tuple[str, ...]
     """The plugins whose PreFilter runs, in order."""
-    filters: tuple[str, ...] = _FILTERS
-    scores: Weights = _SCORES
+    filters: tuple[str, ...]
+    scores: Weights
     preempts: bool = True
     """Whether DefaultPreemption is enabled."""
 
@@ -67,6 +44,3 @@ class Settings:
     # InterPodAffinity
     hard_pod_affinity_weight: int = 1
     ignore_preferred_terms_of_existing_pods: bool = False
-
-
-DEFAULT = Settings()

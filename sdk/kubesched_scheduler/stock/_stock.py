@@ -6,10 +6,11 @@ from kubesched._errors import InputError
 from kubesched_host.records import Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.stock._census import census_of
+from kubesched_scheduler.stock._defaults import DEFAULT
 from kubesched_scheduler.stock._memos import Memos, Sieve, split
 from kubesched_scheduler.stock._objects import Objects
 from kubesched_scheduler.stock._rule import Rule
-from kubesched_scheduler.stock._settings import DEFAULT, Settings
+from kubesched_scheduler.stock._settings import Settings
 from kubesched_scheduler.stock._template import Candidate, candidate_of
 from kubesched_scheduler.stock._verdicts import is_about_missing_object, reasons
 from kubesched_scheduler.stock.rules import RULES

@@ -32,5 +32,5 @@ def test_the_sample_exercises_every_rule():
     ]
     assert [reason for reason in reasons if reason not in text] == []
     scores = [by for each in answers for by in each["scores"].values()]
-    for plugin, _ in DEFAULT.scores:
+    for plugin in dict(DEFAULT.scores).keys() - {"VolumeBinding", "DynamicResources"}:
         assert len({by[plugin] for by in scores if plugin in by}) > 3, plugin

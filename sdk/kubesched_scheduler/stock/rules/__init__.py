@@ -1,11 +1,13 @@
 """One file for each of kube-scheduler's built-in plugins, with its codes and reasons."""
 
 from kubesched_scheduler.stock._rule import Rule
+from kubesched_scheduler.stock._version import Version
 from kubesched_scheduler.stock.rules.balanced_allocation import NodeResourcesBalancedAllocation
 from kubesched_scheduler.stock.rules.dynamic_resources import DynamicResources
 from kubesched_scheduler.stock.rules.image_locality import ImageLocality
 from kubesched_scheduler.stock.rules.inter_pod_affinity import InterPodAffinity
 from kubesched_scheduler.stock.rules.node_affinity import NodeAffinity
+from kubesched_scheduler.stock.rules.node_declared_features import NodeDeclaredFeatures
 from kubesched_scheduler.stock.rules.node_name import NodeName
 from kubesched_scheduler.stock.rules.node_ports import NodePorts
 from kubesched_scheduler.stock.rules.node_resources_fit import NodeResourcesFit
@@ -18,8 +20,8 @@ from kubesched_scheduler.stock.rules.volume_restrictions import VolumeRestrictio
 from kubesched_scheduler.stock.rules.volume_zone import VolumeZone
 
 RULES: tuple[type[Rule], ...] = (
-    NodeUnschedulable,
     NodeName,
+    NodeUnschedulable,
     TaintToleration,
     NodeAffinity,
     NodePorts,
@@ -33,4 +35,10 @@ RULES: tuple[type[Rule], ...] = (
     DynamicResources,
     NodeResourcesBalancedAllocation,
     ImageLocality,
+    NodeDeclaredFeatures,
 )
+
+
+def in_order(version: Version) -> tuple[type[Rule], ...]:
+    """Return the rules in the order of that version's default profile."""
+    return RULES if version >= (1, 37) else (NodeUnschedulable, NodeName, *RULES[2:])

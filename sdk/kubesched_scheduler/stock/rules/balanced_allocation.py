@@ -7,15 +7,17 @@ from operator import add
 
 from kubesched import MAX_NODE_SCORE
 from kubesched_scheduler.stock._census import Host
-from kubesched_scheduler.stock._resources import (
-    is_scored,
-    requested,
-)
-from kubesched_scheduler.stock._rule import Rule, Scores, read_all
+from kubesched_scheduler.stock._resources import is_scored, requested
+from kubesched_scheduler.stock._rule import SCORING, Facts, Rule, Scores, read_all
 from kubesched_scheduler.stock._template import Candidate
+from kubesched_scheduler.stock._version import Version
 
 
 class NodeResourcesBalancedAllocation(Rule):
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts(SCORING)
+
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores | None:
         amounts = pod.template.needs.requests
         asked = tuple(

@@ -6,15 +6,18 @@ that pulled it.
 
 from collections.abc import Sequence
 
-from kubesched.helpers import (
-    image_size_score,
-)
+from kubesched.helpers import image_size_score
 from kubesched_scheduler.stock._census import Site
-from kubesched_scheduler.stock._rule import Rule, Scores, read_all
+from kubesched_scheduler.stock._rule import Facts, Rule, Scores, read_all
 from kubesched_scheduler.stock._template import Candidate
+from kubesched_scheduler.stock._version import Version
 
 
 class ImageLocality(Rule):
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts(("score",))
+
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
         images, nodes = pod.template.needs.images, len(self.cluster.nodes)
         holders_of = self.cluster.images.holders

@@ -11,15 +11,14 @@ from functools import partial
 from itertools import repeat
 from operator import add
 
-from kubesched.helpers import (
-    normalize_min_max,
-)
+from kubesched.helpers import normalize_min_max
 from kubesched_scheduler.stock._census import Host
 from kubesched_scheduler.stock._objects import Manifest
-from kubesched_scheduler.stock._rule import Check, Rule, Scores
+from kubesched_scheduler.stock._rule import FILTERING, SCORING, Check, Facts, Rule, Scores
 from kubesched_scheduler.stock._template import Candidate, Template
 from kubesched_scheduler.stock._terms import Kind, Target, Term, holders, running_terms, terms_of
 from kubesched_scheduler.stock._verdicts import PodVerdict
+from kubesched_scheduler.stock._version import Version
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 _NO_AFFINITY = "node(s) didn't match pod affinity rules"
@@ -31,6 +30,10 @@ _Counts = Mapping[str, int]
 
 
 class InterPodAffinity(Rule):
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts((*FILTERING, *SCORING), weight=2, prepared=("filter", "score"))
+
     def pre_filter(self, pod: Candidate) -> PodVerdict | None:
         try:
             terms_of(pod.template)

@@ -14,18 +14,22 @@ from kubesched.helpers import (
     normalize_default,
     preferred_node_affinity_score,
 )
-from kubesched.v1 import (
-    Affinity,
-    NodeSelector,
-)
+from kubesched.v1 import Affinity, NodeSelector
 from kubesched_host.records import Verdict
 from kubesched_scheduler.stock._census import Site
-from kubesched_scheduler.stock._rule import Check, Rule, Scores, read_all
+from kubesched_scheduler.stock._rule import FILTERING, SCORING, Check, Facts, Rule, Scores, read_all
 from kubesched_scheduler.stock._template import Candidate
 from kubesched_scheduler.stock._verdicts import PodVerdict
+from kubesched_scheduler.stock._version import Version
 
 
 class NodeAffinity(Rule):
+    node_local = True
+
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts((*FILTERING, *SCORING), weight=2)
+
     def pre_filter(self, pod: Candidate) -> PodVerdict | set[str] | None:
         affinity = pod.template.spec.affinity.node_affinity
         names = _named(affinity.required_during_scheduling_ignored_during_execution._data)

@@ -5,11 +5,18 @@ from functools import partial
 
 from kubesched_host.records import Verdict
 from kubesched_scheduler.stock._census import Host
-from kubesched_scheduler.stock._rule import Check, Rule
+from kubesched_scheduler.stock._rule import FILTERING, Check, Facts, Rule
 from kubesched_scheduler.stock._template import ANY_ADDRESS, Candidate, HostPort, Template
+from kubesched_scheduler.stock._version import Version
 
 
 class NodePorts(Rule):
+    node_local = True
+
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts(FILTERING, prepared=("filter",))
+
     def checks(self, pod: Candidate) -> Iterator[Check]:
         if wanted := tuple(_ports(pod.template)):
             refusal = partial(self._refusal, wanted)

@@ -20,8 +20,9 @@ from kubesched_scheduler.stock._resources import (
     is_scored,
     requested,
 )
-from kubesched_scheduler.stock._rule import Check, Rule, Scores, read_all
+from kubesched_scheduler.stock._rule import FILTERING, SCORING, Check, Facts, Rule, Scores, read_all
 from kubesched_scheduler.stock._template import Candidate, Needs, Template
+from kubesched_scheduler.stock._version import Version
 
 _SCORE_STEP = 10
 """A curve's scores go up to 10, and a plugin's up to 100."""
@@ -35,6 +36,12 @@ class _Want(NamedTuple):
 
 
 class NodeResourcesFit(Rule):
+    node_local = True
+
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts((*FILTERING, *SCORING), prepared=("filter",))
+
     def checks(self, pod: Candidate) -> Iterator[Check]:
         needs, settings = pod.template.needs, self.settings
         ignored = settings.ignored_resources, settings.ignored_resource_groups

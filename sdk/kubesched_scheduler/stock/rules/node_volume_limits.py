@@ -10,16 +10,12 @@ from functools import cache
 from typing import NamedTuple
 
 from kubesched_scheduler.stock._census import Host
-from kubesched_scheduler.stock._claims import (
-    claims_of,
-    class_name,
-    not_found,
-    volume_name,
-)
+from kubesched_scheduler.stock._claims import claims_of, class_name, not_found, volume_name
 from kubesched_scheduler.stock._migration import IN_TREE, in_tree_kind
 from kubesched_scheduler.stock._objects import Manifest
-from kubesched_scheduler.stock._rule import Check, Rule, refusing_all
+from kubesched_scheduler.stock._rule import FILTERING, Check, Facts, Rule, refusing_all
 from kubesched_scheduler.stock._template import Candidate, Template
+from kubesched_scheduler.stock._version import Version
 
 _KINDS_READ = ("CSINode", "PersistentVolume", "PersistentVolumeClaim", "StorageClass")
 
@@ -38,6 +34,11 @@ class _Attached(NamedTuple):
 
 class NodeVolumeLimits(Rule):
     about_volumes = True
+    node_local = True
+
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts(FILTERING)
 
     def checks(self, pod: Candidate) -> Iterator[Check]:
         for claim in claims_of(self.objects, pod.template, pod.name):

@@ -11,23 +11,19 @@ from functools import partial
 from operator import add
 from typing import NamedTuple, cast
 
-from kubesched.helpers import (
-    normalize_spread,
-    spread_includes,
-)
-from kubesched.v1 import (
-    TopologySpreadConstraint,
-)
+from kubesched.helpers import normalize_spread, spread_includes
+from kubesched.v1 import TopologySpreadConstraint
 from kubesched_host.records import Verdict
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.stock._census import Host
 from kubesched_scheduler.stock._memos import Tally
-from kubesched_scheduler.stock._rule import Check, Rule, Scores
+from kubesched_scheduler.stock._rule import FILTERING, SCORING, Check, Facts, Rule, Scores
 from kubesched_scheduler.stock._selecting import Selector
 from kubesched_scheduler.stock._siblings import default_selector
 from kubesched_scheduler.stock._template import Candidate, Template
 from kubesched_scheduler.stock._verdicts import PodVerdict
+from kubesched_scheduler.stock._version import Version
 
 _HOSTNAME = "kubernetes.io/hostname"
 _SKEWED = "node(s) didn't match pod topology spread constraints"
@@ -56,6 +52,10 @@ class _Spread(NamedTuple):
 
 
 class PodTopologySpread(Rule):
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts((*FILTERING, *SCORING), weight=2, prepared=("filter", "score"))
+
     def pre_filter(self, pod: Candidate) -> PodVerdict | None:
         try:
             self._spreads(pod.template, _HARD)

@@ -5,17 +5,22 @@ Its score prefers the nodes with the fewest untolerated PreferNoSchedule taints.
 
 from collections.abc import Iterator, Sequence
 
-from kubesched.helpers import (
-    normalize_default,
-    untolerated_taints,
-)
+from kubesched.helpers import normalize_default, untolerated_taints
 from kubesched_host.records import Verdict
 from kubesched_scheduler.stock._census import Site
-from kubesched_scheduler.stock._rule import Check, Rule, Scores, read_all
+from kubesched_scheduler.stock._rule import FILTERING, SCORING, Check, Facts, Rule, Scores, read_all
 from kubesched_scheduler.stock._template import Candidate
+from kubesched_scheduler.stock._version import Version
 
 
 class TaintToleration(Rule):
+    node_local = True
+
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        filtering = FILTERING if version >= (1, 37) else ("filter",)
+        return Facts((*filtering, *SCORING), weight=3, prepared=("score",))
+
     def checks(self, pod: Candidate) -> Iterator[Check]:
         view = pod.template.spec.view
 

@@ -11,12 +11,8 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from kubesched import Node, Quantity
-from kubesched.helpers import (
-    matches_node_selector,
-)
-from kubesched.v1 import (
-    NodeSelector,
-)
+from kubesched.helpers import matches_node_selector
+from kubesched.v1 import NodeSelector
 from kubesched_host.records import Verdict
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.stock._census import Site
@@ -32,9 +28,10 @@ from kubesched_scheduler.stock._claims import (
 )
 from kubesched_scheduler.stock._migration import has_migrated, in_tree_kind, migrated_terms
 from kubesched_scheduler.stock._objects import Manifest
-from kubesched_scheduler.stock._rule import Check, Rule
+from kubesched_scheduler.stock._rule import FILTERING, SCORING, Check, Facts, Rule
 from kubesched_scheduler.stock._template import Candidate
 from kubesched_scheduler.stock._verdicts import PodVerdict
+from kubesched_scheduler.stock._version import Version
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
@@ -57,6 +54,11 @@ class _Bound(NamedTuple):
 
 class VolumeBinding(Rule):
     about_volumes = True
+    node_local = True
+
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts((*FILTERING, *SCORING, "reserve", "preBind"), prepared=("filter",))
 
     def pre_filter(self, pod: Candidate) -> PodVerdict | None:
         claims = list(claims_of(self.objects, pod.template, pod.name))

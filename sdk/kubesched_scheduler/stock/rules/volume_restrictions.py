@@ -11,13 +11,11 @@ from typing import NamedTuple
 from kubesched_host.records import Verdict
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.stock._census import Host
-from kubesched_scheduler.stock._claims import (
-    claims_of,
-    not_found,
-)
-from kubesched_scheduler.stock._rule import Check, Rule, refusing_all
+from kubesched_scheduler.stock._claims import claims_of, not_found
+from kubesched_scheduler.stock._rule import FILTERING, Check, Facts, Rule, refusing_all
 from kubesched_scheduler.stock._template import Candidate, Template
 from kubesched_scheduler.stock._verdicts import PodVerdict
+from kubesched_scheduler.stock._version import Version
 
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already"
@@ -32,6 +30,10 @@ class _Mount(NamedTuple):
 
 class VolumeRestrictions(Rule):
     about_volumes = True
+
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts(FILTERING, prepared=("filter",))
 
     def pre_filter(self, pod: Candidate) -> PodVerdict | None:
         for claim in claims_of(self.objects, pod.template, pod.name):

@@ -15,9 +15,10 @@ from kubesched_scheduler.stock._claims import (
     waits_for_pod,
 )
 from kubesched_scheduler.stock._migration import OLD_REGION, OLD_ZONE, REGION, ZONE, ZONE_SEPARATOR
-from kubesched_scheduler.stock._rule import Check, Rule
+from kubesched_scheduler.stock._rule import FILTERING, Check, Facts, Rule
 from kubesched_scheduler.stock._template import Candidate
 from kubesched_scheduler.stock._verdicts import PodVerdict
+from kubesched_scheduler.stock._version import Version
 
 _LABELS = {OLD_ZONE: ZONE, OLD_REGION: REGION, ZONE: ZONE, REGION: REGION}
 """Each label that counts, and the label that a node may have in its place."""
@@ -27,6 +28,11 @@ _Places = tuple[tuple[str, frozenset[str]], ...]
 
 class VolumeZone(Rule):
     about_volumes = True
+    node_local = True
+
+    @staticmethod
+    def facts(version: Version) -> Facts:
+        return Facts(FILTERING)
 
     def pre_filter(self, pod: Candidate) -> PodVerdict | None:
         for claim in claims_of(self.objects, pod.template, pod.name):
