@@ -6,7 +6,7 @@ and each plugin's score and the total for each feasible node.
 
 import pytest
 
-from kubesched_scheduler.profiles._in_tree import NEED_PREPARING
+from kubesched_scheduler.stock import OLDEST, facts_of
 from support import full_cluster, stage, stock_oracle
 from support.cluster import failure_of
 
@@ -31,8 +31,8 @@ def test_a_cluster_of_more_than_100_nodes(cluster, tmp_path):
 def test_the_plugins_that_we_warn_of_fail_without_their_first_point(cluster):
     profiles = {
         f"{name}-{first}".lower(): {"plugins": {first: {"disabled": [{"name": name}]}}}
-        for (first, _), names in NEED_PREPARING.items()
-        for name in names
+        for name, facts in facts_of(OLDEST).items()
+        for first in (f"pre{point.title()}" for point in facts.prepared)
     }
     config = stage.configuration(*({"schedulerName": k, **v} for k, v in profiles.items()))
     cluster.create_nodes([stage.node("a"), stage.node("b")])
