@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kubesched_scheduler.manifests.documents import EXPORTED, UNTYPED, Document, ItemType, item_type
-from kubesched_scheduler.manifests.problems import FieldPath, describe, nearest, quote
+from kubesched_scheduler.manifests.problems import HELM_RELEASE, FieldPath, describe, nearest, quote
 
 # The kinds that decide which nodes and pods there are, and what is in them.
 READ_KINDS = {
@@ -43,6 +43,8 @@ _OTHER_CORE_KINDS = {
     "Service",
     "Status",
 }
+# helm template starts with these keys when the chart comes from a registry.
+_PULLED_CHART = {"Pulled", "Digest"}
 
 
 class Address(NamedTuple):
@@ -107,7 +109,7 @@ def _entries(document: Document, path: FieldPath, value: Any, implied: ItemType)
         elif any(isinstance(value.get(key), list) for key in ("nodes", "pods")):
             for key in filter(EXPORTED.__contains__, value):
                 yield from _entries(document, (*path, key), value[key], EXPORTED[key])
-        else:
+        elif value.keys() != _PULLED_CHART:
             raise document.error(path, _lacks_kind(value))
     elif value is not None:
         raise document.error(
@@ -118,8 +120,8 @@ def _entries(document: Document, path: FieldPath, value: Any, implied: ItemType)
 
 
 def _lacks_kind(value: Mapping[str, Any]) -> str:
-    if {"info", "manifest"} <= value.keys():
-        return "this is a Helm release: give its manifest, as helm template prints it"
+    if {"info", "manifest"} <= value.keys() or "LAST DEPLOYED" in value:
+        return HELM_RELEASE
     if not value or value.keys() & {"apiVersion", "metadata", "spec"}:
         return 'this object has no kind: add "kind: Pod" or "kind: Node"'
     first = quote(next(iter(value)))

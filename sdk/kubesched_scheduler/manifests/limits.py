@@ -1,4 +1,4 @@
-"""How large an input file may be. docs/running.md states the same numbers."""
+"""How large an input file may be. docs/limits.md states the same numbers."""
 
 from typing import Any
 

@@ -144,16 +144,9 @@ class _Load:
                         continue
                     kinds[entry.kind] += 1
                     self._add(self._in_namespace(entry), wanted, pods)
-                share = f" ({text.bytes_read / text.size:.0%})" if text.size else ""
+                share = f" ({text.share_read:.0%})" if text.size else ""
                 self._notes.tick(f"Read {kinds.total():,} objects of {text.name}{share}")
         self._lines.clear()
-        for line, kind in text.chatter.skipped if text.chatter else ():
-            self._notes.add(
-                ("NOTES", kind),
-                f"{text.name}:{line}",
-                f"this {kind} is skipped, because it stands in Helm's NOTES: "
-                "to have it read, move it above the line NOTES:",
-            )
         # An empty list is what kubectl prints when there are none; an empty file, a failed command.
         if kinds or empty:
             for kind, found in (("Node", self.nodes), ("Pod", pods)):

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 # The keys and list indexes that lead from a document's root to one value.
 FieldPath = tuple[str | int, ...]
 
+HELM_RELEASE = "this is a Helm release: give its manifest, as helm template prints it"
+
 _PLAIN_KEY = re.compile(r"[\w-]{1,80}", re.ASCII)
 _SHOWN_CHARACTERS = 80
 

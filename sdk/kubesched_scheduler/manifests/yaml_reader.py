@@ -24,7 +24,7 @@ from kubesched_scheduler.manifests.documents import (
     item_type,
     may_hold_objects,
 )
-from kubesched_scheduler.manifests.problems import FieldPath, TextError, quote
+from kubesched_scheduler.manifests.problems import HELM_RELEASE, FieldPath, TextError, quote
 from kubesched_scheduler.manifests.text import Text
 from kubesched_scheduler.manifests.yaml_scalars import Scalar, key_text, resolve
 
@@ -278,6 +278,8 @@ def _syntax_error(lines: dict[int, str], error: yaml.MarkedYAMLError) -> TextErr
     source, above = lines.get(line, ""), lines.get(line - 1, "")
     if lines.get(1, "").startswith(("//", "/*")):
         return TextError(1, "neither YAML nor JSON has such comments: remove the comment")
+    if any(each.startswith("LAST DEPLOYED: ") for each in lines.values()):
+        return TextError(line, HELM_RELEASE)
     if source.startswith("```"):
         return TextError(line, f"{problem}: remove the Markdown fence")
     if "\t" in source[: len(source) - len(source.lstrip())]:

@@ -1,6 +1,6 @@
 import gzip
-import io
 import json
+import os
 
 import pytest
 import yaml
@@ -41,8 +41,22 @@ def test_several_documents(save, text):
     assert values(save(text)) == [VALUE, VALUE]
 
 
-def test_standard_input(monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(YAML.encode("utf-16"))))
+@pytest.fixture
+def pipe(monkeypatch):
+    """Put a few bytes in a pipe, and make the pipe standard input."""
+    reading, writing = os.pipe()
+
+    def fill(content):
+        os.write(writing, content)
+        os.close(writing)
+
+    with os.fdopen(reading) as stdin:
+        monkeypatch.setattr("sys.stdin", stdin)
+        yield fill
+
+
+def test_standard_input(pipe):
+    pipe(YAML.encode("utf-16"))
     (document,) = load_documents("-")
     assert (document.value, document.where("a", "list")) == (VALUE, "<stdin>:5")
 
@@ -112,7 +126,8 @@ def test_json_lines_are_not_fooled_by_text(save):
         ("a: !!binary x\n", "in:1: a !!binary value is not base64", "remove the tag"),
         ("a:\n  <<: 1\n", "in:2: << merges a mapping", ""),
         ("a: 1\nb: caf\u00e9\n".encode("cp1252"), "in:2: byte 0xe9 is not valid UTF-8", "save"),
-        (gzip.compress(b"a: 1", mtime=0), "in: this file is compressed", "unpack"),
+        (gzip.compress(b"a: 1", mtime=0), "in:1: byte 0x8b is not valid UTF-8", "unpack"),
+        ("a: 1\n".encode("utf-16")[:-1], "in: not valid UTF-16", "save the file as UTF-8"),
     ],
 )
 def test_broken_text_is_refused_with_its_line(refusal, content, start, fix):
@@ -157,10 +172,12 @@ def test_alias_limit(save, refusal):
     assert len(shared["b"]) == 5000
 
 
-def test_size_limit(refusal, monkeypatch):
+def test_size_limit(refusal, monkeypatch, pipe):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1 << 20)
-    large = b"#" * (2**20 + 1)
-    assert refusal(load_documents, large).startswith("in: larger than the limit of 1 MiB")
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(large)))
+    assert refusal(load_documents, b"#" * (2**20 + 1)).startswith(
+        "in: larger than the limit of 1 MiB"
+    )
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 100)
+    pipe(b"#" * 101)
     with pytest.raises(InputError, match="<stdin>: larger than the limit"):
         load_documents("-")

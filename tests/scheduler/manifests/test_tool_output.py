@@ -5,18 +5,19 @@ import json
 import pytest
 import yaml
 
-from kubesched_scheduler.manifests import limits, load_inputs, load_objects, load_pods, text
+from kubesched_scheduler.manifests import limits, load_inputs, load_objects, load_pods, notes, text
 from support.charts import FLAWED_POD, pod, workload
 
 POD = "---\n# Source: shop/templates/pod.yaml\napiVersion: v1\nkind: Pod\nmetadata:\n  name: web\n"
 RELEASE = "NAME: shop\nLAST DEPLOYED: Mon Jan  5 10:00:00 2026\nSTATUS: pending-install\n"
 NOTES = "\nNOTES:\n1. Get the URL: run\n\texport A=$(kubectl get pods -o jsonpath={.items[0]})\n"
+START = "==== START logs for container app of pod default/a ====\n"
 REPEATED = "kind: ConfigMap\nmetadata: {name: c}\ndata:\n  a: one\n  a: two\n"
 
 
-@pytest.fixture(params=[text.PIECE_BYTES, 97], ids=["whole", "pieces"], autouse=True)
+@pytest.fixture(params=[text.PIECE_CHARACTERS, 97], ids=["whole", "pieces"], autouse=True)
 def _pieces(request, monkeypatch):
-    monkeypatch.setattr(text, "PIECE_BYTES", request.param)
+    monkeypatch.setattr(text, "PIECE_CHARACTERS", request.param)
 
 
 def names(objects):
@@ -35,16 +36,9 @@ def listed(kind, *items):
     "content",
     [
         f"Pulled: example.com/charts/shop:1.0.0\nDigest: sha256:0a1b\n{POD}",
-        f"{RELEASE}HOOKS:\nMANIFEST:\n{POD}{NOTES}",
-        f'Release "shop" has been upgraded. Happy Helming!\n{RELEASE}HOOKS:\n{POD}MANIFEST:\n',
-        f"{RELEASE}USER-SUPPLIED VALUES:\n{{}}\n\nCOMPUTED VALUES:\nkind: x\n\nMANIFEST:\n{POD}",
-        f"install.go:224: 2026-01-05 [debug] CHART PATH: /shop\n\n{RELEASE}MANIFEST:\n{POD}",
-        f"WARNING: Kubernetes configuration file is group-readable. This is insecure.\n{POD}",
-        f"Warning: v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1\n{POD[4:]}",
-        f'level=WARN msg="--dry-run is deprecated"\n{RELEASE}HOOKS:\nMANIFEST:\n{POD}',
         f"# Warning: 'bases' is deprecated.\n{POD}",
     ],
-    ids=["pulled", "dry run", "upgrade", "values", "debug", "helm", "kubectl", "v4", "kustomize"],
+    ids=["pulled", "kustomize"],
 )
 def test_what_tools_print_around_manifests(save, refusal, content):
     assert names(load_pods(save(content), warn=pytest.fail)) == ["web"]
@@ -53,15 +47,27 @@ def test_what_tools_print_around_manifests(save, refusal, content):
     assert refusal(load_pods, content.replace("name: web", "name: 1")).startswith(f"in:{line}: ")
 
 
-@pytest.mark.parametrize("head", ["", f"{RELEASE}MANIFEST:\n"])
-def test_notes_end_where_the_next_chart_starts(save, head):
-    content = f"{RELEASE}MANIFEST:\n{POD}{NOTES}{head}{POD.replace('web', 'db')}"
-    assert names(load_pods(save(content), warn=pytest.fail)) == ["web", "db"]
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"{RELEASE}HOOKS:\nMANIFEST:\n{POD}{NOTES}",
+        f"{RELEASE}MANIFEST:\n{POD}\nNOTES:\nThen apply:\n{POD.replace('web', 'db')}",
+        f'Release "shop" has been upgraded. Happy Helming!\n{RELEASE}HOOKS:\n{POD}MANIFEST:\n',
+        f"{RELEASE}USER-SUPPLIED VALUES:\n{{}}\n\nCOMPUTED VALUES:\nkind: x\n\nMANIFEST:\n{POD}",
+        f"install.go:224: 2026-01-05 [debug] CHART PATH: /shop\n\n{RELEASE}MANIFEST:\n{POD}",
+        f'level=WARN msg="--dry-run is deprecated"\n{RELEASE}HOOKS:\nMANIFEST:\n{POD}',
+    ],
+    ids=["dry run", "manifest in the notes", "upgrade", "values", "debug", "v4"],
+)
+def test_helms_report_of_a_release_is_refused(refusal, content):
+    """Its notes are free text with no end, so a manifest there may be advice or another file."""
+    assert "Helm release: give its manifest, as helm template" in refusal(load_pods, content)
 
 
-def test_other_remarks_are_quoted(refusal):
-    message = refusal(load_pods, f"Error from server (Forbidden): pods is forbidden\n{POD}")
-    assert 'no kind and starts with "Error from server (Forbidden)"' in message
+@pytest.mark.parametrize("start", ["Error from server (Forbidden)", "WARNING"])
+def test_other_remarks_are_quoted(refusal, start):
+    message = refusal(load_pods, f"{start}: pods is forbidden\n{POD}")
+    assert message.startswith(f'in:1: this object has no kind and starts with "{start}": remove')
 
 
 def test_a_release_as_json_or_yaml_names_the_cause(refusal):
@@ -87,6 +93,12 @@ def test_a_cluster_info_dump(save, form, end):
     path = save(content.replace(b"\n", end))
     found = load_inputs(path, path, warn=pytest.fail)
     assert (names(found.nodes), names(found.pods)) == (["n1"], ["a", "b"])
+
+
+@pytest.mark.parametrize("later", ["", f"{START}{START.replace('START', 'END')}"])
+def test_a_log_without_an_end_does_not_hide_what_follows(refusal, later):
+    message = refusal(load_pods, f"{POD}{START}{POD.replace('web', 'db')}{later}")
+    assert message.startswith("in:7: this container's log has no END line")
 
 
 @pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
@@ -134,7 +146,7 @@ def test_a_missing_separator_does_not_hide_an_object(refusal):
 @pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
 @pytest.mark.parametrize("kind", ["List", "PodList"])
 def test_the_limits_are_on_an_item_and_not_on_its_list(save, refusal, monkeypatch, write, kind):
-    monkeypatch.setattr(text, "PIECE_BYTES", 97)
+    monkeypatch.setattr(text, "PIECE_CHARACTERS", 97)
     monkeypatch.setattr(limits, "MAX_OBJECT_CHARACTERS", 2000)
     monkeypatch.setattr(limits, "MAX_OBJECT_VALUES", 30)
 
@@ -156,15 +168,11 @@ def test_a_list_that_must_be_held_has_a_limit_too(refusal, monkeypatch):
     assert 'write its "kind" before its items' in refusal(load_pods, held)
 
 
-@pytest.mark.parametrize("separator", ["", "---\n"])
-@pytest.mark.parametrize(
-    "manifest", ["kind: Pod\nmetadata: {name: b}\n", json.dumps(pod("b")), "{kind: Pod}\n"]
-)
-def test_a_manifest_after_the_notes_is_named_as_skipped(save, separator, manifest):
-    before, warnings = f"{RELEASE}MANIFEST:\n{POD}{NOTES}{separator}", []
-    assert names(load_pods(save(before + manifest), warn=warnings.append)) == ["web"]
-    [warning], line = warnings, before.count("\n") + 1
-    assert warning.startswith(f"in:{line}: this Pod is skipped, because it stands in Helm's NOTES")
+def test_progress_gives_the_share_of_a_file_that_is_read(save, monkeypatch):
+    monkeypatch.setattr(notes, "PROGRESS_SECONDS", 0)
+    path, lines = save(listed("Node", bare("n1")).encode("utf-16")), []
+    load_inputs(path, None, progress=lines.append)
+    assert lines[-1] == "Read 1 objects of in (100%)"
 
 
 def test_hooks_that_an_install_does_not_run_take_no_room(save):
