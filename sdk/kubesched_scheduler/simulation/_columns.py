@@ -10,8 +10,8 @@ from kubesched import Quantity
 from kubesched._errors import InputError
 from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import hint, quote
-from kubesched_scheduler.simulation._table import Table
-from kubesched_scheduler.simulation._times import parse_arrival, parse_duration
+from kubesched_scheduler.simulation._table import Row, Table
+from kubesched_scheduler.simulation._times import parse_arrival, parse_duration, undivided_date
 
 _FIELDS = (
     *("name", "namespace", "job", "arrival", "duration"),
@@ -57,8 +57,15 @@ class Column:
     key: str = ""
     """The entry that it sets, if that attribute is a mapping."""
 
-    def read(self, table: Table, cell: str, job: Job) -> None:
-        """Put a cell's value in the job, or raise ValueError with advice for the user."""
+    def read(self, table: Table, row: Row, job: Job) -> None:
+        """Put the value of the row's cell in the job."""
+        if cell := row.cells[self.index]:
+            try:
+                self._read(table, cell, job)
+            except ValueError as error:
+                raise table.error(row, self.index, str(error)) from error
+
+    def _read(self, table: Table, cell: str, job: Job) -> None:
         if not cell.isprintable() and self.field != "annotations":
             raise ValueError(f"{quote(cell)} has a character that cannot be printed: remove it")
         if self.field in _NUMERIC:
@@ -119,7 +126,7 @@ def _meaning(title: str, resources: dict[str, str]) -> tuple[str, str] | None:
 
 
 def _amount(resource: str, cell: str) -> str:
-    in_bytes = resource in ("memory", "ephemeral-storage")
+    in_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
     if re.fullmatch(r"\d+(\.\d+)?[eE][-+]?\d\d?", cell):
         cell = f"{Decimal(cell).normalize():f}"  # Kubernetes would keep a spelling such as 8E+00.
     try:
@@ -129,6 +136,11 @@ def _amount(resource: str, cell: str) -> str:
     if amount < 0:
         examples = "512Mi or 16Gi" if in_bytes else "2 or 500m" if resource == "cpu" else "2"
         raise ValueError(f"{quote(cell)} is not an amount: write one such as {examples}")
+    if in_bytes and amount and cell[-1] in "mun":
+        raise ValueError(
+            f"to Kubernetes, the {cell[-1]} in {quote(cell)} means a fraction of a byte: write a"
+            f" unit such as Mi, as in {cell[:-1].rstrip()}Mi"
+        )
     if in_bytes and 0 < amount < _FEWEST_BYTES and not cell[-1].isalpha():
         raise ValueError(f"{quote(cell)} would be a number of bytes: add a unit, as in {cell}Gi")
     if "/" in resource and amount != amount.value:
@@ -142,6 +154,11 @@ def _labels(cell: str) -> Iterator[tuple[str, str]]:
         if not (equals and _KEY.fullmatch(key)):
             raise ValueError(f"{quote(pair)} is not a label: write labels as team=vision;tier=2")
         yield key, value
+
+
+def _arrival(cell: str) -> int | datetime:
+    # A long trace in seconds passes 20250304, so only the whole column can look like dates.
+    return parse_duration(cell) if undivided_date(cell) else parse_arrival(cell)
 
 
 def _replicas(cell: str) -> int:
@@ -159,7 +176,7 @@ def _priority(cell: str) -> int | str:
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {
-    "arrival": parse_arrival,
+    "arrival": _arrival,
     "duration": parse_duration,
     "replicas": _replicas,
     "priority": _priority,

@@ -8,7 +8,7 @@ from pathlib import Path
 from kubesched._errors import InputError
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cluster.wire import spliced
-from kubesched_scheduler.manifests import from_manifest, limits
+from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.manifests.notes import Notes, Progress
 from kubesched_scheduler.manifests.objects import Warn, controller_reference, derived_uid
@@ -16,14 +16,13 @@ from kubesched_scheduler.manifests.problems import hint, quote
 from kubesched_scheduler.manifests.text import Source, open_text
 from kubesched_scheduler.simulation._columns import Column, Job, find_columns
 from kubesched_scheduler.simulation._pods import JOB_LABEL, Timed
+from kubesched_scheduler.simulation._rows import checked_rows
 from kubesched_scheduler.simulation._table import Row, Table
-from kubesched_scheduler.simulation._times import DURATION, SECOND, as_annotation
+from kubesched_scheduler.simulation._times import DURATION, as_annotation
 
 _SUFFIXES = (".csv", ".tsv")
 _METADATA = 1
-_TOTALS = ("total", "totals", "grand total", "sum")
-# The years 2000 to 2050, as spreadsheets number their days.
-_SERIAL_DATES = range(36_526 * SECOND, 54_789 * SECOND)
+_TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 
 
 def is_table(path: Source) -> bool:
@@ -44,20 +43,15 @@ def load_jobs(
     notes, pods = Notes(progress), list[Timed]()
     with open_text(path) as text:
         table = Table(text)
-        maker = _PodMaker(table, find_columns(table, resources, warn), objects, namespace)
-        for row in table:
+        columns = find_columns(table, resources, warn)
+        maker = _PodMaker(table, columns, objects, namespace)
+        for row in checked_rows(table, columns):
             pods += maker.pods(row)
             notes.tick(f"Read {row.line:,} lines of {table.file}")
     if not pods:
         raise InputError(f"{table.file}: no jobs here: add a row below the header for each job")
     for problem in maker.near_misses.values():
         warn(problem)
-    arrivals = [pod.arrival for pod in pods]
-    if all(isinstance(each, int) and each in _SERIAL_DATES for each in arrivals):
-        warn(
-            f"{table.file}: the arrivals are read as seconds, but they look like a spreadsheet's"
-            " numbers for dates; if they are dates, format them as 2025-01-31 09:00:00"
-        )
     return pods
 
 
@@ -76,6 +70,8 @@ class _PodMaker:
         """Encoded pods by all that a row says of their spec, which most rows share."""
         self._lines: dict[tuple[str, str], int] = {}
         """The line that gave each pod, by namespace and name."""
+        self._names: set[tuple[str, str]] = set()
+        """The namespace and the name of each row so far."""
         self._dated: bool | None = None
         self._spellings: dict[tuple[str, str], str] = {}
         self.near_misses: dict[str, str] = {}
@@ -84,6 +80,9 @@ class _PodMaker:
     def pods(self, row: Row) -> Iterator[Timed]:
         job = self._read(row)
         template, namespace = self._template(row, job), job.namespace or self._namespace
+        if (namespace, job.name) in self._names:
+            job.name += f"-line-{row.line}"
+        self._names.add((namespace, job.name))
         job_name = job.labels.setdefault(JOB_LABEL, job.job or job.name)
         if job.duration is not None:
             job.annotations.setdefault(DURATION, as_annotation(job.duration))
@@ -106,20 +105,12 @@ class _PodMaker:
     def _read(self, row: Row) -> Job:
         job = Job()
         for column in self._columns:
-            if cell := row.cells[column.index]:
-                try:
-                    column.read(self._table, cell, job)
-                except ValueError as error:
-                    raise self._table.error(row, column.index, str(error)) from error
+            column.read(self._table, row, job)
         if not job.name:
             raise self._error(row, "name", "this cell is empty: give the job a name")
-        if job.name[0].isupper() and job.name.lower().rstrip(":") in _TOTALS:
-            raise self._error(row, "name", "this looks like a row of totals: remove it")
-        if len(self._lines) + job.replicas > limits.MAX_REPLICAS:
-            raise InputError(
-                f"{self._table.file}:{row.line}: the jobs have more than {limits.MAX_REPLICAS:,}"
-                " pods, which is the limit: simulate a shorter period"
-            )
+        if job.name.lower().rstrip(":") in _TOTALS:
+            problem = "this may be a row of totals: remove the row, or rename the job"
+            raise self._error(row, "name", problem)
         dated = isinstance(job.arrival, datetime)
         if self._dated not in (None, dated):
             problem = "some arrivals are dates and some are not: write them all the same way"

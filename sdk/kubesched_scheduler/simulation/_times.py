@@ -4,6 +4,7 @@ A simulation counts in whole milliseconds, so that events at one instant compare
 """
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -21,7 +22,13 @@ _SECONDS = re.compile(rf"{_NUMBER}(?:[eE][-+]?\d{{1,3}})?")
 _PART = re.compile(rf"({_NUMBER}) ?(ms|[smhd]) ?")
 # Spreadsheets write 26:30:00, and Slurm writes the same length as 1-02:30:00.
 _CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
-_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d")
+# Stricter than `fromisoformat`, which takes 09.30 for 09:00:00.3 and a day's +01:00 for its time.
+_DATE = re.compile(
+    r"(?P<year>\d{4})(?P<mark>[-/])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)"
+    r"(?:[Tt ](?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?))?"
+    r"(?: ?(?:Z|UTC)|(?(hour) ?(?P<offset>[-+]\d\d(?::?\d\d)?)))?"
+)
+_DIGITS_OF_A_DATE = re.compile(r"(19[7-9]\d|2[01]\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _LONGEST_TEXT = 64
 _LENGTHS = "seconds such as 90, a length such as 90s, 1h30m or 2d, or h:mm:ss"
 
@@ -36,20 +43,26 @@ def parse_duration(text: str) -> int:
 def parse_arrival(text: str) -> int | datetime:
     """Return milliseconds from the start of the run, or a date. A date without a zone is in UTC."""
     text = text.strip()
-    if _DATE.match(text):
-        try:
-            date = datetime.fromisoformat(text.replace("/", "-"))
-        except ValueError:
-            pass
-        else:
-            if not 1970 <= date.year < 2200:
-                raise ValueError(f"{quote(text)} is out of range: use a year from 1970 to 2199")
+    if as_date := undivided_date(text):
+        raise ValueError(f"{quote(text)} may be a date or seconds: write {as_date} or {text}s")
+    if parts := _DATE.fullmatch(text):
+        if not 1970 <= int(parts["year"]) < 2200:
+            raise ValueError(f"{quote(text)} is out of range: use a year from 1970 to 2199")
+        iso = "{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}{offset}"
+        with suppress(ValueError):
+            date = datetime.fromisoformat(iso.format_map(parts.groupdict("")))
             return date if date.tzinfo else date.replace(tzinfo=UTC)
     elif (length := _length(text)) is not None:
         return length
     raise ValueError(
         f"{quote(text)} is not a time: write {_LENGTHS}; or a date such as 2025-01-31 09:00:00"
     )
+
+
+def undivided_date(text: str) -> str | None:
+    """Return 2025-03-04 for 20250304, and None for text that cannot be such a date."""
+    parts = _DIGITS_OF_A_DATE.fullmatch(text)
+    return "-".join(parts.groups()) if parts else None
 
 
 def milliseconds(date: datetime) -> int:

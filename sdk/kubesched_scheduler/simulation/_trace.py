@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from operator import attrgetter
+from pathlib import Path
 
+from kubesched._errors import InputError
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.manifests.notes import Progress
 from kubesched_scheduler.manifests.objects import Warn, print_warning
-from kubesched_scheduler.manifests.text import Source
+from kubesched_scheduler.manifests.text import Source, source_name
 from kubesched_scheduler.simulation._jobs import is_table, load_jobs
 from kubesched_scheduler.simulation._manifests import TimeFinder
 from kubesched_scheduler.simulation._pods import Submission, Timed
 from kubesched_scheduler.simulation._times import milliseconds
 
+_MANIFEST_SUFFIXES = (".json", ".yaml", ".yml")
 _DEFAULT_ORIGIN = datetime(2025, 1, 1, tzinfo=UTC)
 
 
@@ -40,9 +43,18 @@ def load_trace(
 ) -> Trace:
     """Read the two files. `pods` holds manifests, or jobs if its name ends in .csv or .tsv."""
     manifests = None if is_table(pods) else pods
-    inputs = load_inputs(
-        nodes, manifests, replicas=True, namespace=namespace, warn=warn, progress=progress
-    )
+    try:
+        inputs = load_inputs(
+            nodes, manifests, replicas=True, namespace=namespace, warn=warn, progress=progress
+        )
+    except InputError as error:
+        name = source_name(pods)
+        if Path(pods).suffix.lower() in _MANIFEST_SUFFIXES or not str(error).startswith(f"{name}:"):
+            raise
+        raise InputError(
+            f"{error}. If this is a table of jobs, save it as text under a name that ends in .csv"
+            " or .tsv"
+        ) from error
     existing = list(TimeFinder(nodes, inputs.objects, warn).running(inputs.existing))
     if manifests is None:
         timed = load_jobs(

@@ -4,7 +4,7 @@ import pytest
 
 from kubesched._errors import InputError
 from kubesched.helpers import pod_requests
-from kubesched_scheduler.simulation import load_trace
+from kubesched_scheduler.simulation import _jobs, load_trace
 from support.simulating import files, node
 
 CLEAN = """\
@@ -79,6 +79,11 @@ SAVED = {
     "clock times": CLEAN.replace("7200", "2:00:00").replace("1500", "0:25:00"),
     "units": CLEAN.replace("32Gi", "32 GiB").replace("7200", "2h"),
     "dates": CLEAN.replace("n,0,", "n,2025-03-01 10:00,").replace("1500", "2025-03-01T11:25+01:00"),
+    "short hour": CLEAN.replace("n,0,", "n,2025-03-04 9:00,").replace(
+        "1500", "2025-03-04 9:25 UTC"
+    ),
+    "decimal comma and unit": CLEAN.replace(",", ";").replace("7200", "2,0 h"),
+    "no-break spaces": CLEAN.replace("32Gi", "32\xa0Gi\xa0"),
     "repeated header": CLEAN.replace("étude", CLEAN.splitlines()[0] + "\nétude"),
 }
 
@@ -103,6 +108,15 @@ def test_a_file_as_spreadsheets_save_it_gives_the_same_pods(load, text):
         ("7200,2,", "7200,999999999,", r":2: the jobs have more than 500,000 pods"),
         ("32Gi", "32", r":2: column 6 .* add a unit, as in 32Gi"),
         ("32Gi", "lots", r":2: column 6 .* not an amount"),
+        ("32Gi", "4000m", r":2: column 6 .* fraction of a byte: .* as in 4000Mi"),
+        ("32Gi", "65536 m", r":2: column 6 .* as in 65536Mi"),
+        ("7200", "10³", r":2: column 3 .* not a length of time"),
+        ("1500", "2025-03-04 09.30", r":3: column 2 .* not a time"),
+        ("étude", "#b", r":3: column 1 .* may be a comment or a job"),
+        ("étude", "# a remark\nétude", r":3: column 1 .* may be a comment or a job"),
+        ("étude", "total", r":3: column 1 .* row of totals"),
+        ("name,", "a,0,1h,1,1,1Gi,0,x\nname,", r":1: .* title or a job: .* from line 2 to the top"),
+        (",label:team", ",x;name", r':1: the cells may be separated by "," or ";"'),
         (",8,", ",0.5,", r":2: column 7 .* only whole numbers"),
         ("étude", "train-1", r":3: column 1 .* line 2 already has a pod"),
         ("étude", "", r":3: column 1 .* give the job a name"),
@@ -121,17 +135,80 @@ def test_a_bad_row_is_an_error_with_its_line_and_column(load, old, new, message)
         load(CLEAN.replace(old, new))
 
 
-def test_points_between_thousands_are_not_read_as_decimals(load):
-    with pytest.raises(InputError, match="thousands or decimals"):
-        load(CLEAN.replace(",", ";").replace("1500", "1.500"))
+@pytest.mark.parametrize("separator", ";\t|")
+def test_points_between_thousands_are_not_read_as_decimals(load, separator):
+    with pytest.raises(InputError, match=r":2: column 2 .* thousands or decimals: .* as 3600, or"):
+        load("name duration cpu\na 3.600 0,5\n".replace(" ", separator))
 
 
-def test_an_unknown_column_and_a_spreadsheets_dates_get_warnings(load):
-    load("name,arrival,durration,owner\na,45717.5,1h,ann\n")
-    misspelt, unknown, dates = load.warnings
+@pytest.mark.parametrize("rows", ['a,3.600,"0,5"\n', 'a,1h,"0,5"\nb,3.600,1\n'])
+def test_nor_are_they_beside_a_quoted_decimal_comma(load, rows):
+    with pytest.raises(InputError, match=r'beside "0,5", the point in "3\.600" may separate'):
+        load(f"name,duration,cpu\n{rows}")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a,20250304,1h\nb,20250305,1h", "column 2 .* such as 2025-03-04, .* as in 20250304s"),
+        ("a,45717.5,1h\nb,,1h\nc,45718,1h", "column 2 .* may be a date or seconds"),
+        ("a,2025-03-04,0.0833333\nb,2025-03-05,1", "column 3 .* 0.0833333s or 0.0833333d"),
+    ],
+)
+def test_a_column_of_numbers_that_may_be_days_is_refused(load, rows, message):
+    with pytest.raises(InputError, match=rf"jobs\.csv:2: {message}"):
+        load(f"name,arrival,duration\n{rows}\n")
+
+
+@pytest.mark.parametrize(
+    ("rows", "seconds"),
+    [
+        ("a,0,0.5\nb,20250304,1", [(0, 0.5), (20_250_304, 1)]),
+        ("a,20250304s,1\nb,20250305,1", [(20_250_304, 1), (20_250_305, 1)]),
+        ("a,12h,1.125", [(43_200, 1.125)]),
+        ("a,2025-03-04,0.5\nb,2025-03-05,3600", [(0, 0.5), (86_400, 3600)]),
+        ('a,2025-03-04,"1,5 h"\nb,2025-03-05,30', [(0, 5400), (86_400, 30)]),
+    ],
+)
+def test_other_numbers_are_seconds(load, rows, seconds):
+    pods = load(f"name,arrival,duration\n{rows}\n")
+    assert [(each.arrival / 1000, each.duration / 1000) for each in pods] == seconds
+    assert load.warnings == []
+
+
+def test_rows_of_one_name_are_separate_jobs(load):
+    pods = load("name,replicas,namespace,job\na,2,,\na,1,,\na,2,,\na,1,lab,\na,1,,big\n")
+    assert [(each.pod.address, each.job) for each in pods] == [
+        ("default/a-0", "a"),
+        ("default/a-1", "a"),
+        ("default/a-line-3", "a-line-3"),
+        ("default/a-line-4-0", "a-line-4"),
+        ("default/a-line-4-1", "a-line-4"),
+        ("lab/a", "a"),
+        ("default/a-line-6", "big"),
+    ]
+
+
+def test_too_many_pods_are_refused_before_any_is_made(load, monkeypatch):
+    monkeypatch.setattr(_jobs, "Timed", lambda *_, **__: pytest.fail("made a pod"))
+    with pytest.raises(InputError, match=":502: the jobs have more than 500,000 pods"):
+        load("name,replicas\n" + "".join(f"job{index},1000\n" for index in range(501)))
+
+
+@pytest.mark.parametrize("text", [CLEAN, SAVED["unicode text"]], ids=["commas", "tabs"])
+def test_a_table_under_another_name_is_told_which_name_it_needs(tmp_path, text):
+    nodes, pods = files(tmp_path, [node("a")], text)
+    with pytest.raises(InputError, match=r"jobs\.txt:\d+: .* name that ends in \.csv or \.tsv"):
+        load_trace(nodes, pods.rename(tmp_path / "jobs.txt"))
+    with pytest.raises(InputError, match=r"absent: cannot read it: [\w ]+$"):
+        load_trace(tmp_path / "absent", tmp_path / "jobs.txt")
+
+
+def test_an_unknown_column_gets_a_warning(load):
+    load("name,arrival,durration,owner\na,5,1h,ann\n")
+    misspelt, unknown = load.warnings
     assert 'did you mean "duration"' in misspelt
     assert '"label:owner"' in unknown
-    assert "numbers for dates" in dates
 
 
 def test_two_spellings_of_a_label_get_a_warning(load):

@@ -66,6 +66,39 @@ def test_a_bad_annotation_is_named_with_its_line(load, text):
         load([pod("good", "1s", "1s"), pod("bad", "1s", text)])
 
 
+@pytest.mark.parametrize(
+    ("text", "minutes"),
+    [
+        ("2025-03-04", 0),
+        ("2025/3/4 9:00", 540),
+        ("2025-03-04 09:30:00 UTC", 570),
+        ("2025-03-04T09:30:00.000Z", 570),
+        ("2025-03-04T09:30+01:00", 510),
+        ("2025-03-04 09:30:00 -0100", 630),
+    ],
+)
+def test_dates(load, text, minutes):
+    trace = load([pod("midnight", "2025-03-04T00:00:00Z"), pod("p", text)])
+    assert times(trace)["p"] == (minutes * 60_000, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("20250304", "may be a date or seconds: write 2025-03-04 or 20250304s"),
+        ("2025-03-04 09.30", "is not a time"),
+        ("2025-03-04 09:30.5", "is not a time"),
+        ("2025-03-04+01:00", "is not a time"),
+        ("2025-03-04 9:00 PM", "is not a time"),
+        ("2025-03-04 9:00 CST", "is not a time"),
+        ("1969-12-31", "is out of range"),
+    ],
+)
+def test_an_arrival_that_could_be_misread_is_refused(load, text, message):
+    with pytest.raises(InputError, match=rf"pods\.json:\d+: .*/arrival.* {message}"):
+        load([pod("p", text)])
+
+
 def test_pods_are_in_order_of_arrival_and_then_of_the_file(load):
     trace = load([pod("late", "1m"), pod("z"), pod("a")])
     assert list(times(trace).items()) == [
