@@ -21,7 +21,7 @@ _MOST_DAYS = 100
 def checked_rows(table: Table, columns: list[Column]) -> Iterator[Row]:
     """Yield the table's rows, once all of them have been read."""
     by_field = {column.field: column for column in columns}
-    needed = [by_field[field] for field in ("replicas", "arrival") if field in by_field]
+    needed = [each for each in columns if each.field in ("arrival", "duration", "replicas")]
     rows, pods, dated = deque[Row](), 0, False
     for row in table:
         job = Job()

@@ -18,7 +18,6 @@ _SEPARATORS = ",;\t|"
 # 1,500 and 1.500 are one and a half in some countries, and fifteen hundred in others.
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?![\deE])")
 _DECIMAL_COMMA = re.compile(r"(\d+),(\d+(?:[eE][-+]?\d+)? ?[A-Za-z]*)")
-_NO_BREAK_SPACES = str.maketrans("\xa0\u202f", "  ")
 
 
 class Row(NamedTuple):
@@ -141,7 +140,14 @@ def _width(titles: list[str]) -> int:
 
 
 def _cleaned(cells: list[str]) -> list[str]:
-    return [unicodedata.normalize("NFC", x).translate(_NO_BREAK_SPACES).strip() for x in cells]
+    return [(cell if cell.isascii() else _normalized(cell)).strip() for cell in cells]
+
+
+def _normalized(cell: str) -> str:
+    """Return a cell with plain spaces, letters and digits, unless that would turn 10³ into 103."""
+    if any(unicodedata.category(character) == "No" for character in cell):
+        return cell
+    return unicodedata.normalize("NFKC", cell)
 
 
 def _lines(text: Text) -> Iterator[str]:

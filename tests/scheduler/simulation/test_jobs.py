@@ -83,6 +83,7 @@ SAVED = {
         "1500", "2025-03-04 9:25 UTC"
     ),
     "decimal comma and unit": CLEAN.replace(",", ";").replace("7200", "2,0 h"),
+    "full-width letters": CLEAN.replace("vision", "\uff56ision"),
     "no-break spaces": CLEAN.replace("32Gi", "32\xa0Gi\xa0"),
     "repeated header": CLEAN.replace("étude", CLEAN.splitlines()[0] + "\nétude"),
 }
@@ -151,6 +152,7 @@ def test_nor_are_they_beside_a_quoted_decimal_comma(load, rows):
     ("rows", "message"),
     [
         ("a,20250304,1h\nb,20250305,1h", "column 2 .* such as 2025-03-04, .* as in 20250304s"),
+        ('a,2025-03-04,"7,200"', "column 3 .* thousands or decimals"),
         ("a,45717.5,1h\nb,,1h\nc,45718,1h", "column 2 .* may be a date or seconds"),
         ("a,2025-03-04,0.0833333\nb,2025-03-05,1", "column 3 .* 0.0833333s or 0.0833333d"),
     ],
