@@ -1,0 +1,94 @@
+"""A waiting pod starts once it can, and says truly why it cannot."""
+
+import pytest
+
+from kubesched.testing import Cluster, Harness, make_node, make_pod
+from support import examples
+from support.planner.known import not_yet
+from support.planner.policies import GangExample, Queues, QuotaExample
+from support.planner.served import AVOIDED
+from support.planner.world import Node, Pod, Quota, gang
+
+
+def warm(planner):
+    """A server's first request makes it try every pod again, which would hide a lost wake-up."""
+    planner.world.add(probe := Pod("probe", 0))
+    planner.wait(2)
+    planner.world.remove(probe)
+    return planner
+
+
+@not_yet
+def test_a_pod_starts_once_the_status_shows_that_another_has_shrunk(world, either):
+    world.add(Node("n", 4), big := Pod("big", 4, node="n", held=4), *gang("new", 2))
+    planner = warm(either(GangExample))
+    planner.rest()
+    world.update(big, cpu=2)
+    planner.rest()
+    assert world.running() == ["big"]
+    world.update(big, held=2)
+    planner.wait(3)
+    assert world.running() == ["big", "new-0", "new-1"]
+    assert not planner.missed_wakeups
+
+
+@not_yet
+def test_the_room_of_a_promised_pod_that_is_deleted_goes_to_the_next(world, served):
+    world.add(Node("n", 1))
+    planner = warm(served(Queues))
+    planner.stall_scheduler(2)
+    world.add(first := Pod("first"), Pod("second"))
+    planner.wait(1)
+    world.remove(first)
+    planner.wait(10)
+    assert world.running() == ["second"]
+    assert not planner.missed_wakeups
+
+
+@not_yet
+def test_a_pod_is_tried_again_once_its_only_node_is_no_longer_avoided(world, served):
+    world.add(Node("n", 1), pod := Pod("pod"))
+    planner = served(Queues)
+    planner.refuse_node("n", 10)
+    planner.wait(60)
+    early = pod.message
+    planner.wait(AVOIDED - 60)
+    assert world.running() == ["pod"]
+    assert "0/0 nodes" not in early
+    assert not planner.missed_wakeups
+
+
+@not_yet
+def test_on_a_full_cluster_the_condition_names_the_quota(world, served):
+    world.add(Node("n", 2), Quota("lab", 1, 1), Pod("other", node="n"))
+    world.add(Pod("first", team="lab", node="n"), second := Pod("second", team="lab"))
+    served(QuotaExample).rest()
+    assert "would exceed its maximum of cpu" in second.message
+
+
+@not_yet
+def test_a_message_counts_the_nodes_once(world, served):
+    world.add(Node("a", 1), Node("b", 1), Pod("other", node="a"), *(pods := gang("new", 2)))
+    served(GangExample).rest()
+    for pod in pods:
+        assert 'group "new" needs nodes for 2 members' in pod.message
+        assert pod.message.count("nodes are available") <= 1
+
+
+@not_yet
+@pytest.mark.parametrize("node", ["", "b"], ids=["pending", "bound"])
+def test_a_pod_that_cannot_be_read_stops_no_gang(world, served, node):
+    world.add(Node("a", 2), Node("b", 1))
+    planner = served(GangExample)
+    world.add(Pod("odd", unreadable=True, node=node), *gang("new", 2))
+    planner.wait(5)
+    assert {"new-0", "new-1"} <= set(world.running())
+
+
+@not_yet
+def test_a_node_that_the_kit_deletes_takes_its_finished_pods_too():
+    with Cluster(Harness(examples.FOLDER / "gang")) as cluster:
+        cluster.add(make_node("a"), make_pod("runs", node="a"))
+        cluster.add(make_pod("done", node="a", status={"phase": "Succeeded"}))
+        cluster.delete("a")
+        assert cluster.settle() == {}

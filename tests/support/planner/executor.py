@@ -1,0 +1,70 @@
+"""What the executors share: a started plugin, and a way to let the world come to rest."""
+
+from functools import cache
+
+from kubesched_host.limits import Limits
+from kubesched_scheduler.plugins import Plugin, native_guest
+
+
+class Restless(Exception):
+    """The planner does not stop."""
+
+
+@cache
+def _guest(policy):
+    return native_guest(policy, "policy", limits=Limits(timeout=0))
+
+
+def kept_room(store):
+    """Return the name and the node of each pod that is nominated, and of each that is assumed."""
+    nominated = {(uid, each.node) for uid, each in store.nominations.items()}
+    return nominated, {(uid, store.node_of(uid)) for uid in store.pods if store.is_assumed(uid)}
+
+
+class Executor:
+    """Lets the planner act on a world. Change the world, and then call `settle` or `wait`."""
+
+    CALM = 0
+    """The seconds for which nothing must happen before the world counts as at rest."""
+
+    def __init__(self, world, policy):
+        self.world, self.policy = world, policy
+        self.calls = []
+        """The hook and the pod's name, for each call that the policy has noted."""
+        self.plugin = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.plugin.close()
+
+    def start_plugin(self):
+        if self.plugin:
+            self.plugin.close()
+        self.plugin = Plugin(_guest(self.policy))
+
+    def listen(self):
+        """Call this before the plugin runs: other executors share its class."""
+        self.policy.calls = self.calls
+
+    def rest(self, most_evictions=60):
+        """Wait until no pod is leaving, every excuse has run out, and nothing more happens."""
+        world, evicted, began = self.world, len(self.world.evicted), self.world.now
+        self.settle()
+        while (left := self._rests_at(began) - world.now) > 0:
+            self.wait(min(left, 60))
+            if len(world.evicted) - evicted > most_evictions or world.now > began + 7200:
+                raise Restless(f"{len(world.evicted) - evicted} evictions, and no end")
+
+    def _rests_at(self, began):
+        world = self.world
+        leaving = (pod.leaves for pod in world.pods.values())
+        return max(began, world.acted, *leaving, *world.doubts.values()) + self.CALM
+
+    def resolved(self, *rooms):
+        """Turn results of `kept_room` into a plan's `kept` and `promised`."""
+        pods = self.world.pods
+        kept = {(pods[x], node) for room in rooms for part in room for x, node in part if x in pods}
+        promised = {pods[x] for _, assumed in rooms for x, _ in assumed if x in pods}
+        return {x for x in kept if x[0].pending}, {pod for pod in promised if pod.pending}

@@ -1,0 +1,98 @@
+"""The plugins of the histories. Each hook raises for a pod whose label `raises` names it."""
+
+import runpy
+from pathlib import Path
+
+from kubesched import (
+    Group,
+    GroupPlugin,
+    Pod,
+    PreBindPlugin,
+    PreemptionPlugin,
+    PreEnqueuePlugin,
+    PreFilterPlugin,
+    QueueSortPlugin,
+)
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+GangExample, QuotaExample = (
+    runpy.run_path(str(EXAMPLES / name / "plugin.py"))["Plugin"]
+    for name in ("gang", "elastic_quota")
+)
+TIERS = {"guest": 0, "default": 1, "lab": 1, "shop": 2}
+
+
+class Noting:
+    calls = None
+    """A test may put a list here, which gains the hook and the pod's name for each call."""
+
+    def note(self, hook, pod):
+        if self.calls is not None:
+            self.calls.append((hook, pod.metadata.name))
+        if pod.metadata.labels.get("raises") == hook:
+            raise ValueError("on purpose")
+
+
+class Gangs(
+    Noting, PreEnqueuePlugin, GroupPlugin, PreFilterPlugin, PreBindPlugin, PreemptionPlugin
+):
+    """Groups, and eviction by priority."""
+
+    watches = (Pod,)
+
+    def pre_enqueue(self, pod):
+        self.note("pre_enqueue", pod)
+
+    def group(self, pod):
+        self.note("group", pod)
+        labels = pod.metadata.labels
+        name = labels.get("example.com/gang")
+        return Group(name, int(labels["example.com/gang-size"])) if name else None
+
+    def pre_filter(self, state, pod):
+        self.note("pre_filter", pod)
+
+    def pre_bind(self, state, pod, node_name):
+        self.note("pre_bind", pod)
+
+
+class Queues(Gangs, QueueSortPlugin):
+    """Strict queues too. With `queue_key`, the planner places every pod."""
+
+    def queue_key(self, pod):
+        self.note("queue_key", pod)
+        return ()
+
+    def strict_queue(self, pod):
+        return pod.metadata.labels.get("queue")
+
+
+class OnlyTiers(Noting, PreemptionPlugin):
+    """A one-way rule that is not priority's: a team evicts any pod of a lower tier."""
+
+    watches = (Pod,)
+
+    def evictable(self, state, pod, node_info):
+        def standing(each):
+            return TIERS[each.metadata.namespace], each.spec.priority or 0
+
+        self.note("evictable", pod)
+        return sorted((x for x in node_info.pods if standing(x) < standing(pod)), key=standing)
+
+
+class Tiers(OnlyTiers, Gangs):
+    pass
+
+
+class Quotas(Noting, QuotaExample):
+    def pre_filter(self, state, pod):
+        self.note("pre_filter", pod)
+        return super().pre_filter(state, pod)
+
+    def evictable(self, state, pod, node_info):
+        self.note("evictable", pod)
+        return super().evictable(state, pod, node_info)
+
+
+class QuotaGangs(Quotas, Gangs):
+    pass
