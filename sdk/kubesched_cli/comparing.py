@@ -1,4 +1,4 @@
-"""The work of `kubesched compare`: read the files, set up both sides, and report."""
+"""The work of `kubesched compare`: read the files, set up both setups, and report."""
 
 import argparse
 import copy
@@ -12,7 +12,7 @@ from kubesched_cli.render.terminal import say, tell
 from kubesched_deploy import configuration
 from kubesched_deploy.compare import Dump, compare
 from kubesched_deploy.control_plane import require
-from kubesched_deploy.rehearsal import STOCK, Side, served, without_extenders
+from kubesched_deploy.rehearsal import STOCK, Setup, served, without_extenders
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.manifests.objects import Warn
 
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     if args.wasm_scheduler and not shutil.which(args.wasm_scheduler):
         raise InputError(f"--wasm-scheduler: {args.wasm_scheduler} is not a program that can run")
     warn = cache(partial(say, "warning"))
-    sides = _sides(args, warn)
+    setups = _setups(args, warn)
     inputs = load_inputs(
         args.nodes,
         args.pods,
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
         progress=tell,
     )
     dump = Dump(inputs, reschedule=args.reschedule)
-    comparison = compare(dump, *sides, tell, warn)
+    comparison = compare(dump, *setups, tell, warn)
     print((compare_json if args.output == "json" else compare_table).text(comparison))
     failures = comparison.plugin.failures
     for failure in failures:
@@ -40,19 +40,19 @@ def run(args: argparse.Namespace) -> int:
     return PluginError.exit_status if failures else 0
 
 
-def _sides(args: argparse.Namespace, warn: Warn) -> tuple[Side, Side]:
+def _setups(args: argparse.Namespace, warn: Warn) -> tuple[Setup, Setup]:
     given = configuration.starting_point(args.config, None, warn)
     program = args.wasm_scheduler or STOCK
     if not args.plugin:
         default = configuration.starting_point(None, None, warn)
-        return Side(default, program), Side(without_extenders(given, warn), program)
+        return Setup(default, program), Setup(without_extenders(given, warn), program)
     if args.wasm_scheduler:
         baseline = without_extenders(given, warn)
         module = configuration.as_module(args.plugin, tell)
         plugin = configuration.WasmPlugin(module, args.weight, config=args.guest_config, severity=2)
         config = copy.deepcopy(baseline)
         configuration.add_wasm_plugin(config, plugin, None, warn)
-        return Side(baseline, program), Side(config, program)
+        return Setup(baseline, program), Setup(config, program)
     require_extra("compare")
     guest = configuration.opened(args.plugin)
     needs = configuration.needs_of(guest, warn)

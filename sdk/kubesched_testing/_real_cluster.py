@@ -12,7 +12,7 @@ from kubesched_build.origin import lack_of
 from kubesched_build.pipeline import build
 from kubesched_deploy import configuration
 from kubesched_deploy.control_plane import ControlPlane, require, scratch_folder
-from kubesched_deploy.rehearsal import FLAGS, STOCK, Key, LiveCluster, Side, TooLong, served
+from kubesched_deploy.rehearsal import FLAGS, STOCK, Key, LiveCluster, Setup, TooLong, served
 from kubesched_extender.needs import Needs
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests import to_manifest
@@ -50,7 +50,7 @@ class RealCluster(Cluster):
         self._name = self._plugin.guest.name
         with _as_failure():
             needs = configuration.needs_of(self._plugin.guest, print_warning)
-        self._live = LiveCluster(plane, _side(plugin, needs), START)
+        self._live = LiveCluster(plane, _setup(plugin, needs), START)
 
     def __exit__(self, *_: object) -> None:
         self._live.close()
@@ -109,7 +109,7 @@ class RealCluster(Cluster):
         self._store.delete(gone)
 
 
-def _side(plugin: Harness, needs: Needs) -> Side:
+def _setup(plugin: Harness, needs: Needs) -> Setup:
     source = plugin._program.source
     path = build(source).core if plugin.wasm else Path(f"{source.file}:{source.attribute}")
     base = configuration.starting_point(None, None, print_warning)

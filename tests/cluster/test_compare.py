@@ -185,14 +185,14 @@ def test_a_whole_dump_with_a_plugin_that_watches(cluster, compare, tmp_path):
     assert ours["nodesUsed"] <= 6
     assert "n0" not in ours["placements"].values()
     assert ours["reasons"]["node(s) were too quiet"] == 1
-    for side in (baseline, ours):
-        assert side["evictedPods"] == ["dumped/victim"]
+    for run in (baseline, ours):
+        assert run["evictedPods"] == ["dumped/victim"]
         eviction = {"node": "full", "preemptor": "dumped/urgent", "by": "scheduler"}
-        assert side["evictions"] == {"dumped/victim": eviction | {"brokenBudget": None}}
-        assert side["placements"]["dumped/urgent"] == "full"
-        assert "dumped/stored" in side["placements"]
-        assert "Insufficient cpu" in side["pendingPods"]["dumped/huge"]
-        assert "example.com/quota" in side["pendingPods"]["dumped/gated"]
+        assert run["evictions"] == {"dumped/victim": eviction | {"brokenBudget": None}}
+        assert run["placements"]["dumped/urgent"] == "full"
+        assert "dumped/stored" in run["placements"]
+        assert "Insufficient cpu" in run["pendingPods"]["dumped/huge"]
+        assert "example.com/quota" in run["pendingPods"]["dumped/gated"]
     # The agents, the static pod, spared, urgent, stored, greedy and web.
     assert baseline["allocation"]["cpu"]["requested"] == 0.9 + 0.1 + 10 + 10 + 1 + 1 + 18
     assert "Nodes used" in [change["figure"] for change in result["changes"]]
@@ -276,15 +276,15 @@ def test_pods_that_an_empty_cluster_does_not_simply_take(cluster, compare, tmp_p
     out, err = process.communicate()
     assert process.returncode == 0, err
     assert "refuses the running Pod dumped/invalid, so a plain pod" in err
-    assert "device claims of the Pod dumped/lacking, so both sides go without" in err
+    assert "device claims of the Pod dumped/lacking, so every run goes without" in err
     assert "such as shop/db, or their volumes or storage classes, are not in the files" in err
 
     result = json.loads(out)
     assert result["refused"].keys() == {"dumped/lacking", "dumped/Misnamed"}
-    for side in (result["baseline"], result["plugin"]):
-        assert side["placements"] == {"dumped/trainer": "gpus", "shop/db": "gpus"}
-        assert "Insufficient cpu" in side["pendingPods"]["dumped/late"]
-        assert side["allocation"]["cpu"]["requested"] == 3 + 3 + 4 + 1 + 1
+    for run in (result["baseline"], result["plugin"]):
+        assert run["placements"] == {"dumped/trainer": "gpus", "shop/db": "gpus"}
+        assert "Insufficient cpu" in run["pendingPods"]["dumped/late"]
+        assert run["allocation"]["cpu"]["requested"] == 3 + 3 + 4 + 1 + 1
 
 
 def test_a_watch_that_is_too_old_lists_again(cluster, monkeypatch):

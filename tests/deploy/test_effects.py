@@ -6,7 +6,7 @@ import pytest
 
 from kubesched_cli.render import compare_table
 from kubesched_deploy.compare import Comparison, Dump, Summary
-from kubesched_deploy.compare._following import Outcome
+from kubesched_deploy.compare._following import RunResult
 from kubesched_deploy.rehearsal import Eviction
 from kubesched_scheduler.manifests import Inputs, from_manifest
 
@@ -39,8 +39,8 @@ def spread(seed):
 
 
 def compared(dump, *runs):
-    outcomes = (run if isinstance(run, Outcome) else Outcome(run) for run in runs)
-    return Comparison(dump, *(Summary(dump, outcome) for outcome in outcomes), {})
+    outcomes = (run if isinstance(run, RunResult) else RunResult(run) for run in runs)
+    return Comparison(dump, *(Summary(dump, result) for result in outcomes), {})
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -61,7 +61,7 @@ def test_one_moved_workload_is_found_in_the_noise(dump):
 def test_without_ties_one_pod_counts(dump):
     placed = spread(0)
     message = "0/60 nodes are available: 20 too dear, 40 Insufficient cpu. preemption: no."
-    refusal = Outcome({pod: placed[pod] for pod in PODS[1:]}, {PODS[0]: message})
+    refusal = RunResult({pod: placed[pod] for pod in PODS[1:]}, {PODS[0]: message})
     result = compared(dump, placed, placed, refusal)
     assert {figure.label: figure.change for figure in result.totals[:2]} == {
         "Pods placed": -1,
@@ -82,7 +82,9 @@ def test_the_table_has_both_sides_a_chart_and_the_noise(dump):
 
 def test_the_table_says_who_was_evicted_and_for_whom(dump):
     evicted = {PODS[0]: Eviction("n0"), PODS[1]: Eviction("n1", PODS[2], "plugin", "quorum")}
-    text = compare_table.text(compared(dump, spread(0), spread(1), Outcome(spread(2), {}, evicted)))
+    text = compare_table.text(
+        compared(dump, spread(0), spread(1), RunResult(spread(2), {}, evicted))
+    )
     rows = text.partition("Pods evicted with the plugin\n")[2].splitlines()[1:3]
     assert [row.split() for row in rows] == [
         [PODS[1], "0", "n1", PODS[2], "plugin", "quorum"],
@@ -92,6 +94,6 @@ def test_the_table_says_who_was_evicted_and_for_whom(dump):
 
 
 def test_a_refused_running_pod_is_not_taken_from_those_to_schedule(dump):
-    side = Summary(dump, Outcome(spread(0)))
+    side = Summary(dump, RunResult(spread(0)))
     text = compare_table.text(Comparison(dump, side, side, side, {"default/running": "invalid"}))
     assert "Of 300 pods" in text

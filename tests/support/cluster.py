@@ -89,7 +89,7 @@ def failure_of(pod):
     return None
 
 
-class Cluster(ControlPlane):
+class SecuredPlane(ControlPlane):
     def request(self, method, path, body=None):
         answer = json.loads(self.send(method, path, body and json.dumps(body, default=_rfc3339)))
         if method == "POST" and path.endswith("/priorityclasses"):
@@ -189,7 +189,7 @@ def _rfc3339(time):
 
 
 def control_plane(directory, flags=FLAGS):
-    """Return a `Cluster` that runs for its `with` block, with its files in `directory`."""
+    """Return a `SecuredPlane` that runs for its `with` block, with its files in `directory`."""
     program("etcd")
     program("kube-apiserver")
-    return Cluster(directory, flags)
+    return SecuredPlane(directory, flags)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubesched_cli.main import main
 
 
-class Outcome(NamedTuple):
+class Finished(NamedTuple):
     status: int
     out: str
     err: str
@@ -24,4 +24,4 @@ def kubesched(*args):
             status = main([str(arg) for arg in args])
         except SystemExit as refusal:
             status = refusal.code
-    return Outcome(status, out.getvalue(), err.getvalue())
+    return Finished(status, out.getvalue(), err.getvalue())

@@ -1,7 +1,7 @@
 """Show what a plugin would change, by running the real scheduler with and without it.
 
 It starts a throwaway etcd, kube-apiserver and kube-scheduler from PATH, on loopback, and touches
-no other cluster. Exits with 0 when both sides ran, 1 when the plugin failed, and 2 for bad input.
+no other cluster. Exits with 0 when every run ended, 1 when the plugin failed, and 2 for bad input.
 """
 
 import argparse

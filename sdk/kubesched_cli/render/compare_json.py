@@ -9,9 +9,9 @@ from kubesched_deploy.compare import Comparison, Figure, Summary
 def text(comparison: Comparison) -> str:
     figures = (*comparison.totals, *comparison.allocation, *comparison.zones)
     content = {
-        "baseline": _side(comparison.baseline),
-        "baselineAgain": _side(comparison.again),
-        "plugin": _side(comparison.plugin),
+        "baseline": _run(comparison.baseline),
+        "baselineAgain": _run(comparison.again),
+        "plugin": _run(comparison.plugin),
         "noise": {"podsMoved": comparison.moved(comparison.again)},
         "changes": [_figure(figure) for figure in figures if figure.change],
         "workloads": [
@@ -23,27 +23,27 @@ def text(comparison: Comparison) -> str:
     return json.dumps(content, indent=2)
 
 
-def _side(side: Summary) -> dict[str, Any]:
+def _run(run: Summary) -> dict[str, Any]:
     return {
-        "placed": len(side.placed),
-        "pending": len(side.pending),
-        "evicted": len(side.evicted),
-        "nodesUsed": len(side.used),
-        "podsPerSecond": side.pods_per_second,
-        "reasons": dict(side.reasons.most_common()),
+        "placed": len(run.placed),
+        "pending": len(run.pending),
+        "evicted": len(run.evicted),
+        "nodesUsed": len(run.used),
+        "podsPerSecond": run.pods_per_second,
+        "reasons": dict(run.reasons.most_common()),
         "allocation": {
             name: {
-                **side.share(name)._asdict(),
-                "percent": side.share(name).percent,
-                "percentOnUsedNodes": side.share(name, side.used).percent,
+                **run.share(name)._asdict(),
+                "percent": run.share(name).percent,
+                "percentOnUsedNodes": run.share(name, run.used).percent,
             }
-            for name in side.resources
+            for name in run.resources
         },
-        "zones": side.zones,
-        "fullness": side.fullness,
-        "placements": dict(sorted(side.placed.items())),
-        "pendingPods": dict(sorted(side.pending.items())),
-        "evictedPods": sorted(side.evicted),
+        "zones": run.zones,
+        "fullness": run.fullness,
+        "placements": dict(sorted(run.placed.items())),
+        "pendingPods": dict(sorted(run.pending.items())),
+        "evictedPods": sorted(run.evicted),
         "evictions": {
             address: {
                 "node": each.node,
@@ -51,7 +51,7 @@ def _side(side: Summary) -> dict[str, Any]:
                 "by": each.by,
                 "brokenBudget": each.broken_budget,
             }
-            for address, each in sorted(side.evicted.items())
+            for address, each in sorted(run.evicted.items())
         },
     }
 

@@ -57,8 +57,8 @@ def _reasons(figures: Sequence[Figure]) -> Iterator[str]:
         yield from _more(len(figures))
 
 
-def _evictions(title: str, side: Summary, dump: Dump) -> Iterator[str]:
-    if not side.evicted:
+def _evictions(title: str, run: Summary, dump: Dump) -> Iterator[str]:
+    if not run.evicted:
         return
 
     def priority(address: str) -> int:
@@ -66,7 +66,7 @@ def _evictions(title: str, side: Summary, dump: Dump) -> Iterator[str]:
 
     # What breaks a budget comes first, and then the most important victims.
     ordered = sorted(
-        side.evicted.items(), key=lambda e: (not e[1].broken_budget, -priority(e[0]), e[0])
+        run.evicted.items(), key=lambda e: (not e[1].broken_budget, -priority(e[0]), e[0])
     )
     rows = [
         [address, str(priority(address)), each.node]
@@ -79,15 +79,15 @@ def _evictions(title: str, side: Summary, dump: Dump) -> Iterator[str]:
 
 
 def _chart(comparison: Comparison) -> Iterator[str]:
-    sides = comparison.baseline.fullness, comparison.again.fullness, comparison.plugin.fullness
-    largest = max(nodes for side in sides for nodes in side.values()) or 1
+    runs = comparison.baseline.fullness, comparison.again.fullness, comparison.plugin.fullness
+    largest = max(nodes for run in runs for nodes in run.values()) or 1
     block = "█" if "utf" in (sys.stdout.encoding or "utf-8").lower() else "#"
 
     def bar(nodes: int) -> str:
         return f"{block * math.ceil(_BAR * nodes / largest)} {nodes:,}".lstrip()
 
     yield "Nodes, by how full they are"
-    rows = [[band, *(bar(side[band]) for side in sides)] for band in FULLNESS]
+    rows = [[band, *(bar(run[band]) for run in runs)] for band in FULLNESS]
     yield from columns([["", *_HEADINGS[:-1]], *rows], "  ")
 
 

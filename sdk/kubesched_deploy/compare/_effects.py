@@ -76,15 +76,15 @@ class Comparison:
     @property
     def totals(self) -> list[Figure]:
         pending, used = len(self.baseline.pending), len(self.baseline.used)
-        speed = self._figure("Pods a second", lambda side: side.pods_per_second)
-        timed = all(len(side.placed) >= _FEWEST_TIMED for side in self._sides)
+        speed = self._figure("Pods a second", lambda run: run.pods_per_second)
+        timed = all(len(run.placed) >= _FEWEST_TIMED for run in self._runs)
         return [
-            self._figure("Pods placed", lambda side: len(side.placed), pending),
-            self._figure("Pods pending", lambda side: len(side.pending), pending),
-            self._figure("Pods evicted", lambda side: len(side.evicted)),
+            self._figure("Pods placed", lambda run: len(run.placed), pending),
+            self._figure("Pods pending", lambda run: len(run.pending), pending),
+            self._figure("Pods evicted", lambda run: len(run.evicted)),
             self._figure(
                 "Nodes used",
-                lambda side: len(side.used),
+                lambda run: len(run.used),
                 min(used, len(self.dump.nodes) - used) + 1,
             ),
             # A clock is noisy with or without ties.
@@ -93,12 +93,12 @@ class Comparison:
 
     @property
     def reasons(self) -> list[Figure]:
-        causes = sum((side.reasons for side in self._sides), Counter()).most_common()
-        return [self._count(cause, lambda side: side.reasons) for cause, _ in causes]
+        causes = sum((run.reasons for run in self._runs), Counter()).most_common()
+        return [self._count(cause, lambda run: run.reasons) for cause, _ in causes]
 
     @property
     def zones(self) -> list[Figure]:
-        return [self._count(zone, lambda side: side.zones) for zone in self.baseline.zones]
+        return [self._count(zone, lambda run: run.zones) for zone in self.baseline.zones]
 
     @property
     def allocation(self) -> list[Figure]:
@@ -131,25 +131,25 @@ class Comparison:
         return sorted(changed, key=lambda each: (-abs(each.figure.change or 0), each.name))
 
     @property
-    def _sides(self) -> tuple[Summary, Summary, Summary]:
+    def _runs(self) -> tuple[Summary, Summary, Summary]:
         return self.baseline, self.again, self.plugin
 
     def _figure(
         self, label: str, of: Callable[[Summary], float], size: float | None = None
     ) -> Figure:
         """`size` is the count that chance acts on, if that is not the figure itself."""
-        baseline, again, plugin = map(of, self._sides)
+        baseline, again, plugin = map(of, self._runs)
         chance = sqrt(baseline if size is None else size) if self.has_ties else 0
         return Figure(label, baseline, again, plugin, chance)
 
     def _count(self, key: str, counts: Callable[[Summary], Mapping[str, int]]) -> Figure:
-        return self._figure(key, lambda side: counts(side).get(key, 0))
+        return self._figure(key, lambda run: counts(run).get(key, 0))
 
     def _allocation(self, name: str) -> Iterator[Figure]:
         """These follow from which pods are placed and which nodes used, and share their noise."""
         placed, _, _, used, *_ = self.totals
         for label, of, counts in (
-            (name, lambda side: side.share(name).percent, [placed]),
+            (name, lambda run: run.share(name).percent, [placed]),
             (f"{name}, on used nodes", lambda s: s.share(name, s.used).percent, [placed, used]),
         ):
             figure = self._figure(label, of)
@@ -158,10 +158,10 @@ class Comparison:
 
     def _traits(self, pods: Sequence[str]) -> Iterator[Figure]:
         tallies = []
-        for side in self._sides:
-            nodes = [side.placed[pod] for pod in pods if pod in side.placed]
+        for run in self._runs:
+            nodes = [run.placed[pod] for pod in pods if pod in run.placed]
             tally = Counter(trait for node in nodes for trait in self._kinds[node])
-            tally[_PENDING] = sum(pod in side.pending for pod in pods)
+            tally[_PENDING] = sum(pod in run.pending for pod in pods)
             tally[_NODES] = len(set(nodes))
             tallies.append(tally)
         baseline, again, plugin = tallies

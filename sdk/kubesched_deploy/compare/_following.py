@@ -34,7 +34,7 @@ _QUEUE = "scheduler_pending_pods"
 
 
 @dataclass
-class Outcome:
+class RunResult:
     """Pods are named as namespace/name."""
 
     placed: dict[str, str] = field(default_factory=dict)
@@ -52,7 +52,7 @@ class Follower:
 
     def __init__(self, api: Client, dump: Dump, refused: Collection[str]) -> None:
         self._api = api
-        self._outcome = Outcome()
+        self._result = RunResult()
         self._wanted = dump.scheduled.keys() - refused
         self._terminating = dump.having(Role.TERMINATING)
         self._gone: set[str] = set()
@@ -62,17 +62,17 @@ class Follower:
         for address in self._wanted:
             if gates := gates_of(dump.pods[address].manifest["spec"]):
                 names = ", ".join(gate["name"] for gate in gates)
-                self._outcome.pending[address] = f"held by the scheduling gate {names}"
-        self._gated = len(self._outcome.pending)
+                self._result.pending[address] = f"held by the scheduling gate {names}"
+        self._gated = len(self._result.pending)
         self._watch, self._budgets = PodWatch(api), Budgets(api)
         self._budgets.update(self._watch.pods.values(), ())
         self._claims_remain = bind_claims(api)
 
     def follow(
         self, scheduler: Scheduler, server: Server | None, tick: Callable[[int, int], None]
-    ) -> Outcome:
+    ) -> RunResult:
         """`tick` is told how many pods have been tried, of how many."""
-        outcome = self._outcome
+        result = self._result
         self._progressed = time.monotonic()
         while True:
             before = self._progressed
@@ -80,17 +80,17 @@ class Follower:
                 self._note(when, pod)
             if self._progressed != before:
                 self._budgets.update(self._watch.pods.values(), self._victims)
-            untried = self._wanted - outcome.placed.keys() - outcome.pending.keys() - self._gone
+            untried = self._wanted - result.placed.keys() - result.pending.keys() - self._gone
             tick(len(self._wanted) - len(untried), len(self._wanted))
             self._claims_remain = self._claims_remain and bind_claims(self._api)
             if self._watch.has_changes:
                 continue
             quiet = time.monotonic() - self._progressed
             if untried and (reason := self._why_untried(scheduler, len(untried), quiet)):
-                outcome.pending |= dict.fromkeys(untried, reason)
+                result.pending |= dict.fromkeys(untried, reason)
             elif not untried and self._is_done(scheduler, server, quiet):
-                outcome.evicted = evictions(self._api, self._victims, self._budgets.broken)
-                return outcome
+                result.evicted = evictions(self._api, self._victims, self._budgets.broken)
+                return result
 
     def _why_untried(self, scheduler: Scheduler, untried: int, quiet: float) -> str | None:
         """Return why the scheduler has said nothing of these pods, once that is clear."""
@@ -102,7 +102,7 @@ class Follower:
         return _HELD_BACK if held == untried else None
 
     def _is_done(self, scheduler: Scheduler, server: Server | None, quiet: float) -> bool:
-        if not self._outcome.pending or quiet > _RETRYING:
+        if not self._result.pending or quiet > _RETRYING:
             return True
         if quiet < _QUIET or self._nominated:
             return False
@@ -110,24 +110,24 @@ class Follower:
             return False
         # A pod that ends in an error goes round for ever.
         queued = scheduler.metrics().total(_QUEUE, '"active"|"backoff"')
-        return queued <= len(self._outcome.errors)
+        return queued <= len(self._result.errors)
 
     def _note(self, when: float, pod: PodState) -> None:
-        outcome, address = self._outcome, pod.address
+        result, address = self._result, pod.address
         if address in self._gone or address in self._terminating:
             return
-        was_pending = outcome.pending.pop(address, None) is not None
-        outcome.errors.pop(address, None)
+        was_pending = result.pending.pop(address, None) is not None
+        result.errors.pop(address, None)
         self._nominated.discard(address)
         if pod.leaving:
             self._victims.append(pod)
-            outcome.placed.pop(address, None)
+            result.placed.pop(address, None)
             self._end(address)
-        elif address not in self._wanted or address in outcome.placed:
+        elif address not in self._wanted or address in result.placed:
             return
         elif pod.node:
-            outcome.placed[address] = pod.node
-            outcome.bind_times.append(when)
+            result.placed[address] = pod.node
+            result.bind_times.append(when)
         elif not self._note_failure(pod) or was_pending:
             return
         self._progressed = time.monotonic()
@@ -139,9 +139,9 @@ class Follower:
                 if other.node == pod.nominated_node and address not in self._gone:
                     self._end(address)
         if pod.failure is not None:
-            self._outcome.pending[pod.address] = pod.failure
+            self._result.pending[pod.address] = pod.failure
             if pod.erred:
-                self._outcome.errors[pod.address] = pod.failure
+                self._result.errors[pod.address] = pod.failure
         return pod.failure is not None
 
     def _end(self, address: str) -> None:

@@ -106,7 +106,7 @@ class Loader:
     def _leave_out(self, message: str, problem: str) -> None:
         if self._dump.scheduled.keys() <= self.refused.keys():
             raise InputError(f"{message}, which leaves none to schedule: {problem}")
-        self._warn(f"{message}, so both sides go without: {problem}")
+        self._warn(f"{message}, so every run goes without: {problem}")
 
 
 def _refusal(plane: ControlPlane, writer: Writer, manifest: Manifest) -> str | None:

@@ -90,7 +90,7 @@ def _usable_claims(objects: Sequence[Manifest]) -> set[str]:
 
 
 def _without_missing_claims(pod: Manifest, claims: Collection[str]) -> bool:
-    """Remove those volumes. The pod would stay pending on both sides, which tells nothing."""
+    """Remove those volumes. The pod would stay pending in every run, which tells nothing."""
     namespace, name = address_of(pod).split("/", 1)
 
     def missing(volume: Manifest) -> bool:

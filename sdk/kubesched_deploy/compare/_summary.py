@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kubesched_deploy.compare._dump import Dump, Role
-from kubesched_deploy.compare._following import Outcome
+from kubesched_deploy.compare._following import RunResult
 
 FULLNESS = ("unused", "0-20%", "20-40%", "40-60%", "60-80%", "80-100%")
 _ZONES = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
@@ -33,16 +33,16 @@ class Summary:
     def __init__(
         self,
         dump: Dump,
-        outcome: Outcome,
+        result: RunResult,
         failures: Sequence[str] = (),
         refused: Collection[str] = (),
     ) -> None:
         self._dump = dump
-        self.placed, self.pending, self.evicted = outcome.placed, outcome.pending, outcome.evicted
-        self._bind_times = outcome.bind_times
+        self.placed, self.pending, self.evicted = result.placed, result.pending, result.evicted
+        self._bind_times = result.bind_times
         self.failures = [
             *failures,
-            *(f"{pod}: {error}" for pod, error in sorted(outcome.errors.items())[:1]),
+            *(f"{pod}: {error}" for pod, error in sorted(result.errors.items())[:1]),
         ]
         staying = {address: pod.node for address, pod in dump.having(Role.STAYS).items()}
         self.used: set[str] = set()

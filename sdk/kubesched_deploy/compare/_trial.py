@@ -1,4 +1,4 @@
-"""Runs each side on a control plane of its own, so that none finds what another left."""
+"""Runs each setup on a control plane of its own, so that none finds what another left."""
 
 import signal
 import time
@@ -9,18 +9,18 @@ from functools import partial
 from kubesched._errors import InputError
 from kubesched_deploy.compare._dump import Dump
 from kubesched_deploy.compare._effects import Comparison
-from kubesched_deploy.compare._following import Follower, Outcome
+from kubesched_deploy.compare._following import Follower, RunResult
 from kubesched_deploy.compare._loading import Loader
 from kubesched_deploy.compare._summary import Summary
 from kubesched_deploy.control_plane import ControlPlane, scratch_folder
-from kubesched_deploy.rehearsal import FLAGS, Scheduler, Server, Side
+from kubesched_deploy.rehearsal import FLAGS, Scheduler, Server, Setup
 from kubesched_scheduler.manifests.objects import Warn
 
 _PROGRESS_SECONDS = 2
 
 
 def compare(
-    dump: Dump, baseline: Side, plugin: Side, tell: Callable[[str], None], warn: Warn
+    dump: Dump, baseline: Setup, plugin: Setup, tell: Callable[[str], None], warn: Warn
 ) -> Comparison:
     """Call it from the main thread."""
     if not dump.scheduled:
@@ -29,12 +29,12 @@ def compare(
         )
     loader = Loader(dump, plugin.watches, warn)
     # The plugin goes first, since it is what may fail to start.
-    sides = {"With the plugin": plugin, "Baseline": baseline, "Baseline again": baseline}
+    setups = {"With the plugin": plugin, "Baseline": baseline, "Baseline again": baseline}
     summaries = []
     with _interruptible():
-        for title, side in sides.items():
-            outcome, failures = _run(dump, loader, side, _Progress(title, tell))
-            summaries.append(Summary(dump, outcome, failures, loader.refused))
+        for title, setup in setups.items():
+            result, failures = _run(dump, loader, setup, _Progress(title, tell))
+            summaries.append(Summary(dump, result, failures, loader.refused))
     with_plugin, first, second = summaries
     return Comparison(dump, first, second, with_plugin, loader.refused)
 
@@ -52,20 +52,22 @@ class _Progress:
             self.step(f"{verb} {done:,} of {total:,} {noun}")
 
 
-def _run(dump: Dump, loader: Loader, side: Side, progress: _Progress) -> tuple[Outcome, list[str]]:
+def _run(
+    dump: Dump, loader: Loader, setup: Setup, progress: _Progress
+) -> tuple[RunResult, list[str]]:
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder())
         progress.step("starting etcd and kube-apiserver")
         plane = stack.enter_context(ControlPlane(folder, FLAGS))
-        profiles = [profile["schedulerName"] for profile in side.config["profiles"]]
+        profiles = [profile["schedulerName"] for profile in setup.config["profiles"]]
         loader.load(plane, profiles, partial(progress.count, "loaded", "objects"))
         follower = Follower(plane, dump, loader.refused)
 
         progress.step("scheduling")
-        server = stack.enter_context(Server(plane, side)) if side.serve else None
+        server = stack.enter_context(Server(plane, setup)) if setup.serve else None
         if server:
             server.wait_until_ready()
-        scheduler = stack.enter_context(Scheduler(plane, side, server))
+        scheduler = stack.enter_context(Scheduler(plane, setup, server))
         scheduler.wait_until_ready()
 
         def tick(tried: int, total: int) -> None:
@@ -75,8 +77,8 @@ def _run(dump: Dump, loader: Loader, side: Side, progress: _Progress) -> tuple[O
                 server.check()
             progress.count("tried", "pods", tried, total)
 
-        outcome = follower.follow(scheduler, server, tick)
-        return outcome, server.failures() if server else []
+        result = follower.follow(scheduler, server, tick)
+        return result, server.failures() if server else []
 
 
 @contextmanager

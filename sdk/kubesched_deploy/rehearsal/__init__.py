@@ -10,7 +10,7 @@ from kubesched_deploy.rehearsal._inventory import Key
 from kubesched_deploy.rehearsal._live import LiveCluster, TooLong
 from kubesched_deploy.rehearsal._pods import PodState, PodWatch, address_of, pod_path
 from kubesched_deploy.rehearsal._programs import Scheduler, Server
-from kubesched_deploy.rehearsal._sides import STOCK, Side, served, without_extenders
+from kubesched_deploy.rehearsal._setups import STOCK, Setup, served, without_extenders
 from kubesched_deploy.rehearsal._volumes import bind_claims
 from kubesched_deploy.rehearsal._writing import FLAGS, NEVER_LOADED, Writer, as_new, gates_of
 
@@ -26,7 +26,7 @@ __all__ = [
     "PodWatch",
     "Scheduler",
     "Server",
-    "Side",
+    "Setup",
     "TooLong",
     "Writer",
     "address_of",

@@ -20,7 +20,7 @@ from kubesched_deploy.rehearsal._inventory import Inventory, Key
 from kubesched_deploy.rehearsal._pods import PodState, PodWatch, pod_path
 from kubesched_deploy.rehearsal._programs import Scheduler, Server
 from kubesched_deploy.rehearsal._settling import Ledger, Settling
-from kubesched_deploy.rehearsal._sides import Side
+from kubesched_deploy.rehearsal._setups import Setup
 from kubesched_deploy.rehearsal._volumes import bind_claims
 from kubesched_extender.needs import PODS
 from kubesched_scheduler.manifests.defaults import Manifest
@@ -39,11 +39,11 @@ class TooLong(KubeschedError):
 class LiveCluster:
     """Call `close` afterwards, which leaves the control plane as empty as it found it."""
 
-    def __init__(self, plane: ControlPlane, side: Side, now: float) -> None:
-        self._plane, self._side, self._now = plane, side, now
+    def __init__(self, plane: ControlPlane, setup: Setup, now: float) -> None:
+        self._plane, self._setup, self._now = plane, setup, now
         self._running = ExitStack()
         self._ledger, self._budgets = Ledger(), Budgets(plane)
-        self._inventory = Inventory(plane, side.watches, self._ledger)
+        self._inventory = Inventory(plane, setup.watches, self._ledger)
         self._running.callback(self._inventory.clear)
         self._watch = PodWatch(plane)
         self._running.callback(self._watch.stop)
@@ -122,7 +122,7 @@ class LiveCluster:
         """
         path = f"/apis/events.k8s.io/v1/events?fieldSelector=regarding.uid={pod.uid},reason=Waiting"
         began = time.time()
-        while self._side.plans:
+        while self._setup.plans:
             events = self._plane.request("GET", path)["items"]
             told = [(datetime.fromisoformat(e["eventTime"]).timestamp(), e["note"]) for e in events]
             when, note = max(told, default=(0.0, None))
@@ -134,8 +134,8 @@ class LiveCluster:
     @cached_property
     def _programs(self) -> tuple[Scheduler, Server]:
         """They start on first use, when the scope of each custom kind is known."""
-        server = self._running.enter_context(Server(self._plane, self._side))
-        scheduler = self._running.enter_context(Scheduler(self._plane, self._side, server))
+        server = self._running.enter_context(Server(self._plane, self._setup))
+        scheduler = self._running.enter_context(Scheduler(self._plane, self._setup, server))
         server.wait_until_ready()
         scheduler.wait_until_ready()
         return scheduler, server
@@ -186,7 +186,7 @@ class LiveCluster:
     def _note(self, old: PodState | None, pod: PodState) -> None:
         self._known[pod.uid] = pod
         self._ledger.count(old, pod)
-        if PODS in self._side.watches:
+        if PODS in self._setup.watches:
             self._ledger.versions[PODS] = pod.version
         if pod.leaving and pod.preempted and not (old and old.leaving):
             self.victims.append(pod)

@@ -7,7 +7,7 @@ from http.client import HTTPConnection, HTTPException
 
 from kubesched_deploy.configuration import Config
 from kubesched_deploy.control_plane import LOOPBACK, Client, ControlPlane, Process, free_ports
-from kubesched_deploy.rehearsal._sides import STOCK, Side
+from kubesched_deploy.rehearsal._setups import STOCK, Setup
 
 _LOGGED_ERROR = re.compile(r"^\S+ error (.*)", re.MULTILINE)
 
@@ -25,17 +25,17 @@ class Metrics:
 
 
 class Server(Process):
-    """`kubesched serve` for the side's plugin, watching the control plane."""
+    """`kubesched serve` for the setup's plugin, watching the control plane."""
 
-    def __init__(self, plane: ControlPlane, side: Side) -> None:
+    def __init__(self, plane: ControlPlane, setup: Setup) -> None:
         [self._port] = free_ports(1)
         self.url = f"http://{LOOPBACK}:{self._port}"
         flags = [f"--port={self._port}", f"--kubeconfig={plane.kubeconfig()}", "--log-severity=2"]
-        if side.plans:
-            flags.append(f"--scheduler-config={plane.scheduler_file(side.config)}")
+        if setup.plans:
+            flags.append(f"--scheduler-config={plane.scheduler_file(setup.config)}")
             flags.append("--evictions-per-second=1000")  # No real pod is at stake here.
         # -P keeps the modules of the working folder from standing in for ours.
-        command = [sys.executable, "-P", "-m", "kubesched_cli", "serve", *flags, *side.serve]
+        command = [sys.executable, "-P", "-m", "kubesched_cli", "serve", *flags, *setup.serve]
         super().__init__(command, plane.new_path("serve", ".log"), "kubesched serve")
 
     def wait_until_ready(self) -> None:
@@ -61,16 +61,16 @@ class Server(Process):
 
 
 class Scheduler(Process):
-    """The side's scheduler. With a `server`, that is its one extender."""
+    """The setup's scheduler. With a `server`, that is its one extender."""
 
-    def __init__(self, plane: ControlPlane, side: Side, server: Server | None) -> None:
+    def __init__(self, plane: ControlPlane, setup: Setup, server: Server | None) -> None:
         # Pods are tried again as in a cluster, only sooner.
-        config: Config = side.config | {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}
+        config: Config = setup.config | {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}
         if server:
             config["extenders"] = [config["extenders"][0] | {"urlPrefix": server.url}]
         [port] = free_ports(1)
         command = [
-            side.program,
+            setup.program,
             f"--config={plane.scheduler_file(config)}",
             f"--bind-address={LOOPBACK}",
             f"--secure-port={port}",
@@ -78,7 +78,7 @@ class Scheduler(Process):
             "--authorization-always-allow-paths=/metrics,/readyz",
         ]
         # The wasm scheduler may be built on a Kubernetes that has no /readyz.
-        self._ready = "/readyz" if side.program == STOCK else "/metrics"
+        self._ready = "/readyz" if setup.program == STOCK else "/metrics"
         self._client = Client(port, plane.folder / "kube-scheduler.crt", "")
         super().__init__(command, plane.new_path("scheduler", ".log"))
 

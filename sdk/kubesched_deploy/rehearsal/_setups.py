@@ -1,4 +1,4 @@
-"""A scheduler and its configuration, with or without a served plugin: one side of a comparison."""
+"""A scheduler and its configuration, with or without a served plugin."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ STOCK = "kube-scheduler"
 
 
 @dataclass(frozen=True)
-class Side:
+class Setup:
     config: Config
     program: str = STOCK
     serve: tuple[str, ...] = ()
@@ -31,8 +31,8 @@ def without_extenders(config: Config, warn: Warn) -> Config:
 
 def served(
     base: Config, plugin: Path, guest_config: str, weight: int, needs: Needs, warn: Warn
-) -> tuple[Side, Side]:
-    """Return the baseline, and the side with the plugin."""
+) -> tuple[Setup, Setup]:
+    """Return the baseline, and the setup with the plugin."""
     config = copy.deepcopy(base)
     for other in config.get("extenders", ()):
         other.pop("bindVerb", None)
@@ -42,6 +42,6 @@ def served(
     # A planner has every node tried. What that alone changes is not the plugin's doing.
     for place in (baseline, *baseline["profiles"]) if needs.plans else ():
         place["percentageOfNodesToScore"] = 100
-    side = Side(baseline, watches=needs.watches)
+    setup = Setup(baseline, watches=needs.watches)
     arguments = (f"--guest-config={guest_config}", "--", str(plugin))
-    return side, replace(side, config=config, serve=arguments, plans=needs.plans)
+    return setup, replace(setup, config=config, serve=arguments, plans=needs.plans)
