@@ -14,7 +14,8 @@ def test_missing_programs_come_with_the_command_that_installs_them(tmp_path, mon
     done = kubesched("compare", ZONE, *FILES)
     assert (done.status, done.out) == (2, "")
     assert "needs etcd, kube-apiserver, kube-scheduler on PATH" in done.err
-    assert "conda install -c conda-forge etcd kubernetes-server" in done.err
+    assert "conda install -c conda-forge etcd" in done.err
+    assert "kubesched servers VERSION" in done.err
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ FLAGS = (
 )
 
 
-def program(name, source="conda-forge: etcd, kubernetes-server"):
+def program(name, source="etcd from conda-forge, and the rest from `kubesched servers`"):
     found = shutil.which(name)
     if found is None:
         pytest.skip(f"needs {name} on PATH ({source})")

@@ -14,6 +14,7 @@ from kubesched_deploy.control_plane._process import (
     free_ports,
     require,
 )
+from kubesched_deploy.control_plane._servers import servers
 
 __all__ = [
     "LOOPBACK",
@@ -27,4 +28,5 @@ __all__ = [
     "free_ports",
     "require",
     "scratch_folder",
+    "servers",
 ]

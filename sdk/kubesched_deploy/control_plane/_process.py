@@ -21,7 +21,10 @@ LOOPBACK = "127.0.0.1"
 PATIENCE = 180
 """Seconds to wait for anything. A wasm scheduler compiles each guest before it starts."""
 
-_INSTALL = "conda install -c conda-forge etcd kubernetes-server"
+_INSTALL = (
+    "For etcd, run: conda install -c conda-forge etcd\n"
+    'For the rest, with your cluster\'s VERSION: export PATH="$(kubesched servers VERSION):$PATH"'
+)
 _FOREIGN = ("KUBECONFIG", "KUBERNETES_", "ETCD_")
 _LOG_END = 6000
 
@@ -32,7 +35,7 @@ class Exited(KubeschedError):
 
 def require(*programs: str) -> None:
     if missing := [name for name in programs if shutil.which(name) is None]:
-        raise InputError(f"needs {', '.join(missing)} on PATH; to install, run: {_INSTALL}")
+        raise InputError(f"needs {', '.join(missing)} on PATH\n{_INSTALL}")
 
 
 def free_ports(count: int) -> list[int]:
