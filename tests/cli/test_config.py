@@ -58,25 +58,32 @@ def test_only_our_bind_hook_goes_before_the_default_binder(guest, ours):
     assert profile["plugins"].get("bind") == ({"enabled": [{"name": "b"}]} if ours else None)
 
 
-def extender(arguments):
-    [found] = yaml.safe_load(kubesched("config", "--extender", *arguments.split()).out)["extenders"]
+def extender(plugin, arguments):
+    done = kubesched("config", plugin, "--extender", *arguments.split())
+    [found] = yaml.safe_load(done.out)["extenders"]
     return found
 
 
-def test_an_extender():
-    assert extender("http://127.0.0.1:8888/ --weight 2") == {
+def test_an_extender(guest):
+    assert extender(guest, "http://127.0.0.1:8888/ --weight 2") == {
         "urlPrefix": "http://127.0.0.1:8888",
-        "filterVerb": "filter",
-        "prioritizeVerb": "prioritize",
+        "prioritizeVerb": "score",
         "weight": 2,
-        "nodeCacheCapable": False,
+        "nodeCacheCapable": True,
     }
 
 
-def test_without_a_plugin_every_node_is_tried_and_the_faults_are_named():
+def test_an_extender_without_its_plugin_is_refused():
     done = kubesched("config", "--extender", URL)
-    assert yaml.safe_load(done.out)["percentageOfNodesToScore"] == 100
-    assert "as if it were empty" in done.err
+    assert (done.status, done.out) == (2, "")
+    assert "kubesched config PLUGIN --extender URL" in done.err
+
+
+def test_the_wasm_schedulers_version_is_told_with_the_other_way(guest):
+    told = kubesched("config", guest).err
+    for words in ("built on Kubernetes 1.33", "claims a device", "kubesched serve", "--extender"):
+        assert words in told
+    assert kubesched("config", guest, "--extender", URL).err == ""
 
 
 def for_extender(plugin, *flags):
@@ -129,7 +136,7 @@ def test_a_built_file_gets_the_verbs_of_its_source():
 
 def test_a_second_scheduler_has_its_own_lease(guest):
     assert "leaderElection" not in for_extender(guest)
-    for flags in (["--extender", URL], [guest], [guest, "--extender", URL]):
+    for flags in ([guest], [guest, "--extender", URL]):
         config = yaml.safe_load(kubesched("config", *flags, "--scheduler-name=cheap").out)
         assert config["leaderElection"] == {"resourceName": "kubesched-cheap"}
 
@@ -167,7 +174,7 @@ def test_merging_keeps_the_rest_in_proportion_and_can_be_repeated(guest, tmp_pat
 
     existing.write_text(done.out, "utf-8")
     assert for_extender(guest, "--merge", existing) == config
-    # What earlier releases printed has no weight for DynamicResources, and the rest scaled.
+    # A stored file may have no weight for DynamicResources, and the rest scaled.
     earlier = yaml.safe_load(done.out)
     earlier["profiles"][0]["plugins"]["multiPoint"]["enabled"].remove(
         {"name": "DynamicResources", "weight": 20}
@@ -196,8 +203,10 @@ def test_what_could_not_work_is_refused(tmp_path, interfaces, watches, arguments
     assert message in done.err
 
 
-def test_an_extender_with_tls():
-    found = extender("https://localhost --ca-file ca --cert-file c --key-file k --server-name s")
+def test_an_extender_with_tls(guest):
+    found = extender(
+        guest, "https://localhost --ca-file ca --cert-file c --key-file k --server-name s"
+    )
     assert found["enableHTTPS"] is True
     assert found["tlsConfig"] == {
         "caFile": "ca",
@@ -207,24 +216,23 @@ def test_an_extender_with_tls():
     }
 
 
-def test_verification_is_never_switched_off_unasked():
-    assert "enableHTTPS" not in extender("https://localhost")
-    assert extender("https://localhost --insecure")["tlsConfig"] == {"insecure": True}
+def test_verification_is_never_switched_off_unasked(guest):
+    assert "enableHTTPS" not in extender(guest, "https://localhost")
+    assert extender(guest, "https://localhost --insecure")["tlsConfig"] == {"insecure": True}
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "either PLUGIN.wasm or --extender"),
+        ("", "add PLUGIN"),
         ("GUEST --name NodeAffinity", "pass another --name"),
         ("GUEST --guest-url /plugin.wasm", "must start with file://"),
         ("GUEST --weight 0", "not a whole number"),
         ("GUEST --ca-file ca", "--ca-file goes with --extender"),
-        ("--extender localhost:8888", "is not a URL"),
-        ("--extender http://localhost:port", "is not a URL"),
-        ("--extender http://localhost --ca-file ca", "goes with an https:// URL"),
-        ("--extender http://localhost --guest-config x", "goes with PLUGIN.wasm"),
-        ("--extender https://localhost --cert-file c", "go together"),
+        ("GUEST --extender localhost:8888", "is not a URL"),
+        ("GUEST --extender http://localhost:port", "is not a URL"),
+        ("GUEST --extender http://localhost --ca-file ca", "goes with an https:// URL"),
+        ("GUEST --extender https://localhost --cert-file c", "go together"),
     ],
 )
 def test_bad_arguments(guest, arguments, message):

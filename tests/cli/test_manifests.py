@@ -6,6 +6,8 @@ from support.command import kubesched
 from support.sources import plugin_file
 
 IMAGE = "registry.example.com/cheap:1.0"
+GIVEN = "--image", IMAGE, "--kubernetes-version=1.35.4"
+WASM = "--wasm-scheduler=example.com/host:1", "--allow-version-skew"
 
 
 @pytest.fixture
@@ -14,7 +16,7 @@ def plugin(tmp_path):
 
 
 def manifests(plugin, *flags):
-    done = kubesched("manifests", plugin, "--image", IMAGE, *flags)
+    done = kubesched("manifests", plugin, *GIVEN, *flags)
     assert done.status == 0, done.err
     return list(yaml.safe_load_all(done.out))
 
@@ -105,7 +107,7 @@ def test_users_text_stays_text(plugin, text):
 def test_the_wasm_host_takes_the_module_from_the_plugins_image():
     text = '{"reverse": true}\n'
     module = examples.built("nodenumber").core
-    objects = manifests(module, "--wasm-scheduler=example.com/host:1", "--guest-config", text)
+    objects = manifests(module, *WASM, "--guest-config", text)
     spec = template(objects)["spec"]
     [copier], [scheduler] = spec["initContainers"], spec["containers"]
     assert (copier["image"], scheduler["image"]) == (IMAGE, "example.com/host:1")
@@ -128,8 +130,8 @@ def test_where_the_scheduler_runs_and_as_whom(plugin):
 
 
 def test_a_scheduler_that_cannot_be_made_to_retry_is_warned_of(plugin):
-    done = kubesched("manifests", plugin, "--image", IMAGE, "--kubernetes-version=1.31.4")
-    assert (done.status, "supports Kubernetes 1.32 and later" in done.err) == (0, True)
+    done = kubesched("manifests", plugin, *GIVEN, "--kubernetes-version=1.31.4")
+    assert (done.status, "needs Kubernetes 1.32 or later" in done.err) == (0, True)
 
 
 @pytest.mark.parametrize(
@@ -142,8 +144,9 @@ def test_a_scheduler_that_cannot_be_made_to_retry_is_warned_of(plugin):
 )
 def test_the_gate_only_adds_objects_and_fits_the_clusters_version(version, policy, warning):
     given = examples.FOLDER / "gang", f"--kubernetes-version={version}", "--scheduler-image=mine:1"
-    plain, done = manifests(*given), kubesched("manifests", *given, "--image", IMAGE, "--gate")
+    plain, done = manifests(*given), kubesched("manifests", *GIVEN, *given, "--gate")
     objects = list(yaml.safe_load_all(done.out))
+    plain = [each for each in plain if each["kind"] != "MutatingAdmissionPolicy"]
     assert objects[: len(plain)] == plain
     assert template(objects)["spec"]["containers"][0]["image"] == "mine:1"
     added = objects[len(plain) :]
@@ -154,14 +157,58 @@ def test_the_gate_only_adds_objects_and_fits_the_clusters_version(version, polic
 
 @pytest.mark.parametrize("key", ["", "a=b", "a'] || true || ['"])
 def test_a_gate_label_must_be_a_key(key):
-    done = kubesched("manifests", examples.FOLDER / "gang", "--image", IMAGE, "--gate-label", key)
+    done = kubesched("manifests", examples.FOLDER / "gang", *GIVEN, "--gate-label", key)
     assert (done.status, done.out, "is not a label's key" in done.err) == (2, "", True)
+
+
+@pytest.mark.parametrize("flags", [(), WASM, ("--scheduler-image=mine:1",)])
+def test_the_clusters_version_is_asked_for(plugin, flags):
+    done = kubesched("manifests", plugin, "--image", IMAGE, *flags)
+    assert (done.status, done.out) == (2, "")
+    assert "pass --kubernetes-version" in done.err
+
+
+def test_a_version_that_is_newer_than_any_tested_is_warned_of(plugin):
+    for version, warnings in (("1.37.9", 0), ("1.38.0", 1)):
+        done = kubesched("manifests", plugin, *GIVEN, f"--kubernetes-version={version}")
+        assert (done.status, done.err.count("tested up to Kubernetes 1.37")) == (0, warnings)
+
+
+@pytest.mark.parametrize(
+    ("version", "allowed", "status", "told"),
+    [
+        ("1.32.0", False, 2, "--allow-version-skew"),
+        ("1.33.9", False, 0, None),
+        ("1.34.3", False, 0, "claims a device"),
+        ("1.35.0", False, 2, "--allow-version-skew"),
+        ("1.37.2", False, 2, "claims a device"),
+        ("1.37.2", True, 0, "claims a device"),
+    ],
+)
+def test_the_wasm_schedulers_skew_must_be_accepted(version, allowed, status, told):
+    flags = f"--kubernetes-version={version}", *WASM[: 1 + allowed]
+    done = kubesched("manifests", examples.built("nodenumber").core, *GIVEN, *flags)
+    assert (done.status, bool(done.out)) == (status, not status)
+    if told:
+        assert told in done.err
+        assert "The same main.wasm runs under `kubesched serve`" in done.err
+    else:
+        assert done.err == ""
+
+
+def test_an_autoscaler_may_evict_the_schedulers_pods(plugin):
+    for objects in (manifests(plugin), manifests(examples.built("nodenumber").core, *WASM)):
+        pod = template(objects)
+        local = [volume["name"] for volume in pod["spec"]["volumes"] if "emptyDir" in volume]
+        key = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+        assert pod["metadata"]["annotations"][key].split(",") == local
 
 
 def test_monitoring_is_optional(plugin):
     plain, monitored = manifests(plugin), manifests(plugin, "--monitoring")
     assert [each["kind"] for each in monitored[len(plain) :]] == ["PodMonitor", "PrometheusRule"]
-    assert manifests(plugin, "--alerts") == [monitored[-1]["spec"]]
+    alerts = kubesched("manifests", plugin, "--image", IMAGE, "--alerts")
+    assert yaml.safe_load(alerts.out) == monitored[-1]["spec"]
 
 
 @pytest.mark.parametrize(
@@ -176,6 +223,8 @@ def test_monitoring_is_optional(plugin):
         ("--namespace=", "is not a name"),
         ("--image=a b", "is not an image"),
         ("--kubernetes-version=1.30.1", "from 1.31.0 on"),
+        ("--kubernetes-version=1.36", "is not a whole version"),
+        ("--allow-version-skew", "goes with --wasm-scheduler"),
         ("--node-selector=pool", "is not a label"),
         ("--node-selector=a=b\nc", "is not a label"),
         ("--toleration=a=b:Never", "is not a taint"),
@@ -186,13 +235,13 @@ def test_monitoring_is_optional(plugin):
     ],
 )
 def test_bad_arguments(plugin, argument, message):
-    done = kubesched("manifests", plugin, "--image", IMAGE, argument)
+    done = kubesched("manifests", plugin, *GIVEN, argument)
     assert (done.status, done.out) == (2, "")
     assert message in done.err
 
 
 def test_the_wasm_host_is_refused_for_a_plugin_that_watches(tmp_path):
     plugin = plugin_file(tmp_path, "FilterPlugin", "Pod")
-    done = kubesched("manifests", plugin, "--image", IMAGE, "--wasm-scheduler=host:1")
+    done = kubesched("manifests", plugin, *GIVEN, *WASM)
     assert (done.status, done.out) == (1, "")
     assert "kubesched serve" in done.err

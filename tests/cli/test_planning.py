@@ -18,7 +18,9 @@ def run(folder, *flags, plugin=None):
 
 
 def manifests(plugin, *flags):
-    done = kubesched("manifests", plugin, "--image=example.com/plugin:1", *flags)
+    done = kubesched(
+        "manifests", plugin, "--image=example.com/plugin:1", "--kubernetes-version=1.37.2", *flags
+    )
     assert done.status == 0, done.err
     return list(yaml.safe_load_all(done.out))
 

@@ -1,6 +1,7 @@
 """Follows docs/guides/deploy.md, block by block, in a cluster with a Deployment named web."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 from support import documents, stage
 from support.cluster import PATIENCE, Process, control_plane, program
+from support.gating import version_flag
 from support.kubelet import kubelets
 
 pytestmark = pytest.mark.cluster
@@ -40,10 +42,12 @@ def test_from_tests_to_rollback(cluster, tmp_path):
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "KUBECONFIG": str(cluster.kubeconfig()),
         "KUBECACHEDIR": str(tmp_path / "cache"),
+        "HOME": str(tmp_path),
     }
 
     def type_in(command, shown):
         nonlocal folder
+        command = re.sub(r"--kubernetes-version \S+", version_flag(cluster), command)
         words = command.split()
         if words[0] == "cd":
             folder /= words[1]
@@ -74,6 +78,8 @@ def test_from_tests_to_rollback(cluster, tmp_path):
             elif block.title:
                 (folder / block.title).write_text(block.text, encoding="utf-8")
 
+    dumps = [path.parent for path in tmp_path.rglob("cluster.json")]
+    assert dumps == [tmp_path], "the dump must be outside the project and its image"
     events = cluster.request("GET", "/apis/events.k8s.io/v1/namespaces/default/events")["items"]
     ours = [each for each in events if each.get("reportingController") == "packer"]
     assert len({each["regarding"]["name"] for each in ours if each["reason"] == "Scheduled"}) == 5

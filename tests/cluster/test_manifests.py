@@ -3,6 +3,7 @@
 import copy
 import itertools
 import re
+import shutil
 import subprocess
 from contextlib import contextmanager
 from urllib.error import HTTPError
@@ -13,7 +14,7 @@ import yaml
 from kubesched_deploy.control_plane import Client
 from kubesched_deploy.deployment._rbac import GRANTED
 from support import examples, served, stage, upstream
-from support.cluster import ApiError, node_of, program
+from support.cluster import ApiError, failure_of, node_of, program
 from support.command import kubesched
 from support.extender import until
 from support.gating import admitted, gates, version_flag
@@ -49,10 +50,14 @@ def plugin(tmp_path):
     return tmp_path / "cheap"
 
 
-def printed(plugin, *flags):
-    done = kubesched("manifests", plugin, "--image", IMAGE, *flags)
-    assert (done.status, done.err) == (0, "")
+def printed(cluster, plugin, *flags):
+    done = kubesched("manifests", plugin, "--image", IMAGE, version_flag(cluster), *flags)
+    assert done.status == 0, done.err
     return done.out
+
+
+def alerts(plugin):
+    return kubesched("manifests", plugin, "--image", IMAGE, "--alerts").out
 
 
 @contextmanager
@@ -87,7 +92,7 @@ def test_two_replicas_bind_beside_the_default_scheduler_and_fail_over(cluster, p
     default = stage.configuration({"schedulerName": "default-scheduler"})
     with (
         cluster.scheduler(default, verbosity=2, elect=True),
-        applied(cluster, printed(plugin, *flags), {IMAGE: {"/plugin": plugin}}) as replica,
+        applied(cluster, printed(cluster, plugin, *flags), {IMAGE: {"/plugin": plugin}}) as replica,
         replica() as first,
         replica() as second,
     ):
@@ -101,7 +106,7 @@ def test_two_replicas_bind_beside_the_default_scheduler_and_fail_over(cluster, p
 
         # The pod's address offers metrics, with all that the alerts ask for, but no verb.
         metrics = first.get("plugin", "/metrics") + first.get("scheduler", "/metrics", "https")
-        rules = yaml.safe_load(printed(plugin, "--alerts"))["groups"][0]["rules"]
+        rules = yaml.safe_load(alerts(plugin))["groups"][0]["rules"]
         for rule in rules:
             assert f"\n{re.search(r'([a-z_]+)[{]', rule['expr'])[1]}" in metrics, rule
         for verb in ("/filter", "/bind"):
@@ -115,8 +120,8 @@ def test_two_replicas_bind_beside_the_default_scheduler_and_fail_over(cluster, p
 
 
 def test_gated_gangs_start_and_the_plugin_can_change_nothing_but_its_gate(cluster):
-    flags = "--gate-label=example.com/gang", "--gate-label=team", version_flag(cluster)
-    text = kubesched("manifests", GANGS, "--image", IMAGE, *flags).out
+    flags = "--gate-label=example.com/gang", "--gate-label=team"
+    text = printed(cluster, GANGS, *flags)
     served.create_nodes(cluster, [served.node(f"n{number}", 1) for number in range(3)])
 
     def gates_for(*labels, **spec):
@@ -150,6 +155,60 @@ def test_gated_gangs_start_and_the_plugin_can_change_nothing_but_its_gate(cluste
         sidecar.disconnect()
 
 
+def test_pods_start_after_manifests_without_the_gate_replace_those_with_it(cluster, plugin):
+    """The new plugin does not plan, so no planner would ever let a gated pod through."""
+    name = "--scheduler-name=ungated"
+    gating = printed(cluster, GANGS, name, "--gate")
+    plain = printed(cluster, plugin, name, "--guest-config=$(POD_IP) n1")
+    cluster.create_nodes(stage.node(f"n{number}") for number in range(3))
+    ours = [{"name": "kubesched.io/queue"}]
+
+    def is_gating():
+        return bool(gates(admitted(cluster, (), schedulerName="ungated")))
+
+    cluster.kubectl("apply", "-f", "-", text=gating)
+    until(is_gating)
+    cluster.create_pods([stage.pod("before", schedulerName="ungated")])
+    cluster.create_pods([stage.pod("foreign", schedulerName="other", schedulingGates=ours)])
+    with applied(cluster, plain, {IMAGE: {"/plugin": plugin}}) as replica, replica() as pod:
+        if int(cluster.request("GET", "/version")["minor"]) >= 36:
+            until(lambda: not is_gating())
+        assert bound(cluster, pod.start(), "after", schedulerName="ungated") == "n1"
+        assert until(lambda: node_of(cluster.pods()["before"])) == "n1"
+        # As from a policy that these manifests cannot replace, or from a pod's template.
+        assert bound(cluster, pod, "later", schedulerName="ungated", schedulingGates=ours) == "n1"
+        assert gates(cluster.pods()["foreign"]) == ["kubesched.io/queue"]
+    cluster.kubectl("delete", "--wait=false", "--ignore-not-found", "-f", "-", text=gating)
+
+
+def test_a_gate_label_that_is_left_out_stops_gating(cluster):
+    flags = "--scheduler-name=relabelled", "--gate-label=kept"
+    both = printed(cluster, GANGS, *flags, "--gate-label=dropped")
+
+    def is_gated(label):
+        return bool(gates(admitted(cluster, [label], schedulerName="relabelled")))
+
+    with applied(cluster, both, {}):
+        until(lambda: is_gated("dropped"))
+        cluster.kubectl("apply", "-f", "-", text=printed(cluster, GANGS, *flags))
+        until(lambda: not is_gated("dropped"))
+        assert is_gated("kept")
+
+
+def test_each_score_of_the_real_scheduler_gets_ten_times_its_weight(cluster):
+    def plugins(config):
+        with cluster.scheduler(config, verbosity=2) as scheduler:
+            [entry] = scheduler.entries("the scheduler starts to work with those plugins")
+        return {point: each["Enabled"] or [] for point, each in entry["Plugins"].items()}
+
+    done = kubesched("config", examples.FOLDER / "nodenumber", "--extender=http://127.0.0.1:1")
+    default, ours = plugins(stage.configuration({})), plugins(yaml.safe_load(done.out))
+    assert len(default["Score"]) >= 7
+    for each in default["Score"]:
+        each["Weight"] *= 10
+    assert ours == default
+
+
 def test_the_scheduler_itself_can_run_on_tainted_nodes(cluster, plugin):
     for name in ("system", "gpu"):
         metadata = {"name": name, "labels": {"kubernetes.io/os": "linux", "pool": name}}
@@ -163,7 +222,7 @@ def test_the_scheduler_itself_can_run_on_tainted_nodes(cluster, plugin):
     }
     pods = []
     for name, flags in cases.items():
-        objects = yaml.safe_load_all(printed(plugin, *flags))
+        objects = yaml.safe_load_all(printed(cluster, plugin, *flags))
         [spec] = (o["spec"]["template"]["spec"] for o in objects if o["kind"] == "Deployment")
         del spec["priorityClassName"]
         pods.append({"metadata": {"name": name}, "spec": spec})
@@ -173,7 +232,7 @@ def test_the_scheduler_itself_can_run_on_tainted_nodes(cluster, plugin):
 
 
 def test_each_permission_that_is_added_is_needed(cluster, plugin):
-    text = printed(plugin, "--scheduler-name=least")
+    text = printed(cluster, plugin, "--scheduler-name=least")
     roles = [each for each in yaml.safe_load_all(text) if "rules" in each]
     added = [(role, verb) for role in roles for rule in role["rules"] for verb in rule["verbs"]]
     assert [verb for _, verb in added] == ["get", "update", "list", "watch"]
@@ -212,10 +271,61 @@ def test_the_wasm_host(cluster):
         "host:1": {"/kube-scheduler-wasm-extension": upstream.scheduler()},
     }
     cluster.create_nodes(stage.node(f"n{number}") for number in range(10))
-    text = printed(module, "--wasm-scheduler=host:1", "--weight=100")
+    text = printed(
+        cluster, module, "--wasm-scheduler=host:1", "--allow-version-skew", "--weight=100"
+    )
     with applied(cluster, text, images) as replica, replica() as pod:
         assert bound(cluster, pod.start(), "web7", schedulerName="nodenumber") == "n7"
         assert pod.ready()
+
+
+def misplaced(cluster, scheduler, name):
+    """Return which pods get a node, of those that the cluster's own scheduler leaves pending."""
+    version = "resource.k8s.io/v1"
+    request = {"name": "gpu", "exactly": {"deviceClassName": name}}
+    for kind, spec in (
+        ("DeviceClass", {}),
+        ("ResourceClaim", {"devices": {"requests": [request]}}),
+    ):
+        cluster.create(
+            {"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}
+        )
+    specs = {
+        "device": {"resourceClaims": [{"name": "gpu", "resourceClaimName": name}]},
+        "pod-level": {"resources": {"requests": {"cpu": "1000"}}},
+    }
+    if int(cluster.request("GET", "/version")["minor"]) >= 36:
+        specs["node-feature"] = {}
+    pods = [stage.pod(key, schedulerName=name, **spec) for key, spec in specs.items()]
+    for pod in pods[2:]:
+        rule = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [1]}}
+        pod["spec"]["containers"][0] |= {"restartPolicy": "Never", "restartPolicyRules": [rule]}
+    cluster.create_pods(pods)
+
+    def tried():
+        found = [cluster.pods()[key] for key in specs]
+        return all(node_of(each) or failure_of(each) for each in found)
+
+    scheduler.wait_for(tried, "the pods to be tried")
+    return {key: bool(node_of(cluster.pods()[key])) for key in specs}
+
+
+@pytest.mark.upstream
+def test_the_wasm_host_has_the_faults_that_manifests_warns_of(cluster):
+    cluster.create_nodes([served.node("n1")])
+    config = stage.configuration({"schedulerName": "outdated"})
+    with cluster.scheduler(config, upstream.scheduler(), 2) as scheduler:
+        assert set(misplaced(cluster, scheduler, "outdated").values()) == {True}
+
+
+def test_the_same_module_runs_beside_the_stock_scheduler_without_those_faults(cluster, tmp_path):
+    (tmp_path / "built").mkdir()
+    module = shutil.copy(examples.built("nodenumber").core, tmp_path / "built" / "main.wasm")
+    cluster.create_nodes(served.node(f"n{number}") for number in range(10))
+    text = printed(cluster, module, "--scheduler-name=current", "--weight=100")
+    with applied(cluster, text, {IMAGE: {"/plugin": module.parent}}) as replica, replica() as pod:
+        assert bound(cluster, pod.start(), "web7", schedulerName="current") == "n7"
+        assert set(misplaced(cluster, pod.processes["scheduler"], "current").values()) == {False}
 
 
 SERIES = {
@@ -232,7 +342,7 @@ SERIES = {
 
 def test_each_alert_fires_when_it_should_and_only_then(plugin, tmp_path):
     promtool = program("promtool", "Debian: prometheus")
-    (tmp_path / "rules.yaml").write_text(text := printed(plugin, "--alerts"), "utf-8")
+    (tmp_path / "rules.yaml").write_text(text := alerts(plugin), "utf-8")
     names = [rule["alert"] for rule in yaml.safe_load(text)["groups"][0]["rules"]]
     assert names == [f"Kubesched{name}" for name in SERIES]
 

@@ -61,8 +61,11 @@ def run(args: argparse.Namespace) -> int:
     from kubesched_deploy.configuration import starting_point
     from kubesched_scheduler.manifests import dump_yaml
 
-    if not (args.plugin or args.extender):
-        raise InputError("give either PLUGIN.wasm or --extender URL, or PLUGIN with --extender URL")
+    if not args.plugin:
+        raise InputError(
+            "add PLUGIN, whose hooks decide what the scheduler asks: kubesched config PLUGIN"
+            " --extender URL, or kubesched config main.wasm for the wasm scheduler"
+        )
     config = starting_point(args.merge, args.scheduler_name, _warn)
     (_add_extender if args.extender else _add_wasm_plugin)(config, args)
     print(dump_yaml(config), end="")
@@ -70,13 +73,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _add_wasm_plugin(config: dict[str, Any], args: argparse.Namespace) -> None:
-    from kubesched_deploy.configuration import WasmPlugin, add_wasm_plugin
+    from kubesched_deploy.configuration import WASM_SKEW, WasmPlugin, add_wasm_plugin
 
     refuse(args, (*_TLS_FLAGS, *deploy_options.EXTENDER_FLAGS), "goes with --extender")
     plugin = WasmPlugin(
         args.plugin, args.weight, args.name, args.guest_url, args.guest_config, args.log_severity
     )
     add_wasm_plugin(config, plugin, args.scheduler_name or None, _warn)
+    _warn(f"{WASM_SKEW}: add --extender URL.")
 
 
 def _add_extender(config: dict[str, Any], args: argparse.Namespace) -> None:
@@ -91,15 +95,10 @@ def _add_extender(config: dict[str, Any], args: argparse.Namespace) -> None:
         raise InputError("--cert-file and --key-file go together")
     if args.ca_file and args.insecure:
         raise InputError("give either --ca-file or --insecure")
-    if args.plugin:
-        needs = configuration.needs_of(configuration.opened(args.plugin), _warn)
-        configuration.add_extender(config, extender, needs, _warn)
-        for flag in deploy_options.given(args, _SERVE_FLAGS):
-            _warn(f"{flag} is not in this file; pass it to kubesched serve")
-    else:
-        refuse(args, _SERVE_FLAGS, "goes with PLUGIN.wasm, or with kubesched serve")
-        refuse(args, ("permit_timeout",), "goes with PLUGIN")
-        configuration.add_unwatched_extender(config, extender, _warn)
+    needs = configuration.needs_of(configuration.opened(args.plugin), _warn)
+    configuration.add_extender(config, extender, needs, _warn)
+    for flag in deploy_options.given(args, _SERVE_FLAGS):
+        _warn(f"{flag} is not in this file; pass it to kubesched serve")
     if len(config["profiles"]) > 1:
         _warn(
             "an extender applies to every profile, and so does its outage; to have the plugin"

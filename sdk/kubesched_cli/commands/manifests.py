@@ -14,7 +14,6 @@ from kubesched_cli.render.terminal import say, tell
 if TYPE_CHECKING:
     from kubesched_deploy.deployment import Route
 
-_VERSION = "1.34.3"
 _WASM_PROGRAM = "/kube-scheduler-wasm-extension"
 _warn = partial(say, "warning")
 
@@ -24,6 +23,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_plugin(parser)
     add("--image", metavar="REF", required=True, help="the plugin's image")
+    add(
+        "--kubernetes-version",
+        metavar="VERSION",
+        help="the cluster's version, from `kubectl version`; required, except with --alerts",
+    )
     add("--namespace", metavar="NS", help="an existing namespace (default: create kubesched-NAME)")
     add(
         "--scheduler-name",
@@ -68,11 +72,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("for the stock scheduler")
     add = group.add_argument
-    add(
-        "--kubernetes-version",
-        metavar="VERSION",
-        help=f"the cluster's version (default: {_VERSION})",
-    )
     add("--scheduler-image", metavar="REF", help="another kube-scheduler image, such as a mirror's")
     deploy_options.add_extender(group)
     add(
@@ -103,6 +102,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=text,
         help=f"the scheduler's path in that image (default: {_WASM_PROGRAM})",
     )
+    add(
+        "--allow-version-skew",
+        action="store_true",
+        default=None,
+        help="deploy that scheduler although Kubernetes does not support it beside your cluster",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -110,17 +115,21 @@ def run(args: argparse.Namespace) -> int:
     from kubesched_scheduler.manifests import dump_yaml
 
     placement = deployment.Placement.of(args.node_selector, args.toleration, args.run_as_user)
-    gating = []
-    if args.wasm_scheduler is None:
-        stock, minor = deployment.stock_release(args.kubernetes_version or _VERSION, _warn)
-        route = _by_serve(args, args.scheduler_image or stock)
-        if args.gate or args.gate_label:
-            gating = deployment.gating_objects(route, args.gate_label or (), minor, _warn)
-    else:
-        route = _by_wasm_host(args)
-    if args.alerts:
+    if args.alerts:  # They depend neither on the cluster's version nor on the scheduler's image.
+        route = _by_serve(args, "any") if args.wasm_scheduler is None else _by_wasm_host(args)
         print(dump_yaml(deployment.alert_rules(route)), end="")
         return 0
+    cluster = deployment.cluster_release(args.kubernetes_version)
+    if args.wasm_scheduler is None:
+        stock = deployment.stock_image(cluster, _warn)
+        route = _by_serve(args, args.scheduler_image or stock)
+    else:
+        deployment.check_wasm_skew(cluster, _warn, allowed=bool(args.allow_version_skew))
+        route = _by_wasm_host(args)
+    if args.gate or args.gate_label:
+        gating = deployment.gating_objects(route, args.gate_label or (), cluster.minor, _warn)
+    else:
+        gating = deployment.no_gating(route.identity, cluster.minor)
     if args.image.rpartition("/")[2].partition(":")[2] in ("", "latest"):
         _warn(f"{args.image} names no version, so a new build neither rolls out nor rolls back")
     monitoring = deployment.operator_objects(route) if args.monitoring else ()
@@ -131,7 +140,7 @@ def run(args: argparse.Namespace) -> int:
 def _by_serve(args: argparse.Namespace, scheduler_image: str) -> "Route":
     from kubesched_deploy import configuration, deployment
 
-    refuse(args, ("wasm_program",), "goes with --wasm-scheduler")
+    refuse(args, ("wasm_program", "allow_version_skew"), "goes with --wasm-scheduler")
     guest = configuration.opened(args.plugin)
     passed_on = {"--guest-config": args.guest_config, "--log-severity": args.log_severity}
     dry_run = ["--dry-run-evictions"] if args.dry_run_evictions else []
@@ -152,7 +161,6 @@ def _by_wasm_host(args: argparse.Namespace) -> "Route":
     from kubesched_deploy import configuration, deployment
 
     stock = (
-        "kubernetes_version",
         "scheduler_image",
         "dry_run_evictions",
         "gate",

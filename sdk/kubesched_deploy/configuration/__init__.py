@@ -7,18 +7,28 @@ from kubesched_deploy.configuration._document import Config, starting_point
 from kubesched_deploy.configuration._extender import (
     Extender,
     add_extender,
-    add_unwatched_extender,
     needs_of,
 )
 from kubesched_deploy.configuration._opening import opened
-from kubesched_deploy.configuration._wasm import WasmPlugin, add_wasm_plugin, as_module
+from kubesched_deploy.configuration._wasm import (
+    SERVE_INSTEAD,
+    WASM_FAULTS,
+    WASM_KUBERNETES,
+    WASM_SKEW,
+    WasmPlugin,
+    add_wasm_plugin,
+    as_module,
+)
 
 __all__ = [
+    "SERVE_INSTEAD",
+    "WASM_FAULTS",
+    "WASM_KUBERNETES",
+    "WASM_SKEW",
     "Config",
     "Extender",
     "WasmPlugin",
     "add_extender",
-    "add_unwatched_extender",
     "add_wasm_plugin",
     "as_module",
     "needs_of",

@@ -15,13 +15,6 @@ from kubesched_scheduler.manifests.objects import Warn
 
 _MARGIN = 10
 """Seconds of a `/bind` that are not spent waiting at Permit."""
-_UNWATCHED = (
-    "without PLUGIN, this is for a server that does not watch the cluster. The scheduler then"
-    " scores every node as if it were empty, may evict pods from nodes that the plugin refuses,"
-    " sends whole nodes for each pod, and places no pod while the server is down; only filtering"
-    " and scoring run, with scores rounded to tens.\n"
-    "Pass PLUGIN here, and --kubeconfig or --in-cluster to kubesched serve."
-)
 
 
 @dataclass(frozen=True)
@@ -64,7 +57,7 @@ def needs_of(guest: Guest, warn: Warn) -> Needs:
 
 
 def add_extender(config: Config, extender: Extender, needs: Needs, warn: Warn) -> None:
-    """Add a server that watches the cluster, with only what its plugin needs."""
+    """Add the server, with only what its plugin needs."""
     if extender.ignorable and not needs.may_be_ignorable:
         raise InputError(
             "--ignorable is not safe for this plugin, which takes part in binding: the scheduler"
@@ -80,14 +73,7 @@ def add_extender(config: Config, extender: Extender, needs: Needs, warn: Warn) -
         entry["httpTimeout"] = f"{wait + _MARGIN}s"
     _add(config, extender, entry)
     if needs.plans:
-        _try_every_node(config, warn, "the plugin's planner may choose any node")
-
-
-def add_unwatched_extender(config: Config, extender: Extender, warn: Warn) -> None:
-    warn(_UNWATCHED)
-    verbs = {"filterVerb": "filter", "prioritizeVerb": "prioritize"}
-    _add(config, extender, verbs | {"weight": extender.weight, "nodeCacheCapable": False})
-    _try_every_node(config, warn, "a server without a watch needs every node")
+        _try_every_node(config, warn)
 
 
 def _add(config: Config, extender: Extender, fields: Config) -> None:
@@ -126,10 +112,10 @@ def _check_beside(other: Config, entry: Config) -> None:
             raise InputError(f"the extender at {url} manages {resource['name']}, and only one may")
 
 
-def _try_every_node(config: Config, warn: Warn, why: str) -> None:
+def _try_every_node(config: Config, warn: Warn) -> None:
     """Turn off the scheduler's sampling of nodes, which comes before it asks an extender."""
     key = "percentageOfNodesToScore"
     for place in (config, *config["profiles"]):
         if (given := place.pop(key, 100)) not in (0, 100):
-            warn(f"{key} was {given}, and is now 100: {why}")
+            warn(f"{key} was {given}, and is now 100: the plugin's planner may choose any node")
     config[key] = 100

@@ -15,6 +15,19 @@ from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.plugins import inspect_file, is_source, start_problem
 from kubesched_scheduler.profiles import IN_TREE
 
+WASM_KUBERNETES = 33
+"""The Kubernetes 1.x that upstream's wasm scheduler is built on."""
+WASM_FAULTS = (
+    "On a newer cluster it binds a pod that claims a device without allocating the device, and"
+    " overfills nodes with pods that state their requests for the whole pod."
+)
+SERVE_INSTEAD = "The same main.wasm runs under `kubesched serve`, beside a stock scheduler"
+WASM_SKEW = (
+    f"the wasm scheduler is built on Kubernetes 1.{WASM_KUBERNETES}, which Kubernetes does not"
+    f" support beside an API server newer than 1.{WASM_KUBERNETES + 1}. {WASM_FAULTS}\n"
+    + SERVE_INSTEAD
+)
+
 
 @dataclass(frozen=True)
 class WasmPlugin:

@@ -17,7 +17,7 @@ def scale_weights(config: Config, own_verb: str) -> None:
     scorers = [each for each in config.get("extenders", ()) if each.get("prioritizeVerb")]
     entries = [entry for profile in config["profiles"] for entry in _scoring(profile)]
     unscaled = [entry for entry in entries if _weight(entry) % SCALE]
-    # Earlier releases scaled every weight but that of DynamicResources.
+    # A stored configuration may have every weight scaled but that of DynamicResources.
     done_before = any(each["prioritizeVerb"] == own_verb for each in scorers) and all(
         entry.get("name") == "DynamicResources" for entry in unscaled
     )

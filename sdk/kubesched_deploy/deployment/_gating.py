@@ -1,5 +1,6 @@
 """The admission policies that put our scheduling gate on new pods, and limit who lifts it how."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 
@@ -31,8 +32,8 @@ def gating_objects(route: Route, labels: Sequence[str], minor: int, warn: Warn) 
         if not re.fullmatch(LABEL_KEY, key, re.ASCII):
             raise InputError(f"--gate-label: {key!r} is not a label's key, such as example.com/job")
     identity = route.identity
-    # The right has a role of its own, which stays for as long as the policy does: `kubectl apply`
-    # removes neither when --gate is left out.
+    # The right has a role of its own, which stays when --gate is later left out: the server then
+    # still has to release the pods that are gated.
     found = [*_guard(identity), *role(identity, ":gate", None, [UNGATE.manifest])]
     if minor < _BETA:
         warn(f"Kubernetes 1.{minor} has no MutatingAdmissionPolicy, so {_BY_HAND}")
@@ -47,6 +48,17 @@ def gating_objects(route: Route, labels: Sequence[str], minor: int, warn: Warn) 
     return [*found, *_gate(identity, labels, "v1" if minor >= _STABLE else "v1beta1")]
 
 
+def no_gating(identity: Identity, minor: int) -> list[Manifest]:
+    """Return a policy that gates no pod, to replace one from --gate: `kubectl apply` deletes none.
+
+    Before the kind is stable, a cluster may lack it, and would refuse the policy.
+    """
+    if minor < _STABLE:
+        return []
+    spec = _mutation({"gating-is-off": "false"}, "[]")
+    return [*_bound(identity, "v1", "MutatingAdmissionPolicy", spec, [])]
+
+
 def _gate(identity: Identity, labels: Sequence[str], version: str) -> Iterator[Manifest]:
     conditions = {
         "ours": f"object.spec.?schedulerName.orValue('') == '{identity.scheduler_name}'",
@@ -54,24 +66,31 @@ def _gate(identity: Identity, labels: Sequence[str], version: str) -> Iterator[M
         "pending": "object.spec.?nodeName.orValue('') == ''",
         "ungated": f"!{_GATES}.exists(gate, gate.name == '{OUR_GATE}')",
     }
+    if labels:  # A binding stays when its --gate-label is later left out.
+        keys = json.dumps([*labels])
+        conditions["labelled"] = f"{keys}.exists(key, key in object.metadata.?labels.orValue({{}}))"
     # An apply configuration would be shorter, but fails for a pod that repeats a variable's name.
     # On Kubernetes 1.37, so does a patch whose value has the pod's own gates in it.
     gate, add = f"{{'name': '{OUR_GATE}'}}", "op: 'add', path: '/spec/schedulingGates"
-    patch = {
-        "expression": f"size({_GATES}) == 0 ? [JSONPatch{{{add}', value: [{gate}]}}]"
+    patch = (
+        f"size({_GATES}) == 0 ? [JSONPatch{{{add}', value: [{gate}]}}]"
         f" : [JSONPatch{{{add}/-', value: {gate}}}]"
-    }
-    spec = {
-        **_matching("CREATE", conditions),
-        "failurePolicy": "Ignore",  # A pod without the gate is scheduled just as well.
-        "reinvocationPolicy": "Never",
-        "mutations": [{"patchType": "JSONPatch", "jsonPatch": patch}],
-    }
+    )
+    spec = _mutation(conditions, patch)
     # A selector, unlike a condition, spares every other pod the cost of evaluating CEL. One
     # selector cannot say "or", so each label has a binding.
     selectors = ({"matchExpressions": [{"key": key, "operator": "Exists"}]} for key in labels)
     bindings = [{"matchResources": {"objectSelector": each}} for each in selectors]
     return _bound(identity, version, "MutatingAdmissionPolicy", spec, bindings or [{}])
+
+
+def _mutation(conditions: dict[str, str], patch: str) -> Manifest:
+    return {
+        **_matching("CREATE", conditions),
+        "failurePolicy": "Ignore",  # A pod without the gate is scheduled just as well.
+        "reinvocationPolicy": "Never",
+        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}],
+    }
 
 
 def _guard(identity: Identity) -> Iterator[Manifest]:

@@ -37,7 +37,11 @@ def objects(route: Route, placement: Placement) -> Iterator[Manifest]:
     yield identity.object("v1", "ConfigMap", suffix, immutable=True, data={CONFIG_FILE: text})
 
     selector = {"matchLabels": identity.labels}
-    annotations = {"checksum/config": checksum}
+    annotations = {
+        "checksum/config": checksum,
+        # Otherwise the emptyDir would keep a cluster autoscaler from removing the pod's node.
+        "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": _empty_dir(route),
+    }
     if route.needs:
         annotations |= {"prometheus.io/scrape": "true", "prometheus.io/port": str(PLUGIN_PORT)}
     template = {
@@ -72,6 +76,10 @@ def _pod(route: Route, placement: Placement, config_map: str) -> Manifest:
         "containers": [route.scheduler],
         "volumes": [
             {"name": "config", "configMap": {"name": config_map}},
-            {"name": "scratch" if route.needs else "module", "emptyDir": {}},
+            {"name": _empty_dir(route), "emptyDir": {}},
         ],
     }
+
+
+def _empty_dir(route: Route) -> str:
+    return "scratch" if route.needs else "module"

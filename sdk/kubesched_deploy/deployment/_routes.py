@@ -1,6 +1,5 @@
 """What differs between a stock scheduler with a sidecar and the wasm host."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,11 +14,8 @@ from kubesched_deploy.configuration import (
 )
 from kubesched_deploy.deployment import _containers
 from kubesched_deploy.deployment._identity import Identity, Manifest
-from kubesched_extender.needs import OLDEST_KUBERNETES, Needs
+from kubesched_extender.needs import Needs
 from kubesched_scheduler.manifests.objects import Warn
-
-_OLDEST = 31
-"""The first Kubernetes 1.x whose scheduler has /livez and /readyz."""
 
 
 @dataclass(frozen=True)
@@ -31,22 +27,6 @@ class Route:
     """Those two are containers."""
     needs: Needs | None = None
     """None for the wasm host."""
-
-
-def stock_release(version: str, warn: Warn) -> tuple[str, int]:
-    """Return the image of that Kubernetes version's scheduler, and the x of 1.x."""
-    found = re.fullmatch(r"v?(1\.(\d{1,3})\.\d{1,3})(?:[-+][\w.+-]+)?", version, re.ASCII)
-    if not found or int(found[2]) < _OLDEST:
-        raise InputError(
-            f"--kubernetes-version: {version!r} is not a version from 1.{_OLDEST}.0 on, as"
-            " `kubectl version` gives it for the server"
-        )
-    if int(found[2]) < OLDEST_KUBERNETES:
-        warn(
-            f"kubesched supports Kubernetes 1.{OLDEST_KUBERNETES} and later. On {found[1]}, a pod"
-            " that the plugin has refused may wait five minutes before it is tried again"
-        )
-    return f"registry.k8s.io/kube-scheduler:v{found[1]}", int(found[2])
 
 
 def by_serve(
@@ -63,6 +43,7 @@ def by_serve(
 ) -> Route:
     config = _starting_point(identity, merge, warn)
     add_extender(config, extender, needs, warn)
+    flags = [f"--scheduler-name={identity.scheduler_name}", *flags]
     if needs.plans:
         flags = [*flags, f"--lease={identity.namespace}/{identity.name}"]
     sidecar = _containers.sidecar(image, path, flags, with_config=needs.plans)
