@@ -1,4 +1,4 @@
-"""The work of `kubesched compare`: read the files, set up both setups, and report."""
+"""The work of `kubesched compare`: read the files, set up both schedulers, and report."""
 
 import argparse
 import copy
@@ -12,13 +12,15 @@ from kubesched_cli.render.terminal import say, tell
 from kubesched_deploy import configuration
 from kubesched_deploy.compare import Dump, compare
 from kubesched_deploy.control_plane import require
-from kubesched_deploy.rehearsal import STOCK, Setup, served, without_extenders
+from kubesched_deploy.rehearsal import STOCK, Setup, note_other_version, served, without_extenders
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.manifests.objects import Warn
+from kubesched_scheduler.stock import version_of_nodes
 
 
 def run(args: argparse.Namespace) -> int:
-    require("etcd", "kube-apiserver", *([] if args.wasm_scheduler else [STOCK]))
+    programs = [*([] if args.wasm_scheduler else [STOCK]), "kube-apiserver"]
+    require("etcd", *sorted(programs))
     if args.wasm_scheduler and not shutil.which(args.wasm_scheduler):
         raise InputError(f"--wasm-scheduler: {args.wasm_scheduler} is not a program that can run")
     warn = cache(partial(say, "warning"))
@@ -31,6 +33,7 @@ def run(args: argparse.Namespace) -> int:
         warn=warn,
         progress=tell,
     )
+    note_other_version(programs, version_of_nodes(inputs.nodes), warn)
     dump = Dump(inputs, reschedule=args.reschedule)
     comparison = compare(dump, *setups, tell, warn)
     print((compare_json if args.output == "json" else compare_table).text(comparison))
@@ -43,6 +46,8 @@ def run(args: argparse.Namespace) -> int:
 def _setups(args: argparse.Namespace, warn: Warn) -> tuple[Setup, Setup]:
     given = configuration.starting_point(args.config, None, warn)
     program = args.wasm_scheduler or STOCK
+    if args.wasm_scheduler:
+        warn(f"{configuration.WASM_SKEW}: leave out --wasm-scheduler.")
     if not args.plugin:
         default = configuration.starting_point(None, None, warn)
         return Setup(default, program), Setup(without_extenders(given, warn), program)

@@ -1,5 +1,6 @@
 """The `cluster` fixture under `pytest --real-scheduler`."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -12,12 +13,22 @@ from kubesched_build.origin import lack_of
 from kubesched_build.pipeline import build
 from kubesched_deploy import configuration
 from kubesched_deploy.control_plane import ControlPlane, require, scratch_folder
-from kubesched_deploy.rehearsal import FLAGS, STOCK, Key, LiveCluster, Setup, TooLong, served
+from kubesched_deploy.rehearsal import (
+    FLAGS,
+    STOCK,
+    Key,
+    LiveCluster,
+    Setup,
+    TooLong,
+    note_other_version,
+    served,
+)
 from kubesched_extender.needs import Needs
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.manifests.objects import print_warning
 from kubesched_scheduler.profiles import DEFAULT_SCHEDULER
+from kubesched_scheduler.stock import version_of_nodes
 from kubesched_testing._cluster import START, Cluster, by_name
 from kubesched_testing._failures import PluginFailure
 from kubesched_testing._harness import Harness
@@ -60,6 +71,8 @@ class RealCluster(Cluster):
         if new.kind == "Pod":
             manifest.setdefault("spec", {})["schedulerName"] = DEFAULT_SCHEDULER
             self._store.put(new)
+        elif new.kind == "Node":
+            note_other_version([STOCK], version_of_nodes([new]), warnings.warn)
         self._live.put(manifest)
 
     def delete(self, name: str) -> None:

@@ -199,6 +199,15 @@ def test_a_whole_dump_with_a_plugin_that_watches(cluster, compare, tmp_path):
     assert {"dumped/web", "dumped/greedy"} <= {each["name"] for each in result["workloads"]}
 
 
+def test_a_dump_of_another_version_than_the_programs_is_noted(compare, tmp_path):
+    old = node("n1")
+    old["status"]["nodeInfo"] = {"kubeletVersion": "v1.20.4-eks-4096722"}
+    process = compare(saved(tmp_path / "cluster.json", old, pod("web")), examples.FOLDER / "zone")
+    note = process.stderr.readline()
+    assert re.search(r"kube-scheduler on PATH is of Kubernetes 1\.3\d, .* is of 1\.20", note)
+    assert "kubesched servers 1.20." in note
+
+
 def test_the_table_shows_whom_the_plugin_would_evict(compare, tmp_path):
     def quota(team):
         spec = {"min": {"cpu": "5"}, "max": {"cpu": "10"}}

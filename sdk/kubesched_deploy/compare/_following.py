@@ -11,10 +11,13 @@ from kubesched_deploy.control_plane import ApiError, Client
 from kubesched_deploy.rehearsal import (
     Budgets,
     Eviction,
+    Ledger,
     PodState,
     PodWatch,
     Scheduler,
     Server,
+    Settling,
+    Setup,
     bind_claims,
     evictions,
     gates_of,
@@ -22,15 +25,12 @@ from kubesched_deploy.rehearsal import (
 )
 
 _TICK = 0.5
-_QUIET = 3
-"""Seconds without progress after which a scheduler with an empty queue is done."""
 _RETRYING = 30
-"""The same for one that only tries pods again."""
+"""Seconds without progress after which a scheduler that only tries pods again is given up."""
 _STALLED = 90
 """The same for one that has not answered for every pod. It covers a minute at Permit."""
 _NO_ANSWER = f"no answer within {_STALLED} s, as for a pod that waits at Permit or for a volume"
 _HELD_BACK = "kept out of the scheduler's queue, as for a device claim that could not be created"
-_QUEUE = "scheduler_pending_pods"
 
 
 @dataclass
@@ -50,67 +50,60 @@ class RunResult:
 class Follower:
     """Make it before the scheduler starts, so that it misses nothing."""
 
-    def __init__(self, api: Client, dump: Dump, refused: Collection[str]) -> None:
+    def __init__(self, api: Client, dump: Dump, refused: Collection[str], setup: Setup) -> None:
         self._api = api
         self._result = RunResult()
         self._wanted = dump.scheduled.keys() - refused
         self._terminating = dump.having(Role.TERMINATING)
         self._gone: set[str] = set()
         self._victims: list[PodState] = []
-        self._nominated: set[str] = set()
         self._progressed = math.inf
         for address in self._wanted:
             if gates := gates_of(dump.pods[address].manifest["spec"]):
                 names = ", ".join(gate["name"] for gate in gates)
                 self._result.pending[address] = f"held by the scheduling gate {names}"
-        self._gated = len(self._result.pending)
         self._watch, self._budgets = PodWatch(api), Budgets(api)
         self._budgets.update(self._watch.pods.values(), ())
+        self._ledger, self._known = Ledger(setup.watches), dict(self._watch.pods)
+        for pod in self._known.values():
+            self._ledger.count(None, pod)
         self._claims_remain = bind_claims(api)
 
     def follow(
         self, scheduler: Scheduler, server: Server | None, tick: Callable[[int, int], None]
     ) -> RunResult:
         """`tick` is told how many pods have been tried, of how many."""
-        result = self._result
+        result, settling = self._result, Settling(self._ledger, scheduler, server)
         self._progressed = time.monotonic()
         while True:
             before = self._progressed
             for when, pod in self._watch.take(_TICK):
+                self._ledger.count(self._known.get(pod.uid), pod)
+                self._known[pod.uid] = pod
                 self._note(when, pod)
             if self._progressed != before:
                 self._budgets.update(self._watch.pods.values(), self._victims)
             untried = self._wanted - result.placed.keys() - result.pending.keys() - self._gone
             tick(len(self._wanted) - len(untried), len(self._wanted))
             self._claims_remain = self._claims_remain and bind_claims(self._api)
-            if self._watch.has_changes:
-                continue
-            quiet = time.monotonic() - self._progressed
-            if untried and (reason := self._why_untried(scheduler, len(untried), quiet)):
-                result.pending |= dict.fromkeys(untried, reason)
-            elif not untried and self._is_done(scheduler, server, quiet):
+            if self._progressed == before and self._is_done(settling, untried):
                 result.evicted = evictions(self._api, self._victims, self._budgets.broken)
                 return result
 
-    def _why_untried(self, scheduler: Scheduler, untried: int, quiet: float) -> str | None:
-        """Return why the scheduler has said nothing of these pods, once that is clear."""
-        if quiet > _STALLED:
-            return _NO_ANSWER
-        if quiet < _QUIET or self._nominated:
-            return None
-        held = scheduler.metrics().total(_QUEUE, '"gated"') - self._gated
-        return _HELD_BACK if held == untried else None
-
-    def _is_done(self, scheduler: Scheduler, server: Server | None, quiet: float) -> bool:
-        if not self._result.pending or quiet > _RETRYING:
+    def _is_done(self, settling: Settling, untried: Collection[str]) -> bool:
+        """Return whether to stop. If so, note why the scheduler said nothing of these pods."""
+        if not (untried or self._result.pending):
             return True
-        if quiet < _QUIET or self._nominated:
+        settled = settling.is_settled(self._watch.pods.values()) and self._watch.is_current()
+        # A pod that waits at Permit for the first time gets its answer when the wait ends.
+        if settled and not (untried and settling.held):
+            reason = _HELD_BACK
+        elif time.monotonic() - self._progressed > (_STALLED if untried else _RETRYING):
+            reason = _NO_ANSWER
+        else:
             return False
-        if server and server.metrics().total("kubesched_outstanding_work"):
-            return False
-        # A pod that ends in an error goes round for ever.
-        queued = scheduler.metrics().total(_QUEUE, '"active"|"backoff"')
-        return queued <= len(self._result.errors)
+        self._result.pending |= dict.fromkeys(untried, reason)
+        return True
 
     def _note(self, when: float, pod: PodState) -> None:
         result, address = self._result, pod.address
@@ -118,7 +111,6 @@ class Follower:
             return
         was_pending = result.pending.pop(address, None) is not None
         result.errors.pop(address, None)
-        self._nominated.discard(address)
         if pod.leaving:
             self._victims.append(pod)
             result.placed.pop(address, None)
@@ -134,7 +126,6 @@ class Follower:
 
     def _note_failure(self, pod: PodState) -> bool:
         if pod.nominated_node:
-            self._nominated.add(pod.address)
             for address, other in self._terminating.items():
                 if other.node == pod.nominated_node and address not in self._gone:
                     self._end(address)

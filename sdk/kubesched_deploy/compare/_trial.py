@@ -61,7 +61,7 @@ def _run(
         plane = stack.enter_context(ControlPlane(folder, FLAGS))
         profiles = [profile["schedulerName"] for profile in setup.config["profiles"]]
         loader.load(plane, profiles, partial(progress.count, "loaded", "objects"))
-        follower = Follower(plane, dump, loader.refused)
+        follower = Follower(plane, dump, loader.refused, setup)
 
         progress.step("scheduling")
         server = stack.enter_context(Server(plane, setup)) if setup.serve else None

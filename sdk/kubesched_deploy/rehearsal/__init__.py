@@ -10,7 +10,9 @@ from kubesched_deploy.rehearsal._inventory import Key
 from kubesched_deploy.rehearsal._live import LiveCluster, TooLong
 from kubesched_deploy.rehearsal._pods import PodState, PodWatch, address_of, pod_path
 from kubesched_deploy.rehearsal._programs import Scheduler, Server
+from kubesched_deploy.rehearsal._settling import Ledger, Settling
 from kubesched_deploy.rehearsal._setups import STOCK, Setup, served, without_extenders
+from kubesched_deploy.rehearsal._versions import note_other_version
 from kubesched_deploy.rehearsal._volumes import bind_claims
 from kubesched_deploy.rehearsal._writing import FLAGS, NEVER_LOADED, Writer, as_new, gates_of
 
@@ -21,11 +23,13 @@ __all__ = [
     "Budgets",
     "Eviction",
     "Key",
+    "Ledger",
     "LiveCluster",
     "PodState",
     "PodWatch",
     "Scheduler",
     "Server",
+    "Settling",
     "Setup",
     "TooLong",
     "Writer",
@@ -34,6 +38,7 @@ __all__ = [
     "bind_claims",
     "evictions",
     "gates_of",
+    "note_other_version",
     "pod_path",
     "served",
     "without_extenders",

@@ -22,7 +22,6 @@ from kubesched_deploy.rehearsal._programs import Scheduler, Server
 from kubesched_deploy.rehearsal._settling import Ledger, Settling
 from kubesched_deploy.rehearsal._setups import Setup
 from kubesched_deploy.rehearsal._volumes import bind_claims
-from kubesched_extender.needs import PODS
 from kubesched_scheduler.manifests.defaults import Manifest
 
 LONGEST_SLEEP = 120
@@ -42,7 +41,7 @@ class LiveCluster:
     def __init__(self, plane: ControlPlane, setup: Setup, now: float) -> None:
         self._plane, self._setup, self._now = plane, setup, now
         self._running = ExitStack()
-        self._ledger, self._budgets = Ledger(), Budgets(plane)
+        self._ledger, self._budgets = Ledger(setup.watches), Budgets(plane)
         self._inventory = Inventory(plane, setup.watches, self._ledger)
         self._running.callback(self._inventory.clear)
         self._watch = PodWatch(plane)
@@ -181,13 +180,11 @@ class LiveCluster:
             self._budgets.update(self._known.values(), self.victims)
         if self._inventory.has("PersistentVolumeClaim"):
             bind_claims(self._plane)
-        return self._watch.list()[1] == self._known
+        return self._watch.is_current()
 
     def _note(self, old: PodState | None, pod: PodState) -> None:
         self._known[pod.uid] = pod
         self._ledger.count(old, pod)
-        if PODS in self._setup.watches:
-            self._ledger.versions[PODS] = pod.version
         if pod.leaving and pod.preempted and not (old and old.leaving):
             self.victims.append(pod)
         if pod.gone:

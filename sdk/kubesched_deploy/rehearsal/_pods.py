@@ -74,9 +74,9 @@ class PodWatch:
         """End the thread, when the next change to a pod wakes it."""
         self._stopped = True
 
-    @property
-    def has_changes(self) -> bool:
-        return not self._changes.empty()
+    def is_current(self) -> bool:
+        """Return whether `pods` is what the API server has now."""
+        return self.list()[1] == self.pods
 
     def take(self, seconds: float) -> Iterator[tuple[float, PodState]]:
         """For that long, yield each change to a pod, with the time at which it arrived."""

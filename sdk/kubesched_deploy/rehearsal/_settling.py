@@ -20,27 +20,32 @@ from collections.abc import Collection
 
 from kubesched_deploy.rehearsal._pods import PodState
 from kubesched_deploy.rehearsal._programs import Metrics, Scheduler, Server
-from kubesched_extender.needs import Source
+from kubesched_extender.needs import PODS, Source
 
 _PAUSE = 0.25
 """The least number of seconds between the two looks."""
 _UNCOUNTED_PAUSE = 10
 """The same if the scheduler's counts fall short, as when another version names them otherwise."""
+_ASSIGNED, _UNSCHEDULED = "AssignedPod", "Unschedul(?:ed|able)Pod"
+"""Kubernetes 1.37 says UnscheduledPod, where earlier versions say UnschedulablePod."""
 
 
 class Ledger:
     """The changes that the scheduler and `serve` should have heard of."""
 
-    def __init__(self) -> None:
+    def __init__(self, watches: Collection[Source]) -> None:
+        self._watches = watches
         self.events: Counter[str] = Counter()
-        """By the scheduler's name for each sort of event."""
+        """By a pattern of the scheduler's name for each sort of event."""
         self.versions: dict[Source, int] = {}
         """The resource version of the latest change that each watch of `serve` is shown."""
 
     def count(self, old: PodState | None, new: PodState) -> None:
         """Note a change to a pod as the scheduler's two handlers of pods see it."""
-        before = old and ("AssignedPod" if old.node else "UnschedulablePod")
-        after = None if new.gone else "AssignedPod" if new.node else "UnschedulablePod"
+        before = old and (_ASSIGNED if old.node else _UNSCHEDULED)
+        after = None if new.gone else _ASSIGNED if new.node else _UNSCHEDULED
+        if PODS in self._watches:
+            self.versions[PODS] = max(new.version, self.versions.get(PODS, 0))
         if before == after:
             self.events[f"{after}Update"] += 1
         else:
@@ -62,7 +67,7 @@ class Ledger:
 class Settling:
     """One wait for the cluster to settle. Ask `is_settled` again and again."""
 
-    def __init__(self, ledger: Ledger, scheduler: Scheduler, server: Server) -> None:
+    def __init__(self, ledger: Ledger, scheduler: Scheduler, server: Server | None) -> None:
         self._ledger, self._scheduler, self._server = ledger, scheduler, server
         self._state: object = None
         self._since, self._errors_before = 0.0, 0
@@ -73,9 +78,9 @@ class Settling:
 
     def is_settled(self, pods: Collection[PodState]) -> bool:
         """`pods` must be up to date, and the ledger with them."""
-        ours, theirs = self._server.metrics(), self._scheduler.metrics()
-        self.held = ours.total("kubesched_waiting_pods")
-        self.obstacle = self._server_busy(ours) or self._scheduler_busy(theirs, pods)
+        ours, theirs = self._server and self._server.metrics(), self._scheduler.metrics()
+        self.held = ours.total("kubesched_waiting_pods") if ours else 0
+        self.obstacle = (ours and self._server_busy(ours)) or self._scheduler_busy(theirs, pods)
         if self.obstacle:
             return False
         # A pod whose attempt ends in an error, as when Reserve refuses it, is retried for ever.
