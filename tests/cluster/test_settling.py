@@ -2,27 +2,23 @@
 
 import pytest
 
-from kubesched import FilterPlugin
 from kubesched.testing import Harness, make_node, make_pod
 from kubesched_deploy.rehearsal import _settling
 from kubesched_testing._real_cluster import RealCluster, control_plane
 from support.cluster import program
+from support.sources import plugin_file
 
 pytestmark = pytest.mark.cluster
 
 
-class Plugin(FilterPlugin):
-    def filter(self, state, pod, node_info):
-        return None
-
-
-def test_settling_never_falls_back_on_a_pause(monkeypatch):
+def test_settling_never_falls_back_on_a_pause(monkeypatch, tmp_path):
     for name in ("etcd", "kube-apiserver", "kube-scheduler"):
         program(name)
     monkeypatch.setattr(_settling, "_UNCOUNTED_PAUSE", float("inf"))
     node = make_node("a", allocatable={"cpu": 1})
     pods = [make_pod(name, requests={"cpu": 1}) for name in ("first", "second")]
-    with control_plane() as plane, RealCluster(Harness(Plugin), plane) as cluster:
+    plugin = Harness(plugin_file(tmp_path, "FilterPlugin", "Pod"))
+    with control_plane() as plane, RealCluster(plugin, plane) as cluster:
         cluster.add(node, pods[0])
         assert cluster.settle() == {"first": "a"}
         cluster.add(pods[1])
@@ -30,6 +26,6 @@ def test_settling_never_falls_back_on_a_pause(monkeypatch):
         cluster.delete("first")
         assert cluster.settle() == {"second": "a"}
 
-        old = {"metadata": {"name": "b"}, "status": {"nodeInfo": {"kubeletVersion": "v1.20.4"}}}
+        old = make_node("b", status={"nodeInfo": {"kubeletVersion": "v1.20.4"}})
         with pytest.warns(UserWarning, match=r"your cluster is of 1\.20"):
-            cluster.add({"apiVersion": "v1", "kind": "Node", **old})
+            cluster.add(old)
