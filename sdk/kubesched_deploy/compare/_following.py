@@ -87,7 +87,8 @@ class Follower:
             tick(len(self._wanted) - len(untried), len(self._wanted))
             self._claims_remain = self._claims_remain and bind_claims(self._api)
             if self._progressed == before and self._is_done(settling, untried):
-                result.evicted = evictions(self._api, self._victims, self._budgets.broken)
+                broken = self._budgets.broken
+                result.evicted = evictions(self._api, self._victims, broken, self._known)
                 return result
 
     def _is_done(self, settling: Settling, untried: Collection[str]) -> bool:

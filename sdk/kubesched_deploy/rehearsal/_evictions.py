@@ -23,9 +23,12 @@ class Eviction(NamedTuple):
 
 
 def evictions(
-    api: Client, victims: Collection[PodState], broken_budgets: Mapping[str, str]
+    api: Client,
+    victims: Collection[PodState],
+    broken_budgets: Mapping[str, str],
+    pods: Mapping[str, PodState],
 ) -> dict[str, Eviction]:
-    """Return each victim's eviction, by the victim's address."""
+    """Return each victim's eviction, by the victim's address. `pods` has the preemptors, by uid."""
     events: dict[str, Manifest] = {}
     due = time.monotonic() + _PATIENCE
     while any(pod.uid not in events for pod in victims) and time.monotonic() < due:
@@ -38,10 +41,16 @@ def evictions(
     for pod in victims:
         eviction = Eviction(pod.node, broken_budget=broken_budgets.get(pod.address))
         if event := events.get(pod.uid):
-            related = event.get("related")
             eviction = eviction._replace(
-                preemptor=related and f"{related['namespace']}/{related['name']}",
+                preemptor=_preemptor(event, pods),
                 by="plugin" if event["reportingController"] == "kubesched" else "scheduler",
             )
         found[pod.address] = eviction
     return found
+
+
+def _preemptor(event: Manifest, pods: Mapping[str, PodState]) -> str | None:
+    if related := event.get("related"):
+        return f"{related['namespace']}/{related['name']}"
+    # From Kubernetes 1.36, only the scheduler's note has the pod: "Preempted by pod UID on node N".
+    return next((pods[word].address for word in event["note"].split() if word in pods), None)
