@@ -204,7 +204,7 @@ def test_each_score_of_the_real_scheduler_gets_ten_times_its_weight(cluster):
     done = kubesched("config", examples.FOLDER / "nodenumber", "--extender=http://127.0.0.1:1")
     default, ours = plugins(stage.configuration({})), plugins(yaml.safe_load(done.out))
     assert len(default["Score"]) >= 7
-    for each in default["Score"]:
+    for each in (*default["Score"], *default.get("PlacementScore", ())):
         each["Weight"] *= 10
     assert ours == default
 

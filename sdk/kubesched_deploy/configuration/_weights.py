@@ -46,7 +46,7 @@ def _scoring(profile: Config) -> list[Config]:
 
 
 def _may_score(name: str) -> bool:
-    return "score" in IN_TREE.get(name, ("score",))
+    return not {"score", "placementScore"}.isdisjoint(IN_TREE.get(name, ("score",)))
 
 
 def _weight(entry: Config) -> int:

@@ -55,7 +55,7 @@ def no_gating(identity: Identity, minor: int) -> list[Manifest]:
     """
     if minor < _STABLE:
         return []
-    spec = _mutation({"gating-is-off": "false"}, "[]")
+    spec = _mutation({"gating-is-off": "false"})
     return [*_bound(identity, "v1", "MutatingAdmissionPolicy", spec, [])]
 
 
@@ -69,14 +69,7 @@ def _gate(identity: Identity, labels: Sequence[str], version: str) -> Iterator[M
     if labels:  # A binding stays when its --gate-label is later left out.
         keys = json.dumps([*labels])
         conditions["labelled"] = f"{keys}.exists(key, key in object.metadata.?labels.orValue({{}}))"
-    # An apply configuration would be shorter, but fails for a pod that repeats a variable's name.
-    # On Kubernetes 1.37, so does a patch whose value has the pod's own gates in it.
-    gate, add = f"{{'name': '{OUR_GATE}'}}", "op: 'add', path: '/spec/schedulingGates"
-    patch = (
-        f"size({_GATES}) == 0 ? [JSONPatch{{{add}', value: [{gate}]}}]"
-        f" : [JSONPatch{{{add}/-', value: {gate}}}]"
-    )
-    spec = _mutation(conditions, patch)
+    spec = _mutation(conditions)
     # A selector, unlike a condition, spares every other pod the cost of evaluating CEL. One
     # selector cannot say "or", so each label has a binding.
     selectors = ({"matchExpressions": [{"key": key, "operator": "Exists"}]} for key in labels)
@@ -84,7 +77,14 @@ def _gate(identity: Identity, labels: Sequence[str], version: str) -> Iterator[M
     return _bound(identity, version, "MutatingAdmissionPolicy", spec, bindings or [{}])
 
 
-def _mutation(conditions: dict[str, str], patch: str) -> Manifest:
+def _mutation(conditions: dict[str, str]) -> Manifest:
+    # An apply configuration would be shorter, but fails for a pod that repeats a variable's name.
+    # On Kubernetes 1.37, so does a patch whose value has the pod's own gates in it.
+    gate, add = f"{{'name': '{OUR_GATE}'}}", "op: 'add', path: '/spec/schedulingGates"
+    patch = (
+        f"size({_GATES}) == 0 ? [JSONPatch{{{add}', value: [{gate}]}}]"
+        f" : [JSONPatch{{{add}/-', value: {gate}}}]"
+    )
     return {
         **_matching("CREATE", conditions),
         "failurePolicy": "Ignore",  # A pod without the gate is scheduled just as well.
