@@ -55,7 +55,7 @@ def install(session: nox.Session, *groups: str) -> None:
     wanted = f"{sys.version} {ROOT} {(ROOT / 'pyproject.toml').read_text(encoding='utf-8')}"
     installed = ENVIRONMENT / f"installed-{hashlib.sha256(wanted.encode()).hexdigest()[:16]}"
     if not installed.is_dir():
-        venv.create(ENVIRONMENT, with_pip=True, clear=True)
+        venv.create(ENVIRONMENT, with_pip=True, clear=True, symlinks=os.name != "nt")
         installed.mkdir()
     missing = [group for group in groups if not (installed / group).exists()]
     if not missing and (installed / "project").exists():
