@@ -53,7 +53,7 @@ def _setups(args: argparse.Namespace, warn: Warn) -> tuple[Setup, Setup]:
         return Setup(default, program), Setup(without_extenders(given, warn), program)
     if args.wasm_scheduler:
         baseline = without_extenders(given, warn)
-        module = configuration.as_module(args.plugin, tell)
+        module = configuration.as_module(args.plugin, tell, warn)
         plugin = configuration.WasmPlugin(module, args.weight, config=args.guest_config, severity=2)
         config = copy.deepcopy(baseline)
         configuration.add_wasm_plugin(config, plugin, None, warn)

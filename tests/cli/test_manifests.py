@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import yaml
 
@@ -194,6 +196,16 @@ def test_the_wasm_schedulers_skew_must_be_accepted(version, allowed, status, tol
         assert "The same main.wasm runs under `kubesched serve`" in done.err
     else:
         assert done.err == ""
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_warning_of_the_build_is_printed_like_any_other(plugin):
+    dated = plugin.read_text("utf-8").replace("return 1", "return int(time.time()) % 100")
+    plugin.write_text(f"import time\n{dated}", "utf-8")
+    done = kubesched("manifests", plugin, *GIVEN, *WASM)
+    assert done.status == 0, done.err
+    assert re.search(r"^warning: \S*cheap\.py:\d+", done.err, re.MULTILINE), done.err
 
 
 def test_an_autoscaler_may_evict_the_schedulers_pods(plugin):

@@ -168,7 +168,7 @@ def _by_wasm_host(args: argparse.Namespace) -> "Route":
         *deploy_options.EXTENDER_FLAGS,
     )
     refuse(args, stock, "is for the stock scheduler, not for --wasm-scheduler")
-    module = configuration.as_module(args.plugin, tell)
+    module = configuration.as_module(args.plugin, tell, _warn)
     name = configuration.opened(module).name
     return deployment.by_wasm_host(
         deployment.Identity.of(name, args.scheduler_name, args.namespace),

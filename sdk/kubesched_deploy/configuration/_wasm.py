@@ -40,12 +40,12 @@ class WasmPlugin:
     severity: int | None = None
 
 
-def as_module(path: Path, progress: Callable[[str], None]) -> Path:
+def as_module(path: Path, progress: Callable[[str], None], warn: Warn) -> Path:
     """Return the core module, which is built if `path` is source."""
     if not is_source(path):
         return path
     _without_watches(path)
-    return build(PluginSource.find(path), progress=progress).core
+    return build(PluginSource.find(path), progress=progress, warn=warn).core
 
 
 def add_wasm_plugin(
