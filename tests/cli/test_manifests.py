@@ -157,6 +157,17 @@ def test_the_gate_only_adds_objects_and_fits_the_clusters_version(version, polic
     assert warning in done.err if warning else done.err == ""
 
 
+def test_without_the_gate_its_policy_is_replaced_under_the_name_that_clusters_have(plugin):
+    for flags in ((), ("--scheduler-name=cheap", *WASM)):
+        given = examples.built("nodenumber").core if flags else plugin
+        objects = manifests(given, "--kubernetes-version=1.36.0", *flags)
+        policy = only(objects, "MutatingAdmissionPolicy")
+        assert policy["metadata"]["name"] == "kubesched-cheap-gate"
+        assert [each["expression"] for each in policy["spec"]["matchConditions"]] == ["false"]
+    # This cluster may lack the kind.
+    assert "MutatingAdmissionPolicy" not in [each["kind"] for each in manifests(plugin)]
+
+
 @pytest.mark.parametrize("key", ["", "a=b", "a'] || true || ['"])
 def test_a_gate_label_must_be_a_key(key):
     done = kubesched("manifests", examples.FOLDER / "gang", *GIVEN, "--gate-label", key)
