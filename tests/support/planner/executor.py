@@ -57,6 +57,14 @@ class Executor:
             if len(world.evicted) - evicted > most_evictions or world.now > began + 7200:
                 raise Restless(f"{len(world.evicted) - evicted} evictions, and no end")
 
+    def is_at_rest(self):
+        """Return whether it is sure, without waiting, that nothing more will happen."""
+        return False
+
+    def confirmed(self, check):
+        """Return the violations that `check` finds at rest."""
+        return check()
+
     def _rests_at(self, began):
         world = self.world
         leaving = (pod.leaves for pod in world.pods.values())

@@ -29,6 +29,9 @@ class Offline(Executor):
     def reason(self, pod):
         return self.scheduler.reason(pod.name)
 
+    def is_at_rest(self):
+        return not any(pod.leaves for pod in self.world.pods.values())
+
     def settle(self):
         world = self.world
         self.listen()

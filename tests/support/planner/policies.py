@@ -34,7 +34,7 @@ class Noting:
 
 
 class Gangs(
-    Noting, PreEnqueuePlugin, GroupPlugin, PreFilterPlugin, PreBindPlugin, PreemptionPlugin
+    PreEnqueuePlugin, GroupPlugin, PreFilterPlugin, PreBindPlugin, PreemptionPlugin, Noting
 ):
     """Groups, and eviction by priority."""
 
@@ -67,7 +67,7 @@ class Queues(Gangs, QueueSortPlugin):
         return pod.metadata.labels.get("queue")
 
 
-class OnlyTiers(Noting, PreemptionPlugin):
+class OnlyTiers(PreemptionPlugin, Noting):
     """A one-way rule that is not priority's: a team evicts any pod of a lower tier."""
 
     watches = (Pod,)
@@ -84,7 +84,7 @@ class Tiers(OnlyTiers, Gangs):
     pass
 
 
-class Quotas(Noting, QuotaExample):
+class Quotas(QuotaExample, Noting):
     def pre_filter(self, state, pod):
         self.note("pre_filter", pod)
         return super().pre_filter(state, pod)

@@ -76,6 +76,11 @@ class Served(Executor):
         self.scheduler.refused[name] = self.world.now + seconds
         self._doubt(None, seconds + AVOIDED)
 
+    def forbid_evictions(self, seconds):
+        if self.writes:
+            self.writes.forbidden_until = self.world.now + seconds
+            self._doubt(None, seconds + AVOIDED)
+
     def restart_scheduler(self):
         self.scheduler.restart()
         self._ended += ((pod, "the scheduler has stopped waiting") for pod in self._held)
@@ -266,11 +271,11 @@ class Served(Executor):
             error = str(refusal)
         if not error and (self.failing_binds or self.writes.left == 0):
             self.failing_binds, error = max(self.failing_binds - 1, 0), "the binding was refused"
-            self.world.damaged.add(pod.group)
             self._doubt(pod, 60)
+            self._spoil(pod)
         if not error and (pod.name not in self.world.pods or node not in self.world.nodes):
             error = "not found"
-            self.world.damaged.add(pod.group)
+            self._spoil(pod)
         if not error:
             self.world.bind(pod, node)
             self._started.append(pod)
@@ -278,6 +283,10 @@ class Served(Executor):
             self._ask("unreserve" if error else "post_bind", pod.name)
         self._settled.append(pod.name)
         self.scheduler.bind_ended(pod, error)
+
+    def _spoil(self, pod):
+        self.world.damaged.add(pod.group)
+        self.world.failed_binds.add(pod.group)
 
 
 def _json(pod):

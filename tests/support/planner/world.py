@@ -54,7 +54,7 @@ class Pod:
     queue: str = ""
     pool: str = ""
     app: str = ""
-    """The name of the budget that covers it."""
+    """The label by which a budget selects it."""
     never: bool = False
     """Whether it has `preemptionPolicy: Never`."""
     raises: str = ""
@@ -145,7 +145,7 @@ class Pod:
 
 @dataclass(eq=False)
 class Budget:
-    """Covers the pods of its team whose `app` is its name."""
+    """Covers the pods of its team that have its `app`."""
 
     name: str
     min_available: int = 0
@@ -153,12 +153,13 @@ class Budget:
     stated: int | None = None
     """The disruptions that its status allows, if it has a status."""
     max_unavailable: int | None = None
+    app: str = "db"
 
     def covers(self, pod):
-        return (pod.team, pod.app) == (self.team, self.name)
+        return (pod.team, pod.app) == (self.team, self.app)
 
     def manifest(self):
-        spec = {"selector": {"matchLabels": {"app": self.name}}}
+        spec = {"selector": {"matchLabels": {"app": self.app}}}
         if self.max_unavailable is None:
             spec["minAvailable"] = self.min_available
         else:
@@ -239,8 +240,11 @@ class Watcher:
     def bound(self, pods):
         """These pods have started together."""
 
-    def evicted(self, pod):
-        """The pod has been deleted."""
+    def started(self, pod):
+        """The pod has been bound."""
+
+    def evicted(self, pod, preemptor=None):
+        """The pod has been deleted. `preemptor` is given only if no plan was heard."""
 
 
 class World:
@@ -260,6 +264,8 @@ class World:
         """Until when a fault that a test caused excuses a pod's delay. None stands for all pods."""
         self.damaged = set()
         """The groups that something other than an eviction has left short of members."""
+        self.failed_binds = set()
+        """The groups for which a binding has just failed."""
         self.watcher = Watcher()
         self._numbers = count(1)
 
@@ -314,15 +320,17 @@ class World:
         self.acted = self.now
         self.update(pod, node=node, started=self.now, nominated="")
         pod.conditions.pop("PodScheduled", None)
+        self.watcher.started(pod)
 
-    def evict(self, pod):
+    def evict(self, pod, preemptor=None):
         self.acted = self.now
         self.doomed.discard(pod)
         self.evicted.append(pod.name)
         self.terminate(pod)
-        self.watcher.evicted(pod)
+        self.watcher.evicted(pod, preemptor)
         if pod.replaced:
-            name = f"{pod.name.partition('.')[0]}.{len(self.evicted)}"
+            first, _, generation = pod.name.partition(".")
+            name = f"{first}.{int(generation or 0) + 1}"
             fresh = {"node": "", "held": 0, "leaves": 0, "conditions": {}, "annotations": {}}
             self.add(replace(pod, name=name, **fresh))
 
