@@ -87,7 +87,8 @@ def guest_config(order: str) -> str:
 def command(files: Sequence[str], *orders: str) -> list[str]:
     """Return the command that simulates each of these orders."""
     simulate = sys.executable, "-m", "kubesched_cli", "simulate"
-    return [*simulate, str(EXAMPLE), *files, *map(guest_config, orders)]
+    # The paper's simulator has no scores but the placement rule that the example implements.
+    return [*simulate, str(EXAMPLE), "--no-stock", *files, *map(guest_config, orders)]
 
 
 def _rows(job: Job, stagger: bool) -> Iterator[list[object]]:

@@ -93,6 +93,16 @@ def add_namespace(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_kubernetes_version(add: Callable[..., object]) -> None:
+    """`add` is an `add_argument`."""
+    add(
+        "--kubernetes-version",
+        metavar="VERSION",
+        help="the version of kube-scheduler whose rules apply, such as 1.36"
+        " (default: the nodes' version, or else the newest known)",
+    )
+
+
 def add_plugin_choices(add: Callable[..., object]) -> None:
     """Add the flags that say how `run` and `simulate` start plugins. `add` is an `add_argument`."""
     add(

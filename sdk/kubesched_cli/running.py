@@ -19,7 +19,7 @@ from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.manifests import load_inputs, reason_to_stay
 from kubesched_scheduler.profiles import Configuration
 from kubesched_scheduler.scheduling import schedule
-from kubesched_scheduler.stock import DEFAULT, is_about_missing_object
+from kubesched_scheduler.stock import chosen_version, defaults, is_about_missing_object
 
 PROGRESS_SECONDS = 2.0
 MAX_MESSAGES = 20
@@ -29,6 +29,7 @@ _warn = partial(say, "warning")
 
 
 def run(args: argparse.Namespace) -> int:
+    given = starting.given_version(args)
     inputs = load_inputs(
         args.nodes,
         args.pods,
@@ -39,10 +40,12 @@ def run(args: argparse.Namespace) -> int:
     )
     cluster, pods = Cluster([*inputs.nodes, *inputs.existing, *inputs.objects]), inputs.pods
     monitor = _Monitor(len(pods), statuses_shown=args.output == "table")
+    # Without --fit or --config, the version only decides what is worth a warning.
+    version = chosen_version(given, inputs.nodes, _warn if args.fit or args.config else _ignore)
     if args.fit:
         starting.check_room_for_pods(inputs.nodes)
     out = sys.stdout  # A plugin's own threads may print at any time.
-    with redirect_stdout(sys.stderr), starting.started(args) as configuration:
+    with redirect_stdout(sys.stderr), starting.started(args, version) as configuration:
         profiles = starting.profiles_of(args, configuration, pods)
         starting.check_namespaces(configuration.plugins, inputs.objects)
         profiler = profiling.attach(configuration.plugins) if args.profile else None
@@ -81,11 +84,17 @@ def run(args: argparse.Namespace) -> int:
     return PluginError.exit_status if monitor.failed or failures else 0
 
 
+def _ignore(warning: str) -> None:
+    pass
+
+
 def _left_out(args: argparse.Namespace, configuration: Configuration) -> list[str]:
     """Return the profiles' built-in plugins that this run does not apply, or applies in part."""
-    scorers = {name for name, _ in DEFAULT.scores} - {"DynamicResources"}
-    applied = {*DEFAULT.filters} - scorers - {"DynamicResources"} if args.fit else set()
+    stock = defaults(configuration.version)
+    scorers = {name for name, _ in stock.scores} - {"VolumeBinding"}  # Only for unchecked claims.
+    applied = {*stock.filters} - scorers if args.fit else set()
     applied |= scorers if args.stock else set()
+    applied -= {"DynamicResources"}
     applied |= {"DefaultPreemption"} if args.preempt else set()
     return [name for name in configuration.left_out if name not in applied]
 

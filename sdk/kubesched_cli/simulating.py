@@ -27,6 +27,7 @@ from kubesched_scheduler.simulation import (
     summarize,
     summarize_by,
 )
+from kubesched_scheduler.stock import Version, chosen_version
 
 PROGRESS_SECONDS = 2.0
 MAX_MESSAGES = 20
@@ -35,10 +36,12 @@ _warn = partial(say, "warning")
 
 
 def run(args: argparse.Namespace) -> int:
+    given = starting.given_version(args)
     with collector_paused():
         trace = load_trace(
             args.nodes, args.pods, namespace=args.namespace, warn=_warn, progress=tell
         )
+    version = chosen_version(given, trace.nodes, _warn)
     starting.check_room_for_pods(trace.nodes)
     explained = {uid for name in args.explain for uid in _pods_called(name, trace)}
     label = _label(args.by, trace)
@@ -47,7 +50,9 @@ def run(args: argparse.Namespace) -> int:
     # Every plugin starts before the first run, so that a mistake in the last shows at once.
     # A plugin's own threads may print at any time.
     with redirect_stdout(sys.stderr), _frozen(), ExitStack() as stack:
-        started = [stack.enter_context(_started(each, args, trace, errors)) for each in policies]
+        started = [
+            stack.enter_context(_started(each, args, version, trace, errors)) for each in policies
+        ]
         for policy, profiles in zip(policies, started, strict=True):
             result = _Runner(policy, trace, profiles, args.stock, explained).run(errors)
             groups = summarize_by(result, label) if args.by else {}
@@ -76,11 +81,11 @@ def _frozen() -> Iterator[None]:
 
 @contextmanager
 def _started(
-    policy: Policy, args: argparse.Namespace, trace: Trace, errors: list[str]
+    policy: Policy, args: argparse.Namespace, version: Version, trace: Trace, errors: list[str]
 ) -> Iterator[Profile | dict[str, Profile]]:
     """Start a policy's plugins, and add their failures to start or to close to `errors`."""
     as_run = argparse.Namespace(**vars(args) | vars(policy) | {"explain": False})
-    with starting.started(as_run) as configuration:
+    with starting.started(as_run, version) as configuration:
         starting.check_namespaces(configuration.plugins, trace.objects)
         calls = [
             call for plugin in configuration.plugins for call in starting.start_up_calls(plugin)

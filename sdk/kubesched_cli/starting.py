@@ -20,29 +20,38 @@ from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.plugins import Call, Plugin, is_source, open_guest
 from kubesched_scheduler.profiles import Configuration, open_configuration
+from kubesched_scheduler.stock import Version, defaults
 
 _warn = partial(say, "warning")
 
 
+def given_version(args: argparse.Namespace) -> Version | None:
+    try:
+        return None if args.kubernetes_version is None else Version.parse(args.kubernetes_version)
+    except InputError as error:
+        raise InputError(f"--kubernetes-version: {error}") from error
+
+
 @contextmanager
-def started(args: argparse.Namespace) -> Iterator[Configuration]:
+def started(args: argparse.Namespace, version: Version) -> Iterator[Configuration]:
     limits = Limits(args.timeout, args.memory_limit, on_stuck=_abort)
     opener = partial(_open, limits=limits, as_wasm=args.wasm)
     if args.config:
         with open_configuration(
             args.config,
             warn=_warn,
+            version=version,
             stand_ins=dict(args.stand_ins),
             opener=opener,
             explain=args.explain,
         ) as configuration:
             yield configuration
     elif not args.plugin:
-        yield Configuration()
+        yield Configuration(version)
     else:
         guest = opener(args.plugin)
         with Plugin(guest, config=args.guest_config or "", explain=args.explain) as plugin:
-            yield Configuration(plugins=[plugin])
+            yield Configuration(version, plugins=[plugin])
 
 
 def profiles_of(
@@ -51,7 +60,8 @@ def profiles_of(
     profiles, chosen = configuration.profiles, args.any_scheduler_name
     if not args.config:
         weights = {plugin.name: args.weight or 1 for plugin in configuration.plugins}
-        return replace(Profile.of(*configuration.plugins), weights=weights)
+        stock = defaults(configuration.version)
+        return replace(Profile.of(*configuration.plugins), weights=weights, stock=stock)
     names = ", ".join(map(quote, profiles))
     if chosen is None:
         if pods and not any(pod.view.spec.scheduler_name in profiles for pod in pods):

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle import Cycle, Eviction, Profile
 from kubesched_scheduler.manifests import from_manifest, to_manifest
 from kubesched_scheduler.scheduling import Departure, Scheduler
+from kubesched_scheduler.stock import Settings
 from kubesched_testing._edits import edited
 from kubesched_testing._failures import PluginFailure, check_call, check_cycle
 from kubesched_testing._harness import Harness
@@ -31,9 +33,10 @@ class Cluster:
         assert cluster.settle() == {"web": "a"}
 
     To make another, use `Cluster(harness)` in a `with` block. The cluster's scheduler runs
-    kube-scheduler's default plugins and yours. Nothing sleeps: time passes only in `advance`. There
-    are no controllers, so nothing replaces a pod that is evicted. A bug in the plugin raises
-    `PluginFailure`.
+    kube-scheduler's default plugins and yours, in the harness's version of Kubernetes, or else in
+    that of the nodes that the cluster has when it first settles. Nothing sleeps: time passes only
+    in `advance`. There are no controllers, so nothing replaces a pod that is evicted. A bug in the
+    plugin raises `PluginFailure`.
     """
 
     evicted: list[str]
@@ -42,17 +45,11 @@ class Cluster:
     def __init__(self, plugin: Harness) -> None:
         self.evicted = []
         self._plugin = plugin._start()
-        self._store = store.Cluster()
+        self._harness = plugin
         self._objects: dict[tuple[str, str], ApiObject] = {}
         self._cycles: list[Cycle] = []
-        self._scheduler = Scheduler(
-            Profile.of(self._plugin),
-            self._store,
-            stock=True,
-            trace=True,
-            now=START,
-            listener=self._hear,
-        )
+        self._settled = False
+        self._start(plugin._stock(()))
         try:
             for call in self._plugin.starts:
                 check_call(call, self._plugin.guest)
@@ -101,8 +98,8 @@ class Cluster:
         """Let time pass: waits at Permit run out, victims leave, and pods are scheduled."""
         if not isinstance(time, timedelta) or time < timedelta():
             raise ValueError(f"write advance(timedelta(seconds=30)), not advance({time!r:.100})")
-        scheduler, end = self._scheduler, self._scheduler.now + time.total_seconds()
         self.settle()
+        scheduler, end = self._scheduler, self._scheduler.now + time.total_seconds()
         while (due := scheduler.next_time) is not None and due <= end:
             scheduler.advance(due)
             self.settle()
@@ -114,6 +111,9 @@ class Cluster:
         A victim is still on its node until its grace period has passed, 30 seconds by default.
         Pods of different namespaces that share a name appear as `namespace/name`.
         """
+        if not self._settled:
+            self._settled = True
+            self._follow_the_nodes()
         self._scheduler.settle()
         self._check()
         pods = self._store.objects("v1", "Pod").values()
@@ -123,6 +123,25 @@ class Cluster:
         """Return why a pod has no node, in the words that `kubectl describe pod` would show."""
         self.settle()
         return self._scheduler.reason(self._find(name).uid)
+
+    def _start(self, stock: Settings) -> None:
+        self._stock, self._store = stock, store.Cluster()
+        self._scheduler = Scheduler(
+            replace(Profile.of(self._plugin), stock=stock),
+            self._store,
+            stock=True,
+            trace=True,
+            now=START,
+            listener=self._hear,
+        )
+
+    def _follow_the_nodes(self) -> None:
+        """Before anything is scheduled, start again if the nodes call for another version."""
+        stock = self._harness._stock(self._store.nodes.values())
+        if stock != self._stock:
+            self._start(stock)
+            for each in self._objects.values():
+                self._put(each)
 
     def _put(self, new: ApiObject) -> None:
         self._scheduler.put(new)

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,6 +19,7 @@ from kubesched_host.guests import Guest
 from kubesched_host.limits import Limits
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.plugins import Plugin, open_guest
+from kubesched_scheduler.stock import Settings, Version, chosen_version, defaults
 from kubesched_testing._failures import (
     KeepingGuest,
     PluginFailure,
@@ -38,6 +40,15 @@ def _loading() -> Iterator[None]:
         yield
     except KubeschedError as error:
         raise PluginFailure(str(error)) from error.__cause__
+
+
+def _parsed(version: str | None) -> Version | None:
+    if not isinstance(version, str | None):
+        raise TypeError(f'a version of Kubernetes is text, such as "1.36", not {version!r:.100}')
+    try:
+        return None if version is None else Version.parse(version)
+    except KubeschedError as error:
+        raise ValueError(str(error)) from None
 
 
 class _Program:
@@ -63,14 +74,21 @@ class Harness(Hooks):
 
     Outside pytest, construct `Harness(path, wasm=False)`. `path` is a `.py` file, or a folder that
     has a `plugin.py`. With `wasm=True`, the harness builds the plugin once, and runs the built
-    module.
+    module. `kubernetes_version` is as for `with_kubernetes_version`.
 
     Each call constructs the plugin afresh, and calls `refresh` once if the plugin has it, so one
     harness can serve many tests. Module-level variables are reset too in wasm, but not natively. To
     keep one plugin for several calls, use `start`.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, wasm: bool = False) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        wasm: bool = False,
+        kubernetes_version: str | None = None,
+    ) -> None:
+        self._version = _parsed(kubernetes_version)
         self._config = ""
         self._wasm = wasm
         self._program = _Program(Path(path))
@@ -87,6 +105,15 @@ class Harness(Hooks):
             raise TypeError(f"a configuration is text or a dict, not {type(config).__name__}")
         other = copy.copy(self)
         other._config = config if isinstance(config, str) else json.dumps(dict(config))
+        return other
+
+    def with_kubernetes_version(self, version: str) -> Self:
+        """Return a harness that applies the stock rules of this version, such as `"1.36"`.
+
+        The default is the version of the nodes' kubelets, or else the newest that kubesched knows.
+        """
+        other = copy.copy(self)
+        other._version = _parsed(version)
         return other
 
     def schedule(
@@ -146,7 +173,8 @@ class Harness(Hooks):
           weight of 1, as `run --stock` does.
         """
         cluster = cluster_of(nodes, existing, objects)
-        return Session(self._start(), cluster, fit, stock)
+        settings = self._stock(cluster.nodes.values() if fit or stock else ())
+        return Session(self._start(), cluster, settings, fit, stock)
 
     def __repr__(self) -> str:
         text = f"Harness({str(self._program.source.file)!r}, wasm={self._wasm})"
@@ -168,6 +196,9 @@ class Harness(Hooks):
         other = copy.copy(self)
         other._wasm = not self._wasm
         return other
+
+    def _stock(self, nodes: Iterable[ApiObject]) -> Settings:
+        return defaults(chosen_version(self._version, nodes, warnings.warn))
 
     def _guest(self) -> Guest:
         return self._program.wasm if self._wasm else self._program.native()

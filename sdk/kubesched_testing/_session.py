@@ -11,7 +11,7 @@ from kubesched_scheduler import plugins
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, reach
 from kubesched_scheduler.scheduling import Waits, schedule
-from kubesched_scheduler.stock import Stock
+from kubesched_scheduler.stock import Settings, Stock
 from kubesched_testing._failures import PluginFailure, check_call, check_cycle
 from kubesched_testing._hooks import Hooks
 from kubesched_testing._objects import made
@@ -31,11 +31,12 @@ class Session(Hooks):
     """Every call that the plugin has received so far, beginning with its constructor."""
 
     def __init__(
-        self, plugin: plugins.Plugin, cluster: Cluster, fit: bool = False, stock: bool = False
+        self, plugin: plugins.Plugin, cluster: Cluster, settings: Settings, fit: bool, stock: bool
     ) -> None:
         self.calls = [call_of(call) for call in plugin.starts]
-        self._fit = Stock(cluster) if fit or stock else None
+        self._fit = Stock(cluster, settings) if fit or stock else None
         self._stock = stock
+        self._profile = replace(Profile.of(plugin), stock=settings)
         self._existing = dict(cluster.objects("v1", "Pod"))
         self._plugin = plugin
         self._cluster = cluster
@@ -68,14 +69,13 @@ class Session(Hooks):
             self._begin(pod)
             self._cycles.pop(pod, None)
         self._scheduling = None
-        profile, fit = Profile.of(self._plugin), bool(self._fit)
         cycles = list(
             schedule(
-                profile,
+                self._profile,
                 self._cluster,
                 pods,
                 reschedule=True,
-                fit=fit,
+                fit=bool(self._fit),
                 stock=self._stock,
                 trace=True,
                 waits=self._waits,
@@ -149,8 +149,7 @@ class Session(Hooks):
         )
         if export == "prefilter" or not goes_on or pod not in self._cycles:
             self._begin(pod)
-            profile = Profile.of(self._plugin)
-            self._cycles[pod] = Cycle(profile, self._cluster, pod, trace=True, fit=self._fit)
+            self._cycles[pod] = Cycle(self._profile, self._cluster, pod, trace=True, fit=self._fit)
             self._scheduling = pod
         return self._cycles[pod]
 

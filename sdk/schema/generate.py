@@ -38,6 +38,13 @@ LEAVES = {
     "json": ("str", "MESSAGE, json_text"),
 }
 
+DROPPED: Messages = {
+    "NodeAllocatableResourceClaimStatus": [
+        {"name": "resources", "number": 3, "type": "quantity", "shape": "map"}  # Until 1.36.
+    ],
+}
+"""Fields that k8s.io/api no longer has, and that a supported cluster still sends to a plugin."""
+
 TYPES_HEADER = '''\
 """Lazy, read-only views of Pod, Node and every message they contain."""
 
@@ -45,6 +52,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Final
 
+from kubesched._objects import message as _fields
 from kubesched._objects.message import BOOL, INT, MESSAGE, STRING, Message
 from kubesched._objects.message import mapping, message, one, optional, pointer, repeated
 from kubesched._objects.quantity import Quantity
@@ -70,7 +78,7 @@ def flatten(messages: Messages, name: str) -> Iterator[tuple[tuple[int, ...], Fi
             yield (field["number"],), field
 
 
-def declaration(path: tuple[int, ...], field: Field) -> str:
+def declaration(path: tuple[int, ...], field: Field, earlier: list[str]) -> str:
     kind, shape = field["type"], field.get("shape")
     annotation, decoding = LEAVES.get(kind, (kind, f"MESSAGE, {kind}"))
     constructor = "one"
@@ -82,6 +90,8 @@ def declaration(path: tuple[int, ...], field: Field) -> str:
         constructor = "pointer"
     elif shape == "pointer" and kind != "time":
         constructor, annotation = "optional", f"{annotation} | None"
+    if constructor in earlier:  # In a class's body, a field named `optional` hides the function.
+        constructor = f"_fields.{constructor}"
     where = path[0] if len(path) == 1 else path
     name = attribute_name(field["name"])
     return f"    {name}: Final[{annotation}] = {constructor}({where}, {decoding})"
@@ -122,7 +132,10 @@ def types_module(messages: Messages) -> str:
     lines, place = [TYPES_HEADER], places(messages)
     for name in reachable(messages):
         lines += f"@message\nclass {name}(Message):", docstring(name, place[name])
-        lines += [declaration(*entry) for entry in flatten(messages, name)]
+        earlier: list[str] = []
+        for path, field in flatten(messages, name):
+            lines.append(declaration(path, field, earlier))
+            earlier.append(attribute_name(field["name"]))
     return "\n".join(lines)
 
 
@@ -150,10 +163,11 @@ def generate() -> dict[Path, str]:
     text = run("go", "run", ".")
     schema = json.loads(text)
     mark = f"# Generated from {schema['source']} by sdk/schema/generate.py. Do not edit.\n"
+    messages = {name: own + DROPPED.get(name, []) for name, own in schema["messages"].items()}
     return {
         SCHEMA: text,
-        TYPES: tidy(mark + types_module(schema["messages"]), TYPES),
-        EXPORTS: tidy(mark + exports_module(schema["messages"]), EXPORTS),
+        TYPES: tidy(mark + types_module(messages), TYPES),
+        EXPORTS: tidy(mark + exports_module(messages), EXPORTS),
     }
 
 

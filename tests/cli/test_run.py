@@ -220,3 +220,13 @@ def test_bad_arguments_give_status_2(arguments, message):
     done = kubesched("run", *arguments.split())
     assert (done.status, done.out) == (2, "")
     assert message in done.err
+
+
+def test_a_bind_that_returns_none_is_a_failure(project):
+    plugin, *inputs = project()
+    source = "class Plugin(BindPlugin):\n    def bind(self, state, pod, node_name): pass"
+    plugin.write_text(f"from kubesched import *\n{source}", "utf-8")
+    done = kubesched("run", plugin, *inputs)
+    assert done.status == 1
+    assert "1 placed" not in done.out
+    assert "the pod would stay pending; return Status.skip()" in " ".join(done.out.split())

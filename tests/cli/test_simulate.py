@@ -114,12 +114,13 @@ def test_explain_takes_a_job(run):
     assert [each["name"] for each in pods if "explanation" in each] == ["wide-0", "wide-1"]
 
 
-def test_stock_adds_the_default_scores(run):
+def test_the_default_scores_apply_unless_they_are_turned_off(run):
     def nodes(*flags):
         pods = [pod("x", cpu=1), pod("y", cpu=1)]
         return [x["node"] for x in run(*flags, "-o", "json", pods=pods).json["runs"][0]["pods"]]
 
-    assert (nodes(), nodes("--stock")) == (["a", "a"], ["a", "b"])
+    assert nodes() == nodes("--stock") == ["a", "b"]
+    assert nodes("--no-stock") == ["a", "a"]
 
 
 def test_a_configuration_is_a_run(run, tmp_path):

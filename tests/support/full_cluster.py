@@ -4,6 +4,7 @@ import copy
 import random
 from typing import NamedTuple
 
+from kubesched_scheduler.stock import NEWEST
 from support import loaded_cluster, stage
 from support.loaded_cluster import GPU, HOSTNAME
 
@@ -15,6 +16,7 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 DRIVER, EBS, UNITS = "disk.example.com", "ebs.csi.aws.com", "vendor.example/units"
 _ZONES, _APPS = ("a", "b", "c"), ("web", "db", "cache", "queue")
 _IMAGES = {"app:latest": 300, "big:1": 1900, "example.com:5000/tool:latest": 700, "tiny:1": 20}
+PORTWORX = "pxd.portworx.com"
 _STORAGE = "storage.k8s.io/v1"
 
 
@@ -30,7 +32,7 @@ class Scenario(NamedTuple):
     pending: list
 
 
-def generate(seed, *, nodes=14, pods=60):
+def generate(seed, *, version=NEWEST, nodes=14, pods=60):
     rng = random.Random(seed)
     hosts, running, pending = loaded_cluster.generate(
         seed, nodes=nodes, pods=pods + 2, crowded=seed % 4 == 3, spread=True
@@ -40,10 +42,10 @@ def generate(seed, *, nodes=14, pods=60):
         _locate(rng, node)
     objects = [*_owners(), *_storage(rng, names)]
     for pod in running:
-        _vary(rng, pod, picky=0.5 * 14 / nodes, running=True)
+        _vary(rng, pod, version, picky=0.5 * 14 / nodes, running=True)
         objects += _ephemeral(rng, pod, names)
     for pod in pending:
-        _vary(rng, pod, picky=1, running=False)
+        _vary(rng, pod, version, picky=1, running=False)
     for pod in pending[2::5]:  # Replicas, which share whatever is cached for the pod before.
         before = pending[pending.index(pod) - 1]
         pod["spec"] = copy.deepcopy(before["spec"])
@@ -70,6 +72,8 @@ def _locate(rng, node):
         node["status"]["allocatable"][UNITS] = "2"
     if rng.random() < 0.5:
         node["spec"]["taints"].append({"key": "soft", "effect": "PreferNoSchedule"})
+    if rng.random() < 0.6:
+        node["status"]["declaredFeatures"] = ["RestartAllContainersOnContainerExits"]
     node["status"]["images"] = [
         {"names": [name], "sizeBytes": size * 2**20}
         for name, size in _IMAGES.items()
@@ -147,13 +151,18 @@ def _storage(rng, nodes):
     waits = {"provisioner": "kubernetes.io/no-provisioner"}
     waits |= {"volumeBindingMode": "WaitForFirstConsumer"}
     yield _object("StorageClass", "by-hand", version=_STORAGE, **waits)
+    for driver in (DRIVER, EBS):
+        spec = {"preventPodSchedulingIfMissing": driver == DRIVER or rng.random() < 0.5}
+        yield _object("CSIDriver", driver, version=_STORAGE, spec=spec)
     for node in nodes:
         if rng.random() < 0.8:
             drivers = [
                 {"name": driver, "nodeID": node, "allocatable": {"count": rng.randint(1, 3)}}
-                for driver in (DRIVER, EBS)
+                for driver in (DRIVER, PORTWORX, EBS)
+                # Of two missing drivers, the scheduler would name one at random.
+                if driver != EBS or rng.random() < 0.8
             ]
-            migrated = rng.choice(("kubernetes.io/aws-ebs", "kubernetes.io/gce-pd"))
+            migrated = f"kubernetes.io/{rng.choice(('aws-ebs', 'gce-pd', 'portworx-volume'))}"
             metadata = {"annotations": {"storage.alpha.kubernetes.io/migrated-plugins": migrated}}
             spec = {"drivers": drivers}
             yield _object("CSINode", node, version=_STORAGE, metadata=metadata, spec=spec)
@@ -183,6 +192,7 @@ def _mount(rng):
         return rng.choice(
             (
                 {"awsElasticBlockStore": {"volumeID": rng.choice(("vol-1", "vol-2"))}},
+                *({"portworxVolume": {"volumeID": f"px-{number}"}} for number in range(4)),
                 {"gcePersistentDisk": {"pdName": "disk", **shared}},
                 {
                     "iscsi": {
@@ -218,19 +228,20 @@ def _term(rng, keys):
     if rng.random() < 0.2:
         term["namespaces"] = rng.sample(list(NAMESPACES), rng.randint(1, 2))
     if rng.random() < 0.25:
-        term["namespaceSelector"] = rng.choice(({}, {"matchLabels": {"team": "red"}}))
+        not_red = {"matchExpressions": [_in("team", "red") | {"operator": "NotIn"}]}
+        term["namespaceSelector"] = rng.choice(({}, {"matchLabels": {"team": "red"}}, not_red))
     return term
 
 
-def _vary(rng, pod, picky, running):
+def _vary(rng, pod, version, picky, running):
     metadata, spec = pod["metadata"], pod["spec"]
     app = rng.choice(_APPS)
     metadata["namespace"] = rng.choice(("shop", "shop", *NAMESPACES))
     metadata["labels"] |= {"app": app} | ({"canary": ""} if rng.random() < 0.15 else {})
     kind = {"web": "ReplicaSet", "db": "StatefulSet", "cache": "ReplicationController"}.get(app)
     if kind and rng.random() < 0.7:
-        version = "v1" if app == "cache" else "apps/v1"
-        owner = {"apiVersion": version, "kind": kind, "name": app, "uid": app, "controller": True}
+        group = "v1" if app == "cache" else "apps/v1"
+        owner = {"apiVersion": group, "kind": kind, "name": app, "uid": app, "controller": True}
         metadata["ownerReferences"] = [owner]
     if rng.random() < 0.6:
         spec.pop("topologySpreadConstraints", None)
@@ -246,6 +257,12 @@ def _vary(rng, pod, picky, running):
             amounts[UNITS] = "1"
     mounts = [_mount(rng) for _ in range(rng.choice((0, 0, 0, 1, 1, 2)))]
     spec["volumes"] = [{"name": f"volume-{n}", **mount} for n, mount in enumerate(mounts)]
+    if rng.random() < 0.2 and version >= (1, 35):
+        image = {"reference": rng.choice(("big:1", "example.com:5000/tool"))}
+        spec["volumes"].append({"name": "model", "image": image})
+    if rng.random() < 0.15 and version >= (1, 36):  # Earlier API servers refuse this action.
+        rule = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [88]}}
+        spec["containers"][0] |= {"restartPolicy": "Never", "restartPolicyRules": [rule]}
     anywhere = (ZONE, HOSTNAME, REGION, "disk")
     for field, keys in (("podAffinity", anywhere), ("podAntiAffinity", (*[HOSTNAME] * 4, ZONE))):
         rules = {}
@@ -258,18 +275,28 @@ def _vary(rng, pod, picky, running):
             ]
         if rules:
             spec.setdefault("affinity", {})[field] = rules
-    if running and "resources" not in spec and rng.random() < 0.2:
-        pod["status"] = _resizing(rng)
+    if running and rng.random() < 0.25:
+        pod["status"] = _resizing(rng, spec)
 
 
-def _resizing(rng):
+def _resizing(rng, spec):
     def cpu():
         return {"cpu": rng.choice(("50m", "400m", "1200m"))}
 
-    container = {"name": "app", "resources": {"requests": cpu()}, "allocatedResources": cpu()}
+    def held():
+        return {"resources": {"requests": cpu()}, "allocatedResources": cpu()}
+
+    def statuses(containers):
+        return [{"name": each["name"], **held()} for each in containers if rng.random() < 0.8]
+
     reason = rng.choice(("Deferred", "Infeasible"))
     condition = {"type": "PodResizePending", "status": "True", "reason": reason}
-    return {"containerStatuses": [container], "conditions": [condition]}
+    return {
+        "containerStatuses": statuses(spec["containers"]),
+        "initContainerStatuses": statuses(spec["initContainers"]),
+        "conditions": [condition],
+        **(held() if rng.random() < 0.4 else {}),
+    }
 
 
 def _profile(rng, seed):

@@ -5,7 +5,7 @@ tried twice. The first time, an extender refuses every node that the built-in fi
 the pod's message counts the reasons. The second time, the pod is scored and bound.
 
 The scheduler breaks ties at random, so each replayed cycle starts from the recorded placements.
-To record the sample of the default tests again, run this in `tests`:
+To record a version's sample for the default tests, put its programs on PATH, and run in `tests`:
 
     python -m support.stock_oracle
 """
@@ -26,13 +26,28 @@ from kubesched_scheduler.cluster import Cluster
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.profiles import open_configuration
 from kubesched_scheduler.scheduling import schedule
-from kubesched_scheduler.stock import is_about_pod, reasons
+from kubesched_scheduler.stock import OLDEST, Version, is_about_pod, reasons
 from support import full_cluster, stage
 from support.cluster import LOOPBACK, control_plane, failure_of, node_of
 
-SAMPLE = Path(__file__).parents[1] / "scheduler" / "stock" / "recorded.json.gz"
-SAMPLE_SEEDS = (0, 1, 2, 3, 4, 7)
+_SAMPLES = Path(__file__).parents[1] / "scheduler" / "stock" / "recorded"
 _PROBE = "probe"
+SILENT = ("VolumeBinding", "DynamicResources")
+"""Their scores are 0 for every pod that the rules can decide, so `--stock` shows no column."""
+
+
+def sample_of(version):
+    return _SAMPLES / f"{version}.json.gz"
+
+
+def sample_seeds(version):
+    """Each version has six clusters of its own, so four recordings cover 24."""
+    first = 6 * (version.minor - OLDEST.minor)
+    return range(first, first + 6)
+
+
+def version_of(cluster):
+    return Version.parse(cluster.request("GET", "/version")["gitVersion"])
 
 
 class _Refuser(BaseHTTPRequestHandler):
@@ -173,7 +188,11 @@ def record(cluster, scenario):
         answer |= {"scores": scores.get(name, {}), "totals": totals.get(name, {})}
         for by_plugin in answer["scores"].values():
             by_plugin.pop(url, None)  # The extender scores every node 0.
-    return {"config": config, "dump": dump, "pods": pods, "answers": answers, "nodes": placements}
+            for plugin in SILENT:
+                if by_plugin.get(plugin) == 0:
+                    del by_plugin[plugin]
+    inputs = {"version": str(version_of(cluster)), "config": config, "dump": dump, "pods": pods}
+    return inputs | {"answers": answers, "nodes": placements}
 
 
 def _refusals(message, feasible):
@@ -196,9 +215,10 @@ def replay(recording, folder):
         (folder / name).write_text(json.dumps(document), encoding="utf-8")
     inputs = load_inputs(folder / "dump", folder / "dump")
     cluster, answers = Cluster([*inputs.nodes, *inputs.pods, *inputs.objects]), {}
-    with open_configuration(folder / "config", warn=lambda _: None) as configuration:
+    version = Version.parse(recording["version"])
+    with open_configuration(folder / "config", warn=lambda _: None, version=version) as opened:
         for pod in load_inputs(folder / "dump", folder / "pods").pods:
-            [cycle] = schedule(configuration.profiles, cluster, [pod], stock=True)
+            [cycle] = schedule(opened.profiles, cluster, [pod], stock=True)
             answers[pod.name] = _answer(cycle)
             cluster.delete(pod)
             if node := recording["nodes"].get(pod.name):
@@ -222,11 +242,14 @@ def _answer(cycle):
 def _record_sample():
     recordings = {}
     with tempfile.TemporaryDirectory() as folder, control_plane(Path(folder)) as cluster:
-        for seed in SAMPLE_SEEDS:
+        version = version_of(cluster)
+        for seed in sample_seeds(version):
             cluster.clear()
-            recordings[seed] = record(cluster, full_cluster.generate(seed, pods=40))
+            recordings[seed] = record(
+                cluster, full_cluster.generate(seed, version=version, pods=40)
+            )
     text = json.dumps(recordings, separators=(",", ":"))
-    SAMPLE.write_bytes(gzip.compress(text.encode(), mtime=0))
+    sample_of(version).write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 if __name__ == "__main__":

@@ -172,4 +172,4 @@ def test_a_real_scheduler_that_is_not_installed_comes_with_the_command(tmp_path,
     assert done.returncode == pytest.ExitCode.USAGE_ERROR
     assert "1 passed" in done.stdout
     assert "--real-scheduler needs etcd, kube-apiserver, kube-scheduler on PATH" in done.stdout
-    assert "conda install -c conda-forge etcd kubernetes-server" in done.stdout
+    assert "kubesched servers VERSION" in done.stdout

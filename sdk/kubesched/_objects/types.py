@@ -1,10 +1,11 @@
-# Generated from k8s.io/api v0.36.6 by sdk/schema/generate.py. Do not edit.
+# Generated from k8s.io/api v0.37.2 by sdk/schema/generate.py. Do not edit.
 """Lazy, read-only views of Pod, Node and every message they contain."""
 
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Final
 
+from kubesched._objects import message as _fields
 from kubesched._objects.message import (
     BOOL,
     INT,
@@ -175,6 +176,7 @@ class KeyToPath(Message):
     key: Final[str] = one(1, STRING)
     path: Final[str] = one(2, STRING)
     mode: Final[int | None] = optional(3, INT)
+    user: Final[int | None] = optional(4, INT)
 
 
 @message
@@ -209,6 +211,7 @@ class VolumeMount(Message):
     mount_propagation: Final[str | None] = optional(5, STRING)
     sub_path_expr: Final[str] = one(6, STRING)
     recursive_read_only: Final[str | None] = optional(7, STRING)
+    bind_mount_options: Final[Repeated[str]] = repeated(8, STRING)
 
 
 @message
@@ -384,6 +387,7 @@ class EmptyDirVolumeSource(Message):
 
     medium: Final[str] = one(1, STRING)
     size_limit: Final[Quantity | None] = optional(2, MESSAGE, quantity)
+    mode: Final[int | None] = optional(3, INT)
 
 
 @message
@@ -426,6 +430,19 @@ class FileKeySelector(Message):
     path: Final[str] = one(2, STRING)
     key: Final[str] = one(3, STRING)
     optional: Final[bool | None] = optional(4, BOOL)
+
+
+@message
+class EvictionResponder(Message):
+    """A read-only view of Kubernetes' EvictionResponder.
+
+    This command describes its fields:
+
+        kubectl explain pod.spec.evictionResponders
+    """
+
+    name: Final[str] = one(1, STRING)
+    priority: Final[int | None] = optional(2, INT)
 
 
 @message
@@ -495,6 +512,7 @@ class GRPCAction(Message):
 
     port: Final[int] = one(1, INT)
     service: Final[str | None] = optional(2, STRING)
+    mode: Final[str | None] = optional(3, STRING)
 
 
 @message
@@ -686,17 +704,30 @@ class NodeAddress(Message):
 
 
 @message
-class NodeAllocatableResourceClaimStatus(Message):
-    """A read-only view of Kubernetes' NodeAllocatableResourceClaimStatus.
+class NodeAllocatableMappedResources(Message):
+    """A read-only view of Kubernetes' NodeAllocatableMappedResources.
 
     This command describes its fields:
 
-        kubectl explain pod.status.nodeAllocatableResourceClaimStatuses
+        kubectl explain pod.status.nodeAllocatableResourceClaimStatuses.mapping
     """
 
-    resource_claim_name: Final[str] = one(1, STRING)
-    containers: Final[Repeated[str]] = repeated(2, STRING)
-    resources: Final[Mapping[str, Quantity]] = mapping(3, MESSAGE, quantity)
+    name: Final[str] = one(1, STRING)
+    quantity: Final[Quantity | None] = optional(2, MESSAGE, quantity)
+
+
+@message
+class NodeAllocatableOverheadResources(Message):
+    """A read-only view of Kubernetes' NodeAllocatableOverheadResources.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.nodeAllocatableResourceClaimStatuses.overhead
+    """
+
+    name: Final[str] = one(1, STRING)
+    per_pod: Final[Quantity | None] = optional(2, MESSAGE, quantity)
+    per_container: Final[Quantity | None] = optional(3, MESSAGE, quantity)
 
 
 @message
@@ -726,6 +757,18 @@ class NodeFeatures(Message):
     """
 
     supplemental_groups_policy: Final[bool | None] = optional(1, BOOL)
+
+
+@message
+class NodePodPreemptionPolicy(Message):
+    """A read-only view of Kubernetes' NodePodPreemptionPolicy.
+
+    This command describes its fields:
+
+        kubectl explain node.spec.podPreemptionPolicy
+    """
+
+    disable_resize_preemption: Final[Repeated[str]] = repeated(1, STRING)
 
 
 @message
@@ -883,6 +926,7 @@ class PodCertificateProjection(Message):
     key_path: Final[str] = one(5, STRING)
     certificate_chain_path: Final[str] = one(6, STRING)
     user_annotations: Final[Mapping[str, str]] = mapping(7, STRING)
+    user: Final[int | None] = optional(8, INT)
 
 
 @message
@@ -1076,6 +1120,20 @@ class Toleration(Message):
 
 
 @message
+class VolumeHealthCondition(Message):
+    """A read-only view of Kubernetes' VolumeHealthCondition.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.volumeHealth.healthConditions
+    """
+
+    status: Final[str] = one(1, STRING)
+    reason: Final[str] = one(2, STRING)
+    message: Final[str] = one(3, STRING)
+
+
+@message
 class PortworxVolumeSource(Message):
     """A read-only view of Kubernetes' PortworxVolumeSource.
 
@@ -1145,6 +1203,7 @@ class ServiceAccountTokenProjection(Message):
     audience: Final[str] = one(1, STRING)
     expiration_seconds: Final[int | None] = optional(2, INT)
     path: Final[str] = one(3, STRING)
+    user: Final[int | None] = optional(4, INT)
 
 
 @message
@@ -1343,6 +1402,7 @@ class ConfigMapVolumeSource(Message):
     items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     default_mode: Final[int | None] = optional(3, INT)
     optional: Final[bool | None] = optional(4, BOOL)
+    default_user: Final[int | None] = _fields.optional(5, INT)
 
 
 @message
@@ -1372,6 +1432,7 @@ class SecretVolumeSource(Message):
     items: Final[Repeated[KeyToPath]] = repeated(2, MESSAGE, KeyToPath)
     default_mode: Final[int | None] = optional(3, INT)
     optional: Final[bool | None] = optional(4, BOOL)
+    default_user: Final[int | None] = _fields.optional(5, INT)
 
 
 @message
@@ -1455,6 +1516,7 @@ class DownwardAPIVolumeFile(Message):
     field_ref: Final[ObjectFieldSelector] = pointer(2, MESSAGE, ObjectFieldSelector)
     resource_field_ref: Final[ResourceFieldSelector] = pointer(3, MESSAGE, ResourceFieldSelector)
     mode: Final[int | None] = optional(4, INT)
+    user: Final[int | None] = optional(5, INT)
 
 
 @message
@@ -1501,6 +1563,7 @@ class HTTPGetAction(Message):
     host: Final[str] = one(3, STRING)
     scheme: Final[str] = one(4, STRING)
     http_headers: Final[Repeated[HTTPHeader]] = repeated(5, MESSAGE, HTTPHeader)
+    protocol: Final[str | None] = optional(6, STRING)
 
 
 @message
@@ -1528,6 +1591,26 @@ class LabelSelector(Message):
     match_expressions: Final[Repeated[LabelSelectorRequirement]] = repeated(
         2, MESSAGE, LabelSelectorRequirement
     )
+
+
+@message
+class NodeAllocatableResourceClaimStatus(Message):
+    """A read-only view of Kubernetes' NodeAllocatableResourceClaimStatus.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.nodeAllocatableResourceClaimStatuses
+    """
+
+    resource_claim_name: Final[str] = one(1, STRING)
+    containers: Final[Repeated[str]] = repeated(2, STRING)
+    mapping: Final[Repeated[NodeAllocatableMappedResources]] = repeated(
+        4, MESSAGE, NodeAllocatableMappedResources
+    )
+    overhead: Final[Repeated[NodeAllocatableOverheadResources]] = repeated(
+        5, MESSAGE, NodeAllocatableOverheadResources
+    )
+    resources: Final[Mapping[str, Quantity]] = _fields.mapping(3, MESSAGE, quantity)
 
 
 @message
@@ -1580,6 +1663,7 @@ class NodeSystemInfo(Message):
     operating_system: Final[str] = one(9, STRING)
     architecture: Final[str] = one(10, STRING)
     swap: Final[NodeSwapStatus] = pointer(11, MESSAGE, NodeSwapStatus)
+    running_in_user_namespace: Final[bool | None] = optional(12, BOOL)
 
 
 @message
@@ -1674,6 +1758,22 @@ class SecurityContext(Message):
 
 
 @message
+class PodVolumeHealth(Message):
+    """A read-only view of Kubernetes' PodVolumeHealth.
+
+    This command describes its fields:
+
+        kubectl explain pod.status.volumeHealth
+    """
+
+    name: Final[str] = one(1, STRING)
+    health_conditions: Final[Repeated[VolumeHealthCondition]] = repeated(
+        2, MESSAGE, VolumeHealthCondition
+    )
+    last_transition_time: Final[datetime | None] = one(3, MESSAGE, timestamp)
+
+
+@message
 class ResourceRequirements(Message):
     """A read-only view of Kubernetes' ResourceRequirements.
 
@@ -1731,6 +1831,9 @@ class NodeSpec(Message):
     taints: Final[Repeated[Taint]] = repeated(5, MESSAGE, Taint)
     config_source: Final[NodeConfigSource] = pointer(6, MESSAGE, NodeConfigSource)
     pod_cidrs: Final[Repeated[str]] = repeated(7, STRING)
+    pod_preemption_policy: Final[NodePodPreemptionPolicy] = pointer(
+        8, MESSAGE, NodePodPreemptionPolicy
+    )
 
 
 @message
@@ -1756,6 +1859,7 @@ class DownwardAPIVolumeSource(Message):
 
     items: Final[Repeated[DownwardAPIVolumeFile]] = repeated(1, MESSAGE, DownwardAPIVolumeFile)
     default_mode: Final[int | None] = optional(2, INT)
+    default_user: Final[int | None] = optional(3, INT)
 
 
 @message
@@ -1838,6 +1942,7 @@ class ClusterTrustBundleProjection(Message):
     label_selector: Final[LabelSelector] = pointer(3, MESSAGE, LabelSelector)
     path: Final[str] = one(4, STRING)
     optional: Final[bool | None] = optional(5, BOOL)
+    user: Final[int | None] = _fields.optional(6, INT)
 
 
 @message
@@ -2189,6 +2294,7 @@ class PodStatus(Message):
     node_allocatable_resource_claim_statuses: Final[
         Repeated[NodeAllocatableResourceClaimStatus]
     ] = repeated(21, MESSAGE, NodeAllocatableResourceClaimStatus)
+    volume_health: Final[Repeated[PodVolumeHealth]] = repeated(22, MESSAGE, PodVolumeHealth)
 
 
 @message
@@ -2202,6 +2308,7 @@ class ProjectedVolumeSource(Message):
 
     sources: Final[Repeated[VolumeProjection]] = repeated(1, MESSAGE, VolumeProjection)
     default_mode: Final[int | None] = optional(2, INT)
+    default_user: Final[int | None] = optional(3, INT)
 
 
 @message
@@ -2377,6 +2484,9 @@ class PodSpec(Message):
     resources: Final[ResourceRequirements] = pointer(40, MESSAGE, ResourceRequirements)
     hostname_override: Final[str | None] = optional(41, STRING)
     scheduling_group: Final[PodSchedulingGroup] = pointer(43, MESSAGE, PodSchedulingGroup)
+    eviction_responders: Final[Repeated[EvictionResponder]] = repeated(
+        44, MESSAGE, EvictionResponder
+    )
 
 
 @message

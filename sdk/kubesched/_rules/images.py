@@ -7,9 +7,14 @@ _TOO_SMALL_TO_MATTER = 23 * 2**20
 _LARGEST_PER_CONTAINER = 1000 * 2**20
 
 
-def pod_images(pod: Pod) -> list[str]:
-    """Return the image of each init container and container, with `:latest` if it has no tag."""
+def pod_images(pod: Pod, *, volumes: bool = False) -> list[str]:
+    """Return the image of each init container and container, with `:latest` if it has no tag.
+
+    With `volumes=True`, the image of each image volume follows. Those count from Kubernetes 1.36.
+    """
     images = [each.image for each in pod.spec.init_containers + pod.spec.containers]
+    if volumes:
+        images += [each.image.reference for each in pod.spec.volumes if each.image]
     return [image if ":" in image.rpartition("/")[2] else f"{image}:latest" for image in images]
 
 

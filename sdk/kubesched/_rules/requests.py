@@ -6,13 +6,18 @@ from kubesched._objects.quantity import Quantity
 from kubesched._objects.types import Container, Pod, PodSpec
 
 Resources = Mapping[str, Quantity]
+_Amounts = Callable[[Container], Resources]
 
 SCORING_DEFAULTS: Resources = {"cpu": Quantity("100m"), "memory": Quantity("200Mi")}
 """What the scheduler's scores assume for a container that does not request CPU or memory."""
 
 
 def pod_requests(
-    pod: Pod, *, default: Resources | None = None, pod_level: bool = True
+    pod: Pod,
+    *,
+    default: Resources | None = None,
+    pod_level: bool = True,
+    version: tuple[int, int] | None = None,
 ) -> dict[str, Quantity]:
     """Return the pod's effective requests by resource name, as the scheduler counts them.
 
@@ -22,29 +27,44 @@ def pod_requests(
 
     A container that does not name a resource of `default` counts for that amount. With
     `pod_level=False`, pod-level requests are left out.
+
+    `version` is that of Kubernetes, such as `(1, 36)`, and matters only during a resize. Without
+    it, a pod counts as in 1.37 if its kubelet is new enough to report `status.resources`, and
+    otherwise as in 1.34.
     """
-    spec = pod.spec
-    totals = _containers(pod, default or {})
+    spec, status = pod.spec, pod.status
+    version = version or ((1, 37) if status.resources else (1, 34))
+
+    def total(amounts: _Amounts) -> dict[str, Quantity]:
+        return container_totals(spec, (lambda c: {**default, **amounts(c)}) if default else amounts)
+
+    if version >= (1, 37):
+        totals = dict(_resized(pod, total(_asked), _held_in_all(pod, total)))
+    elif status.container_statuses or status.init_container_statuses:
+        totals = total(_greatest_sizes(pod))
+    else:
+        totals = total(_asked)
     if pod_level and (asked := spec.resources.requests):
-        status = pod.status
-        held = _larger(status.resources.requests, status.allocated_resources)
-        effective = _resized(pod, asked, held) if status.resources else asked
-        for name, amount in asked.items():
+        effective = asked
+        if status.resources and version >= (1, 36):
+            held = _larger(status.resources.requests, status.allocated_resources)
+            effective = _resized(pod, asked, held)
+        for name in effective if version >= (1, 37) else asked:
             if is_pod_level_resource(name):
-                totals[name] = effective.get(name, amount)
+                totals[name] = effective.get(name, Quantity(0))
     return _sum(totals, spec.overhead)
 
 
-def scoring_requests(pod: Pod) -> dict[str, Quantity]:
+def scoring_requests(pod: Pod, *, version: tuple[int, int] | None = None) -> dict[str, Quantity]:
     """Return what a pod that is on a node counts for in NodeResourcesFit's score.
 
     A container that requests no CPU or no memory counts for `SCORING_DEFAULTS`, since such pods
     would otherwise never fill a node. A pod with pod-level requests gets a default only for a
-    resource that it does not request at all.
+    resource that it does not request at all. `version` is as for `pod_requests`.
     """
-    stated = pod_requests(pod) if pod.spec.resources.requests else {}
+    stated = pod_requests(pod, version=version) if pod.spec.resources.requests else {}
     assumed = {name: amount for name, amount in SCORING_DEFAULTS.items() if name not in stated}
-    return pod_requests(pod, default=assumed)
+    return pod_requests(pod, default=assumed, version=version)
 
 
 def amounts_of(resources: Resources) -> dict[str, int]:
@@ -55,34 +75,44 @@ def amounts_of(resources: Resources) -> dict[str, int]:
     }
 
 
-def _containers(pod: Pod, default: Resources) -> dict[str, Quantity]:
-    """Return the total for the pod's containers, allowing for a resize."""
-    spec, status = pod.spec, pod.status
-
-    def total(amounts: Callable[[Container], Resources]) -> dict[str, Quantity]:
-        return container_totals(spec, (lambda c: {**default, **amounts(c)}) if default else amounts)
-
+def _greatest_sizes(pod: Pod) -> _Amounts:
+    """Before 1.37, each container and sidecar counts for its own greatest size."""
+    status = pod.status
     running = {each.name: each for each in status.container_statuses if each.resources}
-    if not running:
-        return total(_asked)
-    sidecars = {each.name for each in spec.init_containers if each.restart_policy == "Always"}
+    sidecars = {each.name for each in pod.spec.init_containers if each.restart_policy == "Always"}
     for each in status.init_container_statuses:
         if each.resources and each.name in sidecars:
             running[each.name] = each
 
-    def actual(container: Container) -> Resources:
-        found = running.get(container.name)
-        return found.resources.requests if found else _asked(container)
+    def size(container: Container) -> Resources:
+        if (found := running.get(container.name)) is None:
+            return _asked(container)
+        held = _larger(found.resources.requests, found.allocated_resources)
+        return _resized(pod, _asked(container), held)
+
+    return size
+
+
+def _held_in_all(pod: Pod, total: Callable[[_Amounts], Resources]) -> Resources:
+    """Return the greater of what the kubelet has allocated to the whole pod, and has applied."""
+    status = pod.status
+    if status.allocated_resources and status.resources.requests:
+        return _larger(status.resources.requests, status.allocated_resources)
+    if not (status.container_statuses or status.init_container_statuses or _is_infeasible(pod)):
+        return {}
+    statuses = {x.name: x for x in status.init_container_statuses + status.container_statuses}
 
     def allocated(container: Container) -> Resources:
-        found = running.get(container.name)
-        return (found and found.allocated_resources) or actual(container)
+        found = statuses.get(container.name)
+        if found and found.allocated_resources:
+            return found.allocated_resources
+        return {} if _is_infeasible(pod) else _asked(container)
 
-    # Kubernetes 1.37 takes the greatest of the pod's totals, where earlier versions add up each
-    # container's greatest size. Only a recent kubelet reports a pod-level status.
-    if status.resources:
-        return dict(_resized(pod, total(_asked), _larger(total(actual), total(allocated))))
-    return total(lambda each: _resized(pod, _asked(each), _larger(actual(each), allocated(each))))
+    def applied(container: Container) -> Resources:
+        found = statuses.get(container.name)
+        return (found and found.resources.requests) or allocated(container)
+
+    return _larger(total(applied), total(allocated))
 
 
 def _asked(container: Container) -> Resources:
@@ -91,19 +121,19 @@ def _asked(container: Container) -> Resources:
 
 def _resized(pod: Pod, asked: Resources, held: Resources) -> Resources:
     """Return what counts when the spec asks for one size, and the kubelet holds another."""
-    if held == asked:
-        return held
+    return held if held == asked or _is_infeasible(pod) else _larger(asked, held)
+
+
+def _is_infeasible(pod: Pod) -> bool:
     reasons = (each.reason for each in pod.status.conditions if each.type == "PodResizePending")
-    return held if "Infeasible" in reasons else _larger(asked, held)
+    return next(reasons, "") == "Infeasible"
 
 
 def is_pod_level_resource(name: str) -> bool:
     return name in ("cpu", "memory") or name.startswith("hugepages-")
 
 
-def container_totals(
-    spec: PodSpec, amounts: Callable[[Container], Resources]
-) -> dict[str, Quantity]:
+def container_totals(spec: PodSpec, amounts: _Amounts) -> dict[str, Quantity]:
     running: dict[str, Quantity] = {}
     for container in spec.containers:
         running = _sum(running, amounts(container))

@@ -31,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="evict pods to make room; implies --fit, and needs no PLUGIN",
     )
+    options.add_kubernetes_version(add)
     options.add_namespace(parser)
     add("--explain", action="store_true", help="show each call, with its time, scores and log")
     add("--profile", action="store_true", help="show a source plugin's costliest functions")

@@ -52,7 +52,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also run this KubeSchedulerConfiguration; may be repeated",
     )
     options.add_plugin_choices(add)
-    add("--stock", action="store_true", help="add kube-scheduler's default scores to every run")
+    add(
+        "--stock",
+        action=argparse.BooleanOptionalAction,
+        help="add kube-scheduler's default scores to every run, as a cluster does (the default)",
+    )
+    options.add_kubernetes_version(add)
 
     add = parser.add_argument_group("what to report").add_argument
     add(
@@ -84,6 +89,7 @@ def run(args: argparse.Namespace) -> int:
         args.plugins = ["."]
     if not (args.plugins or args.config) and args.stock:
         args.plugins = ["none"]
+    args.stock = args.stock is not False
     if not (args.plugins or args.config):
         raise InputError("give at least one PLUGIN or --config FILE; the word none is no plugin")
     if args.guest_config and set(args.plugins) <= {"none"}:

@@ -8,6 +8,10 @@ from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Wait
 from kubesched_scheduler.plugins import Call
 
 NEVER_BINDS = "has watches, so only `kubesched serve` can run it, which never calls bind"
+_UNBOUND = (
+    "it answered Success, which None stands for, so the scheduler would skip its own binder and"
+    " the pod would stay pending; return Status.skip(), or use post_bind"
+)
 _MAX_WAIT = 15 * 60 * 1000
 
 
@@ -50,10 +54,9 @@ def bind(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
         if plugin.guest.watches and "bind" in (plugin.guest.implemented or ()):
             cycle.warn(call, NEVER_BINDS)
         if call.code != SKIP:
-            if not _accepts(cycle, call, "Bind"):
-                return ()
-            cycle.warn(call, "answers Success at bind: ahead of DefaultBinder, no pod gets bound")
-            return node
+            if _accepts(cycle, call, "Bind"):
+                raise CycleFailed(plugin.name, f'running Bind plugin "{plugin.name}": {_UNBOUND}')
+            return ()
     if not cycle.profile.default_binder:
         raise CycleFailed(plugins[-1].name, "every bind plugin answered Skip; enable DefaultBinder")
     return node

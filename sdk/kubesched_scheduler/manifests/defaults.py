@@ -122,20 +122,23 @@ def _pod_spec(spec: Manifest) -> None:
 
 
 def _pod_level_resources(spec: Manifest) -> None:
+    """As in 1.37. Earlier versions fill in less, which does not change where the pod can go."""
     view = PodSpec(encode("PodSpec", spec))
     resources = spec["resources"]
     limits, requests = resources.get("limits", {}), resources.get("requests", {})
     for name, total in container_totals(view, lambda c: c.resources.limits).items():
         if name.startswith("hugepages-") and name not in requests:
             limits.setdefault(name, str(total))
-    if not limits:
-        return
     for name, total in container_totals(view, lambda c: c.resources.requests).items():
         if name in ("cpu", "memory"):
             requests.setdefault(name, str(total))
     for name in filter(is_pod_level_resource, limits):
         requests.setdefault(name, limits[name])
-    resources.update(limits=limits, requests=requests)
+    for name, total in container_totals(view, lambda c: c.resources.limits).items():
+        limited = (name in each.get("resources", {}).get("limits", ()) for each in containers(spec))
+        if name in requests and is_pod_level_resource(name) and all(limited):
+            limits.setdefault(name, str(max(total, Quantity(requests[name]))))
+    resources |= {key: v for key, v in (("limits", limits), ("requests", requests)) if v}
 
 
 def qos_class(spec: Manifest) -> str:

@@ -87,7 +87,7 @@ def read_profiles(
         wasm = _wasm_args(document, (*at, "pluginConfig"), configs, warn)
         named = _in_tree.SCHEDULER_PLUGINS | {config["name"] for config in configs}
         compiled = named - wasm.keys() - _in_tree.POINTS.keys()
-        stock = _stock_args(document, (*at, "pluginConfig"), configs, warn)
+        stock = _stock_args(document, (*at, "pluginConfig"), configs, warn, version)
         if ignored:  # The scheduler replaces NodeResourcesFit's own list, and does not add to it.
             stock["ignored_resources"] = ignored
         plugins = item.get("plugins", {})
@@ -142,7 +142,7 @@ def _ignored_by_extenders(document: Document, extenders: list[dict[str, Any]]) -
 
 
 def _stock_args(
-    document: Document, path: FieldPath, items: list[dict[str, Any]], warn: Warn
+    document: Document, path: FieldPath, items: list[dict[str, Any]], warn: Warn, version: Version
 ) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for index, item in enumerate(items):
@@ -150,7 +150,7 @@ def _stock_args(
             at = (*path, index, "args")
             args = _checked(document, f"{item['name']}Args", item.get("args", {}), at, warn)
             try:
-                fields |= read(args, at)
+                fields |= read(args, at, version)
             except FieldError as error:
                 raise document.error(error.path, str(error)) from error
     return fields

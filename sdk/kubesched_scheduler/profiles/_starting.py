@@ -26,6 +26,7 @@ _FILE = "file://"
 
 @dataclass
 class Configuration:
+    version: Version
     profiles: dict[str, Profile] = field(default_factory=dict)
     """By scheduler name."""
     plugins: list[Plugin] = field(default_factory=list)
@@ -52,7 +53,7 @@ def open_configuration(
         order(text, {name: points_of(guest.exports) for name, guest in named.items()})
         for text, named in zip(texts, guests, strict=True)
     ]
-    configuration = Configuration()
+    configuration = Configuration(version)
     left_out: set[str] = set()
     with ExitStack() as stack:
         for text, named, ordered in zip(texts, guests, orders, strict=True):

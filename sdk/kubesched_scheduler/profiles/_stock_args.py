@@ -8,6 +8,7 @@ from kubesched.helpers import preferred_node_affinity_score
 from kubesched.v1 import TopologySpreadConstraint
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.manifests.problems import FieldError, FieldPath, quote
+from kubesched_scheduler.stock import Version
 
 Fields = dict[str, Any]
 
@@ -27,7 +28,7 @@ def _within(value: int, least: int, most: int, path: FieldPath) -> int:
     return value
 
 
-def _fit(args: Fields, path: FieldPath) -> Fields:
+def _fit(args: Fields, path: FieldPath, version: Version) -> Fields:
     groups = args.get("ignoredResourceGroups", ())
     for index, group in enumerate(groups):
         if "/" in group:
@@ -45,6 +46,9 @@ def _fit(args: Fields, path: FieldPath) -> Fields:
         if settings["strategy"] == "RequestedToCapacityRatio":
             points = strategy.get("requestedToCapacityRatio", {}).get("shape", ())
             settings["ratio_shape"] = _shape(points, (*path, "requestedToCapacityRatio", "shape"))
+        elif "requestedToCapacityRatio" in strategy and version >= (1, 36):
+            problem = "is only for the type RequestedToCapacityRatio; remove it"
+            raise FieldError((*path, "requestedToCapacityRatio"), problem)
     return settings
 
 
@@ -68,14 +72,14 @@ def _shape(points: list[Fields], path: FieldPath) -> tuple[tuple[int, int], ...]
     return tuple(shape)
 
 
-def _balanced(args: Fields, path: FieldPath) -> Fields:
+def _balanced(args: Fields, path: FieldPath, version: Version) -> Fields:
     names = tuple(name for name, _ in _weights(args.get("resources", ()), 1, (*path, "resources")))
     if len(set(names)) < len(names):
         raise FieldError((*path, "resources"), "a resource is listed twice; remove one")
     return {"balanced_resources": names} if names else {}
 
 
-def _node_affinity(args: Fields, path: FieldPath) -> Fields:
+def _node_affinity(args: Fields, path: FieldPath, version: Version) -> Fields:
     if not (added := args.get("addedAffinity")):
         return {}
     required = added.get("requiredDuringSchedulingIgnoredDuringExecution", {})
@@ -93,7 +97,7 @@ def _with_affinity(node_affinity: Fields) -> Pod:
     return Pod(encode("Pod", {"spec": {"affinity": {"nodeAffinity": node_affinity}}}))
 
 
-def _spread(args: Fields, path: FieldPath) -> Fields:
+def _spread(args: Fields, path: FieldPath, version: Version) -> Fields:
     constraints, at = args.get("defaultConstraints", ()), (*path, "defaultingType")
     if _one_of(args.get("defaultingType") or "System", ("System", "List"), at) == "System":
         if constraints:
@@ -112,7 +116,7 @@ def _spread(args: Fields, path: FieldPath) -> Fields:
     return {"default_constraints": tuple(map(TopologySpreadConstraint, encoded))}
 
 
-def _pod_affinity(args: Fields, path: FieldPath) -> Fields:
+def _pod_affinity(args: Fields, path: FieldPath, version: Version) -> Fields:
     weight = args.get("hardPodAffinityWeight", 1)
     ignore = args.get("ignorePreferredTermsOfExistingPods", False)
     return {
@@ -121,7 +125,7 @@ def _pod_affinity(args: Fields, path: FieldPath) -> Fields:
     }
 
 
-READERS: Mapping[str, Callable[[Fields, FieldPath], Fields]] = {
+READERS: Mapping[str, Callable[[Fields, FieldPath, Version], Fields]] = {
     "NodeResourcesFit": _fit,
     "NodeResourcesBalancedAllocation": _balanced,
     "NodeAffinity": _node_affinity,

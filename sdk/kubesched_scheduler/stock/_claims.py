@@ -10,7 +10,7 @@ _CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _BOUND_ANNOTATION = "pv.kubernetes.io/bind-completed"
 
 
-class Claim(NamedTuple):
+class ClaimedVolume(NamedTuple):
     name: str
     ephemeral: bool
     """Whether a controller makes the claim for one of the pod's ephemeral volumes."""
@@ -18,7 +18,7 @@ class Claim(NamedTuple):
     """None if the store has no such claim."""
 
 
-def claims_of(objects: Objects, pod: Template, pod_name: str) -> Iterator[Claim]:
+def claims_of(objects: Objects, pod: Template, pod_name: str) -> Iterator[ClaimedVolume]:
     for volume in pod.spec.volumes:
         if volume.persistent_volume_claim:
             name = volume.persistent_volume_claim.claim_name
@@ -27,7 +27,7 @@ def claims_of(objects: Objects, pod: Template, pod_name: str) -> Iterator[Claim]
         else:
             continue
         manifest = objects.get("PersistentVolumeClaim", name, pod.namespace)
-        yield Claim(name, bool(volume.ephemeral), manifest)
+        yield ClaimedVolume(name, bool(volume.ephemeral), manifest)
 
 
 def not_found(kind: str, name: str) -> str:

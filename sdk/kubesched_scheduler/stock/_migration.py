@@ -23,6 +23,7 @@ class InTree(NamedTuple):
     """The driver's own label for a node's zone."""
 
 
+PORTWORX = InTree("kubernetes.io/portworx-volume", "pxd.portworx.com", "portworxVolume", "volumeID")
 IN_TREE = (
     InTree(
         "kubernetes.io/aws-ebs",
@@ -46,7 +47,7 @@ IN_TREE = (
         "pdName",
         "topology.gke.io/zone",
     ),
-    InTree("kubernetes.io/portworx-volume", "pxd.portworx.com", "portworxVolume", "volumeID"),
+    PORTWORX,
 )
 
 

@@ -21,7 +21,8 @@ _VERSIONS = {
     **dict.fromkeys(("Namespace", "PersistentVolume", "PersistentVolumeClaim"), "v1"),
     **dict.fromkeys(("ReplicationController", "Service"), "v1"),
     **dict.fromkeys(("ReplicaSet", "StatefulSet"), "apps/v1"),
-    **dict.fromkeys(("CSINode", "StorageClass", "VolumeAttachment"), "storage.k8s.io/v1"),
+    **dict.fromkeys(("CSIDriver", "CSINode"), "storage.k8s.io/v1"),
+    **dict.fromkeys(("StorageClass", "VolumeAttachment"), "storage.k8s.io/v1"),
     "DeviceClass": "resource.k8s.io/v1",
 }
 KINDS = tuple((version, kind) for kind, version in _VERSIONS.items())
@@ -65,6 +66,8 @@ _SCHEMA = declare(
     },
     Topology={"matchLabelExpressions": "list TopologyLabel"},
     TopologyLabel={"key": "string", "values": "list string"},
+    CSIDriver={"spec": "DriverSpec"},
+    DriverSpec={"preventPodSchedulingIfMissing": "bool"},
     CSINode={"metadata": "Metadata", "spec": "Drivers"},
     Drivers={"drivers": "list Driver"},
     Driver={"name": "string", "allocatable": "DriverLimit"},

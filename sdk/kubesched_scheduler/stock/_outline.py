@@ -23,6 +23,7 @@ _CHECKED_VOLUMES = (
     "azure_disk",
     "cinder",
     "gce_persistent_disk",
+    "image",
     "iscsi",
     "portworx_volume",
     "rbd",
@@ -30,7 +31,7 @@ _CHECKED_VOLUMES = (
 
 
 def _kept(fields: Mapping[int, _Cut | None], data: bytes) -> bytes:
-    """Return the message with only these length-delimited fields."""
+    """Return the message with only these fields."""
     parts = []
     at, end = 0, len(data)
     while at < end:
@@ -40,11 +41,11 @@ def _kept(fields: Mapping[int, _Cut | None], data: bytes) -> bytes:
         size, at = (size, length_at + 1) if size < 0x80 else _varint(data, length_at)
         if tag & 7 == DELIMITED:  # The only other wire type in a pod is the varint just read.
             at += size
-            if tag >> 3 in fields:
-                if (cut := fields[tag >> 3]) is None:
-                    parts.append(data[start:at])
-                elif value := cut(data[at - size : at]):
-                    parts += data[start:length_at], sized(value)
+        if tag >> 3 in fields:
+            if (cut := fields[tag >> 3]) is None:
+                parts.append(data[start:at])
+            elif value := cut(data[at - size : at]):
+                parts += data[start:length_at], sized(value)
     return b"".join(parts)
 
 
@@ -66,7 +67,16 @@ def _condition(data: bytes) -> bytes:
 
 
 _container = lru_cache(maxsize=256)(
-    _keeping("Container", "name", "image", "ports", "resources", "restartPolicy")
+    _keeping(
+        "Container",
+        "name",
+        "image",
+        "ports",
+        "resources",
+        "restartPolicy",
+        "restartPolicyRules",
+        volumeMounts=_keeping("VolumeMount", "bindMountOptions"),
+    )
 )
 _container_status = _keeping("ContainerStatus", "name", "allocatedResources", "resources")
 
@@ -77,7 +87,7 @@ _spec = lru_cache(maxsize=256)(
     _keeping(
         "PodSpec",
         *("affinity", "nodeSelector", "overhead", "resourceClaims", "resources", "tolerations"),
-        "topologySpreadConstraints",
+        *("hostNetwork", "hostUsers", "topologySpreadConstraints"),
         containers=_container,
         initContainers=_container,
         volumes=_volume,

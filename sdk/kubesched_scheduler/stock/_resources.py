@@ -1,16 +1,19 @@
 """What the rules about resources have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 
 from kubesched_scheduler.stock._objects import Manifest, Objects
 from kubesched_scheduler.stock._template import Template
+from kubesched_scheduler.stock._version import Version
 
 BASIC = ("cpu", "memory", "ephemeral-storage")
 
 
-def requested(pod: Template) -> Mapping[str, int]:
-    """Return a pod's requests, for `Host.total`."""
-    return pod.needs.requests
+@cache
+def requested(version: Version) -> Callable[[Template], Mapping[str, int]]:
+    """Return the function that gives a placed pod's requests, for `Host.total`."""
+    return lambda pod: pod.needs.when_placed(version)
 
 
 def is_counted(name: str) -> bool:
@@ -27,9 +30,9 @@ def is_scored(name: str, amount: int) -> bool:
     return name in BASIC or (amount > 0 and is_counted(name))
 
 
-def device_resources(objects: Objects) -> frozenset[str]:
+def device_resources(objects: Objects, version: Version) -> frozenset[str]:
     """Return the extended resources that a DeviceClass provides on nodes that do not list them."""
-    return objects.derived("DeviceClass", _resource_names)
+    return objects.derived("DeviceClass", _resource_names) if version >= (1, 36) else frozenset()
 
 
 def _resource_names(classes: list[Manifest]) -> frozenset[str]:

@@ -24,6 +24,7 @@ from kubesched.v1 import (
 from kubesched_scheduler.cluster import ApiObject, pod_view
 from kubesched_scheduler.cluster.wire import spliced
 from kubesched_scheduler.stock._outline import outline, resources_outline
+from kubesched_scheduler.stock._version import Version
 
 ANY_ADDRESS = "0.0.0.0"
 _SPEC, _STATUS = 2, 3
@@ -40,15 +41,25 @@ class Needs:
 
     def __init__(self, data: bytes) -> None:
         self._data = data
+        self._placed: dict[Version, Mapping[str, int]] = {}
+        self._scored: dict[Version, Mapping[str, int]] = {}
 
     @cached_property
     def requests(self) -> Mapping[str, int]:
+        """The requests of the pod being scheduled."""
         return amounts_of(pod_requests(Pod(self._data)))
 
-    @cached_property
-    def scored_when_placed(self) -> Mapping[str, int]:
-        """The requests as NodeResourcesFit's score counts them for a pod that is on a node."""
-        return amounts_of(scoring_requests(Pod(self._data)))
+    def when_placed(self, version: Version) -> Mapping[str, int]:
+        """Return the requests of a pod on a node. Versions differ in how they count a resize."""
+        if version not in self._placed:
+            self._placed[version] = amounts_of(pod_requests(Pod(self._data), version=version))
+        return self._placed[version]
+
+    def scored_when_placed(self, version: Version) -> Mapping[str, int]:
+        """Return those requests as NodeResourcesFit's score counts them."""
+        if version not in self._scored:
+            self._scored[version] = amounts_of(scoring_requests(Pod(self._data), version=version))
+        return self._scored[version]
 
     @cached_property
     def scored_when_tried(self) -> Mapping[str, int]:
@@ -65,10 +76,6 @@ class Needs:
             for port in container.ports
             if port.host_port > 0
         }
-
-    @cached_property
-    def images(self) -> tuple[str, ...]:
-        return tuple(pod_images(Pod(self._data)))
 
 
 class Spec:
@@ -106,7 +113,15 @@ class Spec:
     @cached_property
     def volumes(self) -> tuple[Volume, ...]:
         """Only the claims and the attached disks."""
-        return self.view.spec.volumes
+        return tuple(each for each in self.view.spec.volumes if not each.image)
+
+    @cached_property
+    def images(self) -> tuple[str, ...]:
+        return tuple(pod_images(self.view))
+
+    @cached_property
+    def images_with_volumes(self) -> tuple[str, ...]:
+        return tuple(pod_images(self.view, volumes=True))
 
     @cached_property
     def device_claims(self) -> tuple[str, ...]:

@@ -52,7 +52,9 @@ def test_a_rejection_at_reserve_is_worded_as_the_schedulers():
 def test_the_first_bind_plugin_that_does_not_skip_is_the_last():
     cycle = run(binder("a"), binder("b", bind=lambda *_: None), binder("c"))
     assert called(cycle, "bind") == ["a.bind(n1)", "b.bind(n1)"]
-    assert "no pod gets bound" in "".join(cycle.warnings)
+    assert (cycle.status.name, cycle.status.plugin, cycle.node) == ("Error", "b", None)
+    assert "return Status.skip()" in cycle.failures[0]
+    assert steps(cycle).endswith("c.unreserve b.unreserve a.unreserve")
 
 
 def test_skipping_bind_without_the_default_binder_is_an_error():

@@ -34,7 +34,7 @@ def test_the_first_filter_that_refuses_is_named():
         cluster.put(host)
         return fit.refusals(asking, ["a"])["a"].plugin
 
-    assert refuser(pod(nodeName="b"), node(unschedulable=True)) == "NodeUnschedulable"
+    assert refuser(new, node(unschedulable=True, taints=taints)) == "NodeUnschedulable"
     assert refuser(pod(nodeName="b"), node(taints=taints)) == "NodeName"
     assert refuser(new, node(taints=taints)) == "TaintToleration"
     assert refuser(new, node()) == "NodeAffinity"

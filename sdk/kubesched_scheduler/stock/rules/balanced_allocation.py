@@ -1,4 +1,8 @@
-"""NodeResourcesBalancedAllocation prefers nodes whose resources would be equally full."""
+"""NodeResourcesBalancedAllocation prefers nodes whose resources would be equally full.
+
+Before 1.36 it scores a node's balance with the pod. From then on it scores the change that the pod
+makes: 75 for none, more for a better balance, and less for a worse one.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +15,8 @@ from kubesched_scheduler.stock._resources import is_scored, requested
 from kubesched_scheduler.stock._rule import SCORING, Facts, Rule, Scores, read_all
 from kubesched_scheduler.stock._template import Candidate
 from kubesched_scheduler.stock._version import Version
+
+_HALF = MAX_NODE_SCORE // 2
 
 
 class NodeResourcesBalancedAllocation(Rule):
@@ -28,16 +34,22 @@ class NodeResourcesBalancedAllocation(Rule):
         # Pods that request nothing change no balance, so they would all go to one node.
         if not any(amount for _, amount in asked):
             return None
-        return read_all(self.memos.per_host((self.name, asked), partial(_score, asked)), names)
+        return read_all(self.memos.per_host((self.name, asked), partial(self._score, asked)), names)
+
+    def _score(self, asked: tuple[tuple[str, int], ...], host: Host) -> int:
+        allocatable, used = host.site.allocatable, host.total(requested(self.version))
+        before, after = [], []
+        for resource, amount in asked:
+            if capacity := allocatable.get(resource):
+                taken = used.get(resource, 0)
+                before.append(min(taken / capacity, 1))
+                after.append(min((taken + amount) / capacity, 1))
+        if self.version < (1, 36):
+            return _balance(after)
+        return _HALF + (_HALF + _balance(after) - _balance(before)) // 2
 
 
-def _score(asked: tuple[tuple[str, int], ...], host: Host) -> int:
-    allocatable, used = host.site.allocatable, host.total(requested)
-    shares = [
-        min((used.get(resource, 0) + amount) / capacity, 1)
-        for resource, amount in asked
-        if (capacity := allocatable.get(resource))
-    ]
+def _balance(shares: list[float]) -> int:
     return int((1 - _deviation(shares)) * MAX_NODE_SCORE)
 
 

@@ -1,4 +1,7 @@
-"""DynamicResources allocates devices, which is not done here. The rule only says what is left."""
+"""DynamicResources allocates devices, which is not done here. The rule only says what is left.
+
+Its score, from 1.35 on, is 0 on every node unless a device claim lists alternatives.
+"""
 
 from collections.abc import Iterator
 
@@ -17,7 +20,7 @@ class DynamicResources(Rule):
     def undecided(self, pod: Candidate) -> Iterator[str]:
         for name in pod.template.spec.device_claims:
             yield f'device claim "{name}"'
-        if provided := device_resources(self.objects):
+        if provided := device_resources(self.objects, self.version):
             for name, amount in pod.template.needs.requests.items():
                 if amount and name in provided:
                     yield f'resource "{name}", which a DeviceClass provides'

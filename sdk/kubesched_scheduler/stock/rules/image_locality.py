@@ -19,7 +19,10 @@ class ImageLocality(Rule):
         return Facts(("score",))
 
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
-        images, nodes = pod.template.needs.images, len(self.cluster.nodes)
+        spec, nodes = pod.template.spec, len(self.cluster.nodes)
+        images = spec.images_with_volumes if self.version >= (1, 36) else spec.images
+        # In 1.36 an image volume adds to a node's bytes, and not to the bytes that score 100.
+        count = len(images if self.version >= (1, 37) else spec.images)
         holders_of = self.cluster.images.holders
         held = map(holders_of, images)
         sizes = tuple(int(size * (len(having) / nodes)) for size, having in held)
@@ -29,6 +32,6 @@ class ImageLocality(Rule):
         def score(site: Site) -> int:
             name, pairs = site.object.name, zip(images, sizes, strict=True)
             present = sum(size for image, size in pairs if name in holders_of(image)[1])
-            return image_size_score(present, len(images))
+            return image_size_score(present, count)
 
-        return read_all(self.memos.per_site((self.name, images, sizes), score), names)
+        return read_all(self.memos.per_site((self.name, images, count, sizes), score), names)

@@ -15,6 +15,7 @@ from kubesched.helpers import normalize_min_max
 from kubesched_scheduler.stock._census import Host
 from kubesched_scheduler.stock._objects import Manifest
 from kubesched_scheduler.stock._rule import FILTERING, SCORING, Check, Facts, Rule, Scores
+from kubesched_scheduler.stock._selecting import Selector
 from kubesched_scheduler.stock._template import Candidate, Template
 from kubesched_scheduler.stock._terms import Kind, Target, Term, holders, running_terms, terms_of
 from kubesched_scheduler.stock._verdicts import PodVerdict
@@ -42,7 +43,7 @@ class InterPodAffinity(Rule):
         return None
 
     def checks(self, pod: Candidate) -> Iterator[Check]:
-        own = terms_of(pod.template)
+        own = self._own_terms(pod.template)
         if wanted := [term for term in own if term.kind is Kind.REQUIRED_AFFINITY]:
             yield from self._affinity_checks(pod.template, wanted)
         for term in own:
@@ -54,7 +55,7 @@ class InterPodAffinity(Rule):
                 yield self._away_from(term, counts, _THEIR_ANTI_AFFINITY)
 
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores | None:
-        own = [term for term in terms_of(pod.template) if term.kind is Kind.PREFERRED]
+        own = [term for term in self._own_terms(pod.template) if term.kind is Kind.PREFERRED]
         if self.settings.ignore_preferred_terms_of_existing_pods and not own:
             return None
         pulls = [(t, t.weight, self._selected(t.topology_key, t.target)) for t in own]
@@ -84,6 +85,10 @@ class InterPodAffinity(Rule):
             keys = {key for each in selectors for key, _, _ in each.requirements} - {_NAME_LABEL}
             if keys and not self.objects.derived("Namespace", _any_is_real):
                 yield "a namespace selector, because the input has no Namespace objects"
+
+    def _own_terms(self, pod: Template) -> Sequence[Term]:
+        terms = terms_of(pod)
+        return terms if self.version >= (1, 37) else [_widened(term) for term in terms]
 
     def _affinity_checks(self, pod: Template, terms: list[Term]) -> Iterator[Check]:
         """A running pod counts only if it matches all the terms."""
@@ -148,6 +153,14 @@ class InterPodAffinity(Rule):
             return None if domain is None else (domain, nodes().get(host.name, 0))
 
         return self.memos.tally((self.name, term), count, nodes).by_domain
+
+
+def _widened(term: Term) -> Term:
+    """Before 1.37, the pod's own selector for what a namespace lacks selects every namespace."""
+    selector = term.target.namespace_selector
+    if selector is None or not selector.matches({}):
+        return term
+    return term._replace(target=term.target._replace(namespace_selector=Selector(())))
 
 
 def _any_is_real(namespaces: list[Manifest]) -> bool:

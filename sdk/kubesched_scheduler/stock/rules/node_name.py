@@ -14,6 +14,9 @@ class NodeName(Rule):
     def facts(version: Version) -> Facts:
         return Facts(FILTERING if version >= (1, 37) else ("filter",))
 
+    def pre_filter(self, pod: Candidate) -> set[str] | None:
+        return {pod.node_name} if pod.node_name else None
+
     def checks(self, pod: Candidate) -> Iterator[Check]:
         if pod.node_name:
             other = self.unresolvable("node(s) didn't match the requested node name")

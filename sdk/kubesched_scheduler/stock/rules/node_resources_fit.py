@@ -4,8 +4,8 @@ Its score follows the profile's strategy: LeastAllocated prefers empty nodes, Mo
 full ones, and RequestedToCapacityRatio follows a curve that the profile gives.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from kubesched_scheduler.stock._version import Version
 
 _SCORE_STEP = 10
 """A curve's scores go up to 10, and a plugin's up to 100."""
+_Amounts = Callable[[Template], Mapping[str, int]]
 
 
 class _Want(NamedTuple):
@@ -45,8 +46,9 @@ class NodeResourcesFit(Rule):
     def checks(self, pod: Candidate) -> Iterator[Check]:
         needs, settings = pod.template.needs, self.settings
         ignored = settings.ignored_resources, settings.ignored_resource_groups
-        wants = _wants(needs, *ignored, device_resources(self.objects))
-        yield self.memos.per_host((self.name, wants), partial(_refusal, wants)).__getitem__
+        wants = _wants(needs, *ignored, device_resources(self.objects, self.version))
+        refusal = partial(_refusal, requested(self.version), wants)
+        yield self.memos.per_host((self.name, wants), refusal).__getitem__
 
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
         amounts = pod.template.needs.scored_when_tried
@@ -59,7 +61,7 @@ class NodeResourcesFit(Rule):
         return read_all(scores, names)
 
     def _score(self, asked: tuple[tuple[str, int, int], ...], host: Host) -> int:
-        allocatable, used = host.site.allocatable, host.total(_scored)
+        allocatable, used = host.site.allocatable, host.total(_scored(self.version))
         strategy = self.settings.strategy
         total = weights = 0
         for resource, amount, weight in asked:
@@ -93,8 +95,8 @@ def _wants(
     )
 
 
-def _refusal(wants: tuple[_Want, ...], host: Host) -> Verdict | None:
-    allocatable, used = host.site.allocatable, host.total(requested)
+def _refusal(taken: _Amounts, wants: tuple[_Want, ...], host: Host) -> Verdict | None:
+    allocatable, used = host.site.allocatable, host.total(taken)
     lacking: tuple[str, ...] = ("pods",) if len(host.pods) >= allocatable.get("pods", 0) else ()
     never = False
     for resource, amount, from_devices in wants:
@@ -112,8 +114,9 @@ def _insufficient(resources: tuple[str, ...], never: bool) -> Verdict:
     return Verdict(UNRESOLVABLE if never else UNSCHEDULABLE, ", ".join(texts), "NodeResourcesFit")
 
 
-def _scored(pod: Template) -> Mapping[str, int]:
-    return pod.needs.scored_when_placed
+@cache
+def _scored(version: Version) -> _Amounts:
+    return lambda pod: pod.needs.scored_when_placed(version)
 
 
 def _on_curve(points: tuple[tuple[int, int], ...], utilization: int) -> int:

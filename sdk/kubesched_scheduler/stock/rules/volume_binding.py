@@ -2,7 +2,8 @@
 
 For a bound claim that is the volume's node affinity. A claim that is not bound yet is undecided.
 If it waits for its first pod, a node is still refused when no free volume is in reach of the node
-and the storage class cannot make one there.
+and the storage class cannot make one there. The score, from 1.37 on, is 0 on every node unless the
+pod has such a claim.
 """
 
 from collections.abc import Hashable, Iterator
@@ -17,7 +18,7 @@ from kubesched_host.records import Verdict
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.stock._census import Site
 from kubesched_scheduler.stock._claims import (
-    Claim,
+    ClaimedVolume,
     claims_of,
     class_name,
     is_bound,
@@ -95,7 +96,8 @@ class VolumeBinding(Rule):
             else:
                 pending = not is_bound(claim) and (is_new(claim) or self._waits(claim))
             if pending:
-                yield f'claim "{name}", whose volume is yet to be provisioned or bound'
+                score = ", and its score by storage capacity" if self.version >= (1, 37) else ""
+                yield f'claim "{name}", whose volume is yet to be provisioned or bound{score}'
 
     def _waits(self, claim: Manifest) -> bool:
         storage_class = self.objects.get("StorageClass", class_name(claim))
@@ -149,7 +151,7 @@ class VolumeBinding(Rule):
         return self.unresolvable(reason) if reason else None
 
 
-def _problem(pod: Candidate, claim: Claim) -> str | None:
+def _problem(pod: Candidate, claim: ClaimedVolume) -> str | None:
     """Return why the pod cannot use the claim at all."""
     name, manifest, namespace = claim.name, claim.manifest, pod.template.namespace
     if manifest is None:

@@ -6,7 +6,7 @@ from functools import partial
 from kubesched_host.records import Verdict
 from kubesched_scheduler.stock._census import Site
 from kubesched_scheduler.stock._claims import (
-    Claim,
+    ClaimedVolume,
     claims_of,
     class_name,
     is_new,
@@ -45,7 +45,7 @@ class VolumeZone(Rule):
             refusal = partial(self._refusal, places)
             yield self.memos.sieve((self.name, places), refusal)
 
-    def _problem(self, claim: Claim) -> str | None:
+    def _problem(self, claim: ClaimedVolume) -> str | None:
         if claim.manifest is None:
             return not_found("persistentvolumeclaim", claim.name)
         if name := volume_name(claim.manifest):
