@@ -174,7 +174,7 @@ class Harness(Hooks):
         """
         cluster = cluster_of(nodes, existing, objects)
         settings = self._stock(cluster.nodes.values() if fit or stock else ())
-        return Session(self._start(), cluster, settings, fit, stock)
+        return Session(self._start(), cluster, fit, stock, settings)
 
     def __repr__(self) -> str:
         text = f"Harness({str(self._program.source.file)!r}, wasm={self._wasm})"

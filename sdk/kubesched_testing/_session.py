@@ -11,7 +11,7 @@ from kubesched_scheduler import plugins
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, reach
 from kubesched_scheduler.scheduling import Waits, schedule
-from kubesched_scheduler.stock import Settings, Stock
+from kubesched_scheduler.stock import DEFAULT, Settings, Stock
 from kubesched_testing._failures import PluginFailure, check_call, check_cycle
 from kubesched_testing._hooks import Hooks
 from kubesched_testing._objects import made
@@ -31,7 +31,12 @@ class Session(Hooks):
     """Every call that the plugin has received so far, beginning with its constructor."""
 
     def __init__(
-        self, plugin: plugins.Plugin, cluster: Cluster, settings: Settings, fit: bool, stock: bool
+        self,
+        plugin: plugins.Plugin,
+        cluster: Cluster,
+        fit: bool = False,
+        stock: bool = False,
+        settings: Settings = DEFAULT,
     ) -> None:
         self.calls = [call_of(call) for call in plugin.starts]
         self._fit = Stock(cluster, settings) if fit or stock else None

@@ -77,7 +77,9 @@ def test_every_job_starts_when_and_where_the_method_says(tmp_path, order, strict
     nodes, pods = files(tmp_path, nodes, "\n".join(rows))
     config = json.dumps({"order": order, "strict": strict})
     flags = "--guest-config", config, "--nodes", nodes, "--pods", pods, "-o", "json"
-    (run,) = kubesched("simulate", examples.FOLDER / "batch_queues", *flags).json["runs"]
+    (run,) = kubesched("simulate", examples.FOLDER / "batch_queues", "--no-stock", *flags).json[
+        "runs"
+    ]
     ours = {}
     for pod in run["pods"]:
         start, on = ours.setdefault(pod["job"], (pod["start"], []))
