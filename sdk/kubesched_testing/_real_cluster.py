@@ -72,7 +72,8 @@ class RealCluster(Cluster):
             manifest.setdefault("spec", {})["schedulerName"] = DEFAULT_SCHEDULER
             self._store.put(new)
         elif new.kind == "Node":
-            note_other_version([STOCK], version_of_nodes([new]), warnings.warn)
+            wanted = self._harness._version or version_of_nodes([new])
+            note_other_version([STOCK], wanted, warnings.warn)
         self._live.put(manifest)
 
     def delete(self, name: str) -> None:
