@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from importlib.util import decode_source, resolve_name
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from kubesched_build import dependencies, imports
+from kubesched_build import dependencies, imports, zones
 from kubesched_build.guest.loader import INIT, OwnModules
 from kubesched_build.metadata import Contents
 from kubesched_build.source import PluginSource, load_plugin
@@ -27,6 +28,8 @@ class _Code(NamedTuple):
     """The other top-level names that they import, apart from Python's and the SDK's."""
     late: set[str]
     """The names of the own modules that have not run."""
+    standard: set[str]
+    """The top-level names of Python's that they import."""
 
 
 def parse(path: Path) -> ast.Module:
@@ -48,7 +51,7 @@ def load_watched(source: PluginSource) -> type:
 def _code_of(source: PluginSource) -> _Code:
     own = source.modules
     pending = [(name, str(module.__file__)) for name, module in own.loaded().items()]
-    code = _Code(set(), set(), set())
+    code = _Code(set(), set(), set(), set())
     while pending:
         name, file = pending.pop()
         if Path(file) in code.files or not file.endswith(".py"):
@@ -61,6 +64,8 @@ def _code_of(source: PluginSource) -> _Code:
                 pending.append((own.real_name(wanted), found))
             elif "." not in wanted and dependencies.is_foreign(wanted) and not own.contains(wanted):
                 code.packages.add(wanted)
+            elif wanted in sys.stdlib_module_names:
+                code.standard.add(wanted)
     return code
 
 
@@ -77,8 +82,11 @@ def _imported(name: str, path: Path) -> Iterator[str]:
                 yield from (".".join([*parts, each]) for each in found.names if each != "*")
 
 
-def describe(source: PluginSource) -> Contents:
-    """The dependencies are those that the plugin's modules name, and those that they require."""
+def describe(source: PluginSource, *, time_zones: bool = False) -> Contents:
+    """The dependencies are those that the plugin's modules name, and those that they require.
+
+    The time zone data counts if any of that code may read it, or if `time_zones` says so.
+    """
     plugin, watcher = load_watched(source), watcher_of(source.modules)
     code = _code_of(source)
     for name in sorted(code.late):  # As the build does, which bundles the data that they read.
@@ -93,10 +101,14 @@ def describe(source: PluginSource) -> Contents:
     parts = [(f"class {named(source.main)}", source.attribute.encode())]
     parts += [(named(name), _content(source.root / name)) for name in (*modules, *data)]
     parts += [(f"seen {named(name)}", b"") for name in watcher.own_paths("listed", "probed")]
-    for package in sorted(code.packages):
-        parts += [(name, _content(path)) for name, path in dependencies.unreleased_files(package)]
+    unreleased = [f for top in sorted(code.packages) for f in dependencies.unreleased_files(top)]
+    parts += [(name, _content(path)) for name, path in unreleased]
     versions = dependencies.versions(code.packages, required=True)
     parts += [(name, version.encode()) for name, version in versions.items()]
+    library = chain((path for _, path in unreleased), dependencies.installed_files(versions))
+    imported = code.standard | code.packages
+    if time_zones or zones.READERS & imported or zones.may_be_read_by(library):
+        parts.append(("time zones", zones.digest()))
     digest = hashlib.sha256(ascii([(n, hashlib.sha256(c).hexdigest()) for n, c in parts]).encode())
     version = source.declared_version() or _version(plugin)
     return Contents(version, f"sha256:{digest.hexdigest()}", tuple(modules), tuple(data), versions)

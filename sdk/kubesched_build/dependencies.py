@@ -93,6 +93,14 @@ def versions(tops: Iterable[str], *, required: bool = False) -> dict[str, str]:
     return {name: version for name, version in sorted(found.items()) if name != "kubesched"}
 
 
+def installed_files(names: Iterable[str]) -> Iterator[Path]:
+    """Yield the files of these distributions."""
+    for name in names:
+        from importlib.metadata import files
+
+        yield from (Path(file.locate()) for file in files(name) or ())
+
+
 def tree(staged: str, folder: Path) -> Iterator[tuple[str, Path]]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name != "__pycache__" and name[0] != "."]

@@ -13,11 +13,10 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from kubesched_build import contents, imports, zones
+from kubesched_build.guest import truth
 from kubesched_build.reach import Module, Reach, Use, value_of
 from kubesched_build.source import PluginSource
 from kubesched_build.watching import Touch, Watcher
-
-IGNORE = "# kubesched: ignore"
 
 _SERVE = "run the plugin with `kubesched serve`"
 _CONFIG = "Pass the value in guestConfig"
@@ -34,13 +33,19 @@ class _Rule(NamedTuple):
         return any(f"{name}.".startswith(f"{each}.") for each in self.names.split())
 
 
-_CLOCK = """time.time time.time_ns time.monotonic time.monotonic_ns time.perf_counter
-    datetime.datetime.now datetime.datetime.utcnow datetime.datetime.today datetime.date.today"""
-_UNLESS_GIVEN = {"time.localtime": 0, "time.gmtime": 0, "time.ctime": 0, "time.strftime": 1}
+_DATE = """time.time time.time_ns datetime.datetime.now datetime.datetime.utcnow
+    datetime.datetime.today datetime.date.today uuid.uuid1 uuid.uuid6 uuid.uuid7"""
+_TIMERS = "time.monotonic time.monotonic_ns time.perf_counter time.perf_counter_ns"
+_UNLESS_GIVEN = {
+    **dict.fromkeys(("time.localtime", "time.gmtime", "time.ctime", "time.asctime"), 0),
+    "time.strftime": 1,
+}
 """These read the clock when they have no more arguments than this."""
 _FROM_TIMESTAMPS = ("time.localtime", "time.mktime", "datetime.datetime.fromtimestamp")
 """With one argument, these use the local time zone."""
-_ENTROPY = "os.urandom secrets uuid.uuid1 uuid.uuid4 random.SystemRandom"
+_ENTROPY = """os.urandom uuid.uuid4 random.SystemRandom secrets.SystemRandom secrets.choice
+    secrets.randbelow secrets.randbits secrets.token_bytes secrets.token_hex
+    secrets.token_urlsafe"""
 _RANDOM = """random.random random.randint random.randrange random.getrandbits random.randbytes
     random.choice random.choices random.sample random.shuffle random.uniform random.gauss"""
 _MACHINE = """os.getpid os.getcwd os.getlogin os.uname os.cpu_count socket.gethostname getpass
@@ -89,7 +94,13 @@ _HASH = _Rule(
     "{} of text differs from one process or build to the next, and has 32 bits in the guest",
     "Use zlib.crc32 or hashlib.",
 )
+_USE_SERVE = "Run the plugin with `kubesched serve`."
+_NEEDS_SERVE = (
+    _Rule(f"{{}} {truth.DATE}, which fails in the wasm scheduler", _USE_SERVE, _DATE),
+    _Rule(f"{{}} {truth.ENTROPY}, which fails in the wasm scheduler", _USE_SERVE, _ENTROPY),
+)
 _IN_HOOKS = (
+    *_NEEDS_SERVE,
     *(_NARROW, _OF_MACHINE, _FILES, _NETWORK, _PROCESSES, _ZONES),
     _Rule(
         "{} reads the environment, and the guest has none",
@@ -97,27 +108,19 @@ _IN_HOOKS = (
         "os.environ os.getenv",
     ),
     _Rule(
-        "{} needs a clock, and the scheduler gives the guest a fake one that starts in 2022",
+        "{} measures no time in the wasm scheduler, whose timer gains 1 ms with each reading",
         f"Compare the times in objects, or {_SERVE}.",
-        f"{_CLOCK} time.sleep",
+        _TIMERS,
     ),
-    _Rule(
-        "{} gives the same values in each instance of the guest",
-        f"Derive the value from the pod's uid, or {_SERVE}.",
-        _ENTROPY,
-    ),
+    _Rule("{} returns at once in the guest", "Return Status.wait from permit.", "time.sleep"),
 )
+# guest/snapshot.py refuses the date and secure random bytes here, however they are reached.
 _AT_IMPORT = (
     *(_NARROW, _OF_MACHINE, _PROCESSES),
     _Rule(
-        "{} runs once, in the build, so the guest keeps the time of the build",
-        f"{_CONFIG}, or {_SERVE}.",
-        _CLOCK,
-    ),
-    _Rule(
         "{} runs once, in the build, so every instance of the guest gets the same value",
-        f"{_CONFIG}.",
-        f"{_ENTROPY} {_RANDOM}",
+        "Move it into the constructor.",
+        f"{_TIMERS} {_RANDOM}",
     ),
 )
 _FILE_METHODS = {"read_text", "read_bytes", "write_text", "write_bytes", "iterdir", "rglob"}
@@ -133,8 +136,13 @@ class _Warning(NamedTuple):
     fix: str
 
 
-def find(source: PluginSource, watcher: Watcher, plugin: type, library: Iterable[str]) -> list[str]:
-    """`watcher` saw the plugin load. `library` has the paths of the dependencies' files."""
+def find(
+    source: PluginSource, watcher: Watcher, plugin: type, library: Iterable[str]
+) -> tuple[list[str], list[str]]:
+    """Return the warnings, and then the lines that fail in the wasm scheduler, accepted or not.
+
+    `watcher` saw the plugin load. `library` has the paths of the dependencies' files.
+    """
     files = {str(each.__file__): each for each in source.modules.loaded().values()}
     modules = [Module.of(files[f], contents.parse(Path(f))) for f in files if f.endswith(".py")]
     reach = Reach(modules, plugin)
@@ -147,11 +155,16 @@ def find(source: PluginSource, watcher: Watcher, plugin: type, library: Iterable
         at_import = [use for use in at_import if _called(use) not in _RANDOM.split()]
     found += [each for use in at_import for each in _of_use(use, _AT_IMPORT)]
     # One for each line and fix: `dict(os.environ)` reads every variable.
-    unique = {(each.file, each.line, each.fix): each for each in reversed(found)}
-    return [
+    unique = sorted({(e.file, e.line, e.fix): e for e in reversed(found)}.values())
+    warnings = [
         f"{source.place(each.file, each.line)}: {each.problem}\n{each.fix}"
-        for each in sorted(unique.values())
-        if IGNORE.encode() not in Path(each.file).read_bytes().splitlines()[each.line - 1]
+        for each in unique
+        if not truth.is_accepted(each.file, each.line)
+    ]
+    return warnings, [
+        f"{Path(os.path.relpath(each.file, source.root)).as_posix()}:{each.line}: {each.problem}"
+        for each in unique
+        if each.fix == _USE_SERVE
     ]
 
 
@@ -183,13 +196,6 @@ def _judge(touch: Touch, watcher: Watcher, bundled: set[Path]) -> tuple[str, str
     name = path.relative_to(root).as_posix()
     if touch.kind == "written":
         return f"this writes {name}, which the guest will not have", "Print or log it instead."
-    if touch.kind != "read" or not path.is_file():
-        return None
-    keep = f"Keep secrets in guestConfig; if it holds none, end the line with `{IGNORE}`."
-    if not path.resolve().is_relative_to(root):
-        return f"this bundles {name}, a link to {path.resolve()} outside the plugin's folder", keep
-    if "/." in f"/{name}":
-        return f"this bundles the hidden file {name}, for anyone with the wasm file to read", keep
     return None
 
 

@@ -47,6 +47,8 @@ class Metadata:
     contents: Contents | None = field(default=None, kw_only=True)
     """None in a file from before builds recorded it."""
     watches: tuple[Watch, ...] = field(default=(), kw_only=True)
+    needs_serve: tuple[str, ...] | None = field(default=None, kw_only=True)
+    """The lines that fail in upstream's host. None in a file that believes that host's date."""
     guarded: bool = field(default=False, kw_only=True)
     """Whether this is a core module that lower/guards.py made safe from wazero 1.7.2's faults."""
     stack_top: int = field(default=0, kw_only=True)
@@ -70,6 +72,7 @@ def read(binary: bytes) -> Metadata | None:
                 f"built by another version of kubesched (format {fields['format']!r}, "
                 f"not {FORMAT}); build it again"
             )
+        lines = fields.get("needs_serve")
         return Metadata(
             str(fields["name"]),
             tuple(map(str, fields["exports"])),
@@ -78,6 +81,7 @@ def read(binary: bytes) -> Metadata | None:
             tuple(map(str, fields["implemented"])),
             contents=Contents.of(fields["contents"]) if fields.get("contents") else None,
             watches=tuple(Watch(*each) for each in fields.get("watches", ())),
+            needs_serve=None if lines is None else tuple(map(str, lines)),
             guarded=fields.get("guarded") is True,
             stack_top=int(fields.get("stack_top", 0)),
         )

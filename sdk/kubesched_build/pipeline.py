@@ -10,7 +10,7 @@ from kubesched._errors import PluginError
 from kubesched._runtime.watches import Watch
 from kubesched_build import cache, limits, metadata, stage
 from kubesched_build.componentize import componentize
-from kubesched_build.differences import IGNORE
+from kubesched_build.guest.truth import IGNORE
 from kubesched_build.process import tidy_on_signal
 from kubesched_build.source import PluginSource
 from kubesched_build.survey import survey
@@ -71,6 +71,7 @@ def build(
             tuple(needs.implemented),
             contents=contents,
             watches=watches,
+            needs_serve=tuple(needs.needs_serve),
         )
         return snapshot.component + described.section()
 
@@ -84,7 +85,7 @@ def build(
         cache.key(name, content) if isinstance(content, bytes) else f"{name} {content}"
         for name, content in files.items()
     ]
-    staged += [source.name, repr(contents), repr(watches)]
+    staged += [source.name, repr(contents), repr(watches), *needs.needs_serve]
     component_key = cache.key(str(metadata.FORMAT), *versions.values(), *needs.exports, *staged)
     component, had_component = cache.fetch(f"{component_key}.component.wasm", make_component)
     core_key = cache.key(component_key, f"{memory_limit} {budget:g}", *hooks, *_lowering_sources())

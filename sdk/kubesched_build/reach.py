@@ -141,8 +141,7 @@ class Reach:
                     for config in filter(None, (arg.annotation for arg in node.args.args[1:2])):
                         pending += self._named(module, config)
             elif not at_import:
-                if callable(value_of(module, node)):  # A second name, as in `now = time.time`.
-                    yield Use(module, node, frozenset())
+                yield from (Use(module, part, frozenset()) for part in _uncalled(module, node))
                 pending += self._held(module, node)
 
     def _reached(
@@ -193,6 +192,15 @@ class Reach:
                 functions = self._globals.get(name, []) if imported_late else []
                 return functions or self._members.get(name, [])
         return []
+
+
+def _uncalled(module: Module, value: ast.AST) -> Iterator[ast.AST]:
+    """Yield the functions that a value names for later, as `{"now": time.time}` does."""
+    called = {part.func for part in ast.walk(value) if isinstance(part, ast.Call)}
+    for part in _walk(value, functions=False):
+        owner = value_of(module, part.value) if isinstance(part, ast.Attribute) else None
+        if part not in called and (isinstance(owner, type) or callable(value_of(module, part))):
+            yield part
 
 
 def _is_imported(module: Module, node: ast.AST) -> bool:

@@ -20,9 +20,10 @@ from kubesched._runtime.hooks import exports_for, implemented
 from kubesched._runtime.interfaces import RefreshPlugin
 from kubesched._runtime.watches import watches_of
 from kubesched_build import contents, dependencies, differences, imports, process, zones
-from kubesched_build.guest import blame, late
+from kubesched_build.guest import blame, late, truth
 from kubesched_build.guest.loader import FOLDER
 from kubesched_build.source import PluginSource
+from kubesched_build.watching import Watcher
 
 _REQUEST, _REPORT = "source.pickle", "report.json"
 _REFRESHES = (
@@ -32,6 +33,11 @@ _REFRESHES = (
 _COMPUTED = (
     "the build cannot tell which module this imports, so it cannot bundle it\n"
     "Import the modules outside any function and choose among them, or catch ImportError here."
+)
+_SECRET_SUFFIXES = (".env", ".key")
+_SECRETS = (
+    "If the file holds a secret, run the plugin from source with `kubesched serve`, and read a"
+    f" mounted Secret. If it holds none, end the line with `{truth.IGNORE}`."
 )
 
 
@@ -59,6 +65,8 @@ class Needs:
     contents: dict[str, Any] = field(default_factory=dict)
     """The fields of `metadata.Contents`."""
     warnings: list[str] = field(default_factory=list)
+    needs_serve: list[str] = field(default_factory=list)
+    """As in `metadata.Metadata`."""
 
 
 def survey(source: PluginSource) -> Needs:
@@ -111,14 +119,17 @@ class _Surveyor:
         needs.top_level = self._top_level()
         needs.codecs = sorted(set(needs.codecs))
         needs.time_zones = bool(zones.READERS & self._wanted)
-        described = contents.describe(source)
+        described = contents.describe(source, time_zones=needs.time_zones)
         needs.contents = asdict(replace(described, dependencies=self._bundled()))
         needs.own_files = sorted([*described.modules, *described.data])
         needs.seen = watcher.own_paths("listed", "probed")
         for path in (Path(touch.what) for touch in watcher.touches if touch.kind == "read"):
             if path.parent.suffix == ".dist-info" and path.name == "METADATA" and path.is_file():
                 needs.library_files[f"{path.parent.name}/{path.name}"] = str(path)
-        needs.warnings = differences.find(source, watcher, plugin, needs.library_files.values())
+        _refuse_secrets(source, watcher)
+        needs.warnings, needs.needs_serve = differences.find(
+            source, watcher, plugin, needs.library_files.values()
+        )
         return needs
 
     def _top_level(self) -> dict[str, str]:
@@ -192,9 +203,9 @@ class _Surveyor:
             self._wanted.update(wanted.split(".")[1:2] or found.names)
         if not (found.late or found.optional):
             return
-        file = os.path.relpath(path, self._source.root) if required else ""
+        file = os.path.relpath(path, self._source.root) if is_own else ""
         if found.late:
-            line = found.line if required else None
+            line = found.line if is_own else None
             self._needs.imports.append(
                 dict(module=wanted, names=found.names, required=required, file=file, line=line)  # noqa: C408
             )
@@ -208,6 +219,22 @@ class _Surveyor:
                 place = blame.place_of(error, self._own, file)
                 message = blame.explain(error)
                 raise self._source.error(place[0], place[1] or found.line, message) from error
+
+
+def _refuse_secrets(source: PluginSource, watcher: Watcher) -> None:
+    """Fail if the build would bundle a file that may well hold secrets."""
+    for touch in watcher.touches:
+        path = Path(touch.what)
+        if touch.kind != "read" or not (watcher.is_own(path) and path.is_file()):
+            continue
+        name = path.relative_to(source.root).as_posix()
+        if not path.resolve().is_relative_to(source.root):
+            name = f"{name}, a link to {path.resolve()} outside the plugin's folder"
+        elif "/." not in f"/{name}" and path.suffix not in _SECRET_SUFFIXES:
+            continue
+        if not truth.is_accepted(touch.file, touch.line):
+            problem = f"this would bundle {name}, for anyone who has the wasm file to read"
+            raise source.error(touch.file or source.file, touch.line, f"{problem}\n{_SECRETS}")
 
 
 def _staged_names(module: str) -> set[str]:

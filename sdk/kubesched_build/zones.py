@@ -1,9 +1,12 @@
 """Packs this machine's time zones, which a native run reads, for `guest/zone_files.py`."""
 
+import hashlib
 import json
+import re
 import zlib
 import zoneinfo
 from base64 import b64encode
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,13 +19,27 @@ def on_system() -> bool:
     return any(Path(folder, "UTC").is_file() for folder in zoneinfo.TZPATH)
 
 
+def may_be_read_by(paths: Iterable[Path]) -> bool:
+    """Return whether any of a library's modules names a reader."""
+    reader = re.compile(rf"\b({'|'.join(READERS)})\b".encode())
+    modules = (path for path in paths if path.suffix == ".py" and path.is_file())
+    return any(reader.search(path.read_bytes()) for path in modules)
+
+
+def digest() -> bytes:
+    return hashlib.sha256(ascii([(key, _read(key)) for key in _keys()]).encode()).digest()
+
+
 def archive() -> bytes:
     indices: dict[bytes, int] = {}
-    # `localtime` is this machine's setting, and no zone.
-    names = sorted(zoneinfo.available_timezones() - {"localtime"})
-    keys = {key: indices.setdefault(_read(key), len(indices)) for key in names}
+    keys = {key: indices.setdefault(_read(key), len(indices)) for key in _keys()}
     contents = [b64encode(zlib.compress(content, 9)).decode() for content in indices]
     return json.dumps({"keys": keys, "contents": contents}).encode()
+
+
+def _keys() -> list[str]:
+    # `localtime` is this machine's setting, and no zone.
+    return sorted(zoneinfo.available_timezones() - {"localtime"})
 
 
 def _read(key: str) -> bytes:

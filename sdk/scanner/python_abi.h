@@ -57,7 +57,7 @@ enum {
     METH_CLASS = 0x10,
     METH_FASTCALL = 0x80,
 };
-enum { Py_GT = 4 };
+enum { Py_EQ = 2, Py_NE = 3, Py_GT = 4 };
 enum { Py_T_INT = 1, Py_T_BOOL = 14, Py_T_OBJECT_EX = 16, Py_T_PYSSIZET = 19, Py_READONLY = 1 };
 enum {
     Py_mp_subscript = 5,

@@ -49,7 +49,11 @@ static int quantity_bool(PyObject *self) {
 }
 
 static PyObject *quantity_compare(PyObject *self, PyObject *other, int operation) {
-    if (!is_quantity(self) || !is_amount(other)) return &_Py_NotImplementedStruct;
+    if (!is_quantity(self)) return &_Py_NotImplementedStruct;
+    if (!is_amount(other)) {
+        if (operation != Py_EQ && operation != Py_NE) return &_Py_NotImplementedStruct;
+        return PyObject_CallMethod(self, "_not_comparable", "(O)", other);
+    }
     PyObject *nanos = nanos_of(other);
     PyObject *result = nanos ? PyObject_RichCompare(((Quantity *)self)->_nanos, nanos, operation) : NULL;
     drop(nanos);

@@ -1,5 +1,7 @@
 """What a plugin is said to be made of, and its digest."""
 
+import zoneinfo
+
 import pytest
 
 from kubesched_build.metadata import Contents
@@ -54,6 +56,24 @@ def test_a_dependencys_version_is_an_input(surveyed, install):
     before = surveyed(FILES, "one").digest
     install(library("1.6"))
     assert surveyed(FILES, "one").digest != before
+
+
+@pytest.mark.parametrize("code", ["import zoneinfo", "import dateutil.tz", "import zoned", ""])
+def test_time_zone_data_is_an_input_of_a_plugin_that_reads_it(
+    source, write, install, monkeypatch, code
+):
+    install({"zoned.py": "import os, zoneinfo"})
+    plugin, built, served = source(code), [], []
+    for edition in "ab":
+        folder = write({"Area/City": f"TZif{edition}"}, edition)
+        monkeypatch.setenv("PYTHONTZPATH", str(folder))
+        built.append(survey(plugin).contents["digest"])
+        zoneinfo.reset_tzpath()
+        served.append(identify(plugin.root).digest)
+    monkeypatch.delenv("PYTHONTZPATH")
+    zoneinfo.reset_tzpath()
+    assert built == served
+    assert (built[0] != built[1]) == bool(code)
 
 
 def test_each_own_file_is_an_input(write, install):

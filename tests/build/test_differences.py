@@ -4,14 +4,15 @@ import re
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from kubesched_build.survey import survey
 from support.command import kubesched
 
 AT_IMPORT = """
-    import datetime as dt, os, pathlib, random, socket, struct, subprocess, sys, time, uuid
+    import os, pathlib, random, socket, struct, subprocess, sys, time
     import threading
     from os import getenv
-    from time import time as now
     import library
 
     HERE = pathlib.Path(__file__).parent
@@ -21,12 +22,8 @@ AT_IMPORT = """
     library.setting("SET")  # warns: the variable SET
     library.setting("UNSET")
     os.environ.get("SET")  # kubesched: ignore
-    STARTED = time.time()  # warns: the time of the build
-    now()  # warns: the time of the build
-    dt.date.today()  # warns: the time of the build
-    time.strftime("%Y")  # warns: the time of the build
+    STARTED = time.monotonic()  # warns: the same value
     time.strftime("%Y", time.gmtime(0))
-    uuid.uuid4()  # warns: the same value
     random.choice("ab")  # warns: the same value
     random.Random(1).random()
     class Worker(threading.Thread): ...
@@ -37,8 +34,7 @@ AT_IMPORT = """
     struct.calcsize("<l")
     (HERE.parent / "outside.txt").read_text()  # warns: only the plugin's folder
     (HERE.parent / "absent.txt").exists()  # warns: only the plugin's folder
-    (HERE / ".env").read_text()  # warns: the hidden file .env
-    (HERE / "link.txt").read_text()  # warns: outside the plugin's folder
+    (HERE / ".env").read_text()  # kubesched: ignore
     (HERE / "written.txt").write_text("")  # warns: writes written.txt
     (HERE / "data.txt").read_text()
     (HERE / "absent.txt").exists()
@@ -59,6 +55,7 @@ AT_IMPORT = """
 
 IN_HOOKS = """
     import functools, os, pathlib, socket, sqlite3, sys, threading, time, urllib.request, uuid
+    import secrets
     from dataclasses import dataclass, field
     from datetime import datetime
     from kubesched import FilterPlugin
@@ -70,7 +67,9 @@ IN_HOOKS = """
     IN_MEMORY = sqlite3.connect(":memory:")
     RULES = {"a": lambda: os.getenv("A")}  # warns: reads the environment
 
-    CLOCK = time.monotonic  # warns: needs a clock
+    CLOCK = time.monotonic  # warns: measures no time
+    TABLE = {"now": time.time}  # warns: reads the date
+    WRAPPED = functools.partial(datetime.now, None)  # warns: reads the date
 
     def load():
         with open(HERE / "data.txt") as file:
@@ -84,7 +83,7 @@ IN_HOOKS = """
 
     @dataclass
     class Config:
-        since: float = field(default_factory=time.time)  # warns: needs a clock
+        since: float = field(default_factory=time.time)  # warns: reads the date
 
     class Plugin(FilterPlugin):
         def __init__(self, config: Config, handle):
@@ -97,18 +96,20 @@ IN_HOOKS = """
             urllib.request.urlopen("http://localhost")  # warns: needs the network
             (HERE / "flag").exists()  # warns: uses a file
             threading.Thread()  # warns: a thread or a process
-            datetime.now()  # warns: needs a clock
+            datetime.now()  # warns: reads the date
             datetime.fromisoformat("2026-01-01")
             datetime.fromtimestamp(1)  # warns: time zone
             datetime.fromtimestamp(1, self.zone).astimezone(self.zone)
             pod.metadata.creation_timestamp.astimezone()  # warns: time zone
             hash(pod.metadata.uid) % 2  # warns: zlib.crc32
-            uuid.uuid4()  # warns: the same values
+            uuid.uuid4()  # warns: secure random bytes
             min(sys.maxsize, 1)  # warns: 32-bit
             ON_DISK.execute("select 1")  # warns: uses a file
             IN_MEMORY.execute("select 1")
             remembered()
-            CLOCK()
+            CLOCK(), TABLE["now"](), WRAPPED()
+            secrets.token_hex()  # warns: secure random bytes
+            secrets.compare_digest("a", "b")
             RULES["a"]()
             helper.fetch()
             self.client.ask()
@@ -123,7 +124,7 @@ HELPER = """
     import http.client, time
 
     def fetch():
-        time.sleep(1)  # warns: needs a clock
+        time.sleep(1)  # warns: returns at once
 
     def unused():
         time.sleep(1)
@@ -155,10 +156,22 @@ def check(plugin):
 def test_what_module_level_code_would_see_differently(source, write, install, monkeypatch):
     monkeypatch.setenv("SET", "1")
     install({"library.py": "import os\ndef setting(name): return os.environ.get(name)"})
-    outside = write({"outside.txt": ""}, ".") / "outside.txt"
-    plugin = source(AT_IMPORT, {".env": "TOKEN=1", "data.txt": ""})
-    (plugin.root / "link.txt").symlink_to(outside)
-    check(plugin)
+    write({"outside.txt": ""}, ".")
+    check(source(AT_IMPORT, {".env": "TOKEN=1", "data.txt": ""}))
+
+
+@pytest.mark.parametrize("name", [".env", "prod.env", ".kube/config", "tls.key", "link.txt"])
+@pytest.mark.parametrize("reader", ["pathlib.Path.read_text", "library.load"])
+def test_a_file_that_may_hold_secrets_fails_the_build(source, write, install, name, reader):
+    install({"library.py": "def load(path): return path.read_text()"})
+    code = f"import pathlib, library\n{reader}(pathlib.Path(__file__).parent / {name!r})"
+    plugin = source(code, {} if name == "link.txt" else {name: "TOKEN=1"})
+    (plugin.root / "link.txt").symlink_to(write({"outside.txt": ""}, ".") / "outside.txt")
+    done = kubesched("build", plugin.root)
+    assert done.status == 1
+    assert f"error: {plugin.file}:2: this would bundle {name}" in done.err
+    assert "guestConfig" not in done.err
+    assert not plugin.output.exists()
 
 
 def test_what_a_hook_uses_and_the_guest_lacks(source):
@@ -175,16 +188,16 @@ IMPORTS_IN_HOOKS = """
     class Plugin(FilterPlugin):
         def filter(self, state, pod, node_info):
             from datetime import datetime
-            datetime.now()  # warns: needs a clock
+            datetime.now()  # warns: reads the date
             try:
                 import socket
             except ImportError:
                 socket = None
             socket.gethostname()  # warns: describes this machine
-            importlib.import_module("uuid").uuid4()  # warns: the same values
+            importlib.import_module("uuid").uuid4()  # warns: secure random bytes
             __import__("os.path").getpid()  # warns: describes this machine
             clock = importlib.import_module("time")
-            clock.time()  # warns: needs a clock
+            clock.time()  # warns: reads the date
             import library  # warns: the variable SET
             import helper, tools.inner
             helper.fetch()
@@ -193,14 +206,14 @@ IMPORTS_IN_HOOKS = """
 
         def _other(self):
             import datetime
-            datetime.datetime.now()  # warns: needs a clock
+            datetime.datetime.now()  # warns: reads the date
 """
 
 
 def test_a_module_that_a_hook_imports_is_judged_like_any_other(source, install, monkeypatch):
     monkeypatch.setenv("SET", "1")
     install({"library.py": "import os\nSETTING = os.environ.get('SET')"})
-    inner = "import time\ndef run():\n    time.time()  # warns: needs a clock"
+    inner = "import time\ndef run():\n    time.time()  # warns: reads the date"
     files = {"plugin.py": IMPORTS_IN_HOOKS, "helper.py": HELPER, "tools/inner.py": inner}
     check(source("", files))
 

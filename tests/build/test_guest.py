@@ -176,18 +176,6 @@ def test_tracebacks_have_relative_paths_and_source_lines(guest):
     assert "return 1 // 0" in text
 
 
-def test_the_clock_is_the_hosts(guest):
-    assert guest.result("clock") == "2022-01-01"
-
-
-def test_randomness_is_the_hosts_and_not_the_snapshots(start):
-    probes = start("core")
-    first = probes.result("random")
-    assert probes.result("random") != first
-    # Only seeding again at start-up makes the two files' streams depend on the host alone.
-    assert start("component").result("random") == first
-
-
 @pytest.mark.parametrize("args", [[], ["name", "", "é b"]])
 def test_arguments(start, args):
     assert start("core", args=args).result("arguments") == str(args)

@@ -1,5 +1,7 @@
 """The core transport, with small modules written in WAT."""
 
+import time
+
 import pytest
 
 from kubesched._errors import InputError, PluginError
@@ -114,25 +116,17 @@ def test_args_reach_the_guest():
     assert seen.reason == "variant"
 
 
-@pytest.mark.parametrize(("clock", "second_reading"), [(0, 1_640_995_200_001_000_000), (1, 10**6)])
-def test_each_clock_advances_a_millisecond_when_read(clock, second_reading):
+@pytest.mark.parametrize(("clock", "now"), [(0, time.time_ns), (1, time.monotonic_ns)])
+def test_each_clock_is_this_processes(clock, now):
     read = f"(drop (call $clock_time_get (i32.const {clock}) (i64.const 0) (i32.const 0)))"
-    score = f'(func (export "score") (result i64) {read} {read} (i64.load (i32.const 0)))'
-    assert call("score", wasi("clock_time_get", "i32 i64 i32"), score).result == second_reading
+    score = f'(func (export "score") (result i64) {read} (i64.load (i32.const 0)))'
+    assert now() <= call("score", wasi("clock_time_get", "i32 i64 i32"), score).result <= now()
 
 
-@pytest.mark.parametrize(
-    ("offset", "expected"),
-    # From Go's rand.New(rand.NewSource(42)). The recorded part ends at 4249.
-    [(0, "538c7f96b164bf1b"), (4245, "4c70f196039e99c2"), (19_992, "6f93e260229bf659")],
-)
-def test_random_bytes_are_gos(offset, expected):
-    score = f"""(func (export "score") (result i64)
-      (drop (call $random_get (i32.const 0) (i32.const {offset})))
-      (drop (call $random_get (i32.const 0) (i32.const 8)))
-      (i64.load (i32.const 0)))"""
-    seen = call("score", wasi("random_get", "i32 i32"), score)
-    assert seen.result.to_bytes(8, "little", signed=True).hex() == expected
+def test_random_bytes_differ_between_instances():
+    score = """(func (export "score") (result i64)
+      (drop (call $random_get (i32.const 0) (i32.const 8))) (i64.load (i32.const 0)))"""
+    assert len({call("score", wasi("random_get", "i32 i32"), score).result for _ in "ab"}) == 2
 
 
 def test_a_start_section_can_call_the_host():

@@ -56,7 +56,6 @@ MISTAKES = {
     "long chain": free_a_long_chain,
     "raw write": lambda: os.write(2, b"raw\n") and None,
     "sleep": lambda: time.sleep(0.01),
-    "random bytes": lambda: os.urandom(16) and None,
     "": lambda: None,
 }
 

@@ -7,7 +7,6 @@ import importlib
 import json
 import logging
 import os
-import random
 import select
 import socket
 import sys
@@ -203,8 +202,6 @@ PROBES.update(
     tcp=socket.socket,
     udp=lambda: socket.socket(type=socket.SOCK_DGRAM),
     input=input,
-    clock=lambda: datetime.datetime.now(datetime.UTC).date(),
-    random=lambda: (random.random(), os.urandom(1000)[-8:].hex()),
     arguments=lambda: sys.argv,
     frozen=lambda: gc.get_freeze_count() > 10_000,
     nothing=lambda: None,

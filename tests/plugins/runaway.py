@@ -38,7 +38,7 @@ def copies():
 
 def clock():
     while True:
-        time.time()
+        time.monotonic()
 
 
 def catch_exception():

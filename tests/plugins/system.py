@@ -1,4 +1,4 @@
-"""Plugins that show what the shim gives a guest: a clock, randomness, limits and raw scores."""
+"""Plugins that show what the shim gives a guest: a timer, limits and raw scores."""
 
 import os
 import socket
@@ -8,14 +8,10 @@ import time
 from kubesched import FilterPlugin, ScoreExtensions, ScorePlugin, Status
 
 
-def clocks():
-    wall, monotonic = time.time_ns(), time.monotonic_ns()
+def sleep():
+    began = time.monotonic()
     time.sleep(3600)
-    return wall, time.time_ns() - wall, time.monotonic_ns() - monotonic
-
-
-def random():
-    return os.urandom(5000)[-8:].hex()
+    return 0 <= time.monotonic() - began < 3600
 
 
 def outside():

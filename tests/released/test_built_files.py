@@ -17,7 +17,7 @@ from support.extender import Server, args, passed, pod, scores
 
 pytestmark = pytest.mark.slow
 
-FIRST, SECOND = "9c6e0d8", "5dfc8f3"
+FIRST, SECOND, THIRD = "9c6e0d8", "5dfc8f3", "4783fdd"
 HERE = Path(__file__).parent
 EXAMPLE = examples.FOLDER / "nodenumber"
 CLUSTER = "--nodes", EXAMPLE / "nodes.yaml", "--pods", EXAMPLE / "pods.yaml"
@@ -41,8 +41,8 @@ def built_by(tmp_path_factory):
         path = os.pathsep.join(str(folder / top) for top in ("sdk", "host_shim"))
         command = [sys.executable, "-m", "kubesched_cli", *build]
         subprocess.run(command, cwd=folder, env={**os.environ, "PYTHONPATH": path}, check=True)
-        # Today's code would have guarded the file, so the release's code did build it.
-        assert not metadata.read((folder / "core.wasm").read_bytes()).guarded
+        # Today's code would have recorded this, so the release's code did build the file.
+        assert metadata.read((folder / "core.wasm").read_bytes()).needs_serve is None
         return folder
 
     return built_by
@@ -93,6 +93,14 @@ def test_each_command_warns_that_the_wasm_scheduler_may_run_it_wrongly(built_by,
         assert (done.status, done.err.count(REMEDIES)) == (0, 1)
     # `serve` runs it on wasmtime, which has no such fault.
     assert REMEDIES not in kubesched(*deploy).err
+
+
+def test_a_file_that_believes_the_hosts_date_runs_and_is_warned_of(built_by):
+    file = built_by(THIRD, "examples/nodenumber") / "core.wasm"
+    old, new = (kubesched("run", plugin, *CLUSTER, "-o", "json") for plugin in (file, EXAMPLE))
+    assert (old.status, old.json) == (0, new.json)
+    (hazard,) = kubesched("inspect", file, "-o", "json").json["hazards"]
+    assert "If it reads the date" in hazard
 
 
 @pytest.fixture

@@ -51,6 +51,11 @@ def find(spec):
     return _chooser().find(spec)
 
 
+def module(name):
+    """Return a module of the shared guest, as a native run imports it."""
+    return _chooser().find.__globals__["MODULES"][name]
+
+
 @cache
 def built(exports=tuple(HOOKS), **settings):
     # The probes use what the guest lacks on purpose.

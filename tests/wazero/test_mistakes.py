@@ -62,7 +62,7 @@ def test_output_reaches_klog(make, mistake, severity, message):
     assert [(line["severity"], line["message"]) for line in result.logs] == [(severity, message)]
 
 
-@pytest.mark.parametrize("mistake", ["raw write", "sleep", "random bytes"])
+@pytest.mark.parametrize("mistake", ["raw write", "sleep"])
 def test_other_system_calls_work(make, mistake):
     assert make(mistake).code == Code.SUCCESS
 

@@ -1,4 +1,4 @@
-"""WASI preview 1 as wazero offers it by default: three standard streams and nothing else.
+"""WASI preview 1 with no files: three standard streams, two clocks and random bytes.
 
 https://github.com/WebAssembly/WASI/blob/main/legacy/preview1/docs.md
 """
@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Sequence
 
 from kubesched_host.guests._memory import Memory
-from kubesched_host.guests._system import MONOTONIC_RESOLUTION, WALL_RESOLUTION, System
+from kubesched_host.guests._system import ENVIRONMENT, MONOTONIC_RESOLUTION, WALL_RESOLUTION, System
 
 MODULE = "wasi_snapshot_preview1"
 
@@ -56,34 +56,42 @@ class Exit(Exception):
         self.status = status
 
 
+def _c_strings(texts: Sequence[str]) -> list[bytes]:
+    return [text.encode(errors="replace") + b"\0" for text in texts]
+
+
 class Preview1:
     def __init__(self, system: System, memory: Memory, args: Sequence[str]) -> None:
         self._system = system
         self._memory = memory
-        self._args = [arg.encode(errors="replace") + b"\0" for arg in args]
+        self._args, self._environment = _c_strings(args), _c_strings(ENVIRONMENT)
 
     def bind(self, name: str) -> Callable[..., int]:
         """Return the function. Those not written here need a file or a socket."""
         return getattr(self, name, lambda *_: _BADF)
 
     def args_sizes_get(self, count: int, size: int) -> int:
-        self._memory.pack("<I", count, len(self._args))
-        self._memory.pack("<I", size, sum(map(len, self._args)))
-        return _OK
+        return self._sizes(self._args, count, size)
 
     def args_get(self, pointers: int, buffer: int) -> int:
-        for index, arg in enumerate(self._args):
-            self._memory.pack("<I", pointers + 4 * index, buffer)
-            self._memory.write(buffer, arg)
-            buffer += len(arg)
-        return _OK
+        return self._strings(self._args, pointers, buffer)
 
     def environ_sizes_get(self, count: int, size: int) -> int:
-        self._memory.pack("<I", count, 0)
-        self._memory.pack("<I", size, 0)
+        return self._sizes(self._environment, count, size)
+
+    def environ_get(self, pointers: int, buffer: int) -> int:
+        return self._strings(self._environment, pointers, buffer)
+
+    def _sizes(self, strings: list[bytes], count: int, size: int) -> int:
+        self._memory.pack("<I", count, len(strings))
+        self._memory.pack("<I", size, sum(map(len, strings)))
         return _OK
 
-    def environ_get(self, _pointers: int, _buffer: int) -> int:
+    def _strings(self, strings: list[bytes], pointers: int, buffer: int) -> int:
+        for index, string in enumerate(strings):
+            self._memory.pack("<I", pointers + 4 * index, buffer)
+            self._memory.write(buffer, string)
+            buffer += len(string)
         return _OK
 
     def clock_res_get(self, clock: int, result: int) -> int:

@@ -1,6 +1,6 @@
-"""WASI 0.2 for a component, with the answers that its lowered form gets from wazero.
+"""WASI 0.2 for a component, with the answers that its lowered form gets from preview 1.
 
-wasmtime's own WASI cannot be given a fake clock, and really sleeps. Nothing here has state of its
+wasmtime's own WASI really sleeps, where no time limit can stop it. Nothing here has state of its
 own, so one resource type stands for all: every pollable is ready, and both output streams are one.
 """
 

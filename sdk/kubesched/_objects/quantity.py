@@ -7,6 +7,7 @@ integer arithmetic. The notation (1Gi, 1G or 1e9) matters only when printing.
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from kubesched._objects.accelerate import accelerated
 
@@ -42,7 +43,8 @@ class Quantity:
 
     Make a quantity from text in Kubernetes' grammar or from an `int`, never from a `float`.
     Malformed text, such as `"1GB"`, raises `ValueError`. You can compare, add and subtract
-    quantities and integers. Dividing one quantity by another gives a number.
+    quantities and integers. Dividing one quantity by another gives a number. Comparing a quantity
+    with text or a `float` raises `TypeError`, even for `==`: write `memory == Quantity("4Gi")`.
 
     As in Go, an amount rounds up to `1n`, and an amount with a binary suffix stops at 2^63 - 1.
     Unlike in Go, `value` and `milli_value` never overflow, `1000E` prints as `1e21`, and text is
@@ -100,7 +102,16 @@ class Quantity:
 
     def __eq__(self, other: object) -> bool:
         nanos = _nanos_of(other)
-        return NotImplemented if nanos is None else self._nanos == nanos
+        return self._not_comparable(other) if nanos is None else self._nanos == nanos
+
+    def _not_comparable(self, other: object) -> Any:
+        """Refuse what looks like an amount, to which Python would answer "not equal"."""
+        if isinstance(other, str) or hasattr(other, "as_integer_ratio"):
+            raise TypeError(
+                f"cannot compare a Quantity with {type(other).__name__};"
+                f" write Quantity({str(other)!r})"
+            )
+        return NotImplemented
 
     def __lt__(self, other: Quantity | int) -> bool:
         nanos = _nanos_of(other)

@@ -89,6 +89,14 @@ def reason(error: BaseException, folder: str, running: FrameType | None = None) 
     return _text(error)
 
 
+def place(folder: str, running: FrameType) -> tuple[str, int]:
+    """Return the file and line of the plugin's that led to a frame, or else the frame's own."""
+    for frame in reversed(_frames(BaseException(), folder, running)):
+        if frame.own:
+            return frame.path, frame.line
+    return running.f_code.co_filename, running.f_lineno
+
+
 def traceback(error: BaseException, folder: str) -> str:
     """Return the innermost frames, with the plugin's source lines, and then those of each cause."""
     lines, seen = [], {id(error)}

@@ -16,6 +16,8 @@ from kubesched._runtime.nodes import NodeInfo
 INFO, WARNING, ERROR, FATAL = range(4)
 RAW_SCORES = "kubesched raw scores"
 """The message of the line that `kubesched run --explain` asks for, by a severity of `~severity`."""
+NEEDS_SERVE = "kubesched needs serve"
+"""The message of the line, asked for in the same way, about what upstream's host would refuse."""
 FAILURE = "plugin failed"
 """The message of the line about an exception, by which the shim knows one from `Status.error`."""
 
@@ -39,11 +41,18 @@ class Log:
             self.send_info = self._host.logs
         return self._threshold
 
-    def raw_scores(self, scores: Mapping[str, int]) -> None:
+    def explains(self) -> bool:
+        """Return whether the host asks for the lines that only our own host understands."""
         if self._threshold is None:
             self._ask()
-        if self._explain:
+        return self._explain
+
+    def raw_scores(self, scores: Mapping[str, int]) -> None:
+        if self.explains():
             self._host.logs(INFO, RAW_SCORES, _pack(scores))
+
+    def needs_serve(self, place: str, problem: str) -> None:
+        self._host.logs(INFO, NEEDS_SERVE, _pack({place: problem}))
 
     def write(self, level: int, message: object, pairs: Mapping[str, object]) -> None:
         threshold = self._threshold

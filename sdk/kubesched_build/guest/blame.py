@@ -4,6 +4,7 @@ import os
 import sys
 
 from kubesched_build.guest.loader import FOLDER, OwnModules
+from kubesched_build.guest.truth import NeedsServe
 
 _OR_SERVE = "do without it, or run the plugin with `kubesched serve`."
 
@@ -33,6 +34,8 @@ def place_of(error: BaseException, own: OwnModules, main_file: str) -> tuple[str
 
 def explain(error: BaseException) -> str:
     """Return what went wrong and, on a second line, what to do."""
+    if isinstance(error, NeedsServe):
+        return str(error)
     cause: BaseException | None = error
     while isinstance(cause, ImportError):
         if isinstance(cause, UnbundledError):

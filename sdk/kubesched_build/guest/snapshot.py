@@ -9,12 +9,13 @@ import linecache
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from kubesched._runtime import output
-from kubesched_build.guest import blame, clock, late
+from kubesched_build.guest import blame, clock, late, truth
 from kubesched_build.guest.loader import OwnModules, own_modules
 
 REQUEST, REPORT = "kubesched-request.json", "kubesched-report.json"
@@ -36,6 +37,7 @@ def prepare() -> type:
     _disarm()
     own = own_modules(_PLUGIN_MOUNT, request["package"], _relative)
     clock.complete_strftime()
+    truth.install()
     with output.importing():
         sys.meta_path.insert(0, _AfterImport("logging", own.logger.attach))
         if os.path.exists(zones := f"{_LIBRARY_MOUNT}/{ZONES}"):  # noqa: PTH110
@@ -43,9 +45,11 @@ def prepare() -> type:
 
             zone_files.install(zones)
         plugin_class = _load(own, request)
+        truth.watch(None)
         late.complete_standard_library(request["codecs"])
     _keep_sources(own)
     _report(modules=sorted(sys.modules), python=sys.version.partition(" ")[0])
+    truth.seal()
     _seal()
     return plugin_class
 
@@ -103,9 +107,11 @@ def _disarm() -> None:
 def _load(own: OwnModules, request: dict[str, Any]) -> type:
     place = None
     try:
+        truth.watch(partial(_refuse_frozen, own, None))
         plugin_class: type = getattr(own.load(request["file"]), request["attribute"])
         for wanted in request["imports"]:
             place = wanted["file"], wanted["line"]
+            truth.watch(partial(_refuse_frozen, own, place))
             try:
                 late.import_from(wanted["module"], wanted["names"])
             except Exception:
@@ -118,6 +124,29 @@ def _load(own: OwnModules, request: dict[str, Any]) -> type:
         _report(file=file, line=line, error=blame.explain(error))
         raise
     return plugin_class
+
+
+def _refuse_frozen(
+    own: OwnModules, importer: tuple[str, int | None] | None, asked: str, frame: FrameType
+) -> None:
+    """Fail unless a line of the plugin's that led here accepts a value that never changes.
+
+    `importer` is the file and line of an import inside a function, which the build makes early.
+    """
+    if frame.f_code.co_qualname == "parserinfo.__init__":
+        return  # dateutil keeps the year only to guess the century of a year with two digits.
+    places = [(f"{own.root}/{importer[0]}", importer[1])] if importer and importer[1] else []
+    caller: FrameType | None = frame
+    while caller:
+        if own.contains(str(caller.f_globals.get("__name__"))):
+            places.append((caller.f_globals["__file__"], caller.f_lineno))
+        caller = caller.f_back
+    if places and not any(truth.is_accepted(*place) for place in places):
+        raise truth.NeedsServe(
+            f"this {asked} in the build, so every instance would keep the build's value\n"
+            "Move it into a hook or the constructor, and run the plugin with `kubesched serve`."
+            f" If the value may be frozen in the file, end the line with `{truth.IGNORE}`."
+        )
 
 
 def _keep_sources(own: OwnModules) -> None:

@@ -4,6 +4,8 @@
 (module
   (import "wasi_snapshot_preview1" "args_get" (func $args_get (param i32 i32) (result i32)))
   (import "wasi_snapshot_preview1" "args_sizes_get" (func $args_sizes_get (param i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "environ_get" (func $environ_get (param i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "environ_sizes_get" (func $environ_sizes_get (param i32 i32) (result i32)))
   (import "wasi_snapshot_preview1" "proc_exit" (func $proc_exit (param i32)))
 
   (import "guest" "memory" (memory 0))
@@ -19,7 +21,6 @@
   (import "guest" "PyImport_AddModule" (func $PyImport_AddModule (param i32) (result i32)))
   (import "guest" "PyLong_AsLongLong" (func $PyLong_AsLongLong (param i32) (result i64)))
   (import "guest" "PyModule_AddFunctions" (func $PyModule_AddFunctions (param i32 i32) (result i32)))
-  (import "guest" "PyObject_CallOneArg" (func $PyObject_CallOneArg (param i32 i32) (result i32)))
   (import "guest" "PyObject_GetAttrString" (func $PyObject_GetAttrString (param i32 i32) (result i32)))
   (import "guest" "PyObject_Vectorcall" (func $PyObject_Vectorcall (param i32 i32 i32 i32) (result i32)))
   (import "guest" "PyUnicode_AsUTF8AndSize" (func $PyUnicode_AsUTF8AndSize (param i32 i32) (result i32)))
@@ -48,6 +49,7 @@
   (import "methods" "host" (global $host_functions i32))
   (import "methods" "budget" (global $budget_functions i32))
   (import "space" "8" (global $cell i32))
+  (import "space" "8" (global $connect_arguments i32))
   (import "space" "4" (global $admit i32))
   (import "text" "wit_world.imports.host" (global $bindings_name i32))
   (import "text" "_kubesched_budget" (global $budget_name i32))
@@ -126,14 +128,18 @@
     (drop (call $require (i32.eqz (call $PyModule_AddFunctions
       (call $PyImport_AddModule (local.get $module_name)) (local.get $functions))))))
 
-  ;; Returns the module's arguments as bytes, each ended by a NUL.
-  (func $arguments (result i32)
+  ;; Returns the module's arguments, or else its environment, as bytes. A NUL ends each entry.
+  (func $strings (param $of_environment i32) (result i32)
     (local $pointers i32) (local $bytes i32)
-    (drop (call $args_sizes_get (global.get $cell) (i32.add (global.get $cell) (i32.const 4))))
+    (drop (if (result i32) (local.get $of_environment)
+      (then (call $environ_sizes_get (global.get $cell) (i32.add (global.get $cell) (i32.const 4))))
+      (else (call $args_sizes_get (global.get $cell) (i32.add (global.get $cell) (i32.const 4))))))
     (local.set $pointers (call $require (call $calloc (i32.load (global.get $cell)) (i32.const 4))))
     (local.set $bytes (call $require
       (call $PyBytes_FromStringAndSize (i32.const 0) (i32.load offset=4 (global.get $cell)))))
-    (drop (call $args_get (local.get $pointers) (call $PyBytes_AsString (local.get $bytes))))
+    (drop (if (result i32) (local.get $of_environment)
+      (then (call $environ_get (local.get $pointers) (call $PyBytes_AsString (local.get $bytes))))
+      (else (call $args_get (local.get $pointers) (call $PyBytes_AsString (local.get $bytes))))))
     (call $free (local.get $pointers))
     (local.get $bytes))
 
@@ -147,9 +153,11 @@
     (global.set $None (call $Py_GetConstant (i32.const 0)))
     (call $add_functions (global.get $bindings_name) (global.get $host_functions))
     (call $add_functions (global.get $budget_name) (global.get $budget_functions))
-    (local.set $runtime (call $require (call $PyObject_CallOneArg
+    (i32.store (global.get $connect_arguments) (call $strings (i32.const 0)))
+    (i32.store offset=4 (global.get $connect_arguments) (call $strings (i32.const 1)))
+    (local.set $runtime (call $require (call $PyObject_Vectorcall
       (call $attribute (call $PyImport_AddModule (global.get $entry_name)) (global.get $connect_name))
-      (call $arguments))))
+      (global.get $connect_arguments) (i32.const 2) (i32.const 0))))
     (local.set $reason (call $require (call $PyObject_Vectorcall
       (call $attribute (local.get $runtime) (global.get $start_name)) (i32.const 0) (i32.const 0) (i32.const 0))))
     (if (i32.ne (local.get $reason) (global.get $None))

@@ -20,7 +20,7 @@
     (i32.store (local.get $result) (local.get $items))
     (i32.store offset=4 (local.get $result) (local.get $count)))
 
-  ;; `_start` gives Python the arguments itself, and the host sets no variables.
+  ;; `_start` gives Python the arguments itself. The plugin sees no variables.
   (func (export "wasi:cli/environment#get-arguments")
         (export "wasi:cli/environment#get-environment")
         (export "wasi:filesystem/preopens#get-directories")

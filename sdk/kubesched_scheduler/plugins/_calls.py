@@ -1,9 +1,10 @@
 """What our own SDK adds to a call, by log lines that it and this module agree on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from kubesched._runtime.log import FAILURE, RAW_SCORES
+from kubesched._runtime.log import FAILURE, NEEDS_SERVE, RAW_SCORES
 from kubesched_host import records
 from kubesched_host.host import Host, log_pairs
 from kubesched_scheduler.cluster import ApiObject
@@ -40,6 +41,8 @@ class Call(records.Call):
 class SdkHost(Host):
     explain = False
     """Whether to ask, by a negative severity, for the scores that `prescore` normalizes."""
+    warn: Callable[[str], object] | None = None
+    """With `explain`, is told of each line that would fail in upstream's host."""
 
     def severity(self) -> int:
         return ~super().severity() if self.explain else super().severity()
@@ -47,5 +50,9 @@ class SdkHost(Host):
     def logs(self, severity: int, message: str, pairs: str, /) -> None:
         if self.explain and message == RAW_SCORES:
             self.call.values = {name: int(score) for name, score in log_pairs(pairs)}
+        elif self.explain and message == NEEDS_SERVE:
+            for place, problem in log_pairs(pairs):
+                if self.warn:
+                    self.warn(f"{place}: {problem}")
         else:
             super().logs(severity, message, pairs)

@@ -30,7 +30,8 @@ class Plugin:
     """Starts one instance at once, and raises PluginError if that fails.
 
     Calls from several threads take turns. `explain` asks a guest of our SDK to report its
-    scores before it normalizes them.
+    scores before it normalizes them. With that, `warn` is told when a built plugin does what
+    would fail in upstream's host.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Plugin:
         severity: int = INFO,
         args: Sequence[str] = (),
         explain: bool = False,
+        warn: Callable[[str], object] | None = None,
     ) -> None:
         self.guest = guest
         self.name = name or guest.name
@@ -58,6 +60,7 @@ class Plugin:
         self._new_host = partial(ViewHost, _NO_NODES, config, severity)
         self._host = self._new_host()
         self._host.explain = explain and guest.ours
+        self._host.warn = None if guest.watches else warn  # That host cannot load it anyway.
         self.kept = Kept(guest.watches)
         self._host.watch(guest.watches, self.kept)
         self._newest: Instance | None = None

@@ -26,6 +26,11 @@ _UNGUARDED = (
     " Build it again, or set GODEBUG=cpu.fsrm=off in the scheduler's environment. On arm64, only"
     " building it again avoids a similar, rarer fault"
 )
+_FALSE_DATE = (
+    "it was built by an earlier release of kubesched. If it reads the date or asks for secure"
+    " random bytes, it gets false ones in the wasm scheduler. Build it again, or run it with"
+    " `kubesched serve`"
+)
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def inspect_file(path: Path) -> Report:
         versions = built.versions if built else _producers(binary)
     name = name_of(path, built)
     contents = built.contents if built else None
-    warnings = [_UNGUARDED] if built and not (built.guarded or problems) else []
+    warnings = _warnings(built) if built and not problems else []
     return Report(
         name,
         kind,
@@ -90,6 +95,12 @@ def inspect_file(path: Path) -> Report:
         contents,
         warnings,
     )
+
+
+def _warnings(built: metadata.Metadata) -> list[str]:
+    if built.needs_serve is None:
+        return [_FALSE_DATE if built.guarded else _UNGUARDED]
+    return [f"{line}; run the plugin with `kubesched serve`" for line in built.needs_serve]
 
 
 def _invalid(binary: bytes) -> Iterator[str]:

@@ -1,7 +1,5 @@
 """Python in wasm, as a core module and as a component: the system it sees, and its limits."""
 
-from ast import literal_eval
-
 import pytest
 
 from kubesched._errors import PluginError
@@ -20,19 +18,9 @@ def probe(kind, *names, limits=LIMITS):
 
 
 @pytest.mark.parametrize("kind", WASM)
-def test_the_clock_is_fake_and_sleep_returns_at_once(kind):
-    wall, wall_step, monotonic_step = literal_eval(*probe(kind, "clocks"))
-    assert 0 <= wall - 1_640_995_200 * 10**9 < 10**8
-    assert wall_step == 10**6
-    assert 0 < monotonic_step < 10**7
-
-
-def test_both_forms_see_the_same_system():
-    names = ("clocks", "random", "random", "outside")
-    seen = probe("core", *names)
-    assert probe("component", *names) == seen
-    assert seen[1] != seen[2]
-    assert seen[3] == "(['PermissionError', 'FileNotFoundError'], 6, '')"
+def test_sleep_returns_at_once_and_the_outside_is_closed(kind):
+    slept, outside = probe(kind, "sleep", "outside")
+    assert (slept, outside) == ("True", "(['PermissionError', 'FileNotFoundError'], 6, '')")
 
 
 @pytest.mark.parametrize("kind", WASM)

@@ -24,7 +24,13 @@ def test_quantities_compare_with_each_other_and_with_integers():
 
 
 def test_other_types_do_not_compare():
-    assert Quantity(1) != "1"
+    assert Quantity(1) not in (None, (1,), object())
+    with raises(TypeError, "with str; write Quantity"):
+        _ = Quantity("4Gi") == "4Gi"
+    with raises(TypeError, "with str; write Quantity"):
+        _ = "4Gi" != Quantity("4Gi")  # noqa: SIM300
+    with raises(TypeError, "with float; write Quantity"):
+        _ = Quantity("500m") == 0.5
     with raises(TypeError, "'Quantity' and 'float'"):
         _ = Quantity(1) < 1.5
 
