@@ -48,7 +48,7 @@ def test_each_command_names_the_line(dated):
     (hazard,) = kubesched("inspect", dated.output, "-o", "json").json["hazards"]
     assert hazard == f"{SAID}; run the plugin with `kubesched serve`"
     deploy = "manifests", dated.output, "--image=plugin:1", "--wasm-scheduler=scheduler:1"
-    for command in (("config", dated.output), deploy):
+    for command in (("config", dated.output), (*deploy, "--kubernetes-version=1.34.3")):
         done = kubesched(*command)
         assert (done.status, done.err.count(hazard)) == (0, 1)
     assert SAID not in kubesched("config", dated.output, "--extender=http://127.0.0.1:8888").err

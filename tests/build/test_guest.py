@@ -117,7 +117,7 @@ def test_an_optional_import_that_is_missing_falls_back(guest):
     assert guest.result("optional_import") == "fell back"
 
 
-@pytest.mark.parametrize("name", ["turtle", "_sqlite3"])
+@pytest.mark.parametrize("name", ["turtle", "_elementtree"])
 def test_a_computed_import_of_an_unbundled_module_names_the_fix(guest, name):
     code, reason = guest.run(f"computed_import {name}")
     assert code == ERROR

@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -9,6 +11,7 @@ from packaging.requirements import Requirement
 
 from kubesched_build.origin import url_of
 from kubesched_cli.commands import new
+from support import dockerignore, documents
 from support.command import kubesched
 
 
@@ -34,6 +37,41 @@ def test_the_view_template_sees_the_pods_on_a_node(tmp_path):
     assert kubesched("new", folder, "--template=view").status == 0
     files = "--nodes", folder / "nodes.yaml", "--pods", folder / "pods.yaml"
     assert "default/web -> busy" in kubesched("run", folder, *files).out
+
+
+DUMPS = {"cluster.yaml", "cluster.json", "pending.yaml", "prod.yml", ".env", "data/.env"}
+OWN = {"plugin.py", "rules/zones.py", "data/prices.json", "pyproject.toml"}
+
+
+@pytest.fixture
+def littered(tmp_path):
+    """A project with files of its own, and with dumps and secrets."""
+    folder = tmp_path / "mine"
+    assert kubesched("new", folder).status == 0
+    for name in DUMPS | OWN | {"dump.txt", "old/dump.yaml", ".venv/a.py", "wheels/kubesched-1.whl"}:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
+def test_only_the_plugins_own_files_enter_the_image(littered):
+    others = {"test_plugin.py", "noxfile.py", "wheels/kubesched-1.whl"}
+    assert dockerignore.context(littered) == OWN | others
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_git_leaves_out_a_dump(littered):
+    subprocess.run(["git", "init", "-q"], cwd=littered, check=True)
+    listing = ["git", "ls-files", "--others", "--exclude-standard"]
+    added = set(subprocess.check_output(listing, cwd=littered, text=True).splitlines())
+    assert added & (DUMPS | OWN | {"nodes.yaml", "pods.yaml"}) == OWN | {"nodes.yaml", "pods.yaml"}
+
+
+def test_the_guide_to_pending_pods_saves_its_dumps_outside_the_project():
+    commands = "".join(block.text for block in documents.blocks("guides/why-pending.md"))
+    targets = re.findall(r"(?m)^kubectl get .* > (\S+)$", commands)
+    assert "dump=$(mktemp -d)" in commands
+    assert {target.partition("/")[0] for target in targets} == {'"$dump'}
 
 
 def test_the_current_folder_may_have_hidden_files(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from support import dockerignore
 from support.terminal import Terminal
 
 pytestmark = [
@@ -27,6 +28,11 @@ def test_the_steps_give_a_server_and_a_module(from_wheel, tmp_path):
     plugin.write_text(f"import tomli_w\n{plugin.read_text('utf-8')}", "utf-8")
     author.run("pip", "wheel", "--wheel-dir", "wheels", ".")
 
+    sent = tmp_path / "context"
+    for name in dockerignore.context(project):
+        (sent / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(project / name, sent / name)
+
     image = Terminal(root)
     image.run("python", "-m", "venv", "base")
     image.activate("base")
@@ -42,10 +48,10 @@ def test_the_steps_give_a_server_and_a_module(from_wheel, tmp_path):
         elif verb == "COPY":
             sources = " ".join(word for word in rest.split()[:-1] if not word.startswith("--"))
             subprocess.run(
-                ["sh", "-c", f'cp -R {sources} "$0"', image.folder], cwd=project, check=True
+                ["sh", "-c", f'cp -R {sources} "$0"', image.folder], cwd=sent, check=True
             )
 
-    files = "--nodes", "nodes.yaml", "--pods", "pods.yaml"
+    files = "--nodes", project / "nodes.yaml", "--pods", project / "pods.yaml"
     for form in (root / "plugin", module):
         assert "default/web -> large" in image.run("kubesched", "run", form, *files)
     packages = {each["name"] for each in json.loads(image.run("pip", "list", "--format=json"))}

@@ -22,16 +22,6 @@ def type_in(terminal, command, shown, checkout):
             assert line in printed
 
 
-def patch(file, diff):
-    before, after = (
-        "".join(line[1:] for line in diff.splitlines(keepends=True) if line[0] != other)
-        for other in "+-"
-    )
-    text = file.read_text(encoding="utf-8")
-    assert text.count(before) == 1
-    file.write_text(text.replace(before, after), encoding="utf-8")
-
-
 def test_the_tutorial(checkout, tmp_path):
     terminal = Terminal(tmp_path / "an empty folder")
     for block in documents.blocks("tutorial.md"):
@@ -40,7 +30,7 @@ def test_the_tutorial(checkout, tmp_path):
                 command, *shown = entry.splitlines()
                 type_in(terminal, command, shown, checkout)
         elif block.language == "diff":
-            patch(terminal.folder / block.title, block.text)
+            documents.patch(terminal.folder / block.title, block.text)
         else:
             (terminal.folder / block.title).write_text(block.text, encoding="utf-8")
     assert (terminal.folder / "main.wasm").read_bytes().startswith(b"\0asm")

@@ -160,7 +160,7 @@ def declarations():
 
 def deployed():
     """Yield the names by which a later `kubectl apply` must find the same objects."""
-    flags = "--image=example.com/watching:1", "--monitoring"
+    flags = "--image=example.com/watching:1", "--monitoring", "--kubernetes-version=1.35.4"
     for each in yaml.safe_load_all(kubesched("manifests", HERE / "watching.py", *flags).out):
         metadata, spec = each["metadata"], each.get("spec", {})
         name = f"manifests {each['kind']} {metadata.get('namespace', '')}/{metadata['name']}"

@@ -87,7 +87,13 @@ def test_each_command_warns_that_the_wasm_scheduler_may_run_it_wrongly(built_by,
     inspected = kubesched("inspect", file, "-o", "json")
     assert inspected.status == 0
     assert [REMEDIES in each for each in inspected.json["hazards"]] == [True]
-    deploy = "manifests", file, "--image=plugin:1", "--scheduler-name=second"
+    deploy = (
+        "manifests",
+        file,
+        "--image=plugin:1",
+        "--scheduler-name=second",
+        "--kubernetes-version=1.34.3",
+    )
     for command in (("config", file), (*deploy, "--wasm-scheduler=scheduler:1")):
         done = kubesched(*command)
         assert (done.status, done.err.count(REMEDIES)) == (0, 1)

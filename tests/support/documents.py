@@ -17,3 +17,13 @@ class Block(NamedTuple):
 
 def blocks(page):
     return [Block(*found) for found in _BLOCK.findall((FOLDER / page).read_text(encoding="utf-8"))]
+
+
+def patch(file, diff):
+    before, after = (
+        "".join(line[1:] for line in diff.splitlines(keepends=True) if line[0] != other)
+        for other in "+-"
+    )
+    text = file.read_text(encoding="utf-8")
+    assert text.count(before) == 1
+    file.write_text(text.replace(before, after), encoding="utf-8")

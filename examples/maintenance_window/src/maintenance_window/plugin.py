@@ -1,6 +1,7 @@
 """Scores a node from 0, during its maintenance window, to 100, if that is a week or more away.
 
-A wasm plugin has no real clock, so the pod's creation time stands in for the present.
+The wasm scheduler has no clock, so the pod's creation time stands in for the present. That suits a
+score. A filter must know the date: call `datetime.now(UTC)`, and run it with `kubesched serve`.
 """
 
 from collections.abc import Sequence
