@@ -1,5 +1,7 @@
 """What the executors share: a started plugin, and a way to let the world come to rest."""
 
+import time
+from contextlib import contextmanager
 from functools import cache
 
 from kubesched_host.limits import Limits
@@ -32,6 +34,8 @@ class Executor:
         self.calls = []
         """The hook and the pod's name, for each call that the policy has noted."""
         self.plugin = None
+        self.spent = 0.0
+        """The seconds of processor time that the planner has taken."""
 
     def __enter__(self):
         return self
@@ -43,6 +47,14 @@ class Executor:
         if self.plugin:
             self.plugin.close()
         self.plugin = Plugin(_guest(self.policy))
+
+    @contextmanager
+    def timed(self, sign=1):
+        began = time.process_time()
+        try:
+            yield
+        finally:
+            self.spent += sign * (time.process_time() - began)
 
     def listen(self):
         """Call this before the plugin runs: other executors share its class."""

@@ -38,10 +38,12 @@ class Offline(Executor):
         self._cycles = 0
         while True:
             changes, world.changes = world.changes, {}
-            for thing, exists in changes.items():
-                (self.scheduler.put if exists else self.scheduler.delete)(encoded(thing))
+            changes = [(encoded(thing), exists) for thing, exists in changes.items()]
             self._rooms = [kept_room(self._store)]
-            self.scheduler.settle()
+            with self.timed():
+                for thing, exists in changes:
+                    (self.scheduler.put if exists else self.scheduler.delete)(thing)
+                self.scheduler.settle()
             self._end_plan()
             started, self._started = self._started, []
             world.watcher.bound(started)
@@ -57,10 +59,15 @@ class Offline(Executor):
 
     def _advance(self, now):
         self.world.now = max(now, self.world.now)
-        self.scheduler.advance(now)
+        with self.timed():
+            self.scheduler.advance(now)
         self.settle()
 
     def _hear(self, news):
+        with self.timed(-1):
+            self._follow(news)
+
+    def _follow(self, news):
         """The scheduler has made each of these changes in its own store, so it is not told."""
         world = self.world
         if isinstance(news, Eviction):

@@ -33,6 +33,8 @@ class Served(Executor):
         self.failing_binds = 0
         """How many of the next bindings the API server refuses."""
         self.controls_budgets = True
+        self.spent_refusing = 0.0
+        """The part of `spent` that went on calls of /filter which passed no node."""
         self.stages = self.writes = None
         self._missed = self._down_for = self._back_at = 0
         self._unsent, self._settled, self._held, self._ended = {}, [], {}, []
@@ -202,14 +204,19 @@ class Served(Executor):
         stages = self.stages
         self._deliver()
         unsent, settled, self._unsent, self._settled = self._unsent, self._settled, {}, []
-        stages.update([_as_watched(*each) for each in unsent.items()], settled)
+        changes = [_as_watched(*each) for each in unsent.items()]
+        with self.timed():
+            stages.update(changes, settled)
         before = kept_room(stages.cluster)
         try:
-            return getattr(stages, method)(*arguments)
+            with self.timed():
+                return getattr(stages, method)(*arguments)
         except (RequestFailed, CycleFailed) as failure:
             raise ExtenderError(str(failure)) from failure
         finally:
-            self._hear(stages.news(), before)
+            with self.timed():
+                news = stages.news()
+            self._hear(news, before)
 
     def _hear(self, news, before):
         pods = self.world.pods
@@ -233,7 +240,9 @@ class Served(Executor):
                 self._doubt(each, AVOIDED)
 
     def filter(self, pod, names):
+        before = self.spent
         filtered = self._request("filter", pod, names)
+        self.spent_refusing += 0 if filtered.feasible else self.spent - before
         return filtered.feasible, {name: x.reason for name, x in filtered.refused.items()}
 
     def preempt(self, pod, victims):

@@ -83,7 +83,8 @@ class StockScheduler:
             self._fail(pod, error)
 
     def _try(self, pod):
-        verdicts = {name: self._verdict(pod, node) for name, node in self.world.nodes.items()}
+        free = self._free(pod)
+        verdicts = {x: self._verdict(pod, node, free[x]) for x, node in self.world.nodes.items()}
         offered = [name for name, verdict in verdicts.items() if not verdict]
         self._extender.offering(pod, offered)
         passed, refused = [], {}
@@ -92,18 +93,18 @@ class StockScheduler:
         if offered and not passed:
             passed, refused = self._extender.filter(pod, offered)
         if passed:
-            self.assumed[pod] = node = max(passed, key=lambda name: self._free(pod, name))
+            self.assumed[pod] = node = max(passed, key=free.get)
             self._extender.bind(pod, node)
             return
         counts = Counter((verdicts | refused).values())
         reasons = ", ".join(sorted(f"{number} {text}" for text, number in counts.items()))
         message = f"0/{len(verdicts)} nodes are available: {reasons}."
-        nominated = self._preempt(pod, verdicts)
+        nominated = self._preempt(pod, verdicts, free)
         self._parked[pod] = bool(refused)
         text = message if verdicts else "no nodes available to schedule pods"
         self._write(pod, "Unschedulable", text, nominated)
 
-    def _preempt(self, pod, verdicts):
+    def _preempt(self, pod, verdicts, free):
         """Offer the extender victims. Return the node to which the pod stays nominated."""
         world, victims = self.world, {}
         if pod.never or any(
@@ -111,32 +112,29 @@ class StockScheduler:
         ):
             return pod.nominated
         for name in (name for name, verdict in verdicts.items() if verdict == "Insufficient cpu"):
-            lower = [x for x in self._residents(name) if x.priority < pod.priority]
-            if lower and self._free(pod, name) + sum(x.takes for x in lower) >= pod.cpu:
+            lower = [x for x in world.on(name) if x.priority < pod.priority and not x.succeeded]
+            if lower and free[name] + sum(x.takes for x in lower) >= pod.cpu:
                 victims[name] = [each.name for each in lower]
         if victims:
             self._extender.preempt(pod, victims)
         return ""
 
-    def _verdict(self, pod, node):
+    def _verdict(self, pod, node, free):
         if node.cordoned:
             return "node(s) were unschedulable"
         if pod.pool not in ("", node.pool) or node.name in self.refused:
             return "node(s) didn't match Pod's node affinity/selector"
-        return "Insufficient cpu" * (pod.unreadable or self._free(pod, node.name) < pod.cpu)
+        return "Insufficient cpu" * (pod.unreadable or free < pod.cpu)
 
-    def _residents(self, node):
-        pods = self.world.pods.values()
-        return [x for x in pods if (x.node or self.assumed.get(x)) == node and not x.succeeded]
-
-    def _free(self, pod, node):
-        rivals = (
-            x
-            for x in self.world.pods.values()
-            if x.nominated == node and x is not pod and x.priority >= pod.priority
-            if x.pending and x not in self.assumed
-        )
-        return self.world.nodes[node].cpu - sum(x.takes for x in (*self._residents(node), *rivals))
+    def _free(self, pod):
+        """Return the CPUs that each node has left for this pod."""
+        free = Counter({name: node.cpu for name, node in self.world.nodes.items()})
+        for each in self.world.pods.values():
+            if node := each.node or self.assumed.get(each):
+                free[node] -= 0 if each.succeeded else each.takes
+            elif each.nominated and each is not pod and each.priority >= pod.priority:
+                free[each.nominated] -= each.takes
+        return free
 
     def _fail(self, pod, error):
         self._not_before[pod] = self.world.now + min(2 ** self._errors[pod], _LONGEST_BACK_OFF)
