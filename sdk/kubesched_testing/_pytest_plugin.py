@@ -44,6 +44,14 @@ def pytest_load_initial_conftests(
             )
         with suppress(ValueError, argparse.ArgumentError):
             parser.getgroup("kubesched").addoption(
+                "--kubernetes-version",
+                dest="kubesched_version",
+                metavar="VERSION",
+                help="the version of kube-scheduler whose rules apply, such as 1.36"
+                " (default: the nodes' version, or else the newest known)",
+            )
+        with suppress(ValueError, argparse.ArgumentError):
+            parser.getgroup("kubesched").addoption(
                 "--real-scheduler",
                 action="store_true",
                 help="run the cluster fixture on a throwaway etcd, kube-apiserver and"
@@ -133,10 +141,13 @@ def plugin(request: pytest.FixtureRequest, plugin_path: Path) -> "Harness":
     _activate(path, request.node)
     if path not in harnesses:
         wasm = bool(request.config.getoption("--wasm", False))
+        version = request.config.getoption("kubesched_version", None)
         try:
-            harnesses[path] = Harness(path, wasm=wasm)
+            harnesses[path] = Harness(path, wasm=wasm, kubernetes_version=version)
         except PluginFailure as failure:
             harnesses[path] = str(failure)
+        except ValueError as error:
+            pytest.exit(f"--kubernetes-version: {error}", pytest.ExitCode.USAGE_ERROR)
     harness = harnesses[path]
     if isinstance(harness, str):
         pytest.fail(harness, pytrace=False)

@@ -1,6 +1,9 @@
 """The author hears of a date or of random bytes that would be false, before deploying."""
 
+import os
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -52,6 +55,14 @@ def test_each_command_names_the_line(dated):
         done = kubesched(*command)
         assert (done.status, done.err.count(hazard)) == (0, 1)
     assert SAID not in kubesched("config", dated.output, "--extender=http://127.0.0.1:8888").err
+
+
+def test_pytest_names_the_line_that_only_a_run_shows(dated, tmp_path):
+    command = [sys.executable, "-m", "pytest", "-q", "--wasm"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site-packages")}
+    done = subprocess.run(command, cwd=dated.root, env=environment, capture_output=True, text=True)
+    assert "1 passed" in done.stdout
+    assert "plugin.py:13: this reads the date" in done.stdout
 
 
 @pytest.mark.parametrize("form", ["core", "component"])

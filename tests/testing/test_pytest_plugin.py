@@ -173,3 +173,17 @@ def test_a_real_scheduler_that_is_not_installed_comes_with_the_command(tmp_path,
     assert "1 passed" in done.stdout
     assert "--real-scheduler needs etcd, kube-apiserver, kube-scheduler on PATH" in done.stdout
     assert "kubesched servers VERSION" in done.stdout
+
+
+def test_the_flag_chooses_the_version_of_the_stock_rules(project):
+    test = """
+from kubesched.testing import make_node, make_pod
+
+def test_it(cluster):
+    cluster.add(make_node("a"), make_pod("pod", spec={"hostNetwork": True, "hostUsers": False}))
+    assert cluster.settle() == {"pod": "a"}
+"""
+    files = {"plugin.py": PLUGIN, "test_it.py": test}
+    assert "1 passed" in project(files, "--kubernetes-version", "1.35")
+    assert "1 failed" in project(files)
+    assert '"new" is not a version of Kubernetes' in project(files, "--kubernetes-version=new")
