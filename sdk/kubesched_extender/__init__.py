@@ -6,6 +6,6 @@
 - `plugin_process` runs the plugin's hooks over a copy of the cluster. It opens no connection.
 - `shared` holds what both import, including the messages that they exchange.
 
-Those three packages need the `serve` extra. Other packages import only `needs` and `settings`,
-which do not.
+Those three packages need the `serve` extra. Other packages import only `processes`, which
+starts the two, and `needs` and `settings`.
 """

@@ -4,11 +4,13 @@
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from kubesched._runtime.hooks import HOOKS, PLANNING_HOOKS
 from kubesched_host.guests import Guest
+from kubesched_scheduler.profiles import DEFAULT_SCHEDULER
 from kubesched_scheduler.scheduling import BUDGETS
 from kubesched_scheduler.stock import KINDS
 
@@ -43,6 +45,17 @@ EVICT = Rule("", "pods", ("delete",))
 GET_DEVICES = Rule("resource.k8s.io", "resourceclaims", ("get",))
 RELEASE_DEVICES = Rule("resource.k8s.io", "resourceclaims/status", ("patch",))
 EVENTS = Rule("events.k8s.io", "events", ("create",))
+GET_LEASE = Rule("coordination.k8s.io", "leases", ("get",))
+"""Only for one Lease, so `manifests` grants it with the scheduler's own rights, and not `rules`."""
+
+DEFAULT_LEASE = "kube-system/kube-scheduler"
+
+
+def leases_of(scheduler_names: Collection[str]) -> list[str]:
+    """Return where the Lease of a scheduler with these profiles is, if `config` set it up."""
+    if DEFAULT_SCHEDULER in scheduler_names:
+        return [DEFAULT_LEASE]
+    return [f"kube-system/kubesched-{name}" for name in sorted(scheduler_names)]
 
 
 class Source(NamedTuple):
@@ -130,11 +143,6 @@ class Needs:
     @property
     def binds(self) -> bool:
         return self.counts or not self.hooks.isdisjoint(("prebind", "postbind"))
-
-    @property
-    def binds_at_once(self) -> bool:
-        """Whether nothing can come between a pod's Reserve and its Binding."""
-        return not (self.waits or self.plans or "prebind" in self.hooks)
 
     @property
     def may_be_ignorable(self) -> bool:

@@ -26,7 +26,6 @@ class PluginSettings:
     timeout: float = 4.0
     """Seconds for all hooks of a request; 0 for no limit. The scheduler gives up after 5."""
     memory: int = DEFAULT_MEMORY
-    watched: bool = False
     planner: PlannerSettings = field(default_factory=PlannerSettings)
 
 
@@ -38,6 +37,10 @@ class ClusterSettings:
     """The profiles whose pods the plugin is for. Empty for all."""
     lease: str | None = None
     """The `namespace/name` of the scheduler's Lease, if the scheduler has standbys."""
+    profiles: tuple[str, ...] = ()
+    """Every profile of the scheduler, if its configuration was given."""
+    stated_leases: tuple[str, ...] | None = None
+    """The Lease in that configuration, or none if the scheduler holds no election."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,18 @@ import yaml
 from support import examples
 from support.cluster import LOOPBACK, PATIENCE
 from support.command import kubesched
-from support.extender import Server, args, has_ended, new_authority, passed, pod, scores, until
+from support.extender import (
+    Server,
+    args,
+    has_ended,
+    new_authority,
+    passed,
+    pod,
+    scores,
+    serving_nodes,
+    until,
+)
+from support.mock_api import MockApi
 
 NODES = ["n1", "n2"]
 MAX_IN_FLIGHT = 128
@@ -24,9 +35,9 @@ PLUGIN = """
 import os, pathlib, re, signal, threading, time
 
 import msgspec  # Native code, as numpy is.
-from kubesched import FilterPlugin, PermitPlugin, PreFilterPlugin, ScorePlugin, Status
+from kubesched import BindPlugin, FilterPlugin, PreFilterPlugin, ScorePlugin, Status
 
-class Plugin(PreFilterPlugin, FilterPlugin, ScorePlugin, PermitPlugin):
+class Plugin(PreFilterPlugin, FilterPlugin, ScorePlugin, BindPlugin):
     def __init__(self, config: str, handle):
         self.unwanted = config
         assert not pathlib.Path(__file__).with_name("broken").exists()
@@ -62,14 +73,14 @@ class Plugin(PreFilterPlugin, FilterPlugin, ScorePlugin, PermitPlugin):
     def score(self, state, pod, node_info):
         return state["score"]
 
-    def permit(self, state, pod, node_name):
+    def bind(self, state, pod, node_name):
         return None
 """
 
 
 def start(folder, *flags, **options):
     (folder / "plugin.py").write_text(PLUGIN, encoding="utf-8")
-    return Server(folder / "log", folder, *flags, **options)
+    return serving_nodes(NODES, folder / "log", folder, *flags, **options)
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +90,12 @@ def server(tmp_path_factory):
         yield running
 
 
+@pytest.fixture
+def watch(tmp_path):
+    with MockApi() as api:
+        yield api.kubeconfig(tmp_path)
+
+
 def works(server):
     status, result = server.post("prioritize", args(pod(), ["n1"]))
     return (status, scores(result)) == (200, {"n1": 10})
@@ -86,17 +103,18 @@ def works(server):
 
 def test_it_serves_on_loopback_and_names_the_hooks_that_never_run(server):
     assert server.url.startswith("http://127.0.0.1:")
-    assert 'so they never run: permit"' in server.log()
-    assert "scores every node as if it were empty" in server.log()
+    assert 'so they never run: bind"' in server.log()
     status, result = server.post("filter", args(pod(), NODES))
     assert (status, passed(result), result["FailedNodes"]) == (200, ["n1"], {"n2": "unwanted"})
     assert works(server)
 
 
-def test_the_verbs_are_those_that_config_prints(server):
-    (extender,) = yaml.safe_load(kubesched("config", "--extender", server.url).out)["extenders"]
+def test_the_verbs_are_those_that_config_prints(server, tmp_path):
+    (tmp_path / "plugin.py").write_text(PLUGIN, encoding="utf-8")
+    config = kubesched("config", tmp_path, "--extender", server.url).out
+    (extender,) = yaml.safe_load(config)["extenders"]
     assert passed(server.post(extender["filterVerb"], args(pod(), NODES))[1]) == ["n1"]
-    assert scores(server.post(extender["prioritizeVerb"], args(pod(), ["n1"]))[1]) == {"n1": 10}
+    assert scores(server.post(extender["prioritizeVerb"], args(pod(), ["n1"]))[1]) == {"n1": 100}
 
 
 @pytest.mark.parametrize(("verb", "expected"), [("filter", 200), ("prioritize", 500)])
@@ -117,7 +135,6 @@ def test_concurrent_pods_keep_their_own_state(server):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(schedule, range(100))) == [number % 11 for number in range(100)]
-    assert server.metric("kubesched_node_cache_lookups_total", result="miss") == len(NODES)
 
 
 @pytest.mark.parametrize("chunked", [False, True])
@@ -255,7 +272,8 @@ def test_a_stuck_plugin_does_not_outlive_a_killed_server(tmp_path, replaced):
 
 def test_a_built_plugin(tmp_path):
     flags = '--guest-config={"reverse": true}', "--log-severity=2", "--timeout=60"
-    with Server(tmp_path / "log", examples.built("nodenumber").core, *flags) as server:
+    built = examples.built("nodenumber").core
+    with serving_nodes(NODES, tmp_path / "log", built, *flags) as server:
         result = server.post("prioritize", args(pod("web-2"), NODES))[1]
     assert scores(result) == {"n1": 1, "n2": 0}
     assert 'so they never run: events_to_register"' in server.log()
@@ -291,12 +309,13 @@ def test_tls(tmp_path, authority, ca):
         except OSError:
             return False
 
-    with Server(tmp_path / "log", ZONE, *tls_flags(tmp_path, ca=ca)) as server:
+    flags = tls_flags(tmp_path, ca=ca)
+    with serving_nodes(NODES, tmp_path / "log", ZONE, *flags, tls=client(authority)) as server:
         assert admitted(client(None)) == admitted(client(new_authority())) == (not ca)
         assert not admitted(None)
         assert admitted(client(authority))
     assert server.url.startswith("https://")
-    assert len(server.log().splitlines()) == 2
+    assert {line.split()[1] for line in server.log().splitlines()} == {"info"}
 
 
 @pytest.mark.parametrize(
@@ -309,8 +328,8 @@ def test_tls(tmp_path, authority, ca):
         ({"ca": "key"}, "key: holds no certificate"),
     ],
 )
-def test_bad_tls_files(tmp_path, authority, files, words):
-    done = kubesched("serve", ZONE, "--port=0", *tls_flags(tmp_path, **files))
+def test_bad_tls_files(tmp_path, watch, authority, files, words):
+    done = kubesched("serve", ZONE, watch, "--port=0", *tls_flags(tmp_path, **files))
     assert done.status == 2
     assert words in done.err
 
@@ -324,14 +343,20 @@ def test_bad_tls_files(tmp_path, authority, files, words):
         ([ZONE, "--host="], 2, "is empty"),
     ],
 )
-def test_it_does_not_start(given, status, words):
-    done = kubesched("serve", "--port=0", *given)
+def test_it_does_not_start(watch, given, status, words):
+    done = kubesched("serve", watch, "--port=0", *given)
     assert done.status == status
     assert words in done.err
 
 
-def test_a_port_in_use(server, tmp_path):
-    second = Server(tmp_path / "log", ZONE, f"--port={server.port}")
+def test_with_no_cluster_it_names_the_flags_to_add():
+    done = kubesched("serve", ZONE, "--port=0")
+    assert done.status == 2
+    assert "pass --kubeconfig FILE, or --in-cluster" in done.err
+
+
+def test_a_port_in_use(server, watch, tmp_path):
+    second = Server(tmp_path / "log", ZONE, watch, f"--port={server.port}")
     assert second.process.wait(PATIENCE) == 2
     last = second.log().splitlines()[-1]
     assert last.startswith(f"error: cannot listen on 127.0.0.1 port {server.port}: ")

@@ -116,7 +116,8 @@ def test_evictions_keep_to_their_rate_and_a_standby_makes_none(rig):
     rig.nodes(8)
     rig.add(*on_nodes([pod(f"low-{n}") for n in range(8)]))
     rules = [Rule("coordination.k8s.io", "leases", ("get",))]
-    rig.serve(GANGS, "--evictions-per-second=0.4", "--lease=default/leader", rules=rules)
+    flags = "--scheduler-name=default-scheduler", "--lease=default/leader"
+    rig.serve(GANGS, "--evictions-per-second=0.4", *flags, rules=rules)
     standby = rig.server
     lease = {"metadata": {"name": "leader"}, "spec": {"holderIdentity": "another-host_1"}}
     rig.ensure("coordination.k8s.io/v1", "Lease", **lease)

@@ -291,7 +291,7 @@ def test_proxy_url(rig):
 )
 def test_which_servers_use_the_environments_proxy(monkeypatch, host, proxied):
     monkeypatch.setattr(os, "environ", {"HTTPS_PROXY": "gate:3128", "NO_PROXY": ".corp,10.0.0.0/8"})
-    context = kubeconfig.Context(kubeconfig.Cluster(f"https://{host}"), kubeconfig.User())
+    context = kubeconfig.Context(kubeconfig.ApiServer(f"https://{host}"), kubeconfig.User())
     assert context.proxy == ("http://gate:3128" if proxied else None)
 
 

@@ -37,6 +37,7 @@ class Planner:
     def __init__(self, plugin, clock):
         self.events, self._clock = [], clock
         self._stages = PlanningStages(plugin, self.events.append, PlannerSettings(), bool)
+        self._stages.adopt(["default-scheduler"])
         self._stages.update([(ApiObject.of("Node", encode("Node", served.node("n", 2))), "")], ())
 
     def add(self, name, cpu=1, reason="", **spec):

@@ -16,7 +16,17 @@ from kubesched_extender.server.http import Endpoints
 from kubesched_extender.shared.pinned import Pinned
 from kubesched_scheduler.plugins import identify
 from support.cluster import LOOPBACK, PATIENCE
-from support.extender import Server, args, new_authority, node, passed, pod, scores, until
+from support.extender import (
+    Server,
+    args,
+    new_authority,
+    node,
+    passed,
+    pod,
+    scores,
+    serving_nodes,
+    until,
+)
 from support.mock_api import MockApi
 
 PLUGIN = """
@@ -77,7 +87,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(folder):
-    with Server(folder / "log", folder, "--memory-limit=64Mi", "--timeout=60") as running:
+    flags = "--memory-limit=64Mi", "--timeout=60"
+    with serving_nodes(["n1"], folder / "log", folder, *flags) as running:
         yield running
         running.process.terminate()
         assert running.process.wait(PATIENCE) == 0
@@ -178,7 +189,8 @@ def test_certificates_are_read_again_when_they_change(folder, tmp_path):
 
     old = write_certificates(tmp_path)
     flags = [f"--{flag}-file={tmp_path / 'own'}" for flag in ("cert", "key")]
-    with Server(tmp_path / "log", folder, *flags, f"--client-ca-file={tmp_path / 'ca'}") as server:
+    flags.append(f"--client-ca-file={tmp_path / 'ca'}")
+    with serving_nodes([], tmp_path / "log", folder, *flags, tls=old) as server:
         assert admitted(old)
         (tmp_path / "own").write_text("half written")
         assert admitted(old)

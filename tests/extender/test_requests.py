@@ -1,4 +1,4 @@
-"""Reading requests: their shape, their objects, and the node cache."""
+"""Reading requests: their shape, and their pod."""
 
 import json
 
@@ -7,26 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubesched import Status
-from kubesched_extender.plugin_process.requests import Reader
-from kubesched_extender.plugin_process.unwatched_stages import UnwatchedStages
 from kubesched_extender.shared import log
-from kubesched_extender.shared.protocol import parse_args
 from kubesched_scheduler.manifests.limits import MAX_DEPTH
-from support import shim
-from support.extender import args, node, passed, pod
+from support.extender import args, passed, pod
 
 VERBS = ("filter", "prioritize")
 
 
 @pytest.fixture
 def client(serve):
-    return serve(filter=lambda *_: None, score=lambda *_: 10)
+    made = serve(filter=lambda *_: None, score=lambda *_: 10)
+    made.show(["n1"])
+    return made
 
 
 def nested(depth):
     """Return a body whose lists and mappings are `depth` deep in all."""
-    lists = depth - 4
-    return args(pod(), [node("n1") | {"x": "@"}]).replace(b'"@"', b"[" * lists + b"]" * lists)
+    lists = depth - 2
+    return args(pod() | {"x": "@"}, ["n1"]).replace(b'"@"', b"[" * lists + b"]" * lists)
 
 
 @pytest.mark.parametrize("verb", VERBS)
@@ -38,10 +36,10 @@ def nested(depth):
         (b"[]", "Expected `object`"),
         (b"{}", "it has no Pod"),
         (b'{"Pod": null, "Nodes": {}}', "it has no Pod"),
-        (b'{"Pod": {}}', "it has no Nodes"),
-        (b'{"Pod": {}, "Nodes": {"items": 3}}', "items"),
+        (b'{"Pod": {}}', "it has no NodeNames"),
+        (b'{"Pod": {}, "NodeNames": 3}', "Expected `array`"),
         (b'{"\xff": 1}', "JSON"),
-        (args(pod(), ["n1"]).replace(b"n1", b"\xff"), "Nodes.items[0]"),
+        (args(pod(), ["n1"]).replace(b"n1", b"\xff"), "JSON"),
         (nested(MAX_DEPTH + 1), f"more than {MAX_DEPTH} deep"),
         (nested(10**6), f"more than {MAX_DEPTH} deep"),
     ],
@@ -57,14 +55,11 @@ def test_a_malformed_request(client, verb, body, words):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (b'{"Pod": {}, "Nodes": null, "NodeNames": ["n1"]}', "set nodeCacheCapable: false"),
+        (b'{"Pod": {}, "Nodes": {"items": []}}', "`kubesched config PLUGIN --extender URL`"),
         (args({"spec": {"priority": "high"}}, []), "Pod.spec.priority: expected a whole number"),
-        (args(pod(), ["n1", node("n2", a=1)]), "Nodes.items[1].metadata.labels.a: expected text"),
-        (args(pod(), [{"metadata": {"uid": 7}}]), "Nodes.items[0].metadata.uid: expected text"),
-        (args(pod(), [None]), "Nodes.items[0].metadata.name: missing"),
-        (args(pod(), ["n1", "n1"]), '"n1" is used twice'),
+        (args({"metadata": {"labels": {"a": 1}}}, []), "Pod.metadata.labels.a: expected text"),
     ],
-    ids=range(6),
+    ids=range(3),
 )
 def test_an_error_that_the_scheduler_must_be_able_to_show(client, verb, status, body, words):
     assert words in client.send(verb, body)["Error"]
@@ -73,7 +68,7 @@ def test_an_error_that_the_scheduler_must_be_able_to_show(client, verb, status, 
 
 def test_requests_at_the_edges(client):
     assert passed(client.send("filter", nested(MAX_DEPTH))) == ["n1"]
-    no_nodes = b'{"pod": {}, "nodes": {"items": null}, "Newer": 1}'
+    no_nodes = b'{"pod": {}, "nodenames": [], "Newer": 1}'
     assert passed(client.send("filter", no_nodes)) == []
     assert client.send("prioritize", no_nodes) == []
 
@@ -85,20 +80,20 @@ _JSON = st.recursive(
 )
 
 
-@given(_JSON, st.lists(_JSON, max_size=2), st.sampled_from(VERBS))
-def test_any_objects_get_an_answer_in_json(any_pod, nodes, verb):
-    with shim.plugin(filter=lambda *_: None, score=lambda *_: 10) as plugin:
-        body = json.dumps({"Pod": any_pod, "Nodes": {"items": nodes}}).encode()
-        answer = UnwatchedStages(plugin).answer_unwatched(verb, body)
-    result = json.loads(answer.body)
-    assert answer.outcome == "ok" or result["Error"]
+def test_any_pod_gets_an_answer_in_json(client):
+    @given(_JSON, st.lists(_JSON, max_size=2), st.sampled_from(VERBS))
+    def check(any_pod, names, verb):
+        result = client.send(verb, json.dumps({"Pod": any_pod, "NodeNames": names}).encode())
+        assert client.last.outcome == "ok" or result["Error"]
+
+    check()
 
 
-def test_fields_from_a_newer_kubernetes_are_echoed_and_named_once(client, capfd, monkeypatch):
+def test_fields_from_a_newer_kubernetes_are_named_once(client, capfd, monkeypatch):
     monkeypatch.setattr(log, "_warned", set())
-    for version in "12":
-        nodes = [node(name, version) | {"spec": {"novel": {"big": 2**70}}} for name in "ab"]
-        assert client.filter(pod(), nodes)["Nodes"]["items"] == nodes
+    for name in "ab":
+        newer = pod(name) | {"spec": {"novel": {"big": 2**70}}}
+        assert passed(client.filter(newer, ["n1"])) == ["n1"]
     (line,) = capfd.readouterr().err.splitlines()
     assert "novel" in line
     client.filter(pod() | {f"field{number}": 1 for number in range(1000)}, [])
@@ -110,38 +105,3 @@ def test_fields_from_a_newer_kubernetes_are_echoed_and_named_once(client, capfd,
 def test_objects_are_not_defaulted(serve):
     client = serve(filter=lambda s, pod, n: Status.unschedulable(repr(pod.spec.scheduler_name)))
     assert client.filter(pod(), ["n1"])["FailedNodes"] == {"n1": "''"}
-
-
-def read(reader, *nodes):
-    return reader.read(parse_args(args(pod(), nodes)))
-
-
-def test_a_node_is_encoded_once_for_each_version():
-    reader = Reader()
-    first = read(reader, node("n1", x="old")).nodes["n1"]
-    assert read(reader, node("n1", x="old")).nodes["n1"] is first
-    assert read(reader, node("n1", "2", x="new")).nodes["n1"].view.metadata.labels["x"] == "new"
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        ({}, {"uid": "recreated"}),
-        ({}, {"name": "copy"}),
-        ({"uid": ""}, {"uid": ""}),
-        ({"resourceVersion": ""}, {"resourceVersion": ""}),
-        ({"resourceVersion": None}, {"resourceVersion": None}),
-    ],
-)
-def test_a_node_that_may_differ_is_encoded_again(before, after):
-    reader = Reader()
-    read(reader, {"metadata": node("n1", x="old")["metadata"] | before})
-    (again,) = read(reader, {"metadata": node("n1", x="new")["metadata"] | after}).nodes.values()
-    assert again.view.metadata.labels["x"] == "new"
-
-
-@pytest.mark.parametrize("bound", ["max_nodes", "max_bytes"])
-def test_the_cache_forgets_the_least_recently_used(bound):
-    size = len(read(Reader(), "a").nodes["a"].data)
-    reader = Reader(**{bound: 2 if bound == "max_nodes" else 2 * size})
-    assert [read(reader, name).cached for name in "abacab"] == [0, 0, 1, 0, 1, 0]

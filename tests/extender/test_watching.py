@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.command import kubesched
-from support.extender import Server, args, node, passed, pod, scores, until
+from support.extender import Server, args, node, pod, scores, until
 from support.mock_api import KINDS, MockApi
 
 LIMITED = Path(__file__).parents[1] / "plugins" / "limited.py"
@@ -20,6 +20,7 @@ _numbers = count()
 class Stage:
     def __init__(self, api, server):
         self.api, self.server = api, server
+        self._filtered = set()
 
     def node(self, **labels):
         name = f"n{next(_numbers)}"
@@ -37,8 +38,8 @@ class Stage:
         until(lambda: self.server.watched(kind) == len(self.api.objects[kind]))
 
     def ask(self, verb, the_pod, *names):
-        body = {"Pod": the_pod, "Nodes": None, "NodeNames": names}
-        return self.server.post(verb, json.dumps(body))[1]
+        self._filtered.add(the_pod["metadata"]["uid"])
+        return self.server.post(verb, args(the_pod, names))[1]
 
     def pods_on(self, name):
         """Return how many pods the plugin sees there, which its score tells."""
@@ -48,12 +49,19 @@ class Stage:
         return {3: 0, 48: 1}[score]
 
     def binding(self, the_pod, name):
+        """Return the body of a /bind, after a /filter if the pod has had none."""
+        if the_pod["metadata"]["uid"] not in self._filtered:
+            self.ask("filter", the_pod, name)
         keys = {"PodName": "name", "PodNamespace": "namespace", "PodUID": "uid"}
         return json.dumps({k: the_pod["metadata"][v] for k, v in keys.items()} | {"Node": name})
 
     def bind(self, the_pod, name):
         """Return the error, which is empty if there is none."""
         return self.server.post("bind", self.binding(the_pod, name))[1]["Error"]
+
+    def bind_unasked(self, the_pod, name):
+        self._filtered.add(the_pod["metadata"]["uid"])
+        return self.bind(the_pod, name)
 
     def hold(self, the_pod, name):
         """Return a connection whose /bind waits at Permit."""
@@ -77,8 +85,8 @@ class Stage:
 
 
 @contextmanager
-def serving(api, folder, plugin=LIMITED, **options):
-    flags = "--timeout=60", "--scheduler-name=default-scheduler", "--probe-port=0"
+def serving(api, folder, plugin=LIMITED, *more, **options):
+    flags = "--timeout=60", "--scheduler-name=default-scheduler", "--probe-port=0", *more
     with Server(folder / "log", plugin, api.kubeconfig(folder), *flags, **options) as server:
         server.wait_until_ready()
         made = Stage(api, server)
@@ -106,8 +114,8 @@ def test_names_are_filtered_and_scored_by_the_watched_cluster(stage):
     assert list(result["FailedAndUnresolvableNodes"]) == ["unknown"]
     assert scores(stage.ask("score", pod(), empty, half)) == {empty: 3, half: 48}
     assert scores(stage.ask("prioritize", pod(), empty, half)) == {empty: 0, half: 5}
-    assert passed(stage.server.post("filter", args(pod(), [half, full]))[1]) == [half]
-    assert "the scheduler sends whole nodes" in stage.server.log()
+    whole = json.dumps({"Pod": pod(), "Nodes": {"items": [node(half)]}})
+    assert "the scheduler sends whole nodes" in stage.server.post("filter", whole)[1]["Error"]
 
     foreign = pod() | {"spec": {"schedulerName": "other"}}
     assert stage.ask("filter", foreign, full)["NodeNames"] == [full]
@@ -139,14 +147,72 @@ def test_a_refusal_or_an_error_gives_the_node_back(stage, hook, how):
     assert stage.pods_on(name) == 0
 
 
+def test_only_a_pod_that_was_passed_for_that_node_is_bound(stage):
+    asked, unasked, refused = stage.node(zone="a"), stage.node(zone="a"), stage.node(zone="b")
+    the_pod, before = stage.pod(zone="a"), len(stage.api.written("binding"))
+    assert "has not passed the pod" in stage.bind_unasked(the_pod, asked)
+    assert stage.ask("filter", the_pod, asked, refused)["NodeNames"] == [asked]
+    for name in (unasked, refused):
+        assert f"has not passed the pod for node {name}" in stage.bind(the_pod, name)
+    renamed = {"metadata": stage.pod()["metadata"] | {"uid": the_pod["metadata"]["uid"]}}
+    assert "has not passed the pod" in stage.bind(renamed, asked)
+    assert "has yet to reach the watch" in stage.bind(pod("made-up"), asked)
+    assert len(stage.api.written("binding")) == before
+    assert stage.bind(the_pod, asked) == ""
+
+
+PICKY = """
+from kubesched import FilterPlugin, PreBindPlugin, Status
+
+class Plugin(FilterPlugin, PreBindPlugin):
+    def filter(self, state, pod, node_info):
+        return Status.unschedulable("in another zone") if pod.metadata.annotations else None
+
+    def pre_bind(self, state, pod, node_name):
+        return None
+"""
+
+
+@pytest.mark.parametrize("watches_pods", [True, False])
+def test_a_request_cannot_pass_a_pod_off_as_another(tmp_path, watches_pods):
+    (tmp_path / "picky.py").write_text(PICKY)
+    plugin = LIMITED if watches_pods else tmp_path / "picky.py"
+    with MockApi() as api, serving(api, tmp_path, plugin) as stage:
+        name, real = stage.node(), stage.pod(zone="a")
+        for version in ("", "1", "99999"):
+            metadata = real["metadata"] | {"annotations": {}, "resourceVersion": version}
+            for spec in ({}, {"schedulerName": "other"}):
+                stage.ask("filter", {"metadata": metadata, "spec": spec}, name)
+                assert "in another zone" in stage.bind(real, name)
+        assert api.written("binding") == []
+        assert stage.bind(stage.pod(), name) == ""
+
+
+@pytest.mark.parametrize(("profile", "error"), [("other", ""), ("alien", "is not a profile")])
+def test_a_pod_that_passes_untouched_is_bound_if_its_profile_is_the_schedulers(
+    tmp_path, profile, error
+):
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    config["profiles"] = [{"schedulerName": name} for name in ("default-scheduler", "other")]
+    (tmp_path / "config").write_text(json.dumps(config))
+    flag = f"--scheduler-config={tmp_path / 'config'}"
+    with MockApi() as api, serving(api, tmp_path, LIMITED, flag) as stage:
+        name, the_pod = stage.node(), pod() | {"spec": {"schedulerName": profile}}
+        api.put("Pod", the_pod)
+        assert "has not passed the pod" in stage.bind_unasked(the_pod, name)
+        assert stage.ask("filter", the_pod, name)["NodeNames"] == [name]
+        assert error in stage.bind(the_pod, name)
+        assert (len(api.written("binding")), stage.hooks(the_pod)) == (0 if error else 1, [])
+
+
 def test_the_next_pod_is_held_until_the_last_one_is_reserved(tmp_path):
     endless = {"holds.HOLD_SECONDS": 3600}
     with MockApi() as api, serving(api, tmp_path, constants=endless) as stage:
-        server, name, last = stage.server, stage.node(), stage.pod()
+        server, name, last, following = stage.server, stage.node(), stage.pod(), stage.pod()
         stage.pod(on=name)
         assert stage.ask("filter", last, name)["NodeNames"] == [name]
         with closing(server.connect()) as early:
-            early.request("POST", "/filter", json.dumps({"Pod": pod(), "NodeNames": [name]}))
+            early.request("POST", "/filter", args(following, [name]))
             until(lambda: server.metric("kubesched_requests_in_flight") == 1)
             assert stage.bind(last, name) == ""
             assert json.load(early.getresponse())["FailedNodes"] == {name: "has 2 pods"}
@@ -212,7 +278,7 @@ def test_a_bind_that_the_api_server_refuses_or_does_not_confirm(stage):
     assert stage.pods_on(name) == 1
 
 
-def test_a_plugin_that_never_waits_binds_in_one_job_and_keeps_its_rule(tmp_path):
+def test_a_plugin_that_never_waits_keeps_its_rule(tmp_path):
     with MockApi() as api, serving(api, tmp_path, LIMITED.with_name("seated.py")) as stage:
         name, (forbidden, first, late) = stage.node(), (stage.pod() for _ in range(3))
         api.answers["binding"] = 403, "not today"
@@ -235,33 +301,6 @@ def test_a_node_without_victims_as_1_38_offers_it_gains_none(stage, pods):
     stage.pod(on=full), stage.pod(on=full)
     body = {"Pod": pod(), "NodeNameToMetaVictims": {full: {"Pods": pods, "NumPDBViolations": 0}}}
     assert stage.server.post("preempt", json.dumps(body))[1] == {"NodeNameToMetaVictims": {}}
-
-
-def test_scoring_starts_early_only_while_the_scheduler_asks_for_the_nodes_that_passed(tmp_path):
-    def ask(verb, the_pod, *names):
-        body = {"Pod": the_pod, "NodeNames": names}
-        return stage.server.post(verb, json.dumps(body, separators=(",", ":")))[1]  # As Go does.
-
-    def filtered():
-        made = stage.pod()
-        assert ask("filter", made, *names)["NodeNames"] == names
-        return made
-
-    with MockApi() as api, serving(api, tmp_path, LIMITED.with_name("seated.py")) as stage:
-        names = [stage.node() for _ in range(3)]
-        right = {name: int(name[1:]) % 100 for name in names}
-        assert scores(ask("score", filtered(), *names)) == right
-
-        foreseen = filtered()
-        until(lambda: stage.hooks(foreseen) == ["pre_score"])
-        assert scores(ask("score", foreseen, *names)) == right
-        assert stage.hooks(foreseen) == ["pre_score"]
-
-        # Another extender has removed a node.
-        assert scores(ask("score", filtered(), *names[1:])) == {x: right[x] for x in names[1:]}
-        unforeseen = filtered()
-        ask("filter", pod(), names[0])  # An early job would come before this request's.
-        assert stage.hooks(unforeseen) == []
 
 
 def test_preemption_keeps_the_nodes_that_pass_without_their_victims(stage):
@@ -310,7 +349,7 @@ def test_a_new_server_reads_back_rejected_pods_and_the_nodes_of_unbound_volumes(
             assert len(api.written("status")) == 1
             assert stage.hooks(stateful) == [], "a standby's server ran hooks"
             assert stage.pods_on("n1") == 1
-            assert stage.bind(stateful, "n1") == ""
+            assert stage.bind_unasked(stateful, "n1") == ""
             assert stage.hooks(stateful).count("reserve") == 1
 
 

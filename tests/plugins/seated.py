@@ -1,6 +1,6 @@
-"""A served plugin that never makes a pod wait, so the server binds each pod in one job."""
+"""A served plugin that never makes a pod wait."""
 
-from kubesched import FilterPlugin, Pod, PreScorePlugin, ReservePlugin, ScorePlugin, Status, klog
+from kubesched import FilterPlugin, Pod, ReservePlugin, Status, klog
 
 
 class Seat:
@@ -13,7 +13,7 @@ class Seat:
         klog.info("ran", hook="dropped", pod=self._pod)
 
 
-class Plugin(FilterPlugin, PreScorePlugin, ScorePlugin, ReservePlugin):
+class Plugin(FilterPlugin, ReservePlugin):
     watches = (Pod,)
 
     def __init__(self, config: str, handle):
@@ -21,12 +21,6 @@ class Plugin(FilterPlugin, PreScorePlugin, ScorePlugin, ReservePlugin):
 
     def filter(self, state, pod, node_info):
         return Status.unschedulable("taken") if node_info.pods else None
-
-    def pre_score(self, state, pod, nodes):
-        klog.info("ran", hook="pre_score", pod=pod)
-
-    def score(self, state, pod, node_info):
-        return int(node_info.name[1:]) % 100
 
     def reserve(self, state, pod, node_name):
         state["seat"] = Seat(pod)

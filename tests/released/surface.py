@@ -108,7 +108,7 @@ def json_keys(folder):
 
 
 def served(folder):
-    with extender.Server(folder / "log", HERE / "everything.py") as server:
+    with extender.serving_nodes("ab", folder / "log", HERE / "everything.py") as server:
         body = extender.args(extender.pod(), ["a", "b"])
         for verb in ("filter", "prioritize"):
             answer = server.post(verb, body)[1]

@@ -13,7 +13,7 @@ import yaml
 from kubesched_build import metadata
 from support import examples, stage
 from support.command import kubesched
-from support.extender import Server, args, passed, pod, scores
+from support.extender import args, passed, pod, scores, serving_nodes
 
 pytestmark = pytest.mark.slow
 
@@ -65,7 +65,7 @@ def test_run(file):
 
 
 def test_serve(file, tmp_path):
-    with Server(tmp_path / "log", file) as server:
+    with serving_nodes(["n1", "n2"], tmp_path / "log", file) as server:
         _, result = server.post("prioritize", args(pod("web-2"), ["n1", "n2"]))
     assert scores(result) == {"n1": 0, "n2": 1}
 
@@ -139,5 +139,5 @@ def test_a_file_with_watches_is_configured_for_serve(built_by):
 def test_a_file_with_keep_nodes_runs_and_is_served(built_by, five_pods, tmp_path):
     file = built_by(SECOND, KEEPING) / "core.wasm"
     assert [each["node"] for each in kubesched("run", file, *five_pods).json["pods"]] == ["b"] * 5
-    with Server(tmp_path / "log", file) as server:
+    with serving_nodes("ab", tmp_path / "log", file) as server:
         assert passed(server.post("filter", args(pod(), ["a", "b"]))[1]) == ["b"]

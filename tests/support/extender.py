@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import re
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 from support.cluster import LOOPBACK, PATIENCE
+from support.mock_api import MockApi
 
 prometheus = pytest.importorskip("prometheus_client.parser", reason="needs the serve extra")
 
@@ -30,16 +32,14 @@ def pod(name="web", **annotations):
     return {"metadata": metadata}
 
 
-def args(the_pod, nodes):
-    """Return a request's body. A node may be just its name."""
-    items = [node(each) if isinstance(each, str) else each for each in nodes]
-    body = {"Pod": the_pod, "Nodes": {"metadata": {}, "items": items}, "NodeNames": None}
-    return json.dumps(body).encode()
+def args(the_pod, names):
+    """Return a request's body."""
+    return json.dumps({"Pod": the_pod, "Nodes": None, "NodeNames": names}).encode()
 
 
 def passed(result):
     assert result["Error"] == ""
-    return [item["metadata"]["name"] for item in result["Nodes"]["items"]]
+    return result["NodeNames"]
 
 
 def scores(result):
@@ -66,7 +66,7 @@ class Server:
     """Listens on a free loopback port until its `with` block ends.
 
     `constants` changes the server's own, as in `{"holds.HOLD_SECONDS": 600}`. `prelude` is
-    Python to run in the server first.
+    Python to run in the server first. Servers whose logs share a folder are on one host.
     """
 
     def __init__(self, log, plugin, *flags, constants=None, prelude=""):
@@ -82,8 +82,11 @@ class Server:
             lines.append("import runpy; runpy.run_module('kubesched_cli', run_name='__main__')")
             program = "-c", "\n".join(lines)
         command = [sys.executable, *program, "serve", plugin, "--port=0", *flags]
+        env = os.environ | {"XDG_STATE_HOME": str(log.parent / "state")}
         with log.open("wb") as output:
-            self.process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
+            self.process = subprocess.Popen(
+                command, stdout=output, stderr=subprocess.STDOUT, env=env
+            )
 
     def __enter__(self):
         try:
@@ -109,8 +112,8 @@ class Server:
     def kill_plugin(self):
         self.plugin_process().kill()
 
-    def wait_until_ready(self, pause=0.05):
-        until(lambda: self.send("GET", "/readyz")[0] == 200, pause)
+    def wait_until_ready(self, pause=0.05, tls=None):
+        until(lambda: self.send("GET", "/readyz", tls=tls)[0] == 200, pause)
 
     def watched(self, kind):
         labels = {"api_version": "v1", "kind": kind, "watched_namespace": ""}
@@ -152,3 +155,14 @@ class Server:
     def metric(self, name, /, **labels):
         (value,) = (s.value for s in self.samples() if (s.name, s.labels) == (name, labels))
         return value
+
+
+@contextlib.contextmanager
+def serving_nodes(names, log, plugin, *flags, tls=None, **options):
+    """Yield a ready `Server` that watches a mock API server with these nodes."""
+    with MockApi() as api:
+        for name in names:
+            api.put("Node", node(name))
+        with Server(log, plugin, api.kubeconfig(log.parent), *flags, **options) as server:
+            server.wait_until_ready(tls=tls)
+            yield server

@@ -46,13 +46,16 @@ class MockApi(ThreadingHTTPServer):
         """By kind and name, the bytes of each."""
         self.pods = {}
         self.writes = []
-        """The last part of the path, and the body, of each POST and PATCH."""
+        """The last part of the path, and the body, of each POST, PATCH and DELETE."""
         self.answers = {}
         """By the last part of a path, a status and message to give instead."""
         self.hiccups = defaultdict(list)
         """By the last part of a path, the status and Retry-After of its next few answers."""
         self.claims = {}
         """By name, the annotations of each PersistentVolumeClaim."""
+        self.leases = {}
+        """By name, the spec of each Lease."""
+        self.version_of_kubernetes = None
         self.unwatchable = set()
         self.lose_bind_answers = False
         self.changed = threading.Condition()
@@ -146,6 +149,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif api.hiccups[last]:
             status, retry_after = api.hiccups[last].pop(0)
             self._answer(status, {"message": "not now"}, retry_after)
+        elif last == "selfsubjectaccessreviews":
+            self._answer(201, {"status": {"allowed": False}})
         elif self.command != "GET":
             self._write(before, last, json.loads(body))
         elif last == "v1":
@@ -156,6 +161,10 @@ class _Handler(BaseHTTPRequestHandler):
         elif last == "pods" and "Pending" in url.query:
             pending = [pod for pod in api.pods.values() if not pod.get("spec", {}).get("nodeName")]
             self._answer(200, {"metadata": {}, "items": pending})
+        elif last in api.leases:
+            self._answer(200, {"spec": api.leases[last]})
+        elif last == "version" and api.version_of_kubernetes:
+            self._answer(200, {"gitVersion": api.version_of_kubernetes})
         elif last in api.claims:
             self._answer(200, {"metadata": {"annotations": api.claims[last]}})
         elif last in KINDS:
@@ -165,7 +174,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._answer(*((200, api.pods[last]) if last in api.pods else (404,)))
 
-    do_GET = do_POST = do_PATCH = _handle
+    do_GET = do_POST = do_PATCH = do_DELETE = _handle
 
     def _write(self, name, resource, body):
         api = self.server

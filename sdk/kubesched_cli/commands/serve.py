@@ -36,9 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_log_severity(add, PluginSettings.severity)
     options.add_limits(parser, "all hooks of one request", PluginSettings.timeout)
 
-    group = parser.add_argument_group(
-        "the watch", "Without --kubeconfig or --in-cluster, the server reaches no cluster."
-    )
+    group = parser.add_argument_group("the cluster", "Pass --kubeconfig or --in-cluster.")
     add = group.add_mutually_exclusive_group().add_argument
     add(
         "--kubeconfig",
@@ -53,7 +51,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         action="append",
         default=[],
-        help="judge only this profile's pods, and pass other pods untouched; may be repeated",
+        help="judge only this profile's pods, and act for them without waiting for the scheduler"
+        " to call; other pods pass untouched; may be repeated",
     )
 
     add = parser.add_argument_group(
@@ -68,7 +67,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--lease",
         metavar="NAMESPACE/NAME",
         type=_lease,
-        help="plan and evict only while the scheduler on this host holds this Lease",
+        help="plan and evict only while this server's scheduler holds this Lease (default: the"
+        " one in --scheduler-config, or else the one that `kubesched config` names)",
     )
     add("--dry-run-evictions", action="store_true", help="report victims, and evict no pod")
     add(
@@ -130,14 +130,14 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--client-ca-file goes with --cert-file and --key-file")
     if args.probe_host and args.probe_port is None:
         raise InputError("--probe-host goes with --probe-port")
-    watched = args.kubeconfig or args.in_cluster
-    if args.scheduler_name and not watched:
-        raise InputError("--scheduler-name goes with --kubeconfig or --in-cluster")
     require_extra("serve")
 
-    from kubesched_extender.server.main import serve
+    from kubesched_extender.processes import serve
+    from kubesched_scheduler.stock import DEFAULT
 
-    planner = PlannerSettings(args.evictions_per_second, args.dry_run_evictions, _profiles(args))
+    profiles, leases = _scheduler(args.scheduler_config)
+    planned = {name: profiles.get(name, DEFAULT) for name in args.scheduler_name or profiles}
+    planner = PlannerSettings(args.evictions_per_second, args.dry_run_evictions, planned)
     limits = args.timeout, args.memory_limit
     plugin = PluginSettings(
         args.plugin, args.guest_config, args.log_severity, *limits, planner=planner
@@ -145,23 +145,31 @@ def run(args: argparse.Namespace) -> int:
     tls_files = args.cert_file, args.key_file, args.client_ca_file
     probes = args.probe_host or ServerSettings.probe_host, args.probe_port
     server = ServerSettings(args.host, args.port, args.body_limit, *tls_files, *probes)
-    cluster = (
-        ClusterSettings(args.kubeconfig, tuple(args.scheduler_name), args.lease)
-        if watched
-        else None
-    )
+    if not (args.kubeconfig or args.in_cluster):
+        raise InputError(
+            "the server needs a watch of the cluster; pass --kubeconfig FILE, or --in-cluster in a"
+            " pod. To try a plugin with no cluster, use `kubesched run`"
+        )
+    names = tuple(args.scheduler_name)
+    cluster = ClusterSettings(args.kubeconfig, names, args.lease, tuple(profiles), leases)
     serve(plugin, server, cluster)
     return 0
 
 
-def _profiles(args: argparse.Namespace) -> Mapping[str, object]:
-    """Return the settings of the stock plugins for each scheduler name whose pods are planned."""
-    from kubesched_scheduler.profiles import stock_settings
-    from kubesched_scheduler.stock import DEFAULT
+def _scheduler(file: str | None) -> tuple[Mapping[str, object], tuple[str, ...] | None]:
+    """Return the settings of each profile's stock plugins, and `ClusterSettings.stated_leases`."""
+    from kubesched_extender.needs import DEFAULT_LEASE
+    from kubesched_scheduler.profiles import read_configuration, stock_settings
 
-    file = args.scheduler_config
-    stated = stock_settings(file, partial(say, "warning")) if file else {}
-    return {name: stated.get(name, DEFAULT) for name in args.scheduler_name or stated}
+    if not file:
+        return {}, None
+    profiles = stock_settings(file, partial(say, "warning"))
+    election = read_configuration(file, lambda _: None).value.get("leaderElection") or {}
+    if election.get("leaderElect") is False:
+        return profiles, ()
+    namespace, name = DEFAULT_LEASE.split("/")
+    lease = election.get("resourceNamespace") or namespace, election.get("resourceName") or name
+    return profiles, ("/".join(lease),)
 
 
 def require_extra(command: str) -> None:

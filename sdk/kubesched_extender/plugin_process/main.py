@@ -14,28 +14,25 @@ from multiprocessing.connection import Connection
 import psutil
 
 from kubesched._errors import KubeschedError
-from kubesched._runtime.hooks import HOOKS
 from kubesched._runtime.output import diverted
 from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process import background
 from kubesched_extender.plugin_process.planner.stages import PlanningStages
 from kubesched_extender.plugin_process.stages import PluginStages
-from kubesched_extender.plugin_process.unwatched_stages import UnwatchedStages
 from kubesched_extender.settings import PluginSettings
 from kubesched_extender.shared import log
 from kubesched_extender.shared.channel import Channel
 from kubesched_extender.shared.ipc import (
     ADDRESS_BYTES,
     Begun,
-    Job,
     Refreshes,
     Reply,
+    StageCall,
     Started,
     unpacked,
 )
 from kubesched_extender.shared.pinned import Pinned
-from kubesched_extender.shared.protocol import Outcome, RequestFailed
-from kubesched_extender.shared.stages import Stages
+from kubesched_extender.shared.protocol import RequestFailed, RequestOutcome
 from kubesched_host import stack
 from kubesched_host.limits import Limits
 from kubesched_host.records import Event
@@ -75,10 +72,8 @@ def main(
         log.relay(plugin.starts[0])
         events += plugin.starts[0].events
         running.enter_context(background.refreshing(plugin, tally))
-        needs = Needs.of(guest)
-        uncarried = needs.uncarried if settings.watched else _beyond_scoring(needs)
         refreshes = guest.refresh_interval is not None
-        parent.send(Started(plugin.name, identity, needs, uncarried, refreshes, code))
+        parent.send(Started(plugin.name, identity, Needs.of(guest), refreshes, code))
         work = _Work(parent, begun, plugin, events, settings)
         stack.run(work.do_all, deep=guest.kind != "native")
 
@@ -94,9 +89,7 @@ class _Work:
     ) -> None:
         self._parent, self._begun, self._plugin, self._events = parent, begun, plugin, events
         self._stages: PluginStages
-        if not settings.watched:
-            self._stages = UnwatchedStages(plugin, self._begin)
-        elif Needs.of(plugin.guest).plans:
+        if Needs.of(plugin.guest).plans:
             self._stages = PlanningStages(plugin, events.append, settings.planner, self._renew)
         else:
             self._stages = PluginStages(plugin, events.append)
@@ -108,21 +101,17 @@ class _Work:
         while True:
             self._parent.send(self._do(self._parent.receive()))
 
-    def _do(self, job: Job) -> Reply:
+    def _do(self, job: StageCall) -> Reply:
         stages, before = self._stages, self._plugin.replaced
-        for uid in job.bound:
-            stages.post_bind(uid)
         stages.update(map(unpacked, job.changes), job.settled)
         try:
             with stages.timed() as timeout:
-                # The time for that job starts later, once it has read the nodes in its request.
-                if job.method is not Stages.answer_unwatched:
-                    self._begin("", timeout)
+                self._begin(timeout)
                 reply = Reply(getattr(stages, job.method.__name__)(*job.args, **job.kwargs))
         except RequestFailed as failure:
             reply = Reply(failure=failure)
         except CycleFailed as failure:
-            reply = Reply(failure=RequestFailed(Outcome.PLUGIN_ERROR, str(failure)))
+            reply = Reply(failure=RequestFailed(RequestOutcome.PLUGIN_ERROR, str(failure)))
         news = stages.news()
         while self._events:
             news.events.append(self._events.popleft())
@@ -135,10 +124,9 @@ class _Work:
             spent = bool(replaced and stages.has_reservations)
         return reply._replace(news=news, spent=spent, replaced=0 if spent else replaced)
 
-    def _begin(self, pod: str, timeout: float | None = None) -> None:
+    def _begin(self, timeout: float) -> None:
         self._rise()
-        self._begun.pod = pod.encode(errors="replace")[:ADDRESS_BYTES]
-        self._begun.timeout = timeout or self._plugin.guest.limits.timeout
+        self._begun.timeout = timeout
         self._begun.at = time.monotonic()
 
     def _renew(self, pod: str) -> None:
@@ -171,11 +159,6 @@ def _close(plugin: Plugin) -> None:
     plugin.close()
     if plugin.closing:
         log.relay(plugin.closing)
-
-
-def _beyond_scoring(needs: Needs) -> tuple[str, ...]:
-    left = (hook for hook in HOOKS.values() if hook.phase not in ("filter", "score"))
-    return tuple(hook.method for hook in left if hook.export in needs.hooks)
 
 
 def _end_with_server() -> None:

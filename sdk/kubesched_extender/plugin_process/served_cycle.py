@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kubesched_extender.shared import log
 from kubesched_extender.shared.ipc import over_time
-from kubesched_extender.shared.protocol import Outcome, RequestFailed
+from kubesched_extender.shared.protocol import RequestFailed, RequestOutcome
 from kubesched_host.records import Event, Reference, Verdict
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle import Cycle
@@ -49,7 +49,7 @@ class ServedCycle(Cycle):
     def _check_time(self, plugin: str, fault: str = "") -> None:
         if time.monotonic() > self.deadline:
             problem = fault or over_time(self.timeout)
-            raise RequestFailed(Outcome.TIMEOUT, f'plugin "{plugin}" timed out: {problem}')
+            raise RequestFailed(RequestOutcome.TIMEOUT, f'plugin "{plugin}" timed out: {problem}')
 
 
 def event_about(pod: ApiObject, kind: str, reason: str, note: str) -> Event:

@@ -20,9 +20,9 @@ from kubesched_extender.shared import log
 from kubesched_extender.shared.protocol import (
     Answer,
     Nodes,
-    Outcome,
     PodHeader,
     RequestFailed,
+    RequestOutcome,
     Verb,
     priority_list,
 )
@@ -45,14 +45,14 @@ from kubesched_scheduler.plugins import Plugin
 from kubesched_scheduler.scheduling import Waits
 
 OVERTIME_PER_POD = 0.001
-REMEMBERED_PODS, REMEMBERED_BYTES = 64, 256 * 2**20
+REMEMBERED_PODS = 64
 """How many pods' nodes are kept from /filter, in case scoring has to filter them again."""
 _REJECTED = "the plugin rejected it while it waited at Permit"
 _UNSEEN = Verdict(UNRESOLVABLE, "node(s) had not yet reached the plugin's watch")
 
 
 class PluginStages(Stages):
-    def __init__(self, plugin: Plugin, send_event: Callable[[Event], None] | None) -> None:
+    def __init__(self, plugin: Plugin, send_event: Callable[[Event], None]) -> None:
         self.cluster = Cluster()
         self._needs = Needs.of(plugin.guest)
         self.timeout = self._limit = plugin.guest.limits.timeout
@@ -65,7 +65,7 @@ class PluginStages(Stages):
         self._current: ServedCycle | None = None
         self._waits, self._news = Waits(self.cluster), News()
         self._reserved: dict[str, tuple[ServedCycle, str]] = {}
-        self._filtered: Recent[str, Sequence[str]] = Recent(REMEMBERED_PODS, REMEMBERED_BYTES)
+        self._filtered: Recent[str, Sequence[str]] = Recent(REMEMBERED_PODS, 0)
 
     @property
     def has_reservations(self) -> bool:
@@ -111,9 +111,6 @@ class PluginStages(Stages):
 
     def nothing(self) -> None:
         pass
-
-    def answer_unwatched(self, verb: Verb, body: bytes) -> Answer:
-        raise TypeError("only UnwatchedStages takes its nodes from a request")
 
     def filter(self, pod: bytes, names: Sequence[str]) -> Filtered:
         cycle = self._start(self._read(pod), names)
@@ -165,17 +162,22 @@ class PluginStages(Stages):
 
     def reserve(self, uid: str, pod: bytes, node: str, allowed: bool = False) -> Wait | None:
         """Run Reserve and Permit. `allowed` says that the pod has already done its waiting."""
-        cycle = self._resume(uid)
-        if cycle is None or node not in cycle.feasible or node not in self.cluster.nodes:
-            cycle = self._start(self._read(pod), [node])
+        cycle, real = self._resume(uid), self._watched(PodHeader.of(pod))
+        if real is None:
+            raise RequestFailed(RequestOutcome.REFUSED, "the pod has been deleted")
+        # What a request says of a pod is not enough to bind it.
+        if not (
+            cycle and cycle.pod == real and node in cycle.feasible and node in self.cluster.nodes
+        ):
+            cycle = self._start(real, [node])
         self._current = None
         if not cycle.feasible:
             reason = cycle.refused.get(node, _UNSEEN).reason
-            raise RequestFailed(Outcome.REFUSED, f"node {node} no longer fits: {reason}")
+            raise RequestFailed(RequestOutcome.REFUSED, f"node {node} no longer fits: {reason}")
         self._reserved[uid] = cycle, node
         try:
             if not reach(cycle, "permit", [node]) and not cycle.wait:
-                raise RequestFailed(Outcome.REFUSED, cycle.status.reason)
+                raise RequestFailed(RequestOutcome.REFUSED, cycle.status.reason)
         except (RequestFailed, CycleFailed):
             self.unreserve(uid)
             raise
@@ -185,16 +187,9 @@ class PluginStages(Stages):
             return None
         seconds, plugin, why = cycle.wait.milliseconds / 1000, *cycle.wait[1:]
         self._waits.hold(cycle, self._waited, time.monotonic())
-        if self._send_event:
-            note = f'plugin "{plugin}" holds the pod on {node} for up to {seconds:g} s'
-            self._send_event(
-                event_about(cycle.pod, "Normal", "Waiting", note + (why and f": {why}"))
-            )
+        note = f'plugin "{plugin}" holds the pod on {node} for up to {seconds:g} s'
+        self._send_event(event_about(cycle.pod, "Normal", "Waiting", note + (why and f": {why}")))
         return Wait(seconds, cycle.wait.expired.reason)
-
-    def commit(self, uid: str, pod: bytes, node: str) -> Ready:
-        self.reserve(uid, pod, node)
-        return self.pre_bind(uid)
 
     def assume(self, pod: ApiObject) -> None:
         self.cluster.assume(pod)
@@ -205,12 +200,12 @@ class PluginStages(Stages):
 
     def pre_bind(self, uid: str) -> Ready:
         if uid not in self._reserved:
-            raise RequestFailed(Outcome.REFUSED, "its reservation has been lost")
+            raise RequestFailed(RequestOutcome.REFUSED, "its reservation has been lost")
         cycle, _ = self._reserved[uid]
         node = end_wait(cycle)
         passed = cycle.passed.get("prebind")  # A group's members pass it before they are let go.
         if not (passed or reach(self._timed(cycle), "prebind", node)):
-            raise RequestFailed(Outcome.REFUSED, cycle.status.reason)
+            raise RequestFailed(RequestOutcome.REFUSED, cycle.status.reason)
         return Ready(self.cluster.pods.get(uid), dict(cycle.annotations))
 
     def post_bind(self, uid: str) -> None:
@@ -288,10 +283,14 @@ class PluginStages(Stages):
     def _known(self, names: Iterable[str]) -> list[str]:
         return list(filter(self.cluster.nodes.__contains__, names))
 
+    def _watched(self, pod: PodHeader) -> ApiObject | None:
+        seen = self.cluster.objects("v1", "Pod").get(pod.address)
+        return seen if seen and seen.uid == pod.uid else None
+
     def _read(self, pod: bytes) -> ApiObject:
         """Return the pod of a request. If the watch has shown that version, none is converted."""
         header = PodHeader.of(pod)
-        seen = self.cluster.objects("v1", "Pod").get(header.address)
+        seen = self._watched(header)
         if seen and header.version and seen.view.metadata.resource_version == header.version:
             return seen
         return read_pod(pod)

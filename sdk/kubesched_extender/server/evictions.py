@@ -32,7 +32,15 @@ _WATCH_LAG = 10
 
 
 class Evictions:
-    def __init__(self, api: Api, jobs: Jobs, events: Events, metrics: PlanningMetrics) -> None:
+    def __init__(
+        self,
+        api: Api,
+        jobs: Jobs,
+        events: Events,
+        metrics: PlanningMetrics,
+        allowed: Callable[[Preemption], Awaitable[bool]],
+    ) -> None:
+        self._allowed = allowed
         self._api, self._jobs, self._events, self._metrics = api, jobs, events, metrics
         self._doomed: dict[str, float] = {}
         self._writing = asyncio.Lock()
@@ -53,13 +61,14 @@ class Evictions:
     async def _carry_out(self, order: Preemption) -> None:
         claims, victims, dry_run = order
         if dry_run:
-            for victim in victims:
+            for victim in victims if await self._allowed(order) else ():
                 self._announce(victim, "WouldPreempt", "dry_run")
             return
-        problem = "a pod that the room was for has been deleted"
+        problem = "a pod that the room was for has been deleted, or is another server's to place"
         try:
+            allowed = asyncio.ensure_future(self._allowed(order))  # It may take some seconds.
             async with self._writing:
-                wanted = await _all(map(self._claim, claims))
+                wanted = await allowed and await _all(map(self._claim, claims))
             if wanted:
                 await _all(map(self._mark, victims))
                 await _all(map(self._delete, victims))

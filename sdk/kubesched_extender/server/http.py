@@ -12,10 +12,16 @@ from prometheus_client.exposition import choose_encoder
 
 from kubesched_build.limits import MIB
 from kubesched_extender.server.metrics import Metrics
-from kubesched_extender.server.unwatched_verbs import UnwatchedVerbs
+from kubesched_extender.server.tasks import Tasks
 from kubesched_extender.server.verbs import Verbs
 from kubesched_extender.shared import log
-from kubesched_extender.shared.protocol import ABANDONED, Answer, Outcome, RequestFailed, Verb
+from kubesched_extender.shared.protocol import (
+    ABANDONED,
+    Answer,
+    RequestFailed,
+    RequestOutcome,
+    Verb,
+)
 
 MAX_IN_FLIGHT = 128
 """Each holds its body in memory. A scheduler has one at a time, apart from its binds."""
@@ -24,13 +30,13 @@ BODY_SECONDS = 30
 
 
 class Endpoints:
-    def __init__(self, service: Verbs | UnwatchedVerbs, metrics: Metrics, body_limit: int) -> None:
+    def __init__(self, service: Verbs, metrics: Metrics, body_limit: int) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
         self._service, self._metrics, self._body_limit = service, metrics, body_limit
         self._supervisor = service.jobs.supervisor
         self._in_flight = self._binds = 0
-        self._answering: set[asyncio.Task[Answer]] = set()
+        self.tasks = Tasks()
         # Scrapes wait for a stuck plugin, which the loop's own threads must be free to kill.
         self._scrapers = ThreadPoolExecutor()
         metrics.expect(service.verbs)
@@ -60,9 +66,7 @@ class Endpoints:
         try:
             body = await self._read(verb, request)
             # The work is told that its client has left, and is never cut off in the middle.
-            task = asyncio.create_task(self._answer(verb, body, left, started))
-            self._answering.add(task)
-            task.add_done_callback(self._answering.discard)
+            task = self.tasks.start(self._answer(verb, body, left, started, _peer(request)))
             answer = await asyncio.shield(task)
         except RequestFailed as failure:
             answer = Answer.failure(failure.outcome, str(failure))
@@ -82,7 +86,7 @@ class Endpoints:
             count, most = self._binds, MAX_BINDS
         if count > most:
             problem = f"{most} requests are already waiting for the plugin; try again"
-            raise RequestFailed(Outcome.OVERLOADED, problem)
+            raise RequestFailed(RequestOutcome.OVERLOADED, problem)
         try:
             if (request.content_length or 0) <= self._body_limit:
                 async with asyncio.timeout(BODY_SECONDS):
@@ -93,28 +97,35 @@ class Endpoints:
             pass
         except TimeoutError:
             problem = f"the body did not arrive within {BODY_SECONDS} s"
-            raise RequestFailed(Outcome.MALFORMED, problem) from None
+            raise RequestFailed(RequestOutcome.MALFORMED, problem) from None
         except web.RequestPayloadError as error:
-            raise RequestFailed(Outcome.MALFORMED, f"the body cannot be read: {error}") from error
+            raise RequestFailed(
+                RequestOutcome.MALFORMED, f"the body cannot be read: {error}"
+            ) from error
         raise RequestFailed(
-            Outcome.TOO_LARGE,
-            f"the body is larger than the limit of {self._body_limit / MIB:g} MiB; raise "
-            "--body-limit, or use a watch, so that the scheduler sends only names",
+            RequestOutcome.TOO_LARGE,
+            f"the body is larger than the limit of {self._body_limit / MIB:g} MiB; raise"
+            " --body-limit",
         )
 
     async def _answer(
-        self, verb: Verb, body: bytes, left: asyncio.Future[None], started: float
+        self,
+        verb: Verb,
+        body: bytes,
+        left: asyncio.Future[None],
+        started: float,
+        peer: tuple[str, int] | None,
     ) -> Answer:
         # Recorded here, so that a failure counts even if the scheduler has stopped waiting.
-        answer = await self._service.answer(verb, body, left)
-        if left.done() and answer.outcome == Outcome.OK:
-            answer = answer._replace(outcome=Outcome.ABANDONED, problem=ABANDONED)
+        answer = await self._service.answer(verb, body, left, peer)
+        if left.done() and answer.outcome == RequestOutcome.OK:
+            answer = answer._replace(outcome=RequestOutcome.ABANDONED, problem=ABANDONED)
         self._record(verb, answer, started)
         return answer
 
     def _record(self, verb: Verb, answer: Answer, started: float) -> None:
         self._metrics.observe(verb, answer, time.monotonic() - started)
-        if answer.outcome == Outcome.REFUSED:
+        if answer.outcome == RequestOutcome.REFUSED:
             log.write("info", "refused", verb=verb, pod=answer.pod, reason=answer.problem)
         elif answer.problem:
             about = {"verb": verb, "pod": answer.pod, "outcome": answer.outcome}
@@ -129,6 +140,11 @@ class Endpoints:
         loop = asyncio.get_running_loop()
         body = await loop.run_in_executor(self._scrapers, encode, self._metrics)
         return web.Response(body=body, headers={"Content-Type": content_type})
+
+
+def _peer(request: web.Request) -> tuple[str, int] | None:
+    address = request.get_extra_info("peername")
+    return (address[0], address[1]) if address else None
 
 
 async def _probe(problem: Callable[[], str | None], request: web.Request) -> web.Response:

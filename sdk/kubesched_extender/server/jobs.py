@@ -8,8 +8,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from kubesched_extender.server.metrics import Metrics
 from kubesched_extender.server.supervisor import Supervisor
-from kubesched_extender.shared.ipc import Job, Reply
-from kubesched_extender.shared.protocol import ABANDONED, Outcome, RequestFailed
+from kubesched_extender.shared.ipc import Reply, StageCall
+from kubesched_extender.shared.protocol import ABANDONED, RequestFailed, RequestOutcome
 from kubesched_extender.shared.stages import Stages
 
 P = ParamSpec("P")
@@ -35,14 +35,14 @@ class Jobs:
 
         Do not cancel it: the job would go on, and its effects be lost.
         """
-        value: T = await self.run(Job(method, args, kwargs))
+        value: T = await self.run(StageCall(method, args, kwargs))
         return value
 
-    async def run(self, job: Job, wanted: Callable[[], bool] = lambda: True) -> Any:
+    async def run(self, job: StageCall, wanted: Callable[[], bool] = lambda: True) -> Any:
         """Return a job's result. A job that is no longer `wanted` at its turn fails unrun."""
         async with self._turn:
             if not wanted():
-                raise RequestFailed(Outcome.ABANDONED, ABANDONED)
+                raise RequestFailed(RequestOutcome.ABANDONED, ABANDONED)
             await self._revive()
             return (await self.exchange(job)).result()
 
@@ -54,7 +54,7 @@ class Jobs:
                 await self._revive()
                 await self.idle()
                 if time.monotonic() > self._asked + _HEARTBEAT_SECONDS:
-                    await self.exchange(Job(Stages.nothing))
+                    await self.exchange(StageCall(Stages.nothing))
 
     async def finish(self) -> None:
         """Let the jobs that are waiting run, briefly, and start no other."""
@@ -65,7 +65,7 @@ class Jobs:
         """Kill the plugin if it is still at work."""
         self.supervisor.interrupt()
 
-    async def exchange(self, job: Job) -> Reply:
+    async def exchange(self, job: StageCall) -> Reply:
         """Send a job and return its reply. The caller must have the turn."""
         self._asked = time.monotonic()
         try:

@@ -5,16 +5,16 @@ import ipaddress
 import signal
 import socket
 import ssl
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
 
 from aiohttp import web
 
 from kubesched._errors import InputError
-from kubesched_extender.server import tls, unwatched_verbs
+from kubesched_extender.server import tls
 from kubesched_extender.server.http import Endpoints
-from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.client import Api
+from kubesched_extender.server.leadership import Leadership
 from kubesched_extender.server.metrics import Metrics
 from kubesched_extender.server.supervisor import Supervisor
 from kubesched_extender.server.sync import Sync
@@ -29,28 +29,22 @@ _BACKLOG = 1024
 """A gang's binds each have a connection."""
 
 
-def serve(
-    plugin: PluginSettings, settings: ServerSettings, cluster: ClusterSettings | None = None
+def main(
+    run_plugin: Callable[..., None],
+    plugin: PluginSettings,
+    settings: ServerSettings,
+    cluster: ClusterSettings,
 ) -> None:
-    """Return after SIGTERM or Ctrl-C. Call it from the main thread."""
     context = tls.server_context(settings)
-    api = Api(cluster) if cluster else None
-    with Supervisor(replace(plugin, watched=bool(cluster))) as supervisor:
-        if supervisor.plugin.needs.plans and not cluster:
-            raise InputError(
-                f'plugin "{supervisor.plugin.name}" decides who waits or is evicted, which needs a'
-                " watch of the cluster; pass --kubeconfig or --in-cluster"
-            )
-        if uncarried := ", ".join(supervisor.plugin.uncarried):
-            who = "the extender protocol" if cluster else "a server without a watch"
-            log.write("warning", f"{who} cannot carry these hooks, so they never run: {uncarried}")
+    api = Api(cluster)
+    with Supervisor(run_plugin, plugin) as supervisor:
+        if uncarried := ", ".join(supervisor.plugin.needs.uncarried):
+            problem = "the extender protocol cannot carry these hooks, so they never run"
+            log.write("warning", f"{problem}: {uncarried}")
         metrics = Metrics(supervisor)
-        service: Verbs | unwatched_verbs.UnwatchedVerbs
-        if api and cluster:
-            service = Verbs(Sync(supervisor, metrics, api, cluster.lease), api, cluster.schedulers)
-        else:
-            log.write("warning", unwatched_verbs.WARNING)
-            service = unwatched_verbs.UnwatchedVerbs(Jobs(supervisor, metrics))
+        name, plans = supervisor.plugin.name, supervisor.plugin.needs.plans
+        leadership = Leadership(api, cluster, name, plans=plans)
+        service = Verbs(Sync(supervisor, metrics, api, leadership), api, cluster)
         if "bind" in service.verbs and not (settings.client_ca_file or _is_local(settings.host)):
             raise InputError(
                 f"--host {settings.host}: this plugin binds pods, so anyone who reached the port"
@@ -62,16 +56,15 @@ def serve(
 
 
 async def _serve(
-    service: Verbs | unwatched_verbs.UnwatchedVerbs,
+    service: Verbs,
     endpoints: Endpoints,
     settings: ServerSettings,
     context: ssl.SSLContext | None,
-    api: Api | None,
+    api: Api,
 ) -> None:
     stop = _stop_on_signals()
     async with AsyncExitStack() as stack:
-        if api:
-            stack.push_async_callback(api.close)
+        stack.push_async_callback(api.close)
         stack.callback(service.jobs.close)
         if settings.probe_port is not None:
             place = settings.probe_host, settings.probe_port
@@ -80,12 +73,14 @@ async def _serve(
                 log.write("info", "serving probes and metrics", host=host, port=port)
         place = settings.host, settings.port
         site, runner = await _listen(stack, endpoints.application(), *place, context, "--")
+        service.jobs.leadership.listen_on(runner.addresses[0][1])
         for host, port, *_ in runner.addresses:
             _announce(service.jobs.supervisor.plugin.name, host, port, settings)
-        tasks = [asyncio.create_task(each) for each in (*service.tasks(), _wait(stop))]
+        work = *service.tasks(), endpoints.tasks.run(), _wait(stop)
+        tasks = [asyncio.create_task(each) for each in work]
         for task in tasks:
             stack.callback(task.cancel)
-        # Only a signal ends one. A server whose watch has died of a bug must not go on.
+        # Only a signal ends one. A server must not go on after a bug has ended part of its work.
         for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
             task.result()
         await site.stop()

@@ -13,7 +13,7 @@ from kubesched_extender.server.object_cache import ObjectCache
 from kubesched_extender.server.supervisor import Supervisor
 from kubesched_extender.shared import log
 from kubesched_extender.shared.orders import Planned, QueueState
-from kubesched_extender.shared.protocol import Answer, Outcome, Verb
+from kubesched_extender.shared.protocol import Answer, RequestOutcome, Verb
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
@@ -46,8 +46,6 @@ class Metrics(Collector):
             ["verb"],
         )
         self._requests = make.counter("requests", "Requests answered.", ["verb", "outcome"])
-        lookups = make.counter("node_cache_lookups", "Nodes in successful requests.", ["result"])
-        self._hits, self._misses = lookups.labels("hit"), lookups.labels("miss")
         self._replays = make.counter("replays", "Times that scoring ran Filter again first.")
         self.restarts = make.counter(
             "plugin_restarts", "Times that the plugin's process, or an instance, was replaced."
@@ -57,14 +55,12 @@ class Metrics(Collector):
         """An alert on a rate needs the series to exist before its first failure."""
         for verb in verbs:
             self._seconds.labels(verb)
-            for outcome in Outcome:
+            for outcome in RequestOutcome:
                 self._requests.labels(verb, outcome)
 
     def observe(self, verb: Verb, answer: Answer, seconds: float) -> None:
         self._requests.labels(verb, answer.outcome).inc()
         self._seconds.labels(verb).observe(seconds)
-        self._hits.inc(answer.nodes_cached)
-        self._misses.inc(answer.nodes_encoded)
         self._replays.inc(answer.replayed)
 
     def collect(self) -> Iterator[Metric]:

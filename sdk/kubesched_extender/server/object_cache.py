@@ -1,6 +1,6 @@
 """What the watches have shown, kept so that a new process of the plugin can be told it all.
 
-Nothing reads an object here, so each is compressed, with the first of its kind as the dictionary.
+Few objects are ever read here, so each is compressed, with the first of its kind as the dictionary.
 """
 
 from collections import OrderedDict
@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import lz4.block
 
 from kubesched_extender.needs import Source
-from kubesched_extender.shared.ipc import Change
+from kubesched_extender.shared.ipc import Change, unpacked
+from kubesched_scheduler.cluster import ApiObject
 
 
 class _Table:
@@ -22,7 +23,9 @@ class _Table:
 
 
 class ObjectCache:
-    def __init__(self, sources: tuple[Source, ...]) -> None:
+    def __init__(self, sources: tuple[Source, ...], unseen: Source | None = None) -> None:
+        """The plugin does not see the objects of `unseen`, so their changes do not count."""
+        self._unseen = unseen
         self._tables = {source: _Table() for source in sources}
         self.changes = 0
         """How many there have been."""
@@ -34,8 +37,10 @@ class ObjectCache:
     def addresses(self, source: Source) -> set[str]:
         return set(self._tables[source].packed)
 
-    def has(self, source: Source, address: str, uid: str) -> bool:
-        return self._tables[source].packed.get(address, b"").startswith(f"{uid} ".encode())
+    def get(self, source: Source, address: str) -> ApiObject | None:
+        table = self._tables[source]
+        packed = table.packed.get(address)
+        return unpacked((source, address, table.sample, packed))[0] if packed else None
 
     def count(self, source: Source) -> int:
         return len(self._tables[source].packed)
@@ -48,7 +53,7 @@ class ObjectCache:
         table.sample = table.sample or data
         packed = f"{uid} {node} ".encode() + lz4.block.compress(data, dict=table.sample)
         if table.packed.get(address) != packed:
-            self.changes += not (quiet and address in table.packed)
+            self.changes += source != self._unseen and not (quiet and address in table.packed)
             table.packed[address], table.unsent[address] = packed, None
 
     def delete(self, source: Source, address: str) -> None:
@@ -56,7 +61,7 @@ class ObjectCache:
         if address in table.packed:
             table.unsent[address] = None
             del table.packed[address]
-            self.changes += 1
+            self.changes += source != self._unseen
 
     def resend(self) -> None:
         """Make everything unsent, for an empty store."""

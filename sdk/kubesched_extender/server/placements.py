@@ -15,9 +15,10 @@ from kubesched_extender.needs import BIND, GET_POD
 from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.server.metrics import WatchMetrics
+from kubesched_extender.server.tasks import Tasks
 from kubesched_extender.shared import log
-from kubesched_extender.shared.ipc import Job
-from kubesched_extender.shared.protocol import Outcome, PodHeader, RequestFailed
+from kubesched_extender.shared.ipc import StageCall
+from kubesched_extender.shared.protocol import PodHeader, RequestFailed, RequestOutcome
 from kubesched_extender.shared.stages import News, Ready, Stages, Wait
 from kubesched_scheduler.cluster import ApiObject
 
@@ -54,7 +55,7 @@ class Placement:
 
     def give_up(self, reason: str) -> None:
         if not (self.failure or self.committed):
-            self.set(failure=RequestFailed(Outcome.REFUSED, reason))
+            self.set(failure=RequestFailed(RequestOutcome.REFUSED, reason))
 
     def abandon(self, waited: float) -> None:
         """Give up because the scheduler hung up on /bind after that many seconds."""
@@ -87,11 +88,8 @@ class Placements:
         self, jobs: Jobs, api: Api, metrics: WatchMetrics, settle: Callable[[Placement], None]
     ) -> None:
         self.live: dict[str, Placement] = {}
-        self.bound: list[str] = []
-        """For the next job's `bound`."""
-        self._needs = jobs.supervisor.plugin.needs
         self._jobs, self._api, self._metrics, self._settle = jobs, api, metrics, settle
-        self._tasks: set[asyncio.Task[None]] = set()
+        self.tasks = Tasks()
         metrics.reserved.set_function(lambda: len(self.live))
         metrics.waiting.set_function(lambda: self.waiting)
 
@@ -101,16 +99,14 @@ class Placements:
 
     def start(self, pod: PodHeader, node: str) -> Placement:
         placement = self.live[pod.uid] = Placement(pod, node)
-        task = asyncio.create_task(self._follow(placement))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self.tasks.start(self._follow(placement))
         return placement
 
     async def withdraw(self, uid: str) -> None:
         """End a pod's earlier placement, if it has one."""
         while earlier := self.live.get(uid):
             if earlier.committed:
-                raise RequestFailed(Outcome.REFUSED, f"it is being bound to {earlier.node}")
+                raise RequestFailed(RequestOutcome.REFUSED, f"it is being bound to {earlier.node}")
             earlier.give_up("the scheduler has started on it again")
             await earlier.until(lambda: earlier.over)
 
@@ -126,10 +122,10 @@ class Placements:
         """Reserve each pod again, in a new process. The caller has the turn."""
         for each in sorted(self.live.values(), key=lambda each: not each.committed):
             if each.committed and each.assumed:
-                await self._jobs.exchange(Job(Stages.assume, (each.assumed,)))
+                await self._jobs.exchange(StageCall(Stages.assume, (each.assumed,)))
             elif each.reserved and not (each.committed or each.failure):
                 given = each.pod.uid, each.pod.json, each.node, each.allowed
-                reply = await self._jobs.exchange(Job(Stages.reserve, given))
+                reply = await self._jobs.exchange(StageCall(Stages.reserve, given))
                 if reply.failure:
                     each.set(reserved=False, failure=reply.failure)
                 elif reply.value is None:
@@ -145,10 +141,7 @@ class Placements:
         else:
             placement.set(bound=True)
             bound = time.monotonic()
-            if "postbind" in self._needs.hooks:
-                await self._finish(Stages.post_bind, placement)
-            else:
-                self.bound.append(uid)
+            await self._finish(Stages.post_bind, placement)
             if await placement.until(lambda: placement.shown, EXPIRY_SECONDS):
                 self._metrics.lag.observe(max(placement.seen - bound, 0))
         finally:
@@ -159,10 +152,6 @@ class Placements:
     async def _prepare(self, placement: Placement) -> Ready:
         """Run the hooks from Reserve to PreBind."""
         pod = placement.pod
-        if placement.asked and self._needs.binds_at_once:
-            ready = await self._jobs.ask(Stages.commit, pod.uid, pod.json, placement.node)
-            placement.set(reserved=True, allowed=True)
-            return ready
         await self._permit(placement)
         await placement.until(lambda: placement.asked or placement.failure, EXPIRY_SECONDS)
         if not placement.asked:
@@ -179,7 +168,7 @@ class Placements:
         ):
             await self._jobs.ask(Stages.expire, pod.uid)
             if not placement.allowed:
-                placement.set(failure=RequestFailed(Outcome.REFUSED, wait.expired))
+                placement.set(failure=RequestFailed(RequestOutcome.REFUSED, wait.expired))
         placement.check()
 
     async def _bind(self, placement: Placement, ready: Ready) -> None:
@@ -190,7 +179,7 @@ class Placements:
             await bind(self._api, pod, placement.node, annotations)
         except ApiError as error:
             # The scheduler hears at once. The pod keeps its room until we know where it is.
-            placement.set(failure=RequestFailed(Outcome.API_ERROR, str(error)))
+            placement.set(failure=RequestFailed(RequestOutcome.API_ERROR, str(error)))
             if error.definite or await self._node_of(pod) != placement.node:
                 placement.committed = False
                 placement.check()

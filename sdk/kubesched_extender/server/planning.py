@@ -2,19 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 
 from kubesched_extender.server.evictions import Evictions
 from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.client import Api
 from kubesched_extender.server.kube.events import Events
 from kubesched_extender.server.kube.gates import Gates
-from kubesched_extender.server.kube.lease import Lease
 from kubesched_extender.server.kube.retries import Retries
+from kubesched_extender.server.leadership import Leadership
 from kubesched_extender.server.metrics import PlanningMetrics
+from kubesched_extender.server.pods import WatchedPods
+from kubesched_extender.server.tasks import Tasks
 from kubesched_extender.shared import log
-from kubesched_extender.shared.ipc import Job, Reply
-from kubesched_extender.shared.orders import Planned
+from kubesched_extender.shared.ipc import Reply, StageCall
+from kubesched_extender.shared.orders import Planned, Preemption, written_claim
 from kubesched_extender.shared.protocol import RequestFailed
 from kubesched_extender.shared.stages import PlannerStages
 
@@ -31,27 +33,32 @@ class Planning:
         events: Events,
         retries: Retries,
         metrics: PlanningMetrics,
-        lease: Lease,
+        leadership: Leadership,
+        pods: WatchedPods,
     ) -> None:
-        self.lease = lease
+        self._leadership, self._pods = leadership, pods
+        self._adopted: frozenset[str] = frozenset()
         self.last = Planned(True, 1, 0, None)
         self._jobs, self._retries, self._metrics = jobs, retries, metrics
-        self._evictions = Evictions(api, jobs, events, metrics)
-        self._gates = Gates(api, events)
+        self._evictions = Evictions(api, jobs, events, metrics, self._may_carry_out)
+        self._gates = Gates(api, events, pods.may_write)
         self._shunned: dict[str, float] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self.tasks = Tasks()
 
     @property
     def outstanding(self) -> int:
-        return (self.last.outstanding if self.lease.held else 0) + len(self._tasks)
+        return (self.last.outstanding if self._leadership.leads else 0) + len(self.tasks)
 
     async def run(self, may_plan: Callable[[], bool]) -> None:
         while True:
             await asyncio.sleep(0 if self.last.busy else _TICK)
-            if not (self.lease.held and may_plan()):
+            if not (self._leadership.leads and may_plan()):
                 await asyncio.sleep(_TICK)
                 continue
             try:
+                if (names := self._leadership.names) != self._adopted:
+                    await self._jobs.ask(PlannerStages.adopt, names)
+                    self._adopted = names
                 refreshes = self._jobs.supervisor.refreshes.successes
                 self.last = await self._jobs.ask(
                     PlannerStages.plan, refreshes, self._still_shunned()
@@ -72,22 +79,34 @@ class Planning:
             self._shunned[address] = time.monotonic() + SHUN_SECONDS
         if orders:
             for preemption in orders.preemptions:
-                self._spawn(self._evictions.carry_out(preemption))
+                self.tasks.start(self._evictions.carry_out(preemption))
             for pod, node in orders.wakes:
-                self._spawn(self._retries.wake(pod, node))
+                if self._pods.may_write(pod):
+                    self.tasks.start(self._retries.wake(pod, node))
             for pod in orders.ungate:
-                self._spawn(self._gates.open(pod))
+                self.tasks.start(self._gates.open(pod))
 
-    def recollection(self) -> Job:
+    def recollection(self) -> StageCall:
         """Return the job that tells a new process what its predecessor had under way."""
-        return Job(PlannerStages.recall, (self._evictions.doomed(), self._still_shunned()))
+        self._adopted = frozenset()
+        return StageCall(PlannerStages.recall, (self._evictions.doomed(), self._still_shunned()))
+
+    async def _may_carry_out(self, order: Preemption) -> bool:
+        """Return whether this server leads, and no other server has made room for the same pods."""
+
+        def rooms() -> list[tuple[str, int] | None]:
+            return [written_claim(x) if x else None for x in map(self._pods.get, preemptors)]
+
+        preemptors = {claim.pod for claim in order.claims}
+        preemptors.update(each.preemptor for each in order.victims if each.preemptor)
+        if order.victims:
+            standing_in, before = self._leadership.standing_in, rooms()
+            await self._leadership.confirm()
+            if standing_in and rooms() != before:
+                return False
+        return self._leadership.leads and all(map(self._pods.may_write, preemptors))
 
     def _still_shunned(self) -> list[str]:
         now = time.monotonic()
         self._shunned = {address: end for address, end in self._shunned.items() if end > now}
         return list(self._shunned)
-
-    def _spawn(self, work: Coroutine[None, None, None]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)

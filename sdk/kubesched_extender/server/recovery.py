@@ -9,7 +9,7 @@ Two things would otherwise be lost, and both are found among the pods that have 
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Collection
 from contextlib import suppress
 from http import HTTPStatus
 
@@ -30,30 +30,35 @@ _RESTORE_SECONDS = 2
 
 
 class Recovery:
-    """`is_ours` says whether a pod belongs to a profile that the plugin serves."""
-
-    def __init__(self, sync: Sync, api: Api, is_ours: Callable[[PodHeader], bool]) -> None:
-        self._sync, self._api, self._is_ours = sync, api, is_ours
+    def __init__(self, sync: Sync, api: Api) -> None:
+        self._sync, self._api = sync, api
         self._asked, self._restored = asyncio.Event(), asyncio.Event()
         if not sync.needs.counts:
             self._restored.set()
 
     async def run(self) -> None:
-        """Recover, and then wait to be cancelled, as the server's other tasks do."""
+        """Recover the pods of each profile, once that profile is known to be this server's."""
+        known: set[str] = set()
+        await self._check_version()
+        while True:
+            names = await self._sync.leadership.names_beyond(known)
+            known |= names
+            await self._recover(names)
+
+    async def _recover(self, names: Collection[str]) -> None:
         needs = self._sync.needs
         pods = await self._pending() if needs.rejects or needs.counts else []
+        pods = [pod for pod in pods if pod.scheduler in names]
         for pod in pods:
             if pod.unschedulable:
                 self._sync.retries.recall(pod)
         pods = [pod for pod in pods if pod.claims and needs.counts]
         if not pods:
             self._restored.set()
-        await self._check_version()
         # A standby scheduler's server gets no requests, and must not run the plugin's hooks.
         await self._asked.wait()
         await asyncio.gather(*map(self._reserve_again, pods))
         self._restored.set()
-        await asyncio.Event().wait()
 
     async def restore_reservations(self) -> None:
         """Wait briefly, before the first requests, until the lost reservations are made again."""
@@ -83,7 +88,7 @@ class Recovery:
             listed = (PodHeader.of(msgspec.json.encode(item)) for item in page["items"] or ())
             pods += (pod if pod.claims else pod._replace(json=b"") for pod in listed)
             if not (rest := page["metadata"].get("continue")):
-                return list(filter(self._is_ours, pods))
+                return pods
             query["continue"] = rest
 
     async def _reserve_again(self, pod: PodHeader) -> None:
@@ -94,7 +99,7 @@ class Recovery:
             log.write("warning", "a reservation may be lost", pod=pod.address, error=error)
             return
         node = next((claim.node for claim in claims if claim.node and not claim.bound), "")
-        if node and pod.uid not in placements.live and not self._sync.departed.get(pod.uid):
+        if node and pod.uid not in placements.live and not self._sync.pods.departed.get(pod.uid):
             placement = placements.start(pod, node)
             await placement.until(lambda: placement.reserved or placement.failure)
 

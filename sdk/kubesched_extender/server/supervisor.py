@@ -15,7 +15,7 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -30,7 +30,7 @@ from kubesched_extender.settings import PluginSettings
 from kubesched_extender.shared import ipc, log
 from kubesched_extender.shared.channel import Channel
 from kubesched_extender.shared.ipc import Refreshes, over_time
-from kubesched_extender.shared.protocol import Outcome, RequestFailed
+from kubesched_extender.shared.protocol import RequestFailed, RequestOutcome
 from kubesched_extender.shared.stages import Stages
 
 GRACE = 0.5
@@ -38,8 +38,6 @@ GRACE = 0.5
 PICKUP_SECONDS = 5
 """Generous, because a `refresh` that parses a large file holds the GIL, and is not stuck."""
 START_SECONDS = 300
-_PICKUP_SECONDS_PER_BYTE = 2 / 2**20
-"""For converting the whole nodes that a scheduler sends to a server without a watch."""
 _LOOK_SECONDS = 0.1
 _EXIT_PATIENCE = 2.0
 _CLOSE_PATIENCE = 5.0
@@ -55,13 +53,14 @@ class Supervisor:
     _scraper: Connection
     _looking: asyncio.TimerHandle
 
-    def __init__(self, settings: PluginSettings) -> None:
+    def __init__(self, run_plugin: Callable[..., None], settings: PluginSettings) -> None:
+        """`run_plugin` is what the plugin's process runs."""
         self.refreshes: Refreshes = _SPAWN.RawValue(Refreshes)
         self.problem: str | None = None
         """Why the last restart failed."""
         self.down = False
         """Whether the process has been stopped, and no new one has started yet."""
-        self._settings = settings
+        self._run_plugin, self._settings = run_plugin, settings
         self._begun: ipc.Begun = _SPAWN.RawValue(ipc.Begun)
         self._lock = threading.Lock()
         self._closed = self._busy = False
@@ -77,10 +76,10 @@ class Supervisor:
     def ended(self) -> bool:
         return not (self._closed or self._process.is_alive())
 
-    async def ask(self, job: ipc.Job) -> ipc.Reply:
+    async def ask(self, job: ipc.StageCall) -> ipc.Reply:
         """Raise RequestFailed if the process gives no reply."""
         if self.problem:
-            raise RequestFailed(Outcome.PLUGIN_ERROR, self.problem)
+            raise RequestFailed(RequestOutcome.PLUGIN_ERROR, self.problem)
         with self._working():
             reply = await self._exchange(job)
         if reply.spent:
@@ -137,11 +136,10 @@ class Supervisor:
         self._stop(_CLOSE_PATIENCE)
         self._copies.close()
 
-    async def _exchange(self, job: ipc.Job) -> ipc.Reply:
+    async def _exchange(self, job: ipc.StageCall) -> ipc.Reply:
         begun = self._begun
         begun.at, begun.pod = 0, b""
-        size = sum(len(each) for each in job.args if isinstance(each, bytes))
-        pickup = self._settings.timeout + PICKUP_SECONDS + size * _PICKUP_SECONDS_PER_BYTE
+        pickup = self._settings.timeout + PICKUP_SECONDS
         try:
             async with asyncio.timeout(None) as limit:
                 self._look(limit, pickup if self._settings.timeout else math.inf)
@@ -149,7 +147,7 @@ class Supervisor:
                 return reply
         except TimeoutError:
             await asyncio.to_thread(self._stop, 0)
-            outcome = Outcome.TIMEOUT
+            outcome = RequestOutcome.TIMEOUT
             problem = f"timed out, and was killed: {over_time(begun.timeout)}"
             if not begun.at or job.method is Stages.nothing:
                 problem = (
@@ -158,7 +156,7 @@ class Supervisor:
                     " expression"
                 )
         except (EOFError, OSError):
-            outcome = Outcome.PLUGIN_ERROR
+            outcome = RequestOutcome.PLUGIN_ERROR
             problem = f"crashed: {await asyncio.to_thread(self._stop, _EXIT_PATIENCE)}"
         finally:
             self._looking.cancel()
@@ -186,7 +184,7 @@ class Supervisor:
         self._channel = Channel(ours)
         with theirs, scraped:
             given = theirs, scraped, self._begun, self.refreshes, replace(self._settings, path=path)
-            process = _SPAWN.Process(target=ipc.enter_plugin_process, args=given)
+            process = _SPAWN.Process(target=self._run_plugin, args=given)
             process.start()
         self._process = process
         try:

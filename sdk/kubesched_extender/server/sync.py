@@ -1,6 +1,5 @@
 """Keeps the store in the plugin's process equal to what the watches and the placements say."""
 
-import asyncio
 import time
 from collections.abc import Coroutine
 from itertools import islice
@@ -10,35 +9,35 @@ from kubesched_extender.server.holds import Hold
 from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.client import Api
 from kubesched_extender.server.kube.events import Events
-from kubesched_extender.server.kube.lease import Lease
 from kubesched_extender.server.kube.retries import Retries
 from kubesched_extender.server.kube.watcher import Watcher
 from kubesched_extender.server.kube.wire import Seen
+from kubesched_extender.server.leadership import Leadership
 from kubesched_extender.server.metrics import Metrics, PlanningMetrics, WatchMetrics
 from kubesched_extender.server.object_cache import ObjectCache
 from kubesched_extender.server.placements import Placement, Placements
 from kubesched_extender.server.planning import Planning
+from kubesched_extender.server.pods import WatchedPods
 from kubesched_extender.server.supervisor import Supervisor
-from kubesched_extender.shared.ipc import Job, Reply
-from kubesched_extender.shared.protocol import PodHeader
-from kubesched_extender.shared.recent import Recent
+from kubesched_extender.shared.ipc import Reply, StageCall
 from kubesched_extender.shared.stages import Stages
 
 _BATCH = 1000
-_DEPARTURES = 10_000
-_POD_LOOKS, _POD_LOOK_SECONDS = 200, 0.005
-_NOTHING = Job(Stages.nothing)
+_NOTHING = StageCall(Stages.nothing)
 
 
 class Sync(Jobs):
     """Every job is preceded by the changes that its process has not yet heard."""
 
     def __init__(
-        self, supervisor: Supervisor, metrics: Metrics, api: Api, lease: str | None = None
+        self, supervisor: Supervisor, metrics: Metrics, api: Api, leadership: Leadership
     ) -> None:
         super().__init__(supervisor, metrics)
         self.needs = supervisor.plugin.needs
-        self._cache = cache = ObjectCache(self.needs.watches)
+        self._cache = cache = ObjectCache(
+            self.needs.watches, None if self.needs.keeps_pods else PODS
+        )
+        self.leadership, self.pods = leadership, WatchedPods(cache, leadership)
         self._watchers = [
             Watcher(each, api, cache, self, succeeded=self.needs.groups)
             for each in self.needs.watches
@@ -47,13 +46,11 @@ class Sync(Jobs):
         self.hold = Hold(self.metrics)
         self.placements = Placements(self, api, self.metrics, self._settle)
         self.retries = Retries(api, lambda: self.changes, self.metrics.retries)
-        self.departed: Recent[str, bool] = Recent(_DEPARTURES, 0)
-        """The UIDs of pods that were deleted before they had a node."""
-        self._events = Events(api, self.metrics.events)
+        self.events = Events(api, self.metrics.events)
         self.planning: Planning | None = None
         if self.needs.plans:
-            given = self._events, self.retries, PlanningMetrics(metrics.registry), Lease(api, lease)
-            self.planning = Planning(self, api, *given)
+            given = self.events, self.retries, PlanningMetrics(metrics.registry)
+            self.planning = Planning(self, api, *given, leadership, self.pods)
         self.metrics.outstanding.set_function(self._outstanding)
         self._settled: list[str] = []
         self._freed = 0
@@ -80,17 +77,13 @@ class Sync(Jobs):
         return self._cache.changes + self._freed + self.supervisor.refreshes.successes
 
     def tasks(self) -> list[Coroutine[None, None, None]]:
-        tasks = [self.retries.run(), self._events.run(), *(each.run() for each in self._watchers)]
+        until_leading = self.leadership.until_leading
+        tasks = [self.retries.run(until_leading), self.events.run(until_leading)]
+        tasks += self.leadership.run(), self.placements.tasks.run()
+        tasks += (each.run() for each in self._watchers)
         if self.planning:
-            tasks += self.planning.run(self._may_plan), self.planning.lease.run()
+            tasks += self.planning.run(self._may_plan), self.planning.tasks.run()
         return tasks
-
-    async def await_pod(self, pod: PodHeader) -> None:
-        """Wait briefly for the watch to show a pod that the scheduler has seen first."""
-        for _ in range(_POD_LOOKS):
-            if self._cache.has(PODS, pod.address, pod.uid) or self.departed.get(pod.uid):
-                return
-            await asyncio.sleep(_POD_LOOK_SECONDS)
 
     def _may_plan(self) -> bool:
         """A plan needs the whole cluster, and must not take room that a pod is about to bind to."""
@@ -99,18 +92,18 @@ class Sync(Jobs):
     def _outstanding(self) -> int:
         unsent = self._cache.unsent or self._settled or self.behind
         planned = self.planning.outstanding if self.planning else 0
-        return bool(unsent) + self.retries.due + planned
+        return bool(unsent) + self.retries.due * self.leadership.leads + planned
 
     # From the watches
 
     def shown(self, source: Source, new: Seen, deleted: bool) -> None:
         if source == PODS:
             self._follow(new, deleted)
-        if deleted:
+        pending = source == PODS and not new.node
+        if deleted or not (source != PODS or pending or self.needs.keeps_pods):
             self._cache.delete(source, new.address)
-        elif source != PODS or self.needs.keeps_pods:
+        else:
             # A retry updates a pending pod, and must not be the reason for another.
-            pending = source == PODS and not new.node
             self._cache.put(source, new.address, new.uid, new.node, new.data, quiet=pending)
 
     def _follow(self, new: Seen, deleted: bool) -> None:
@@ -128,7 +121,7 @@ class Sync(Jobs):
             if lag is not None and not (left or self.needs.binds):
                 self.metrics.lag.observe(lag)
         if left and not node:
-            self.departed.put(new.uid, True, 0)
+            self.pods.departed.put(new.uid, True, 0)
 
     def listed(self, source: Source, began: float) -> None:
         self._fed = False
@@ -140,20 +133,21 @@ class Sync(Jobs):
 
     # To the plugin's process
 
-    async def exchange(self, job: Job) -> Reply:
+    async def exchange(self, job: StageCall) -> Reply:
         while len(changes := list(islice(self._cache.drain(), _BATCH))) == _BATCH:
             await super().exchange(_NOTHING._replace(changes=changes))
         # Only now, so that an assumed pod is never missing before the watch's takes its place.
         settled, self._settled = self._settled, []
-        bound, self.placements.bound = self.placements.bound, []
         whole = self.problem is None
-        reply = await super().exchange(job._replace(changes=changes, settled=settled, bound=bound))
+        reply = await super().exchange(job._replace(changes=changes, settled=settled))
         self._fed = self._fed or (whole and not self.supervisor.ended)
         self.placements.hear(reply.news)
         if self.planning:
             self.planning.hear(reply, stirred=job.method is not Stages.nothing or bool(changes))
         for event in reply.news.events:
-            self._events.add(event)
+            # The planner looks at every pending pod, whatever its scheduler.
+            if not (self.planning and self.pods.is_for_another_scheduler(event)):
+                self.events.add(event)
         return reply
 
     async def restore(self) -> None:

@@ -1,11 +1,11 @@
 """The messages between the server and the plugin's process.
 
-The plugin's process first sends `Started` or a KubeschedError, and then a `Reply` to each `Job`.
+The plugin's process first sends `Started` or a KubeschedError, and then a `Reply` to each
+`StageCall`.
 """
 
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import lz4.block
@@ -38,13 +38,11 @@ class Started(NamedTuple):
     identity: tuple[str, str]
     """Its version and digest."""
     needs: Needs
-    uncarried: tuple[str, ...]
-    """The plugin's methods that no request leads to."""
     refreshes: bool
     code: Pinned
 
 
-class Job(NamedTuple):
+class StageCall(NamedTuple):
     method: Callable[..., Any]
     """A method of `Stages`. The plugin's process calls its own method of that name."""
     args: tuple[object, ...] = ()
@@ -52,8 +50,6 @@ class Job(NamedTuple):
     changes: Sequence[Change] = ()
     settled: Sequence[str] = ()
     """Those two are for `Stages.update`, which runs first."""
-    bound: Sequence[str] = ()
-    """UIDs for `Stages.post_bind`, which needs no job of its own if the plugin lacks the hook."""
 
 
 class Begun(ctypes.Structure):
@@ -100,8 +96,3 @@ class Refreshes(ctypes.Structure):
 
 def over_time(timeout: float) -> str:
     return f"the request's hooks took more than {timeout:g} s; speed them up, or raise --timeout"
-
-
-def enter_plugin_process(*args: object) -> None:
-    """Run the plugin's process. The import happens there, so the server never loads that code."""
-    import_module("kubesched_extender.plugin_process.main").main(*args)

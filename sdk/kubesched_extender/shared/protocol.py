@@ -1,10 +1,9 @@
 """The JSON of k8s.io/kube-scheduler/extender/v1, and how a failure is put to the scheduler.
 
-Objects stay as slices of the request, so that a passing node is echoed byte for byte, with any
-fields that we do not know, and a cached one is never parsed.
+A pod stays as a slice of the request, and is parsed only if the watch lacks that version of it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from enum import StrEnum
 from http import HTTPStatus
 from typing import Literal, NamedTuple, Self, TypeVar
@@ -29,9 +28,13 @@ RETRIED = "kubesched.io/Retried"
 """The type of the pod condition that the server sets to have a pod tried again."""
 
 ABANDONED = "the scheduler stopped waiting for the answer; if this repeats, raise its httpTimeout"
+_WHOLE_NODES = (
+    "the scheduler sends whole nodes, and would then score each node as if it were empty; give it"
+    " the configuration that `kubesched config PLUGIN --extender URL` prints"
+)
 
 
-class Outcome(StrEnum):
+class RequestOutcome(StrEnum):
     OK = "ok"
     MALFORMED = "malformed"
     UNUSABLE = "unusable"
@@ -48,22 +51,25 @@ class Outcome(StrEnum):
 # The scheduler drops the body of any answer but a 200, and only the results of /filter and /bind
 # have an Error field. So those answer 200 to every request that a scheduler could have meant.
 _STATUSES = {
-    Outcome.OK: (HTTPStatus.OK, HTTPStatus.OK),
-    Outcome.MALFORMED: (HTTPStatus.BAD_REQUEST, HTTPStatus.BAD_REQUEST),
-    Outcome.UNUSABLE: (HTTPStatus.OK, HTTPStatus.BAD_REQUEST),
-    Outcome.TOO_LARGE: (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.REQUEST_ENTITY_TOO_LARGE),
-    Outcome.OVERLOADED: (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.SERVICE_UNAVAILABLE),
-    Outcome.PLUGIN_ERROR: (HTTPStatus.OK, HTTPStatus.INTERNAL_SERVER_ERROR),
-    Outcome.TIMEOUT: (HTTPStatus.OK, HTTPStatus.INTERNAL_SERVER_ERROR),
-    Outcome.REFUSED: (HTTPStatus.OK, HTTPStatus.CONFLICT),
-    Outcome.NOT_READY: (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE),
-    Outcome.API_ERROR: (HTTPStatus.OK, HTTPStatus.BAD_GATEWAY),
-    Outcome.ABANDONED: (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE),
+    RequestOutcome.OK: (HTTPStatus.OK, HTTPStatus.OK),
+    RequestOutcome.MALFORMED: (HTTPStatus.BAD_REQUEST, HTTPStatus.BAD_REQUEST),
+    RequestOutcome.UNUSABLE: (HTTPStatus.OK, HTTPStatus.BAD_REQUEST),
+    RequestOutcome.TOO_LARGE: (
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    ),
+    RequestOutcome.OVERLOADED: (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.SERVICE_UNAVAILABLE),
+    RequestOutcome.PLUGIN_ERROR: (HTTPStatus.OK, HTTPStatus.INTERNAL_SERVER_ERROR),
+    RequestOutcome.TIMEOUT: (HTTPStatus.OK, HTTPStatus.INTERNAL_SERVER_ERROR),
+    RequestOutcome.REFUSED: (HTTPStatus.OK, HTTPStatus.CONFLICT),
+    RequestOutcome.NOT_READY: (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE),
+    RequestOutcome.API_ERROR: (HTTPStatus.OK, HTTPStatus.BAD_GATEWAY),
+    RequestOutcome.ABANDONED: (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE),
 }
 
 
 class RequestFailed(Exception):
-    def __init__(self, outcome: Outcome, problem: str, pod: str = "") -> None:
+    def __init__(self, outcome: RequestOutcome, problem: str, pod: str = "") -> None:
         super().__init__(outcome, problem, pod)
         self.outcome, self.problem, self.pod = outcome, problem, pod
 
@@ -73,16 +79,14 @@ class RequestFailed(Exception):
 
 class Answer(NamedTuple):
     body: bytes
-    outcome: Outcome = Outcome.OK
+    outcome: RequestOutcome = RequestOutcome.OK
     problem: str = ""
     pod: str = ""
     """The namespace and name, if the request was read that far."""
-    nodes_cached: int = 0
-    nodes_encoded: int = 0
     replayed: bool = False
 
     @classmethod
-    def failure(cls, outcome: Outcome, problem: str, pod: str = "") -> Self:
+    def failure(cls, outcome: RequestOutcome, problem: str, pod: str = "") -> Self:
         problem = problem.encode(errors="replace").decode()
         return cls(msgspec.json.encode({"Error": problem}), outcome, problem, pod)
 
@@ -90,25 +94,16 @@ class Answer(NamedTuple):
         return _STATUSES[self.outcome][verb not in ("filter", "bind")]
 
 
-class Args(NamedTuple):
-    pod: Raw
-    nodes: list[Raw]
-
-
-class _NodeList(msgspec.Struct):
-    items: list[Raw] | None = None
-
-
 _NULL = Raw(b"null")
 
 
-class _Claim(msgspec.Struct, rename="camel"):
+class _VolumeClaim(msgspec.Struct, rename="camel"):
     claim_name: str = ""
 
 
 class _Volume(msgspec.Struct, rename="camel"):
     name: str = ""
-    persistent_volume_claim: _Claim | None = None
+    persistent_volume_claim: _VolumeClaim | None = None
     ephemeral: Raw = _NULL
 
 
@@ -143,11 +138,8 @@ class _Status(msgspec.Struct, rename="camel"):
     """The claims that were made for the pod from templates."""
 
 
-class _Object(msgspec.Struct):
+class _Pod(msgspec.Struct):
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
-
-
-class _Pod(_Object):
     spec: _Spec = msgspec.field(default_factory=_Spec)
     status: _Status = msgspec.field(default_factory=_Status)
 
@@ -205,20 +197,9 @@ class PodHeader(NamedTuple):
 class Nodes(NamedTuple):
     listed: bytes
     """The names as JSON, which crosses to the plugin's process faster than a list."""
-    whole: dict[str, Raw] | None = None
-    """By name, if the scheduler sent them. It then wants them back."""
-
-    @classmethod
-    def of(cls, names: list[str]) -> Self:
-        return cls(msgspec.json.encode(names))
 
     def names(self) -> list[str]:
         return _decode(self.listed, list[str])
-
-    def result(self, passing: list[str], refused: Mapping[str, Verdict]) -> bytes:
-        if self.whole is None:
-            return _filter_result({"Nodes": None, "NodeNames": passing}, refused)
-        return filter_result(map(self.whole.__getitem__, passing), refused)
 
 
 class _Victim(msgspec.Struct, rename="upper"):
@@ -235,30 +216,12 @@ class _Priority(msgspec.Struct, rename="pascal", gc=False):
     score: int
 
 
-def parse_args(body: bytes) -> Args:
-    given = _fields(body)
-    listed = _decode(given["nodes"], _NodeList) if "nodes" in given else None
-    if listed is None and "nodenames" in given:
-        raise RequestFailed(
-            Outcome.UNUSABLE,
-            "the request has only the nodes' names; pass --kubeconfig or --in-cluster to kubesched "
-            "serve, or set nodeCacheCapable: false for this extender in the scheduler's "
-            "configuration, so that it sends whole nodes",
-        )
-    pod = _required(given, "Pod")
-    if listed is None:
-        raise _malformed("it has no Nodes")
-    return Args(pod, listed.items or [])
-
-
 def parse_names(body: bytes) -> tuple[PodHeader, Nodes]:
     given = _fields(body)
     pod = PodHeader.of(_required(given, "Pod"))
-    if "nodes" not in given:
-        return pod, Nodes(bytes(_required(given, "NodeNames")))
-    items = _decode(given["nodes"], _NodeList).items or ()
-    whole = {_decode(raw, _Object).metadata.name: raw for raw in items}
-    return pod, Nodes.of(list(whole))._replace(whole=whole)
+    if "nodes" in given:
+        raise RequestFailed(RequestOutcome.UNUSABLE, _WHOLE_NODES)
+    return pod, Nodes(bytes(_required(given, "NodeNames")))
 
 
 def parse_preemption(body: bytes) -> tuple[PodHeader, dict[str, Victims]]:
@@ -276,19 +239,13 @@ def parse_binding(body: bytes) -> tuple[PodHeader, str]:
     return PodHeader(namespace, name, uid), node
 
 
-def filter_result(passing: Iterable[Raw], refused: Mapping[str, Verdict]) -> bytes:
-    nodes = {"metadata": {}, "items": list(passing)}
-    return _filter_result({"Nodes": nodes, "NodeNames": None}, refused)
-
-
-def _filter_result(passing: dict[str, object], refused: Mapping[str, Verdict]) -> bytes:
+def filter_result(passing: list[str], refused: Mapping[str, Verdict]) -> bytes:
     failed: dict[str, str] = {}
     unresolvable: dict[str, str] = {}
     for name, verdict in refused.items():
         (unresolvable if verdict.code == UNRESOLVABLE else failed)[name] = verdict.reason
-    return msgspec.json.encode(
-        passing | {"FailedNodes": failed, "FailedAndUnresolvableNodes": unresolvable, "Error": ""}
-    )
+    failures = {"FailedNodes": failed, "FailedAndUnresolvableNodes": unresolvable}
+    return msgspec.json.encode({"Nodes": None, "NodeNames": passing, **failures, "Error": ""})
 
 
 def priority_list(scores: Mapping[str, int], verb: Verb) -> bytes:
@@ -325,8 +282,8 @@ def _decode(raw: bytes | Raw, shape: type[T]) -> T:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise _malformed(str(error)) from error
     except RecursionError:
-        raise RequestFailed(Outcome.MALFORMED, TOO_DEEP) from None
+        raise RequestFailed(RequestOutcome.MALFORMED, TOO_DEEP) from None
 
 
 def _malformed(problem: str) -> RequestFailed:
-    return RequestFailed(Outcome.MALFORMED, f"the body is not a scheduler's JSON: {problem}")
+    return RequestFailed(RequestOutcome.MALFORMED, f"the body is not a scheduler's JSON: {problem}")

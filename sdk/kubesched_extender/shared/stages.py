@@ -76,9 +76,6 @@ class Stages(Protocol):
     def reserve(self, uid: str, pod: bytes, node: str, allowed: bool = False) -> Wait | None:
         """Run Reserve and Permit. `allowed` says that the pod has already done its waiting."""
 
-    def commit(self, uid: str, pod: bytes, node: str) -> Ready:
-        """Do `reserve` and `pre_bind` in one job, for a plugin that never makes a pod wait."""
-
     def assume(self, pod: ApiObject) -> None:
         """Count a pod on its node until the watch shows it there."""
 
@@ -94,15 +91,15 @@ class Stages(Protocol):
     def unreserve(self, uid: str) -> None:
         """Run Unreserve, and end the pod's reservation."""
 
-    def answer_unwatched(self, verb: Verb, body: bytes) -> Answer:
-        """Answer a request that carries whole nodes, for a server that has no watch."""
-
 
 class PlannerStages(Protocol):
     """What the server may also ask if the plugin has a queue hook, or preempts."""
 
     def plan(self, refreshes: int, shunned: Collection[str]) -> Planned:
         """Plan for a moment. `shunned` are the addresses of pods for which a hook ran away."""
+
+    def adopt(self, scheduler_names: Collection[str]) -> None:
+        """Hear whose pods to plan for, since no request may have told this process."""
 
     def recall(self, doomed: Collection[str], shunned: Collection[str]) -> None:
         """Tell a new process the UIDs of the pods that the server is evicting."""

@@ -264,7 +264,7 @@ class Ledger(Core):
     def _is_ours(self, pod: Pod) -> bool:
         """With no word on which profiles we serve, never act for another scheduler's pods."""
         told = isinstance(self._profiles, dict)
-        return told or pod.spec.scheduler_name in (self._askers or ("default-scheduler",))
+        return told or pod.spec.scheduler_name in self._askers
 
     def _retry(self, job: Job) -> None:
         if job.members[0].job is job:

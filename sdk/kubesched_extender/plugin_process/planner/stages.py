@@ -12,7 +12,7 @@ from kubesched_extender.plugin_process.stages import PluginStages
 from kubesched_extender.settings import PlannerSettings
 from kubesched_extender.shared import log
 from kubesched_extender.shared.orders import Orders, Planned
-from kubesched_extender.shared.protocol import Outcome, PodHeader, RequestFailed
+from kubesched_extender.shared.protocol import PodHeader, RequestFailed, RequestOutcome
 from kubesched_extender.shared.stages import Filtered, News, Wait
 from kubesched_host.records import UNRESOLVABLE, Event, Verdict
 from kubesched_scheduler.cluster import ApiObject
@@ -105,6 +105,10 @@ class PlanningStages(PluginStages):
         outstanding = busy + promised + ledger.backing_off + ledger.limited
         return Planned(busy, outstanding, promised + len(self.cluster.nominations), queues)
 
+    def adopt(self, scheduler_names: Collection[str]) -> None:
+        for name in scheduler_names:
+            self._ledger.note_request(name)
+
     def recall(self, doomed: Collection[str], shunned: Collection[str]) -> None:
         self._ledger.doom(doomed)
         self._ledger.shunned = set(shunned)
@@ -150,7 +154,9 @@ class PlanningStages(PluginStages):
         ledger.catch_up()
         entry = ledger.backlog.entries.get(uid)
         if entry and ledger.decides(entry) and not allowed:
-            raise RequestFailed(Outcome.REFUSED, f"its promise has ended: {ledger.reason(uid)}")
+            raise RequestFailed(
+                RequestOutcome.REFUSED, f"its promise has ended: {ledger.reason(uid)}"
+            )
         ledger.arrive(uid, node)
         try:
             wait = super().reserve(uid, pod, node, allowed)

@@ -12,13 +12,13 @@ _BOUND = "pv.kubernetes.io/bind-completed"
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
-class Claim(NamedTuple):
+class VolumeState(NamedTuple):
     bound: bool = False
     node: str = ""
     """The node on which the scheduler has asked for the volume to be made, if it has."""
 
 
-async def read_claim(api: Api, pod: PodHeader, name: str) -> Claim:
+async def read_claim(api: Api, pod: PodHeader, name: str) -> VolumeState:
     """Return the state of a claim in the pod's namespace. A missing claim is not bound."""
     namespace, name = quote(pod.namespace, safe=""), quote(name, safe="")
     path = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}"
@@ -26,6 +26,6 @@ async def read_claim(api: Api, pod: PodHeader, name: str) -> Claim:
         annotations = (await api.get(path, GET_CLAIM))["metadata"].get("annotations", {})
     except ApiError as error:
         if error.code == HTTPStatus.NOT_FOUND:
-            return Claim()
+            return VolumeState()
         raise
-    return Claim(_BOUND in annotations, annotations.get(_SELECTED_NODE, ""))
+    return VolumeState(_BOUND in annotations, annotations.get(_SELECTED_NODE, ""))

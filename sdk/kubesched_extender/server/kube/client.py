@@ -68,7 +68,7 @@ class Api:
         except CredentialError as error:
             raise InputError(f"{file or '--in-cluster'}: {error}") from error
         self._server = URL(context.cluster.server).with_user(None).with_query(None)
-        self._base = str(self._server).rstrip("/")
+        self.address = str(self._server).rstrip("/")
         self._proxy = context.proxy
         if self._proxy and not self._proxy.startswith(("http://", "https://")):
             raise InputError("HTTPS_PROXY: kubesched cannot use a SOCKS proxy; give an HTTP proxy")
@@ -155,7 +155,7 @@ class Api:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Yield the first successful answer. Only a stream has `patience`, for each read."""
         timeout = aiohttp.ClientTimeout(sock_connect=_SECONDS, sock_read=patience or _SECONDS)
-        url = URL(self._base + path, encoded=True).with_query(query)
+        url = URL(self.address + path, encoded=True).with_query(query)
         in_doubt = renewed = answered = False
         for retries in count():
             try:
@@ -184,7 +184,7 @@ class Api:
             except CredentialError as failure:
                 error = ApiError(HTTPStatus.UNAUTHORIZED, str(failure))
             except (aiohttp.ClientError, OSError) as failure:
-                error = ApiError(0, f"no answer from {self._base}: {_described(failure)}")
+                error = ApiError(0, f"no answer from {self.address}: {_described(failure)}")
                 unreached = isinstance(failure, aiohttp.ClientConnectorError)
                 if method == "GET" and isinstance(failure, _BROKEN) and not (unreached or answered):
                     error.retry_after = _PAUSE_SECONDS

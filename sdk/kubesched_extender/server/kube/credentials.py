@@ -20,7 +20,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from kubesched_extender.server.kube.kubeconfig import Cluster, Context, Exec, User
+from kubesched_extender.server.kube.kubeconfig import ApiServer, Context, Exec, User
 
 REREAD_SECONDS = 60.0
 _EXEC_SECONDS = 60
@@ -171,7 +171,7 @@ def _tls(authority: bytes, certificate: bytes, key: bytes, *, verify: bool) -> s
     return context
 
 
-async def _run(plugin: Exec, cluster: Cluster) -> _Status:
+async def _run(plugin: Exec, cluster: ApiServer) -> _Status:
     """Run a credential plugin, and return what it printed.
 
     https://kubernetes.io/docs/reference/access-authn-authz/authentication/#client-go-credential-plugins
@@ -209,7 +209,7 @@ async def _run(plugin: Exec, cluster: Cluster) -> _Status:
     return status
 
 
-def _cluster_info(cluster: Cluster) -> dict[str, object]:
+def _cluster_info(cluster: ApiServer) -> dict[str, object]:
     authority = cluster.certificate_authority_data or _read(
         "certificate-authority", cluster.certificate_authority
     )

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import time
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from http import HTTPStatus
 from urllib.parse import quote
@@ -46,9 +47,10 @@ class Events:
             self._sent.put(same, now + REPEAT_SECONDS, len(event.note))
             self._queue.put_nowait((event, datetime.now(UTC)))
 
-    async def run(self) -> None:
+    async def run(self, until_leading: Callable[[], Awaitable[None]]) -> None:
         while True:
             event, when = await self._queue.get()
+            await until_leading()
             namespace = quote(event.regarding.namespace or "default", safe="")
             path = f"/apis/events.k8s.io/v1/namespaces/{namespace}/events"
             try:

@@ -1,6 +1,7 @@
 """Removes our scheduling gate from the pods that the planner has let through."""
 
 import asyncio
+from collections.abc import Callable
 from http import HTTPStatus
 
 from kubesched_extender.needs import UNGATE
@@ -18,17 +19,17 @@ _PATCH = {"spec": {"schedulingGates": [{"name": OUR_GATE, "$patch": "delete"}]}}
 
 
 class Gates:
-    def __init__(self, api: Api, events: Events) -> None:
-        self._api, self._events = api, events
+    def __init__(self, api: Api, events: Events, may_write: Callable[[PodHeader], bool]) -> None:
+        self._api, self._events, self._may_write = api, events, may_write
         self._opening: set[str] = set()
         self._turns, self._retrying = asyncio.Semaphore(_AT_ONCE), asyncio.Lock()
 
     async def open(self, pod: PodHeader) -> None:
-        """Try until the gate or the pod is gone. Nothing else would ever start the pod."""
+        """Try for as long as the pod is this server's. Nothing else would ever start the pod."""
         if pod.uid in self._opening:
             return
         self._opening.add(pod.uid)
-        while not await self._try(pod):
+        while self._may_write(pod) and not await self._try(pod):
             await asyncio.sleep(_PAUSE_SECONDS)
             async with self._retrying:
                 await asyncio.sleep(1 / _RETRIES_PER_SECOND)

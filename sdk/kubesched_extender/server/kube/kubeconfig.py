@@ -34,7 +34,7 @@ class Named(msgspec.Struct):
     extension: Any = None
 
 
-class Cluster(msgspec.Struct, rename="kebab", omit_defaults=True):
+class ApiServer(msgspec.Struct, rename="kebab", omit_defaults=True):
     server: str
     tls_server_name: str = ""
     insecure_skip_tls_verify: bool = False
@@ -75,7 +75,7 @@ class User(msgspec.Struct, rename="kebab"):
 class Context(NamedTuple):
     """A cluster and a user, in which the path of every file is absolute."""
 
-    cluster: Cluster
+    cluster: ApiServer
     user: User
 
     @property
@@ -126,7 +126,7 @@ def in_cluster() -> Context:
             " --kubeconfig instead"
         )
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = Cluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
+    cluster = ApiServer(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
     return Context(cluster, User(token_file=str(token)))
 
 
@@ -142,7 +142,7 @@ def read(given: Path) -> Context:
     if not current:
         raise InputError(f"{given}: current-context is not set; {_ADVICE}")
     names, *_ = _find(files, "context", current, _Names)
-    cluster, folder, place = _find(files, "cluster", names.cluster, Cluster)
+    cluster, folder, place = _find(files, "cluster", names.cluster, ApiServer)
     _resolve(cluster, folder, "certificate_authority")
     _refuse(place, _cluster_problems(cluster))
     user = User()
@@ -208,7 +208,7 @@ def _refuse(place: str, problems: Iterator[str]) -> None:
         raise InputError(f"{place}: {problem}")
 
 
-def _cluster_problems(cluster: Cluster) -> Iterator[str]:
+def _cluster_problems(cluster: ApiServer) -> Iterator[str]:
     if not _is_http(cluster.server if "://" in cluster.server else f"https://{cluster.server}"):
         yield "server is not a URL; write it as in https://example.com:6443"
     if cluster.proxy_url and not _is_http(cluster.proxy_url):

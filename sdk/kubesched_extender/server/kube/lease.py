@@ -1,48 +1,84 @@
-"""Says whether the scheduler beside this server is the leader.
+"""Reads who holds a scheduler's Lease, and since when."""
 
-A standby's server sees the same pending pods, and must not plan or evict for them too.
-"""
-
-import asyncio
 import math
-import socket
 import time
+from collections.abc import Iterable
+from datetime import datetime
+from http import HTTPStatus
+from typing import NamedTuple
 from urllib.parse import quote
 
-from kubesched_extender.needs import Rule
+import msgspec
+
+from kubesched_extender.needs import GET_LEASE
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.shared import log
 
-_POLL_SECONDS, _TRUSTED_SECONDS = 1, 5
+_REFUSED_SECONDS = 30
+"""The pause before a Lease that may not be read is asked for again."""
+
+
+class Term(NamedTuple):
+    """One scheduler's time as the leader, in Unix time."""
+
+    host: str
+    began: float
+    ends: float
+    """Unless the Lease is renewed."""
+
+    @property
+    def over(self) -> bool:
+        return time.time() > self.ends
+
+
+class _Spec(msgspec.Struct, rename="camel"):
+    holder_identity: str = ""
+    acquire_time: datetime | None = None
+    renew_time: datetime | None = None
+    lease_duration_seconds: float = math.inf
+
+
+class _Lease(msgspec.Struct):
+    spec: _Spec = msgspec.field(default_factory=_Spec)
 
 
 class Lease:
-    """With no `address`, this is taken for the only server."""
+    def __init__(self, api: Api) -> None:
+        self.term: Term | None = None
+        """None if there is no Lease, or it has never been read."""
+        self._api = api
+        self._last: _Spec | None = None
+        self._refused: dict[str, float] = {}
 
-    def __init__(self, api: Api, address: str | None) -> None:
-        self._api, self._address = api, address
-        self._until = 0.0 if address else math.inf
-
-    @property
-    def held(self) -> bool:
-        return time.monotonic() < self._until
-
-    def note_request(self) -> None:
-        """Only the leader asks about pods."""
-        self._until = max(self._until, time.monotonic() + _TRUSTED_SECONDS)
-
-    async def run(self) -> None:
-        while self._address:
-            namespace, _, name = (quote(part, safe="") for part in self._address.partition("/"))
+    async def read(self, addresses: Iterable[str]) -> None:
+        """Read the first of these Leases that exists. Each is a `namespace/name`."""
+        missing = True
+        for address in addresses:
+            if time.monotonic() < self._refused.get(address, 0):
+                missing = False
+                continue
+            namespace, _, name = (quote(part, safe="") for part in address.partition("/"))
             path = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}"
             try:
-                lease = await self._api.get(path, Rule("coordination.k8s.io", "leases", ("get",)))
-                # kube-scheduler calls itself HOSTNAME_UUID, and a sidecar has the same host name.
-                holder = lease["spec"].get("holderIdentity") or ""
-                if holder.rpartition("_")[0] == socket.gethostname():
-                    self.note_request()
+                body = await self._api.send("GET", path, GET_LEASE._replace(namespace=namespace))
+                return self._note(msgspec.json.decode(body, type=_Lease).spec)
             except ApiError as error:
-                if error.code != 404:
-                    log.warn_once(f"the scheduler's lease cannot be read: {error}")
-            await asyncio.sleep(_POLL_SECONDS)
-        await asyncio.Event().wait()
+                missing = missing and error.code == HTTPStatus.NOT_FOUND
+                if error.code == HTTPStatus.FORBIDDEN:
+                    self._refused[address] = time.monotonic() + _REFUSED_SECONDS
+                    log.warn_once(f"the scheduler's Lease cannot be read: {error}")
+            except msgspec.DecodeError:
+                missing = False  # Not an API server's answer, which the watches report.
+        if missing:
+            self.term = self._last = None
+        return None
+
+    def _note(self, spec: _Spec) -> None:
+        if spec == self._last:
+            return
+        # A renewal that we see happen is timed by our own clock, as the schedulers time it.
+        renewed = time.time() if self._last or not spec.renew_time else spec.renew_time.timestamp()
+        began = spec.acquire_time.timestamp() if spec.acquire_time else 0
+        ends = renewed + spec.lease_duration_seconds if spec.holder_identity else renewed
+        # kube-scheduler calls itself HOSTNAME_UUID.
+        self.term, self._last = Term(spec.holder_identity.rpartition("_")[0], began, ends), spec

@@ -29,7 +29,7 @@ async def release_leftovers(api: Api, events: Events, schedulers: Collection[str
     """
     if not (schedulers and await _may_ungate(api)):
         await asyncio.Event().wait()
-    gates = Gates(api, events)
+    gates = Gates(api, events, lambda _: True)
     async with asyncio.TaskGroup() as opening:
         while True:
             with suppress(ApiError):  # The watches report an API server that is away.
@@ -52,7 +52,7 @@ async def _may_ungate(api: Api) -> bool:
                 return False
             await asyncio.sleep(_PERIOD_SECONDS)
         else:
-            return bool(msgspec.json.decode(answer)["status"]["allowed"])
+            return bool(msgspec.json.decode(answer).get("status", {}).get("allowed"))
 
 
 async def _gated(api: Api, scheduler: str) -> list[PodHeader]:

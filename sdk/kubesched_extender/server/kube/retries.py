@@ -5,7 +5,7 @@ The scheduler does not know what that is, but it retries a pod whose own status 
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -87,9 +87,10 @@ class Retries:
         """Retry a pod now. The planner asks again if the scheduler does not come."""
         await self._retry(_Rejection(pod, None, 0, 0, nominate=nominate))
 
-    async def run(self) -> None:
+    async def run(self, until_leading: Callable[[], Awaitable[None]]) -> None:
         while True:
             await asyncio.sleep(_TICK)
+            await until_leading()
             now, changes = time.monotonic(), self._changes()
             due = []
             for uid, each in list(self._rejections.items()):

@@ -21,8 +21,8 @@ def test_each_kind_of_rejection_has_its_own_map(serve):
     }
     result = serve(filter=lambda s, p, info: answers.get(info.name)).filter(pod(), NODES)
     assert result == {
-        "Nodes": {"metadata": {}, "items": [node("n1")]},
-        "NodeNames": None,
+        "Nodes": None,
+        "NodeNames": ["n1"],
         "FailedNodes": {"n2": "full"},
         "FailedAndUnresolvableNodes": {"n3": "tainted"},
         "Error": "",
@@ -53,8 +53,6 @@ def test_pre_filter(serve, answer, passing, failed, unresolvable):
 
 def test_a_plugin_without_the_hook_changes_nothing(serve):
     assert passed(serve(score=lambda *_: 50).filter(pod(), NODES)) == NODES
-    only_filters = serve(filter=lambda *_: 1 / 0)
-    assert scores(only_filters.prioritize(pod(), NODES)) == dict.fromkeys(NODES, 0)
 
 
 def test_scores_are_normalized_and_then_rounded_to_tenths(serve):
@@ -121,16 +119,6 @@ def test_a_retry_starts_a_new_cycle(ledger):
 def test_prioritize_alone_filters_first_and_scores_the_nodes_that_pass(ledger):
     assert scores(ledger.prioritize(pod("a"), NODES)) == {"n1": 7, "n2": 7, "n3": 0}
     assert ledger.seen == "a n1 n2 n3"
-
-
-@pytest.mark.parametrize(
-    ("later", "nodes", "seen"),
-    [(pod("a", edited="yes"), ["n1"], "a n1"), (pod("a"), ["n1", "n4"], "a n1 n4")],
-)
-def test_a_changed_pod_or_other_nodes_are_another_cycle(ledger, later, nodes, seen):
-    ledger.filter(pod("a"), NODES)
-    ledger.prioritize(later, nodes)
-    assert ledger.seen == seen
 
 
 def test_a_node_that_changed_since_filter_is_scored_as_it_is_now(serve):
