@@ -1,18 +1,19 @@
-"""How a request to `kubesched serve` compares with only handling its JSON, and whether it leaks."""
+"""How a request to `kubesched serve` compares with only handling its nodes' JSON, and whether it
+leaks. The server watches a mock API server.
+"""
 
 import argparse
 import http.client
 import json
-import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import psutil
@@ -21,10 +22,12 @@ from objects import Manifest, real_node, real_pod
 from kubesched_build.limits import MIB
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource
+from support import extender
+from support.mock_api import MockApi
 
 # It reads every node's taints and the pod's tolerations in both requests, and normalizes.
 EXAMPLE = Path(__file__).parents[1] / "examples" / "taint_toleration"
-VERBS = ("filter", "prioritize")
+VERBS = ("filter", "score")
 
 NODES, ROUNDS = 500, 15
 MAX_RATIOS = {"warm": 4.0, "cold": 25.0}
@@ -35,32 +38,35 @@ MAX_GROWTH = 1.05
 
 class Server(NamedTuple):
     connection: http.client.HTTPConnection
-    process: psutil.Process
+    running: Any
+    api: Any
+
+    def show(self, nodes: list[Manifest]) -> None:
+        """Send a new version of each node, and wait until the server has seen the last."""
+        for node in nodes:
+            self.api.put("Node", node)
+        labels = {"api_version": "v1", "kind": "Node", "watched_namespace": ""}
+        metric = partial(self.running.metric, "kubesched_watch_resource_version", **labels)
+        extender.until(lambda: metric() >= self.api.version, pause=0.005)
 
     def post(self, verb: str, body: bytes) -> bytes:
         self.connection.request("POST", f"/{verb}", body, {"Content-Type": "application/json"})
         return self.connection.getresponse().read()
 
     def memory(self) -> int:
-        family = self.process, *self.process.children()
+        parent = psutil.Process(self.running.process.pid)
+        family = parent, *parent.children()
         return sum(member.memory_info().rss for member in family)
 
 
 @contextmanager
 def serving(plugin: Path) -> Iterator[Server]:
-    command = [sys.executable, "-m", "kubesched_cli", "serve", str(plugin), "--port=0"]
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder, "log")
-        with log.open("wb") as output, subprocess.Popen(command, stderr=output) as process:
-            try:
-                while not (found := re.search(rb"url=\S+:(\d+)\s", log.read_bytes())):
-                    if process.poll() is not None:
-                        sys.exit(log.read_text(errors="replace"))
-                    time.sleep(0.1)
-                with closing(http.client.HTTPConnection("127.0.0.1", int(found[1]))) as connection:
-                    yield Server(connection, psutil.Process(process.pid))
-            finally:
-                process.terminate()
+    with tempfile.TemporaryDirectory() as name, MockApi() as api:
+        folder = Path(name)
+        with extender.Server(folder / "log", plugin, api.kubeconfig(folder)) as running:
+            running.wait_until_ready()
+            with closing(running.connect()) as connection:
+                yield Server(connection, running, api)
 
 
 def request(number: int, nodes: list[Manifest]) -> bytes:
@@ -68,19 +74,19 @@ def request(number: int, nodes: list[Manifest]) -> bytes:
     pod = real_pod()
     pod["metadata"] |= {"name": f"web-{number}", "uid": f"uid-{number}"}
     pod["spec"]["tolerations"].append({"key": "cloud.example.com/spot", "operator": "Exists"})
-    args = {"Pod": pod, "Nodes": {"metadata": {}, "items": nodes}, "NodeNames": None}
+    args = {"Pod": pod, "Nodes": None, "NodeNames": [each["metadata"]["name"] for each in nodes]}
     return json.dumps(args, separators=(",", ":")).encode()
 
 
 def check(verb: str, answer: bytes, nodes: int) -> None:
     result = json.loads(answer)
-    entries = result.get("Nodes", {}).get("items") if isinstance(result, dict) else result
+    entries = result.get("NodeNames") if isinstance(result, dict) else result
     if len(entries or ()) != nodes:
         sys.exit(f"/{verb} did not answer for every node: {answer[:500]!r}")
 
 
 def speed(server: Server, *, cold: bool) -> dict[str, float]:
-    """Return each verb's median ratio to a round trip of its body through the server's library.
+    """Return each verb's median ratio to a round trip of its nodes' JSON through msgspec.
 
     That is timed beside every request. A cold /filter has a new version of every node.
     """
@@ -88,12 +94,12 @@ def speed(server: Server, *, cold: bool) -> dict[str, float]:
     verbs = VERBS[:1] if cold else VERBS
     ratios: dict[str, list[float]] = {verb: [] for verb in verbs}
     for number in range(ROUNDS + 1):
-        for node in nodes if cold else ():
-            node["metadata"]["resourceVersion"] = str(number)
-        body = request(number, nodes)
+        if cold or not number:
+            server.show(nodes)
+        body, whole = request(number, nodes), json.dumps(nodes, separators=(",", ":")).encode()
         for verb in verbs:
             start = time.perf_counter()
-            msgspec.json.encode(msgspec.json.decode(body))
+            msgspec.json.encode(msgspec.json.decode(whole))
             between = time.perf_counter()
             answer = server.post(verb, body)
             ratios[verb].append((time.perf_counter() - between) / (between - start))
@@ -104,11 +110,12 @@ def speed(server: Server, *, cold: bool) -> dict[str, float]:
 def growth(server: Server) -> tuple[int, float]:
     """Return the requests made, and memory after them over memory after the first tenth."""
     nodes = [real_node(index) for index in range(NODES_EACH)]
+    server.show(nodes)
     deadline = time.monotonic() + MOST_SECONDS
     done, settled = 0, server.memory()
     while done < REQUESTS and time.monotonic() < deadline:
         # A heartbeat: one node has a new version in each cycle.
-        nodes[done // len(VERBS) % NODES_EACH]["metadata"]["resourceVersion"] = str(done)
+        server.api.put("Node", nodes[done // len(VERBS) % NODES_EACH])
         body = request(done, nodes)
         for verb in VERBS:
             check(verb, server.post(verb, body), NODES_EACH)

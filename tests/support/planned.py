@@ -48,7 +48,7 @@ class Planned(served.Rig):
     def gate(self):
         """Have the API server gate every new pod, as after `kubesched manifests --gate`."""
         self._stack.enter_context(gating(self.cluster, GANGS))
-        self.rules = [UNGATE]
+        self.rules, self.flags = [UNGATE], ["--scheduler-name=default-scheduler"]
         return self
 
     def ensure(self, api_version, kind, **fields):

@@ -59,13 +59,15 @@ class Rig:
         [self.port] = free_ports(1)
         self.rules = []
         """What each server may do beyond its plugin's own needs."""
+        self.flags = []
+        """For each server."""
 
     def serve(self, plugin, *flags, rules=(), **options):
         self.account = account = f"served-{next(_numbers)}"
         token = self.cluster.token_for("default", account)
         grant(self.cluster, account, [*Needs.of(open_guest(plugin)).rules, *self.rules, *rules])
         watch = f"--kubeconfig={self.cluster.kubeconfig(token)}"
-        given = plugin, watch, f"--port={self.port}", "--timeout=60", *flags
+        given = plugin, watch, f"--port={self.port}", "--timeout=60", *self.flags, *flags
         self.server = self._stack.enter_context(
             Server(self._folder / f"{account}.log", *given, **options)
         )

@@ -196,6 +196,7 @@ class Served(Executor):
         self.stages = PlanningStages(
             self.plugin, lambda _: None, PlannerSettings(), lambda _: None, **clock
         )
+        self.stages.adopt(["default-scheduler"])
         listed = sorted(self.world, key=lambda each: (isinstance(each, Pod), each.name))
         self._unsent = dict.fromkeys(listed, True)
 

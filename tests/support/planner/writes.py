@@ -1,7 +1,7 @@
 """Turns the planner's orders into changes of a world, through the server's own code."""
 
 import asyncio
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 from kubesched_extender.server.kube.client import ApiError
 from kubesched_extender.server.kube.retries import Retries
@@ -11,7 +11,7 @@ from kubesched_extender.shared.protocol import PodHeader
 
 
 class _Ignored:
-    """Stands for the metrics, the events and the lease."""
+    """Stands for the metrics and the events."""
 
     def __getattr__(self, _):
         return self
@@ -35,7 +35,9 @@ class Writes:
         self._world, self._ask, self._loop = world, ask, asyncio.new_event_loop()
         self._retries = Retries(self, lambda: 0, _Ignored())
         jobs = Mock(ask=self._job)
-        self._planning = Planning(jobs, self, _Ignored(), self._retries, _Ignored(), _Ignored())
+        leading = Mock(leads=True, standing_in=False, confirm=AsyncMock())
+        given = _Ignored(), self._retries, _Ignored(), leading, Mock(get=lambda _: None)
+        self._planning = Planning(jobs, self, *given)
         self._news = []
 
     def close(self):
