@@ -206,7 +206,7 @@ class Harness(Hooks):
     def _start(self) -> Plugin:
         guest = self._guest()
         try:
-            return Plugin(guest, config=self._config, explain=True)
+            return Plugin(guest, config=self._config, explain=True, warn=warnings.warn)
         except PluginError as error:
             message = str(error)
         raise failure(message, guest)

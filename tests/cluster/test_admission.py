@@ -9,8 +9,11 @@ import pytest
 
 from kubesched import Quantity
 from kubesched_scheduler.manifests import from_manifest, load_inputs, to_manifest
+from kubesched_scheduler.manifests.defaults import complete_pod_level_resources
+from kubesched_scheduler.stock import NEWEST
 from support.charts import CHART, NODES, REPLICAS
 from support.cluster import Process, control_plane, program
+from support.stock_oracle import version_of
 
 pytestmark = pytest.mark.cluster
 
@@ -51,6 +54,7 @@ def by_case(pods):
 class Made(NamedTuple):
     pods: dict
     implied: dict
+    version: tuple = NEWEST
 
 
 def implied(objects):
@@ -96,8 +100,9 @@ def theirs(tmp_path_factory):
 
             pods = controllers.wait_for(all_started, "the pods")
             objects = controllers.wait_for(lambda: with_claims(cluster, pods), "the claims")
+        version = version_of(cluster)
     views = (from_manifest(pod, "Pod", defaults=False, warn=pytest.fail) for pod in pods)
-    return Made(by_case(views), implied(objects))
+    return Made(by_case(views), implied(objects), version)
 
 
 def with_claims(cluster, pods):
@@ -123,6 +128,9 @@ def apply(cluster, controllers, manifest):
 
 @pytest.mark.parametrize("case", REPLICAS)
 def test_the_pods_are_the_same(ours, theirs, case):
+    if theirs.version < (1, 37):  # It fills in less of a pod's own limits and requests.
+        for pod in theirs.pods[case]:
+            complete_pod_level_resources(pod)
     assert ours.pods[case] == theirs.pods[case]
     assert len(ours.pods[case]) == REPLICAS[case]
 

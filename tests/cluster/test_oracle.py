@@ -11,7 +11,7 @@ import sys
 
 import pytest
 
-from support import examples, random_cluster, stage
+from support import examples, random_cluster, stage, stock_oracle
 from support.cluster import Exited, failure_of, node_of
 
 pytestmark = pytest.mark.cluster
@@ -86,9 +86,10 @@ def random_profile(seed):
 
 
 @pytest.fixture
-def shim(tmp_path):
+def shim(tmp_path, cluster):
     def run(config, nodes, pods):
         command = [sys.executable, "-m", "kubesched_cli", "run", "-o", "json"]
+        command.append(f"--kubernetes-version={stock_oracle.version_of(cluster)}")
         command += [f"--plugin={name}={examples.FOLDER / port}" for name, port in PORTS.items()]
         for flag, document in (("config", config), ("nodes", nodes), ("pods", pods)):
             (tmp_path / flag).write_text(json.dumps(document), encoding="utf-8")

@@ -11,7 +11,7 @@ import pytest
 
 from kubesched import Code
 from kubesched.testing import Harness, load_nodes, load_pods
-from support import examples, loaded_cluster, stage
+from support import examples, loaded_cluster, stage, stock_oracle
 from support.cluster import failure_of, node_of
 
 pytestmark = pytest.mark.cluster
@@ -88,6 +88,7 @@ def compare(cluster, tmp_path):
         expected = theirs(cluster, profile, pending, scorer)
         final = load_pods(saved(cluster.pods().values(), "Pod"))
         inputs = load_nodes(saved(nodes, "Node")), load_pods(saved(pending, "Pod"))
+        plugin = plugin.with_kubernetes_version(str(stock_oracle.version_of(cluster)))
         assert ours(plugin, *inputs, final) == expected
         return expected.values()
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from support import served, stage
+from support import served, stage, stock_oracle
 from support.cluster import failure_of, node_of
 from support.command import kubesched
 from support.extender import until
@@ -92,7 +92,10 @@ def offline(cluster, folder, new):
     nodes, pods = folder / "cluster.json", folder / "pod.json"
     nodes.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}), "utf-8")
     pods.write_text(json.dumps(admitted), "utf-8")
-    done = kubesched("run", "--stock", "--preempt", "--nodes", nodes, "--pods", pods, "-o", "json")
+    version = f"--kubernetes-version={stock_oracle.version_of(cluster)}"
+    done = kubesched(
+        "run", "--stock", "--preempt", version, "--nodes", nodes, "--pods", pods, "-o", "json"
+    )
     return done.json["pods"][0]
 
 

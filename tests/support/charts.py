@@ -121,6 +121,10 @@ _SPECS = {
         "containers": [_sized(requests={"cpu": 1}), _sized("b", limits={"cpu": "500m"})],
     },
     "pod guaranteed": {"resources": {"limits": {"cpu": 4, "memory": "1Gi"}}},
+    "pod requests": {
+        "resources": {"requests": {"cpu": 3}},
+        "containers": [_sized(limits={"cpu": 1, "memory": "1Gi"})],
+    },
     "huge pages": {
         "resources": {"requests": {"cpu": 1}},
         "containers": [_sized(limits={"cpu": 1, "hugepages-2Mi": "4Mi"})],

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kubesched_scheduler.manifests.checking import Checker
-from kubesched_scheduler.manifests.defaults import Manifest, containers, qos_class
+from kubesched_scheduler.manifests.defaults import Manifest, complete_pod_level_resources, containers, qos_class
 from kubesched_scheduler.manifests.entries import Entry
 from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.manifests.schema import declare
@@ -91,6 +91,7 @@ class Admission:
         problems = self.prioritize(pod)
         _default_tolerations(spec)
         problems += _runtime_class(spec, self._objects["RuntimeClass", ""])
+        complete_pod_level_resources(pod)
         _store(pod)
         return problems
 

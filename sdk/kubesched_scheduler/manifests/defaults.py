@@ -122,23 +122,39 @@ def _pod_spec(spec: Manifest) -> None:
 
 
 def _pod_level_resources(spec: Manifest) -> None:
-    """As in 1.37. Earlier versions fill in less, which does not change where the pod can go."""
     view = PodSpec(encode("PodSpec", spec))
     resources = spec["resources"]
     limits, requests = resources.get("limits", {}), resources.get("requests", {})
     for name, total in container_totals(view, lambda c: c.resources.limits).items():
         if name.startswith("hugepages-") and name not in requests:
             limits.setdefault(name, str(total))
-    for name, total in container_totals(view, lambda c: c.resources.requests).items():
-        if name in ("cpu", "memory"):
-            requests.setdefault(name, str(total))
+    if not limits:
+        return
+    _request_the_containers_totals(view, requests)
     for name in filter(is_pod_level_resource, limits):
         requests.setdefault(name, limits[name])
+    resources.update(limits=limits, requests=requests)
+
+
+def _request_the_containers_totals(spec: PodSpec, requests: Manifest) -> None:
+    for name, total in container_totals(spec, lambda c: c.resources.requests).items():
+        if name in ("cpu", "memory"):
+            requests.setdefault(name, str(total))
+
+
+def complete_pod_level_resources(pod: Manifest) -> None:
+    """Add what 1.37 gives a new pod after admission. A pod in an older dump stays without it."""
+    spec = pod["spec"]
+    if not (requests := spec.get("resources", {}).get("requests")):
+        return
+    view = PodSpec(encode("PodSpec", spec))
+    _request_the_containers_totals(view, requests)
     for name, total in container_totals(view, lambda c: c.resources.limits).items():
         limited = (name in each.get("resources", {}).get("limits", ()) for each in containers(spec))
-        if name in requests and is_pod_level_resource(name) and all(limited):
-            limits.setdefault(name, str(max(total, Quantity(requests[name]))))
-    resources |= {key: v for key, v in (("limits", limits), ("requests", requests)) if v}
+        if name in requests and all(limited):
+            limit = max(total, Quantity(requests[name]))
+            spec["resources"].setdefault("limits", {}).setdefault(name, str(limit))
+    pod["status"]["qosClass"] = qos_class(spec)
 
 
 def qos_class(spec: Manifest) -> str:
