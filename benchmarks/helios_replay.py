@@ -73,9 +73,9 @@ def one_day(jobs: Sequence[Job], pool: str, day: int) -> list[Job]:
 
 def compare(folder: Path, pool: dict[str, int], jobs: Sequence[Job], order: str) -> Comparison:
     files = trace.write(folder, pool, jobs, stagger=True)
-    plan = _simulated(files, order)
     with ExitStack() as stack:
         cluster = stack.enter_context(control_plane(folder))
+        plan = _simulated(files, order, cluster.request("GET", "/version")["gitVersion"])
         create_nodes(cluster, trace.nodes(pool))
         Rig(cluster, folder, stack).start(EXAMPLE, trace.guest_config(order))
         seen = stack.enter_context(Witness(cluster))
@@ -105,8 +105,14 @@ def _turn(job: Planned, order: str) -> tuple[float, ...]:
     return job.start, seconds * (order == "shortest"), job.arrival
 
 
-def _simulated(files: Sequence[str], order: str) -> dict[str, Planned]:
-    command = [*trace.command(files, order), "--stock", "-o", "json"]
+def _simulated(files: Sequence[str], order: str, version: str) -> dict[str, Planned]:
+    command = [
+        *trace.command(files, order),
+        "--stock",
+        f"--kubernetes-version={version}",
+        "-o",
+        "json",
+    ]
     output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     plan: dict[str, Planned] = {}
     for pod in json.loads(output)["runs"][0]["pods"]:

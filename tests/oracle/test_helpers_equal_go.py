@@ -1,10 +1,13 @@
 """The alphabets are small so that things often match, and hold invalid values on purpose."""
 
+import base64
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubesched import Quantity, helpers
+from kubesched import Pod, Quantity, helpers
+from kubesched_scheduler.stock import NEWEST
 from support import views
 
 pytestmark = pytest.mark.go
@@ -42,6 +45,34 @@ containers = few(some({"resources": resources}, restartPolicy=one_of("Always", "
 def test_pod_requests(reference, spec):
     expected = reference("requests", pod={"spec": spec})
     assert helpers.pod_requests(views.pod(**spec)) == {k: Quantity(v) for k, v in expected.items()}
+
+
+def named(prefix, items):
+    return [each | {"name": f"{prefix}{number}"} for number, each in enumerate(items)]
+
+
+held = {"resources": some(requests=resource_lists), "allocatedResources": resource_lists}
+resize = some({"type": st.just("PodResizePending"), "reason": one_of("Deferred", "Infeasible")})
+
+
+@thoroughly
+@given(
+    some({"containers": containers, "initContainers": containers}, resources=resources),
+    some(
+        {"containerStatuses": few(some(**held)), "initContainerStatuses": few(some(**held))},
+        conditions=few(resize),
+        **held,
+    ),
+)
+def test_pod_requests_during_a_resize(reference, spec, status):
+    for prefix in ("container", "initContainer"):
+        spec[f"{prefix}s"] = named(prefix, spec[f"{prefix}s"])
+        status[f"{prefix}Statuses"] = named(prefix, status[f"{prefix}Statuses"])
+    # A scheduler gets protobuf, which cannot tell an empty map from none.
+    sent = reference("marshal", kind="Pod", object={"spec": spec, "status": status})
+    expected = reference("requests", pod=sent["object"])
+    ours = helpers.pod_requests(Pod(base64.b64decode(sent["protobuf"])), version=NEWEST)
+    assert ours == {name: Quantity(amount) for name, amount in expected.items()}
 
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")

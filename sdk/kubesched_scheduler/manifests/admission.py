@@ -8,7 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kubesched_scheduler.manifests.checking import Checker
-from kubesched_scheduler.manifests.defaults import Manifest, complete_pod_level_resources, containers, qos_class
+from kubesched_scheduler.manifests.defaults import (
+    Manifest,
+    complete_pod_level_resources,
+    containers,
+    qos_class,
+)
 from kubesched_scheduler.manifests.entries import Entry
 from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.manifests.schema import declare

@@ -80,7 +80,10 @@ func yamlToJSON(args struct{ Text string }) (any, error) {
 }
 
 func requests(args struct{ Pod v1.Pod }) (any, error) {
-	return resourcehelper.PodRequests(&args.Pod, resourcehelper.PodResourcesOptions{}), nil
+	return resourcehelper.PodRequests(&args.Pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: true,
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	}), nil
 }
 
 // untolerated returns the indexes of the taints that the pod does not tolerate.

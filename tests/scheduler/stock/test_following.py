@@ -5,10 +5,11 @@ import random
 import weakref
 
 import pytest
+from hypothesis import settings
 
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.manifests import from_manifest
-from kubesched_scheduler.stock import KINDS, Stock, _census, _memos
+from kubesched_scheduler.stock import KINDS, VERSIONS, Stock, _census, _memos, defaults
 from support import full_cluster, stage
 
 
@@ -28,26 +29,26 @@ def answers(stock, pod, names):
     return stock.refusals(pod, names), stock.scores(pod, names), stock.undecided(pod)
 
 
-def afresh(cluster):
+def afresh(cluster, rules):
     others = [each for kind in KINDS for each in cluster.objects(*kind).values()]
-    return Stock(Cluster([*cluster.nodes.values(), *cluster.pods.values(), *others]))
+    return Stock(Cluster([*cluster.nodes.values(), *cluster.pods.values(), *others]), rules)
 
 
-@pytest.mark.parametrize(("seed", "memos"), [(0, 4096), (2, 3)])
-def test_any_run_of_changes_gives_the_answers_of_a_fresh_start(seed, memos, monkeypatch):
-    monkeypatch.setattr(_memos, "_MOST_MEMOS", memos)
-    rng = random.Random(seed)
+@pytest.mark.parametrize("seed", range(max(12, settings().max_examples // 25)))
+def test_any_run_of_changes_gives_the_answers_of_a_fresh_start(seed, monkeypatch):
+    monkeypatch.setattr(_memos, "_MOST_MEMOS", 4096 if seed % 3 else 3)
+    rng, rules = random.Random(seed), defaults(VERSIONS[seed % len(VERSIONS)])
     nodes, others, running, pending = objects_of(full_cluster.generate(seed, nodes=6, pods=30))
     later_nodes, later_others, _, _ = objects_of(full_cluster.generate(seed + 9, nodes=6))
     asked, spare = pending[:12], pending[12:]
     cluster = Cluster([*nodes, *others, *running])
-    stock = Stock(cluster)
+    stock = Stock(cluster, rules)
 
     def somewhere():
         return rng.choice(spare).on_node(rng.choice(nodes).name)
 
     def compare():
-        fresh, names = afresh(cluster), list(cluster.nodes)
+        fresh, names = afresh(cluster, rules), list(cluster.nodes)
         for pod in rng.sample(asked, 3):
             assert answers(stock, pod, names) == answers(fresh, pod, names)
 
