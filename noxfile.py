@@ -134,10 +134,12 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def histories(session: nox.Session) -> None:
-    """Run the planner's state machines on 15 times as many histories as `tests` does."""
+    """Run the planner's state machines on some 1,500 seeded histories; `tests` plays few."""
     install(session, "tests")
-    machines = "tests/scheduler/scheduling/test_rules.py"
-    run(session, "pytest", *PARALLEL, machines, *session.posargs, HYPOTHESIS_PROFILE="deep")
+    run(session, "pytest", "tests/scheduler/scheduling/test_rules.py", HYPOTHESIS_PROFILE="deep")
+    player = "python", "-m", "support.planner", "--steps=20000", *session.posargs
+    for executor in ((), ("--served",)):
+        run(session, *player, *executor, PYTHONPATH="tests")
 
 
 @nox.session

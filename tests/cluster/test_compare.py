@@ -79,6 +79,7 @@ def compare(tmp_path):
     # Whatever read this would fail.
     (kubeconfig := tmp_path / "kubeconfig").write_text("{", "utf-8")
     env = os.environ | {"TMPDIR": str(scratch), "KUBECONFIG": str(kubeconfig)}
+    env["XDG_STATE_HOME"] = str(scratch)
     started = []
 
     def start(dump, *arguments):

@@ -54,8 +54,8 @@ class Process:
         self._log = log
         env = {key: value for key, value in os.environ.items() if not key.startswith(_FOREIGN)}
         env = variables | env
-        # What is killed cannot tidy up, so its temporary files go beside the log.
-        env["TMPDIR"] = str(log.parent)
+        # What is killed cannot tidy up, so its state and temporary files go beside the log.
+        env["TMPDIR"] = env["XDG_STATE_HOME"] = str(log.parent)
         for key in ("NO_PROXY", "no_proxy"):
             env[key] = ",".join(filter(None, (LOOPBACK, env.get(key) or env.get(key.swapcase()))))
         # The program joins the guard's process group, all of which the guard kills.
