@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from helios_trace import DAY, JOBS, POOLS, Job, command, read, write
+from helios_trace import DAY, JOBS, POOLS, TracedJob, command, read, write
 from report import Report, table
 
 PUBLISHED = {"fifo": (64_702, 52_933, 15_336), "shortest": (21_095, 9_325, 8_353)}
@@ -48,7 +48,7 @@ def simulate(files: Sequence[str], order: str) -> Result:
     return Result(figures, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
 
 
-def repeated(jobs: Sequence[Job]) -> list[Job]:
+def repeated(jobs: Sequence[TracedJob]) -> list[TracedJob]:
     """Each copy arrives as the last one's arrivals end, so a backlog carries over."""
     return [
         job._replace(name=f"{job.name}-r{copy}", arrival=job.arrival + copy * TRACE_DAYS * DAY)
@@ -71,7 +71,7 @@ def compare_with_paper(results: dict[str, Result]) -> bool:
 
 
 def replay(
-    folder: Path, pools: dict[str, int], jobs: Sequence[Job], args: argparse.Namespace
+    folder: Path, pools: dict[str, int], jobs: Sequence[TracedJob], args: argparse.Namespace
 ) -> bool:
     import helios_replay
 

@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import helios_trace as trace
-from helios_trace import DAY, EXAMPLE, Job
+from helios_trace import DAY, EXAMPLE, TracedJob
 
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.simulation import load_trace
@@ -59,7 +59,7 @@ class Comparison(NamedTuple):
     """The first job that started at another event than in `simulate`, if any."""
 
 
-def one_day(jobs: Sequence[Job], pool: str, day: int) -> list[Job]:
+def one_day(jobs: Sequence[TracedJob], pool: str, day: int) -> list[TracedJob]:
     """Return the jobs that arrive on that day, counted from 1, with no two at one instant."""
     chosen = [job for job in jobs if job.pool == pool and job.arrival // DAY == day - 1]
     return [
@@ -71,7 +71,9 @@ def one_day(jobs: Sequence[Job], pool: str, day: int) -> list[Job]:
     ]
 
 
-def compare(folder: Path, pool: dict[str, int], jobs: Sequence[Job], order: str) -> Comparison:
+def compare(
+    folder: Path, pool: dict[str, int], jobs: Sequence[TracedJob], order: str
+) -> Comparison:
     files = trace.write(folder, pool, jobs, stagger=True)
     with ExitStack() as stack:
         cluster = stack.enter_context(control_plane(folder))

@@ -17,7 +17,7 @@ DAY = 86_400
 _SIZE = 23_859, 135
 
 
-class Job(NamedTuple):
+class TracedJob(NamedTuple):
     name: str
     pool: str
     arrival: float
@@ -25,7 +25,7 @@ class Job(NamedTuple):
     gpus: int
 
 
-def read(parser: argparse.ArgumentParser, folder: Path) -> tuple[dict[str, int], list[Job]]:
+def read(parser: argparse.ArgumentParser, folder: Path) -> tuple[dict[str, int], list[TracedJob]]:
     """Return each pool's number of nodes, and the jobs in the file's order."""
 
     def rows(name: str) -> Iterable[dict[str, str]]:
@@ -34,7 +34,7 @@ def read(parser: argparse.ArgumentParser, folder: Path) -> tuple[dict[str, int],
     try:
         pools = {row["pool"]: int(row["nodes"]) for row in rows(POOLS)}
         jobs = [
-            Job(
+            TracedJob(
                 row["name"], row["pool"], int(row["arrival"]), int(row["duration"]), int(row["gpu"])
             )
             for row in rows(JOBS)
@@ -61,7 +61,7 @@ def nodes(pools: Mapping[str, int]) -> list[dict[str, object]]:
 
 
 def write(
-    folder: Path, pools: Mapping[str, int], jobs: Iterable[Job], *, stagger: bool = False
+    folder: Path, pools: Mapping[str, int], jobs: Iterable[TracedJob], *, stagger: bool = False
 ) -> list[str]:
     """Write the two input files, and return the flags that name them.
 
@@ -91,7 +91,7 @@ def command(files: Sequence[str], *orders: str) -> list[str]:
     return [*simulate, str(EXAMPLE), "--no-stock", *files, *map(guest_config, orders)]
 
 
-def _rows(job: Job, stagger: bool) -> Iterator[list[object]]:
+def _rows(job: TracedJob, stagger: bool) -> Iterator[list[object]]:
     """A job takes one pod for each whole node, and one more for the remaining GPUs."""
     whole, rest = divmod(job.gpus, GPUS_PER_NODE)
     parts = [(1, GPUS_PER_NODE)] * whole if stagger else [(whole, GPUS_PER_NODE)] * bool(whole)

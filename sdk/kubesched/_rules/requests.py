@@ -44,7 +44,8 @@ def pod_requests(
         totals = total(_greatest_sizes(pod))
     else:
         totals = total(_asked)
-    if pod_level and (asked := spec.resources.requests):
+    asked = spec.resources.requests
+    if pod_level and asked and any(map(is_pod_level_resource, asked)):
         effective = asked
         if status.resources and version >= (1, 36):
             held = _larger(status.resources.requests, status.allocated_resources)
