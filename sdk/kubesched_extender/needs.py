@@ -44,6 +44,8 @@ UNGATE = Rule("", "pods", ("patch",))
 EVICT = Rule("", "pods", ("delete",))
 GET_DEVICES = Rule("resource.k8s.io", "resourceclaims", ("get",))
 RELEASE_DEVICES = Rule("resource.k8s.io", "resourceclaims/status", ("patch",))
+UNBIND_DEVICES = Rule("resource.k8s.io", "resourceclaims/binding", ("patch",))
+"""From 1.36 on, a change to a claim's allocation needs this too."""
 EVENTS = Rule("events.k8s.io", "events", ("create",))
 GET_LEASE = Rule("coordination.k8s.io", "leases", ("get",))
 """Only for one Lease, so `manifests` grants it with the scheduler's own rights, and not `rules`."""
@@ -182,7 +184,7 @@ class Needs:
             *([GET_CLAIM] if self.counts else []),
             *([RETRY] if self.rejects or self.counts else []),
             *([LIST_PODS] if self.rejects and PODS not in self.watches else []),
-            *([GET_DEVICES, RELEASE_DEVICES] if self.waits or self.plans else []),
+            *([GET_DEVICES, RELEASE_DEVICES, UNBIND_DEVICES] if self.waits or self.plans else []),
             *([EVICT] if self.evicts else []),
             EVENTS,
         )

@@ -5,10 +5,10 @@ Each function imports its own half, so that neither process loads the other's co
 
 from typing import Any
 
-from kubesched_extender.settings import ClusterSettings, PluginSettings, ServerSettings
+from kubesched_extender.settings import ClusterSettings, PluginFor, ServerSettings
 
 
-def serve(plugin: PluginSettings, settings: ServerSettings, cluster: ClusterSettings) -> None:
+def serve(plugin: PluginFor, settings: ServerSettings, cluster: ClusterSettings) -> None:
     """Return after SIGTERM or Ctrl-C. Call it from the main thread."""
     from kubesched_extender.server.main import main
 

@@ -1,11 +1,12 @@
 """What `kubesched serve` is told. docs/extender.md states the same defaults."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from kubesched_build.limits import DEFAULT_MEMORY, MIB
+from kubesched_scheduler.stock import NEWEST, Version
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class PlannerSettings:
     dry_run: bool = False
     profiles: Mapping[str, Any] = field(default_factory=dict)
     """The `stock.Settings` of each scheduler name whose pods are planned. Empty for all pods."""
+    version: Version = NEWEST
+    """Whose stock rules apply. The search beyond a sample, which has no planner, reads it too."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class PluginSettings:
     """Seconds for all hooks of a request; 0 for no limit. The scheduler gives up after 5."""
     memory: int = DEFAULT_MEMORY
     planner: PlannerSettings = field(default_factory=PlannerSettings)
+
+
+PluginFor = Callable[[Version], PluginSettings]
+"""Returns the settings for a cluster of that version."""
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,19 @@ import time
 from base64 import b64encode
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import Mock
 
 import psutil
 import pytest
 
 from kubesched_extender.needs import RETRY, Needs
 from kubesched_extender.server.kube.client import Api
+from kubesched_extender.server.kube.retries import Retries
 from kubesched_extender.settings import ClusterSettings
+from kubesched_extender.shared import log
+from kubesched_extender.shared.protocol import PodHeader
 from kubesched_scheduler.plugins import open_guest
+from kubesched_scheduler.stock import Version
 from support.cluster import LOOPBACK
 from support.extender import Server, has_ended, new_authority, until
 from support.proxy import Proxy
@@ -242,3 +247,20 @@ def test_patch_and_delete_leave_alone_another_pod_of_that_name(cluster):
     assert "nominatedNodeName" not in cluster.pods()["web"]["status"]
     assert asyncio.run(act(made["metadata"]["uid"])) == (True, True)
     assert asyncio.run(act(made["metadata"]["uid"])) == (False, False)
+
+
+def test_nominating_a_pod_that_has_been_bound_meanwhile_is_quiet(cluster, monkeypatch):
+    async def wake(uid):
+        api = Api(ClusterSettings(cluster.kubeconfig()))
+        try:
+            await Retries(api, int, Mock()).wake(PodHeader("default", "web", uid), "n2")
+        finally:
+            await api.close()
+
+    warnings = []
+    monkeypatch.setattr(log, "warn_once", warnings.append)
+    (made,) = create(cluster, [pod("web", nodeName="n1")])
+    asyncio.run(wake(made["metadata"]["uid"]))
+    assert warnings == []
+    refuses = Version.parse(cluster.request("GET", "/version")["gitVersion"]) >= (1, 35)
+    assert ("nominatedNodeName" not in cluster.pods()["web"]["status"]) == refuses

@@ -12,6 +12,7 @@ from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cluster.wire import spliced
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.objects import check_object, encoded
+from kubesched_scheduler.stock import NEWEST
 
 KINDS = {"nodes": "Node", "pods": "Pod", "configmaps": "ConfigMap"}
 
@@ -55,7 +56,7 @@ class MockApi(ThreadingHTTPServer):
         """By name, the annotations of each PersistentVolumeClaim."""
         self.leases = {}
         """By name, the spec of each Lease."""
-        self.version_of_kubernetes = None
+        self.version_of_kubernetes = f"v{NEWEST}.0"
         self.unwatchable = set()
         self.lose_bind_answers = False
         self.changed = threading.Condition()
@@ -163,7 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(200, {"metadata": {}, "items": pending})
         elif last in api.leases:
             self._answer(200, {"spec": api.leases[last]})
-        elif last == "version" and api.version_of_kubernetes:
+        elif last == "version":
             self._answer(200, {"gitVersion": api.version_of_kubernetes})
         elif last in api.claims:
             self._answer(200, {"metadata": {"annotations": api.claims[last]}})

@@ -6,7 +6,6 @@ stops the server once the requests in flight are answered.
 
 import argparse
 import re
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from kubesched_extender.settings import (
     PluginSettings,
     ServerSettings,
 )
+from kubesched_scheduler.stock import Version, defaults
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -133,15 +133,8 @@ def run(args: argparse.Namespace) -> int:
     require_extra("serve")
 
     from kubesched_extender.processes import serve
-    from kubesched_scheduler.stock import DEFAULT
 
     profiles, leases = _scheduler(args.scheduler_config)
-    planned = {name: profiles.get(name, DEFAULT) for name in args.scheduler_name or profiles}
-    planner = PlannerSettings(args.evictions_per_second, args.dry_run_evictions, planned)
-    limits = args.timeout, args.memory_limit
-    plugin = PluginSettings(
-        args.plugin, args.guest_config, args.log_severity, *limits, planner=planner
-    )
     tls_files = args.cert_file, args.key_file, args.client_ca_file
     probes = args.probe_host or ServerSettings.probe_host, args.probe_port
     server = ServerSettings(args.host, args.port, args.body_limit, *tls_files, *probes)
@@ -151,19 +144,30 @@ def run(args: argparse.Namespace) -> int:
             " pod. To try a plugin with no cluster, use `kubesched run`"
         )
     names = tuple(args.scheduler_name)
-    cluster = ClusterSettings(args.kubeconfig, names, args.lease, tuple(profiles), leases)
-    serve(plugin, server, cluster)
+    cluster = ClusterSettings(args.kubeconfig, names, args.lease, profiles, leases)
+    serve(partial(_plugin, args), server, cluster)
     return 0
 
 
-def _scheduler(file: str | None) -> tuple[Mapping[str, object], tuple[str, ...] | None]:
-    """Return the settings of each profile's stock plugins, and `ClusterSettings.stated_leases`."""
+def _plugin(args: argparse.Namespace, version: Version) -> PluginSettings:
+    from kubesched_scheduler.profiles import stock_settings
+
+    file = args.scheduler_config
+    stated = stock_settings(file, lambda _: None, version) if file else {}  # `_scheduler` warns.
+    profiles = {name: stated.get(name, defaults(version)) for name in args.scheduler_name or stated}
+    planner = PlannerSettings(args.evictions_per_second, args.dry_run_evictions, profiles, version)
+    limits = args.timeout, args.memory_limit
+    return PluginSettings(args.plugin, args.guest_config, args.log_severity, *limits, planner)
+
+
+def _scheduler(file: str | None) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
+    """Return the `profiles` and the `stated_leases` of `ClusterSettings`."""
     from kubesched_extender.needs import DEFAULT_LEASE
     from kubesched_scheduler.profiles import read_configuration, stock_settings
 
     if not file:
-        return {}, None
-    profiles = stock_settings(file, partial(say, "warning"))
+        return (), None
+    profiles = tuple(stock_settings(file, partial(say, "warning")))
     election = read_configuration(file, lambda _: None).value.get("leaderElection") or {}
     if election.get("leaderElect") is False:
         return profiles, ()

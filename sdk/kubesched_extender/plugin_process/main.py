@@ -92,7 +92,7 @@ class _Work:
         if Needs.of(plugin.guest).plans:
             self._stages = PlanningStages(plugin, events.append, settings.planner, self._renew)
         else:
-            self._stages = PluginStages(plugin, events.append)
+            self._stages = PluginStages(plugin, events.append, settings.planner.version)
         self._process = psutil.Process()
         self._peak: int = self._process.memory_info().rss
         self._kept = self._faults = 0

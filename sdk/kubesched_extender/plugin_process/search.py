@@ -13,17 +13,17 @@ from kubesched_extender.shared.stages import Found
 from kubesched_host.records import UNSCHEDULABLE
 from kubesched_scheduler.cluster import Cluster
 from kubesched_scheduler.cycle import filter_nodes
-from kubesched_scheduler.stock import DEFAULT, Stock
+from kubesched_scheduler.stock import Settings, Stock
 
 _BATCH = 200
 
 
 class Search:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, stock: Settings) -> None:
         # The server does not watch volumes. The real scheduler checks them on the nominated node.
-        pre_filters = tuple(name for name in DEFAULT.pre_filters if "Volume" not in name)
-        filters = tuple(name for name in DEFAULT.filters if "Volume" not in name)
-        self._stock = Stock(cluster, replace(DEFAULT, pre_filters=pre_filters, filters=filters))
+        pre_filters = tuple(name for name in stock.pre_filters if "Volume" not in name)
+        filters = tuple(name for name in stock.filters if "Volume" not in name)
+        self._stock = Stock(cluster, replace(stock, pre_filters=pre_filters, filters=filters))
 
     def find(self, cycle: ServedCycle, tried: Collection[str]) -> Found:
         """Go on with a cycle that refused a sample, over the other nodes in a random order.

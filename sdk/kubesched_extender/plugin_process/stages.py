@@ -43,6 +43,7 @@ from kubesched_scheduler.cycle import (
 )
 from kubesched_scheduler.plugins import Plugin
 from kubesched_scheduler.scheduling import Waits
+from kubesched_scheduler.stock import NEWEST, Version, defaults
 
 OVERTIME_PER_POD = 0.001
 REMEMBERED_PODS = 64
@@ -52,7 +53,9 @@ _UNSEEN = Verdict(UNRESOLVABLE, "node(s) had not yet reached the plugin's watch"
 
 
 class PluginStages(Stages):
-    def __init__(self, plugin: Plugin, send_event: Callable[[Event], None]) -> None:
+    def __init__(
+        self, plugin: Plugin, send_event: Callable[[Event], None], version: Version = NEWEST
+    ) -> None:
         self.cluster = Cluster()
         self._needs = Needs.of(plugin.guest)
         self.timeout = self._limit = plugin.guest.limits.timeout
@@ -61,7 +64,8 @@ class PluginStages(Stages):
         self._send_event = send_event
         # A do-nothing filter is there for the wasm host, and would cost a call for each node.
         idle = () if "filter" in self._needs.hooks else ("filter",)
-        self._profile = Profile({point: [plugin] for point in plugin.points if point not in idle})
+        points = {point: [plugin] for point in plugin.points if point not in idle}
+        self._profile = Profile(points, stock=defaults(version))
         self._current: ServedCycle | None = None
         self._waits, self._news = Waits(self.cluster), News()
         self._reserved: dict[str, tuple[ServedCycle, str]] = {}
@@ -73,7 +77,7 @@ class PluginStages(Stages):
 
     @cached_property
     def _search(self) -> Search:
-        return Search(self.cluster)
+        return Search(self.cluster, self._profile.stock)
 
     def update(
         self, changes: Iterable[tuple[ApiObject, str | None]], settled: Iterable[str]

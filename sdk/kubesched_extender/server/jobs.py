@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from kubesched_extender.server.metrics import Metrics
 from kubesched_extender.server.supervisor import Supervisor
+from kubesched_extender.settings import PluginSettings
 from kubesched_extender.shared.ipc import Reply, StageCall
 from kubesched_extender.shared.protocol import ABANDONED, RequestFailed, RequestOutcome
 from kubesched_extender.shared.stages import Stages
@@ -55,6 +56,12 @@ class Jobs:
                 await self.idle()
                 if time.monotonic() > self._asked + _HEARTBEAT_SECONDS:
                     await self.exchange(StageCall(Stages.nothing))
+
+    async def restart(self, settings: PluginSettings) -> None:
+        """Replace the plugin's process with one that has these settings."""
+        async with self._turn:
+            await asyncio.to_thread(self.supervisor.retire, settings)
+            await self._revive()
 
     async def finish(self) -> None:
         """Let the jobs that are waiting run, briefly, and start no other."""

@@ -5,8 +5,9 @@ import ipaddress
 import signal
 import socket
 import ssl
-from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, ExitStack, suppress
+from functools import partial
 
 from aiohttp import web
 
@@ -19,8 +20,10 @@ from kubesched_extender.server.metrics import Metrics
 from kubesched_extender.server.supervisor import Supervisor
 from kubesched_extender.server.sync import Sync
 from kubesched_extender.server.verbs import Verbs
-from kubesched_extender.settings import ClusterSettings, PluginSettings, ServerSettings
+from kubesched_extender.server.versions import ClusterVersion
+from kubesched_extender.settings import ClusterSettings, PluginFor, ServerSettings
 from kubesched_extender.shared import log
+from kubesched_scheduler.stock import Version
 
 DRAIN_SECONDS = 20
 """With the time to send the last answers, less than the 30 s that Kubernetes gives a pod."""
@@ -31,20 +34,24 @@ _BACKLOG = 1024
 
 def main(
     run_plugin: Callable[..., None],
-    plugin: PluginSettings,
+    plugin: PluginFor,
     settings: ServerSettings,
     cluster: ClusterSettings,
 ) -> None:
     context = tls.server_context(settings)
     api = Api(cluster)
-    with Supervisor(run_plugin, plugin) as supervisor:
+    version = ClusterVersion(api)
+    with asyncio.Runner() as loop, ExitStack() as stack:
+        stack.callback(lambda: loop.run(api.close()))
+        loop.run(version.start())
+        supervisor = stack.enter_context(Supervisor(run_plugin, plugin(version.rules)))
         if uncarried := ", ".join(supervisor.plugin.needs.uncarried):
             problem = "the extender protocol cannot carry these hooks, so they never run"
             log.write("warning", f"{problem}: {uncarried}")
         metrics = Metrics(supervisor)
         name, plans = supervisor.plugin.name, supervisor.plugin.needs.plans
         leadership = Leadership(api, cluster, name, plans=plans)
-        service = Verbs(Sync(supervisor, metrics, api, leadership), api, cluster)
+        service = Verbs(Sync(supervisor, metrics, api, leadership, version), api, cluster)
         if "bind" in service.verbs and not (settings.client_ca_file or _is_local(settings.host)):
             raise InputError(
                 f"--host {settings.host}: this plugin binds pods, so anyone who reached the port"
@@ -52,7 +59,12 @@ def main(
                 " --client-ca-file. For probes and metrics, pass --probe-host and --probe-port"
             )
         endpoints = Endpoints(service, metrics, settings.body_limit)
-        asyncio.run(_serve(service, endpoints, settings, context, api))
+
+        async def apply(new: Version) -> None:
+            if supervisor.plugin.needs.rejects:  # No other plugin meets the stock rules.
+                await service.jobs.restart(plugin(new))
+
+        loop.run(_serve(service, endpoints, settings, context, partial(version.follow, apply)))
 
 
 async def _serve(
@@ -60,11 +72,10 @@ async def _serve(
     endpoints: Endpoints,
     settings: ServerSettings,
     context: ssl.SSLContext | None,
-    api: Api,
+    follow_version: Callable[[], Coroutine[None, None, None]],
 ) -> None:
     stop = _stop_on_signals()
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(api.close)
         stack.callback(service.jobs.close)
         if settings.probe_port is not None:
             place = settings.probe_host, settings.probe_port
@@ -76,7 +87,7 @@ async def _serve(
         service.jobs.leadership.listen_on(runner.addresses[0][1])
         for host, port, *_ in runner.addresses:
             _announce(service.jobs.supervisor.plugin.name, host, port, settings)
-        work = *service.tasks(), endpoints.tasks.run(), _wait(stop)
+        work = *service.tasks(), endpoints.tasks.run(), follow_version(), _wait(stop)
         tasks = [asyncio.create_task(each) for each in work]
         for task in tasks:
             stack.callback(task.cancel)

@@ -15,7 +15,7 @@ from http import HTTPStatus
 
 import msgspec
 
-from kubesched_extender.needs import LIST_PODS, OLDEST_KUBERNETES
+from kubesched_extender.needs import LIST_PODS
 from kubesched_extender.server.kube.claims import read_claim
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.server.kube.watcher import PAGE
@@ -39,7 +39,6 @@ class Recovery:
     async def run(self) -> None:
         """Recover the pods of each profile, once that profile is known to be this server's."""
         known: set[str] = set()
-        await self._check_version()
         while True:
             names = await self._sync.leadership.names_beyond(known)
             known |= names
@@ -102,12 +101,3 @@ class Recovery:
         if node and pod.uid not in placements.live and not self._sync.pods.departed.get(pod.uid):
             placement = placements.start(pod, node)
             await placement.until(lambda: placement.reserved or placement.failure)
-
-    async def _check_version(self) -> None:
-        with suppress(ApiError, ValueError, LookupError, TypeError):
-            minor = int((await self._api.get("/version"))["minor"].rstrip("+"))
-            if minor < OLDEST_KUBERNETES:
-                log.warn_once(
-                    f"this cluster runs Kubernetes 1.{minor}, whose scheduler retries a rejected"
-                    f" pod only every five minutes; upgrade to 1.{OLDEST_KUBERNETES} or later"
-                )

@@ -105,6 +105,12 @@ class Supervisor:
             log.write("error", self.problem)
         return self.problem is None
 
+    def retire(self, settings: PluginSettings) -> None:
+        """End the idle process, so that the next one starts with these settings."""
+        self._settings = settings
+        self._channel.close()
+        self._stop(_CLOSE_PATIENCE)
+
     def scrape(self) -> list[Metric]:
         """Return the plugin's own metrics, or none if it cannot answer. Any thread may ask."""
         if self._scraping.acquire(timeout=_SCRAPE_PATIENCE):

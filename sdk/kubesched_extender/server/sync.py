@@ -19,6 +19,7 @@ from kubesched_extender.server.placements import Placement, Placements
 from kubesched_extender.server.planning import Planning
 from kubesched_extender.server.pods import WatchedPods
 from kubesched_extender.server.supervisor import Supervisor
+from kubesched_extender.server.versions import ClusterVersion
 from kubesched_extender.shared.ipc import Reply, StageCall
 from kubesched_extender.shared.stages import Stages
 
@@ -30,7 +31,12 @@ class Sync(Jobs):
     """Every job is preceded by the changes that its process has not yet heard."""
 
     def __init__(
-        self, supervisor: Supervisor, metrics: Metrics, api: Api, leadership: Leadership
+        self,
+        supervisor: Supervisor,
+        metrics: Metrics,
+        api: Api,
+        leadership: Leadership,
+        version: ClusterVersion,
     ) -> None:
         super().__init__(supervisor, metrics)
         self.needs = supervisor.plugin.needs
@@ -55,11 +61,15 @@ class Sync(Jobs):
         self._settled: list[str] = []
         self._freed = 0
         self._fed = False
+        self._version = version
 
     @property
     def problem(self) -> str | None:
         """Why the watches cannot be trusted."""
-        return "\n".join(filter(None, (each.problem for each in self._watchers))) or None
+        if problems := "\n".join(filter(None, (each.problem for each in self._watchers))):
+            return problems
+        too_early = self.planning and not self._version.known
+        return "the cluster has yet to say its version" if too_early else None
 
     @property
     def behind(self) -> bool:

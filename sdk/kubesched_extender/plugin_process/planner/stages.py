@@ -38,7 +38,7 @@ class PlanningStages(PluginStages):
         renew: Callable[[str], None],
     ) -> None:
         """`renew` restarts the time limit, given a pod's address. A plan has many cycles."""
-        super().__init__(plugin, send_event)
+        super().__init__(plugin, send_event, settings.version)
         self._renew, self._tell = renew, send_event
         stocks = settings.profiles
         profiles: Profiles = {name: replace(self._profile, stock=x) for name, x in stocks.items()}

@@ -35,6 +35,7 @@ _PAUSE_SECONDS = 1
 _SECONDS = 30
 _AT_ONCE = 16
 """Requests in flight, not counting lists and watches."""
+_BOUND = "status.nominatedNodeName: Forbidden"
 _JSON = "application/json"
 _BROKEN = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 
@@ -84,14 +85,18 @@ class Api:
         return msgspec.json.decode(await self.send("GET", path, rule, query=query))
 
     async def patch(self, path: str, rule: Rule, uid: str, patch: Mapping[str, Any]) -> bool:
-        """Apply a strategic merge patch. Return False if the object with that UID is gone."""
+        """Apply a strategic merge patch. Return False if the object with that UID is gone.
+
+        A patch that nominates a node also returns False if the pod has been bound meanwhile.
+        """
         metadata = {**patch.get("metadata", {}), "uid": uid}
         try:
             await self.send("PATCH", path, rule, {**patch, "metadata": metadata})
         except ApiError as error:
             # The API server refuses another object's UID as a change to an immutable field.
             replaced = error.definite and ("metadata.uid" in str(error) or "UID in" in str(error))
-            if error.code == HTTPStatus.NOT_FOUND or replaced:
+            bound = error.code == HTTPStatus.UNPROCESSABLE_ENTITY and _BOUND in str(error)
+            if error.code == HTTPStatus.NOT_FOUND or replaced or bound:
                 return False
             raise
         return True
