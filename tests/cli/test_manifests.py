@@ -92,6 +92,7 @@ def test_the_plugin_is_granted_only_what_a_scheduler_lacks(tmp_path, watches, ex
     devices = [
         (None, "resource.k8s.io", "resourceclaims", ["get"]),
         (None, "resource.k8s.io", "resourceclaims/status", ["patch"]),
+        (None, "resource.k8s.io", "resourceclaims/binding", ["patch"]),
     ]
     watched = [(*rule, ["list", "watch"]) for rule in expected]
     assert sorted(rules, key=str) == sorted([lease, *devices, *watched], key=str)

@@ -18,6 +18,7 @@ import pytest
 
 from kubesched_extender.needs import RETRY, Needs
 from kubesched_extender.server.kube.client import Api
+from kubesched_extender.server.kube.devices import release_devices
 from kubesched_extender.server.kube.retries import Retries
 from kubesched_extender.settings import ClusterSettings
 from kubesched_extender.shared import log
@@ -32,6 +33,7 @@ from support.served import GANG, LIMITED, PODS, Rig, create, create_nodes, grant
 pytestmark = pytest.mark.cluster
 
 SETTINGS = "/api/v1/namespaces/default/configmaps"
+CLAIMS = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 STICKING = """
 import pathlib, re
@@ -264,3 +266,35 @@ def test_nominating_a_pod_that_has_been_bound_meanwhile_is_quiet(cluster, monkey
     assert warnings == []
     refuses = Version.parse(cluster.request("GET", "/version")["gitVersion"]) >= (1, 35)
     assert ("nominatedNodeName" not in cluster.pods()["web"]["status"]) == refuses
+
+
+def test_a_refused_pods_devices_are_released_with_the_rights_that_the_server_asks_for(cluster):
+    async def release(named):
+        api = Api(ClusterSettings(cluster.kubeconfig(token)))
+        try:
+            await release_devices(api, named)
+        finally:
+            await api.close()
+
+    def released(named):
+        asyncio.run(release(PodHeader.of(json.dumps(named).encode())))
+        return [name for name in "ab" if not cluster.request("GET", f"{CLAIMS}/{name}")["status"]]
+
+    def using(name):
+        return {"resourceClaims": [{"name": "gpu", "resourceClaimName": name}]}
+
+    token = cluster.token_for("default", "releasing")
+    grant(cluster, "releasing", Needs.of(open_guest(GANG)).rules)
+    request = {"name": "gpu", "exactly": {"deviceClassName": "gpu"}}
+    try:
+        for name in "ab":
+            claim = {"metadata": {"name": name}, "spec": {"devices": {"requests": [request]}}}
+            create(cluster, [claim], CLAIMS)
+            result = {"request": "gpu", "driver": "example.com", "pool": "n1", "device": name}
+            status = {"allocation": {"devices": {"results": [result]}}}
+            cluster.request("PATCH", f"{CLAIMS}/{name}/status", {"status": status})
+        (made,) = create(cluster, [pod("web", **using("a"))])
+        # The request names another claim than the pod does.
+        assert until(lambda: released(made | {"spec": using("b")}), pause=0.5) == ["a"]
+    finally:
+        cluster.delete_all(CLAIMS)
