@@ -19,7 +19,7 @@ from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, Profile
 from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.plugins import Plugin, native_guest
-from kubesched_scheduler.scheduling import Scheduler
+from kubesched_scheduler.scheduling import OfflineScheduler
 
 NODES, APPS, RUNNING_EACH, REPLICAS, ROUNDS = 5000, 1000, 50, 20, 5
 MAX_CONSTRAINED, MAX_STOCK, MAX_GROWTH = 3, 4, 1.5
@@ -72,7 +72,7 @@ class Run:
         self._cycles: deque[object] = deque()
         self._constrained = constrained
         profile = Profile.of(Plugin(native_guest(Trivial, "trivial")))
-        self._scheduler = Scheduler(
+        self._scheduler = OfflineScheduler(
             profile, cluster, fit=True, stock=stock, preempt=False, listener=self._cycles.append
         )
 

@@ -12,7 +12,7 @@ from kubesched_scheduler import cluster as store
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle import Cycle, Eviction, Profile
 from kubesched_scheduler.manifests import from_manifest, to_manifest
-from kubesched_scheduler.scheduling import Departure, Scheduler
+from kubesched_scheduler.scheduling import Departure, OfflineScheduler
 from kubesched_scheduler.stock import Settings
 from kubesched_testing._edits import edited
 from kubesched_testing._failures import PluginFailure, check_call, check_cycle
@@ -88,7 +88,9 @@ class Cluster:
         If the name alone is ambiguous, write `namespace/name` or `Kind/name`.
         """
         found = self._find(name)
-        pods = list(self._store.pods_on(found.name)) if found.kind == "Node" else []
+        store = self._store
+        every = store.objects("v1", "Pod").values() if found.kind == "Node" else ()
+        pods = [x for x in every if found.name in (x.view.spec.node_name, store.node_of(x.uid))]
         for each in (*pods, found):
             del self._objects[each.kind, each.address]
             self._scheduler.delete(each)
@@ -126,7 +128,7 @@ class Cluster:
 
     def _start(self, stock: Settings) -> None:
         self._stock, self._store = stock, store.Cluster()
-        self._scheduler = Scheduler(
+        self._scheduler = OfflineScheduler(
             replace(Profile.of(self._plugin), stock=stock),
             self._store,
             stock=True,

@@ -4,7 +4,7 @@
  */
 enum Kind { STRING, BYTES, BOOL, INT, MESSAGE, PROXY };
 enum Shape { ONE, OPTIONAL, POINTER, REPEATED, MAPPING };
-enum { MAX_PATH = 4 };
+enum { MAX_PATH = 4, MOST_ASKED = 6 };
 
 typedef struct {
     PyObject base;
@@ -29,6 +29,7 @@ typedef struct {
     Field *field;
     PyObject *owner, *pairs, *dict;
     PyObject *first_key, *first_value; /* A node that is kept is asked the same for each pod. */
+    PyObject *asked[MOST_ASKED]; /* The keys that have been looked up. */
 } Map;
 
 typedef struct { PyObject base; Map *_mapping; } Items;
@@ -199,6 +200,9 @@ static PyObject *read_all(Field *field, PyObject *owner, Span span) {
 static int map_find(Map *self, PyObject *name, Span *entry) {
     Span wanted, key, span = self->span;
     if (!utf8_of(name, &wanted)) return ABSENT; /* Not text, so not a key. */
+    PyObject **slot = self->asked;
+    while (*slot && *slot != name && slot < self->asked + MOST_ASKED - 1) slot++;
+    if (!*slot) *slot = hold(name);
     uint32_t number = number_of(self->field);
     Span candidate;
     int found;
@@ -257,6 +261,15 @@ static PyObject *map_decoded(Map *self, PyObject *unused) {
     return dict;
 }
 
+static PyObject *map_asked(Map *self, PyObject *unused) {
+    if (self->pairs || self->asked[MOST_ASKED - 1]) return hold(Py_None);
+    int count = 0;
+    while (self->asked[count]) count++;
+    PyObject *keys = PyTuple_New(count);
+    while (keys && count--) ITEMS(keys)[count] = hold(self->asked[count]);
+    return keys;
+}
+
 static PyObject *map_items(Map *self, PyObject *unused) {
     Items *items = allocate(items_type);
     if (items) items->_mapping = (Map *)hold(self);
@@ -282,6 +295,7 @@ static PyType_Slot map_slots[] = {
                      {"items", map_items, METH_NOARGS},
                      {"_decoded", map_decoded, METH_NOARGS},
                      {"_pairs", map_pairs, METH_NOARGS},
+                     {"_asked", map_asked, METH_NOARGS},
                      {0}}},
     {0},
 };
@@ -369,7 +383,12 @@ static void field_dealloc(Field *self) {
     release(self, field_dealloc);
 }
 
+static PyObject *field_is_read(Field *self, Message *message) {
+    return PyBool_FromLong(message->base.ob_type == self->message_class && message->values[self->index]);
+}
+
 static PyType_Slot field_slots[] = {
+    {Py_tp_methods, (PyMethodDef[]){{"is_read", field_is_read, METH_O}, {0}}},
     {Py_tp_init, field_init},
     {Py_tp_dealloc, field_dealloc},
     {Py_tp_descr_get, field_get_without_shortcut},

@@ -7,7 +7,6 @@ import pytest
 from support.cluster import failure_of
 from support.extender import until
 from support.planned import GANGS, QUOTAS, Planned, gang, on_nodes, pod
-from support.planner.known import not_yet
 from support.planner.world import UNREADABLE
 
 pytestmark = pytest.mark.cluster
@@ -36,7 +35,6 @@ def marked(rig):
     )
 
 
-@not_yet
 def test_a_pod_that_cannot_be_read_stops_neither_a_gang_nor_the_plugins_process(rig):
     rig.nodes(2)
     rig.start(GANGS)
@@ -50,7 +48,6 @@ def test_a_pod_that_cannot_be_read_stops_neither_a_gang_nor_the_plugins_process(
     assert rig.server.send("GET", "/readyz")[0] == 200
 
 
-@not_yet
 def test_the_next_server_removes_the_marks_from_pods_that_it_does_not_evict(rig):
     rig.nodes(2)
     rig.add(*on_nodes(gang("low", 2)))
@@ -66,7 +63,6 @@ def test_the_next_server_removes_the_marks_from_pods_that_it_does_not_evict(rig)
     assert (rig.seen.running(), marked(rig)) == (["low-0", "low-1"], [])
 
 
-@not_yet
 def test_on_a_full_cluster_the_condition_names_the_quota(rig):
     rig.nodes(2)
     rig.quotas(research=(1, 1))

@@ -36,7 +36,8 @@ class Planner:
 
     def __init__(self, plugin, clock):
         self.events, self._clock = [], clock
-        self._stages = PlanningStages(plugin, self.events.append, PlannerSettings(), bool)
+        given = self.events.append, PlannerSettings(), bool
+        self._stages = PlanningStages(plugin, *given, clock=lambda: clock[0])
         self._stages.adopt(["default-scheduler"])
         self._stages.update([(ApiObject.of("Node", encode("Node", served.node("n", 2))), "")], ())
 
@@ -60,9 +61,8 @@ class Planner:
 
 
 @pytest.fixture
-def start(monkeypatch):
+def start():
     clock = [time.time()]
-    monkeypatch.setattr(time, "time", lambda: clock[0])
     with ExitStack() as stack:
         yield lambda cls: Planner(stack.enter_context(Plugin(native_guest(cls, "p"))), clock)
 

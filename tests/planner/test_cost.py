@@ -2,7 +2,6 @@
 
 import pytest
 
-from support.planner.known import not_yet
 from support.planner.offline import Offline
 from support.planner.policies import Gangs, OnlyTiers
 from support.planner.served import Served
@@ -24,14 +23,12 @@ def calls_to_drain(executor, jobs):
         return len(planner.calls)
 
 
-@not_yet
 @EXECUTORS
 def test_calls_of_evictable_grow_with_the_jobs_and_not_with_their_square(executor):
     few, many = (calls_to_drain(executor, jobs) for jobs in (10, 40))
     assert 0 < many <= 6 * few
 
 
-@not_yet
 def test_a_gang_that_is_larger_than_the_cluster_is_set_aside_until_a_node_is_added(world, either):
     world.add(*(Node(f"n{number}", 1) for number in range(12)), *gang("huge", 13, priority=9))
     planner = either(Gangs)

@@ -2,13 +2,11 @@
 
 import pytest
 
-from support.planner.known import not_yet
 from support.planner.policies import GangExample, Gangs, OnlyTiers, QuotaExample
 from support.planner.served import MARKS_LAST
 from support.planner.world import START, Budget, Node, Pod, PodGroup, Quota, gang
 
 
-@not_yet
 @pytest.mark.parametrize("policy", [QuotaExample, OnlyTiers])
 def test_room_that_was_reclaimed_goes_to_its_owner_and_evictions_end(world, either, policy):
     def lab(name, cpu, priority):
@@ -27,7 +25,6 @@ def test_room_that_was_reclaimed_goes_to_its_owner_and_evictions_end(world, eith
     assert 90 <= shop.started - START <= 92
 
 
-@not_yet
 @pytest.mark.parametrize("stated", [None, 1], ids=["no status", "a status that lags"])
 @pytest.mark.parametrize("grouped", [False, True], ids=["two pods", "a gang"])
 def test_plans_under_way_share_a_budget(world, either, grouped, stated):
@@ -43,7 +40,6 @@ def test_plans_under_way_share_a_budget(world, either, grouped, stated):
     assert {"new-0", "new-1"} < set(world.running())
 
 
-@not_yet
 def test_a_pod_that_never_preempts_does_not_stand_for_one_that_does(world, either):
     world.add(Node("n", 2), high := Pod("high", priority=9, node="n"), Pod("low", node="n"))
     world.add(Pod("meek", 2, 5, never=True), Pod("bold", 2, 5))
@@ -56,7 +52,6 @@ def test_a_pod_that_never_preempts_does_not_stand_for_one_that_does(world, eithe
     assert not planner.missed_wakeups
 
 
-@not_yet
 @pytest.mark.parametrize("change", ["its PodGroup arrives", "its size is raised"])
 @pytest.mark.parametrize("priority", [0, 9], ids=["evictable", "with a member that is not"])
 def test_a_running_gang_is_what_its_pods_say_now(world, either, change, priority):
@@ -79,7 +74,6 @@ def test_a_running_gang_is_what_its_pods_say_now(world, either, change, priority
     assert len(world.evicted) == (0 if priority else 3)
 
 
-@not_yet
 def test_a_running_pod_whose_group_hook_raises_is_the_only_one_spared(world, either):
     world.add(Node("a", 2), Node("b", 1, cordoned=True), Pod("other", node="b"))
     world.add(Pod("odd", raises="group", node="a"), Pod("plain", priority=1, node="a"))
@@ -102,7 +96,6 @@ def kill_when(planner, condition):
     world.update = watched
 
 
-@not_yet
 def test_marks_that_a_killed_server_left_on_pods_that_stay_are_removed(world, served):
     old = gang("old", 2, node="a")
     world.add(Node("a", 2), *old)
@@ -120,7 +113,7 @@ def test_marks_that_a_killed_server_left_on_pods_that_stay_are_removed(world, se
     assert [pod.marked for pod in old] == [False, False]
 
 
-@pytest.mark.parametrize("away", [10, pytest.param(MARKS_LAST + 60, marks=not_yet)])
+@pytest.mark.parametrize("away", [10, MARKS_LAST + 60])
 def test_a_gang_that_was_half_deleted_is_finished_however_long_the_server_is_away(
     world, served, away
 ):

@@ -8,13 +8,11 @@ import pytest
 
 from support.planner.arithmetic import POLICIES
 from support.planner.histories import SERVED_FAULTS, generate
-from support.planner.known import not_yet
 from support.planner.offline import Offline
 from support.planner.player import explain, play
 from support.planner.served import Served
 
 
-@not_yet
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize(
     ("executor", "faults", "histories"),

@@ -4,7 +4,6 @@ import pytest
 
 from kubesched.testing import Cluster, Harness, make_node, make_pod
 from support import examples
-from support.planner.known import not_yet
 from support.planner.policies import GangExample, Queues, QuotaExample
 from support.planner.served import AVOIDED
 from support.planner.world import Node, Pod, Quota, gang
@@ -18,7 +17,6 @@ def warm(planner):
     return planner
 
 
-@not_yet
 def test_a_pod_starts_once_the_status_shows_that_another_has_shrunk(world, either):
     world.add(Node("n", 4), big := Pod("big", 4, node="n", held=4), *gang("new", 2))
     planner = warm(either(GangExample))
@@ -32,7 +30,6 @@ def test_a_pod_starts_once_the_status_shows_that_another_has_shrunk(world, eithe
     assert not planner.missed_wakeups
 
 
-@not_yet
 def test_the_room_of_a_promised_pod_that_is_deleted_goes_to_the_next(world, served):
     world.add(Node("n", 1))
     planner = warm(served(Queues))
@@ -45,7 +42,6 @@ def test_the_room_of_a_promised_pod_that_is_deleted_goes_to_the_next(world, serv
     assert not planner.missed_wakeups
 
 
-@not_yet
 def test_a_pod_is_tried_again_once_its_only_node_is_no_longer_avoided(world, served):
     world.add(Node("n", 1), pod := Pod("pod"))
     planner = served(Queues)
@@ -58,7 +54,6 @@ def test_a_pod_is_tried_again_once_its_only_node_is_no_longer_avoided(world, ser
     assert not planner.missed_wakeups
 
 
-@not_yet
 def test_on_a_full_cluster_the_condition_names_the_quota(world, served):
     world.add(Node("n", 2), Quota("lab", 1, 1), Pod("other", node="n"))
     world.add(Pod("first", team="lab", node="n"), second := Pod("second", team="lab"))
@@ -66,7 +61,6 @@ def test_on_a_full_cluster_the_condition_names_the_quota(world, served):
     assert "would exceed its maximum of cpu" in second.message
 
 
-@not_yet
 def test_a_message_counts_the_nodes_once(world, served):
     world.add(Node("a", 1), Node("b", 1), Pod("other", node="a"), *(pods := gang("new", 2)))
     served(GangExample).rest()
@@ -75,7 +69,6 @@ def test_a_message_counts_the_nodes_once(world, served):
         assert pod.message.count("nodes are available") <= 1
 
 
-@not_yet
 @pytest.mark.parametrize("node", ["", "b"], ids=["pending", "bound"])
 def test_a_pod_that_cannot_be_read_stops_no_gang(world, served, node):
     world.add(Node("a", 2), Node("b", 1))
@@ -85,7 +78,6 @@ def test_a_pod_that_cannot_be_read_stops_no_gang(world, served, node):
     assert {"new-0", "new-1"} <= set(world.running())
 
 
-@not_yet
 def test_a_node_that_the_kit_deletes_takes_its_finished_pods_too():
     with Cluster(Harness(examples.FOLDER / "gang")) as cluster:
         cluster.add(make_node("a"), make_pod("runs", node="a"))

@@ -24,7 +24,8 @@ RESULTS: dict[str, str | None] = {
     **dict.fromkeys(("prefilter", "addpod", "removepod", "filter", "prescore"), "i32"),
     **dict.fromkeys(("normalizescore", "reserve", "prebind", "bind"), "i32"),
     **dict.fromkeys(("postfilter", "score", "permit"), "i64"),
-    **dict.fromkeys(("preenqueue", "queuekey", "strictqueue", "group", "evictable"), "i32"),
+    **dict.fromkeys(("preenqueue", "queuekey", "strictqueue", "group"), "i32"),
+    **dict.fromkeys(("evictable", "podreads"), "i32"),
 }
 """The hooks that the host calls. None has parameters."""
 

@@ -37,6 +37,10 @@ _SCALES = {
 _GRAMMAR = re.compile(r"([+-]?)([0-9]*)\.?([0-9]*)([KMGTPE]i|[eE][+-]?[0-9]+|[numkMGTPE]?)")
 
 
+class TooLarge(ValueError):
+    """The text or the exponent of a quantity is beyond `MAX_DIGITS`."""
+
+
 @accelerated
 class Quantity:
     """An exact, immutable amount such as `Quantity("500m")`, `Quantity("1.5Gi")` or `Quantity(2)`.
@@ -194,7 +198,7 @@ def _divide_up(dividend: int, divisor: int) -> int:
 def _split(text: str) -> tuple[str, str, str, int, int]:
     """Return the sign, the digits on either side of the point, the notation and its power."""
     if len(text) > MAX_DIGITS:
-        raise ValueError(f"a quantity may have {MAX_DIGITS} characters; this has {len(text)}")
+        raise TooLarge(f"a quantity may have {MAX_DIGITS} characters; this has {len(text)}")
     match = _GRAMMAR.fullmatch(text) if text else None
     if match is None:
         raise _malformed(text)
@@ -236,7 +240,7 @@ def _parse_any(text: str) -> Quantity:
         nanos <<= power
     elif nanos:
         if power > MAX_DIGITS:
-            raise ValueError(f"{text!r} is too large: the exponent may be at most {MAX_DIGITS}")
+            raise TooLarge(f"{text!r} is too large: the exponent may be at most {MAX_DIGITS}")
         # Below this, any digits that fit in the text round up to 1n all the same.
         scale += max(power, -2 * MAX_DIGITS)
     nanos = nanos * 10**scale if scale >= 0 else _divide_up(nanos, 10**-scale)

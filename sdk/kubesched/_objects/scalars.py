@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Final
 
 from kubesched._objects.message import INT, STRING, Message, message, one
-from kubesched._objects.quantity import Quantity, parse
+from kubesched._objects.quantity import Quantity, TooLarge, parse
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LARGEST = Quantity(2**63 - 1)
 _MOST_QUANTITIES = 2**14
 """A few for each node of the largest cluster, in about 3 MB."""
 
@@ -34,7 +35,11 @@ class _Quantities(dict[bytes, Quantity]):
     def __missing__(self, data: bytes) -> Quantity:
         if len(self) >= _MOST_QUANTITIES:
             self.clear()
-        amount = self[data] = parse(_Text(data).text or "0")
+        try:
+            amount = self[data] = parse(_Text(data).text or "0")
+        except TooLarge:
+            # The API server accepts `1e2000`, and one such pod must not fail every other's cycle.
+            amount = self[data] = _LARGEST
         return amount
 
 

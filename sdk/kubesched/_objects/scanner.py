@@ -109,6 +109,9 @@ class Field:
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
+    def is_read(self, message: Any, /) -> bool:
+        return self._name in message.__dict__
+
     def __get__(self, message: Any, owner: type | None = None) -> Any:
         if message is None:
             return self
@@ -200,6 +203,10 @@ class Map(Mapping[str, Any]):
             )
         return self._all
 
+    def _asked(self) -> tuple[str, ...] | None:
+        """Return the keys that have been looked up, or None if more may have been read."""
+        return None if self._all is not None or len(self._found) >= _MOST_FOUND else (*self._found,)
+
     def _entry(self, key: Any) -> bytes | None:
         try:
             wanted = str.encode(key)
@@ -214,8 +221,8 @@ class Map(Mapping[str, Any]):
     def _find(self, key: object) -> Any:
         entry = self._entry(key)
         value = _ABSENT if entry is None else self._value(entry)
-        if type(key) is str and len(self._found) < _MOST_FOUND:
-            self._found[key] = value
+        if isinstance(key, str) and len(self._found) < _MOST_FOUND:
+            self._found[str.__str__(key)] = value
         return value
 
     def _value(self, entry: bytes) -> Any:

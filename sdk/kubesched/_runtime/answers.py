@@ -8,6 +8,7 @@ from typing import Any
 from kubesched._objects.quantity import Quantity
 from kubesched._objects.types import Pod
 from kubesched._runtime.planning import Group
+from kubesched._runtime.reads import fields_read
 from kubesched._runtime.results import AnyHook, broken, wrong_type
 from kubesched._runtime.view import ViewHost
 
@@ -54,6 +55,10 @@ def evictable(host: Any, hook: AnyHook, result: object) -> int:
             problem = f"returned a list that holds {type(pod).__name__}"
             raise broken(hook, f"{problem}; return pods from node_info.pods")
     return _send(host, [[pod.metadata.uid, pod.metadata.name] for pod in pods])
+
+
+def pod_reads(host: Any, pod: Pod) -> int:
+    return _send(host, list(fields_read(pod)))
 
 
 def _send(host: ViewHost, value: object) -> int:

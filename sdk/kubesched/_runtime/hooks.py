@@ -36,6 +36,12 @@ class Hook(NamedTuple):
         return next((hook.export for hook in others), "")
 
 
+class _BuiltIn:
+    """The export that the runtime answers by itself. No plugin inherits this class."""
+
+    def podreads(self) -> None: ...
+
+
 _POD = ("state", "pod")
 _NODE, _NAME = (*_POD, "node_info"), (*_POD, "node_name")
 _ADD, _REMOVE = (*_POD, "pod_to_add", "node_info"), (*_POD, "pod_to_remove", "node_info")
@@ -74,6 +80,7 @@ PLANNING_HOOKS = {hook.export: hook for hook in (
     Hook("strictqueue", "i32", planning.QueueSortPlugin, "strict_queue", ("pod",), "queue"),
     Hook("group", "i32", planning.GroupPlugin, "group", ("pod",), "queue"),
     Hook("evictable", "i32", planning.PreemptionPlugin, "evictable", _NODE, "preempt", _STARTED),
+    Hook("podreads", "i32", _BuiltIn, "podreads", (), "queue"),
 )}
 """The hooks that only kubesched's own hosts call. Each sends its value through `view.answer`."""
 # fmt: on
@@ -165,6 +172,8 @@ def exports_for(plugin: type) -> tuple[str, ...]:
     exports = {"prefilter", *own}
     if "normalizescore" in own and not host_normalizes(plugin):
         exports = (exports - {"normalizescore"}) | {"prescore"}
+    if own & {"prefilter", "filter", "evictable"} and watches_of(plugin):
+        exports.add("podreads")
     if "filter" in own and keeps_nodes(plugin):
         exports |= {"reserve", "unreserve", "addpod", "removepod"}
     exports |= {ALL_HOOKS[name].needs for name in exports} - {""}

@@ -272,6 +272,12 @@ class Runtime:
         except BaseException as error:
             return self._fail(error, "evictable")
 
+    def podreads(self) -> int:
+        try:
+            return _answers.pod_reads(self._host, self._cycle.pod)
+        except BaseException as error:
+            return self._fail(error, "podreads")
+
     # The binding cycle
 
     def prebind(self) -> int:

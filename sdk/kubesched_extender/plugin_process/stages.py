@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process.requests import read_pod
@@ -299,10 +300,9 @@ class PluginStages(Stages):
             return seen
         return read_pod(pod)
 
-    def _cycle(self, pod: ApiObject) -> ServedCycle:
-        cycle = ServedCycle(self._profile, self.cluster, pod, timeout=self.timeout)
-        cycle.send_event = self._send_event
-        return self._timed(cycle)
+    def _cycle(self, pod: ApiObject, **given: Any) -> ServedCycle:
+        more = {"timeout": self.timeout, "send_event": self._send_event, **given}
+        return self._timed(ServedCycle(self._profile, self.cluster, pod, **more))
 
     def _start(self, pod: ApiObject, names: Iterable[str]) -> ServedCycle:
         self._current = None

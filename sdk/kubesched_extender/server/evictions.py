@@ -1,10 +1,10 @@
 """Evicts a plan's victims, in an order that is safe to cut short at any point.
 
-1. Write each preemptor's claim. If a preemptor is gone, nobody is evicted. A later server reads the
-   claim back, and keeps the room.
-2. Mark every victim with the condition `DisruptionTarget`.
+1. Write each preemptor's room. If a preemptor is gone, nobody is evicted. A later server reads the
+   room back, and keeps it.
+2. Mark every victim, with `DisruptionTarget` and with a condition of our own.
 3. Delete every victim. If only part of a group is deleted, a later server finds the marks on the
-   rest, and finishes the group.
+   rest, and finishes the group. It removes any other mark.
 """
 
 import asyncio
@@ -20,8 +20,8 @@ from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.server.kube.events import Events, reference
 from kubesched_extender.server.metrics import PlanningMetrics
-from kubesched_extender.shared import log, orders
-from kubesched_extender.shared.orders import Claim, Preemption, Victim
+from kubesched_extender.shared import conditions, log
+from kubesched_extender.shared.orders import Preemption, Room, Victim
 from kubesched_extender.shared.protocol import PodHeader, RequestFailed
 from kubesched_extender.shared.stages import PlannerStages
 from kubesched_host.records import Event, Reference
@@ -44,7 +44,7 @@ class Evictions:
         self._api, self._jobs, self._events, self._metrics = api, jobs, events, metrics
         self._doomed: dict[str, float] = {}
         self._writing = asyncio.Lock()
-        """Keeps the writes to one pod's claim in order."""
+        """Keeps the writes to one pod's conditions in order."""
 
     def doomed(self) -> list[str]:
         """Return the UIDs of the victims whose deletion the watch may not have shown yet."""
@@ -59,7 +59,7 @@ class Evictions:
         return self._carry_out(order)
 
     async def _carry_out(self, order: Preemption) -> None:
-        claims, victims, dry_run = order
+        rooms, victims, dry_run = order
         if dry_run:
             for victim in victims if await self._allowed(order) else ():
                 self._announce(victim, "WouldPreempt", "dry_run")
@@ -68,7 +68,7 @@ class Evictions:
         try:
             allowed = asyncio.ensure_future(self._allowed(order))  # It may take some seconds.
             async with self._writing:
-                wanted = await allowed and await _all(map(self._claim, claims))
+                wanted = await allowed and await _all(map(self._keep, rooms))
             if wanted:
                 await _all(map(self._mark, victims))
                 await _all(map(self._delete, victims))
@@ -82,25 +82,36 @@ class Evictions:
                 del self._doomed[uid]
             with suppress(RequestFailed):  # A new process starts with none of this.
                 await self._jobs.ask(
-                    PlannerStages.spare, spared, [x.pod.uid for x in claims], problem
+                    PlannerStages.spare, spared, [x.pod.uid for x in rooms], problem
                 )
 
-    async def _claim(self, claim: Claim) -> bool:
-        kept = {"type": orders.PROMISED, "status": "True", "message": claim.message}
-        ended = {"type": orders.PROMISED, "$patch": "delete"}
-        status = {
-            "nominatedNodeName": claim.node or None,
-            "conditions": [kept if claim.node else ended],
-        }
-        return await self._patch(claim.pod, status)
+    async def unmark(self, pod: PodHeader, disruption: bool) -> None:
+        kinds = [conditions.EVICTING, *[conditions.DISRUPTION] * disruption]
+        try:
+            async with self._writing:
+                await self._patch(
+                    pod, {"conditions": [conditions.condition(x, None) for x in kinds]}
+                )
+        except ApiError as error:
+            log.write("error", "a pod stays marked as a victim", pod=pod.address, error=error)
+
+    async def _keep(self, room: Room) -> bool:
+        kept = conditions.condition(conditions.ROOM_KEPT, room.kept)
+        node = room.kept.node if room.kept else None
+        return await self._patch(room.pod, {"nominatedNodeName": node, "conditions": [kept]})
 
     async def _mark(self, victim: Victim) -> bool:
         if victim.preemptor is None:
             return True
-        condition = dict(zip(("type", "reason"), orders.EVICTED, strict=True), status="True")
-        condition["message"] = f"{orders.OUR_EVICTION}{victim.preemptor.address}: {victim.why}"
-        condition["lastTransitionTime"] = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        return await self._patch(victim.pod, {"conditions": [condition]})
+        disruption = {
+            "type": conditions.DISRUPTION,
+            "status": "True",
+            "reason": conditions.BY_SCHEDULER,
+            "message": f"{conditions.OUR_EVICTION}{victim.preemptor.address}: {victim.why}",
+            "lastTransitionTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        }
+        ours = conditions.condition(conditions.EVICTING, victim.mark)
+        return await self._patch(victim.pod, {"conditions": [disruption, ours]})
 
     async def _delete(self, victim: Victim) -> bool:
         pod = victim.pod
@@ -114,7 +125,7 @@ class Evictions:
         return await _persisting(partial(self._api.patch, path, RETRY, pod.uid, {"status": status}))
 
     def _announce(self, victim: Victim, reason: str, result: str) -> None:
-        pod, node, preemptor, why = victim
+        pod, node, why, preemptor, _ = victim
         verb = "Would be preempted" if result == "dry_run" else "Preempted"
         by = f" by pod {preemptor.address}" if preemptor else ""
         related = reference(preemptor) if preemptor else Reference()

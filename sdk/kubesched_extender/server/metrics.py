@@ -131,6 +131,7 @@ class PlanningMetrics(Collector):
         registry.register(self)
         make = _Maker(registry)
         self._promised = make.gauge("promised_pods", "Pending pods for which room is kept.")
+        self._missed = make.gauge("missed_wakeups", "Jobs that only the periodic retry has helped.")
         self.evictions = make.counter(
             "evictions", "Victims of the plugin's preemption.", ["result"]
         )
@@ -139,6 +140,7 @@ class PlanningMetrics(Collector):
 
     def observe(self, planned: Planned) -> None:
         self._promised.set(planned.promised)
+        self._missed.set(planned.missed_wakeups)
         self._queues = planned.queues or self._queues
 
     def collect(self) -> Iterator[Metric]:

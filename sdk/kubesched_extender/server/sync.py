@@ -153,7 +153,7 @@ class Sync(Jobs):
         self._fed = self._fed or (whole and not self.supervisor.ended)
         self.placements.hear(reply.news)
         if self.planning:
-            self.planning.hear(reply, stirred=job.method is not Stages.nothing or bool(changes))
+            self.planning.hear(reply, has_news=job.method is not Stages.nothing or bool(changes))
         for event in reply.news.events:
             # The planner looks at every pending pod, whatever its scheduler.
             if not (self.planning and self.pods.is_for_another_scheduler(event)):

@@ -1,50 +1,32 @@
 """What the planner, in the plugin's process, asks the server to do to the cluster."""
 
-import re
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from kubesched import Pod
+from kubesched_extender.shared.conditions import KeptRoom, Mark
 from kubesched_extender.shared.protocol import PodHeader
-from kubesched_scheduler.cluster import ApiObject, Nomination
-
-PROMISED = "kubesched.io/RoomKept"
-"""A pod condition. The scheduler clears `nominatedNodeName` at will, so a restart reads this."""
-_PROMISE = "room is kept on node {}, from pods of priority {} or lower"
-EVICTED = "DisruptionTarget", "PreemptionByScheduler"
-"""The type and the reason of a victim's condition, as the stock scheduler writes them."""
-OUR_EVICTION = "kubesched: preempted by "
-"""How the message of that condition begins."""
+from kubesched_scheduler.cluster import ApiObject
 
 
-class Claim(NamedTuple):
-    """Room that is kept for a pod on a node. With no node, the pod's room is kept no longer."""
-
+class Room(NamedTuple):
     pod: PodHeader
-    node: str = ""
-    priority: int = 0
-
-    @classmethod
-    def of(cls, nomination: Nomination) -> Self:
-        return cls(header(nomination.pod), nomination.node, nomination.priority)
-
-    @property
-    def message(self) -> str:
-        return _PROMISE.format(self.node, self.priority)
+    kept: KeptRoom | None = None
+    """None if room is kept for the pod no longer."""
 
 
 class Victim(NamedTuple):
     pod: PodHeader
     node: str
-    preemptor: PodHeader | None
-    """None for the rest of a group whose eviction an earlier server began."""
     why: str
+    preemptor: PodHeader | None = None
+    mark: Mark | None = None
+    """With no preemptor, the victim has been marked before, with the rest of its group."""
 
 
 class Preemption(NamedTuple):
-    """Write the claims, and only then evict."""
+    """Write the rooms, and only then evict."""
 
-    claims: list[Claim]
+    rooms: list[Room]
     victims: list[Victim]
     dry_run: bool = False
 
@@ -71,6 +53,7 @@ class Planned(NamedTuple):
     outstanding: int
     """How many things it will do by itself, with no further change to the cluster."""
     promised: int
+    missed_wakeups: int
     queues: dict[str, QueueState] | None
     """By the name of each strict queue, and "" for all other pods. None if not counted anew."""
 
@@ -81,19 +64,13 @@ class Orders:
     wakes: list[Wake] = field(default_factory=list)
     ungate: list[PodHeader] = field(default_factory=list)
     """The pods from which to remove our scheduling gate."""
+    unmark: list[tuple[PodHeader, bool]] = field(default_factory=list)
+    """The pods that are not to be evicted after all, and whether `DisruptionTarget` is ours."""
+    reasons: list[tuple[PodHeader, str]] = field(default_factory=list)
+    """A new message for the condition `PodScheduled`, of that version of each pod."""
     faulty: list[str] = field(default_factory=list)
     """The addresses of pods for which a hook ran away."""
 
 
 def header(pod: ApiObject) -> PodHeader:
     return PodHeader(pod.namespace, pod.name, pod.uid)
-
-
-def written_claim(pod: Pod) -> tuple[str, int] | None:
-    """Return the node and the priority of the claim that a server has written to a pod."""
-    for condition in pod.status.conditions:
-        if (condition.type, condition.status) == (PROMISED, "True") and (
-            found := re.fullmatch(_PROMISE.format(r"(\S+)", r"(-?\d{1,10})"), condition.message)
-        ):
-            return found[1], int(found[2])
-    return None

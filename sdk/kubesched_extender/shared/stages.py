@@ -95,13 +95,13 @@ class Stages(Protocol):
 class PlannerStages(Protocol):
     """What the server may also ask if the plugin has a queue hook, or preempts."""
 
-    def plan(self, refreshes: int, shunned: Collection[str]) -> Planned:
-        """Plan for a moment. `shunned` are the addresses of pods for which a hook ran away."""
+    def plan(self, refreshes: int, quarantined: Collection[str]) -> Planned:
+        """Plan for a moment. `quarantined` are the addresses of pods for which a hook ran away."""
 
     def adopt(self, scheduler_names: Collection[str]) -> None:
         """Hear whose pods to plan for, since no request may have told this process."""
 
-    def recall(self, doomed: Collection[str], shunned: Collection[str]) -> None:
+    def recall(self, doomed: Collection[str], quarantined: Collection[str]) -> None:
         """Tell a new process the UIDs of the pods that the server is evicting."""
 
     def spare(self, victims: Collection[str], preemptors: Collection[str], reason: str) -> None:

@@ -27,13 +27,13 @@ class Load:
         if self._requested is None:
             self._requested = {}
             for pod in self.pods.values():
-                _add(self._requested, _requests(pod.view), 1)
+                _add(self._requested, requests_of(pod.view), 1)
         return self._requested
 
     def put(self, pod: ApiObject) -> None:
         old, self.pods[pod.uid] = self.pods.get(pod.uid), pod
         if self._requested is not None:
-            before, after = _requests(old.view) if old else {}, _requests(pod.view)
+            before, after = requests_of(old.view) if old else {}, requests_of(pod.view)
             if before is not after:
                 _add(self._requested, before, -1)
                 _add(self._requested, after, 1)
@@ -41,7 +41,7 @@ class Load:
     def remove(self, uid: str) -> None:
         pod = self.pods.pop(uid)
         if self._requested is not None:
-            _add(self._requested, _requests(pod.view), -1)
+            _add(self._requested, requests_of(pod.view), -1)
 
     def copy(self) -> "Load":
         other = Load()
@@ -57,7 +57,7 @@ def _add(totals: dict[str, Quantity], amounts: Mapping[str, Quantity], sign: int
             totals[name] = after
 
 
-def _requests(pod: Pod) -> Mapping[str, Quantity]:
+def requests_of(pod: Pod) -> Mapping[str, Quantity]:
     """Only a resize makes the status count, so replicas that no kubelet has seen share a result."""
     status = pod.status
     if status.container_statuses or status.resources:

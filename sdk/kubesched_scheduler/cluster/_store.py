@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 from weakref import ref
 
 from kubesched import Quantity
 from kubesched_scheduler.cluster._images import Images
+from kubesched_scheduler.cluster._journal import Journal, Nomination, Standing
 from kubesched_scheduler.cluster._load import Load
 from kubesched_scheduler.cluster._objects import ApiObject
 from kubesched_scheduler.cluster.wire import listed
@@ -26,28 +27,12 @@ _EMPTY = Load()
 _versions = map(b"%d".__mod__, count(1))
 
 
-class Nomination(NamedTuple):
-    """A claim of a pending pod to the room on a node."""
-
-    pod: ApiObject
-    node: str
-    priority: int
-    """Pods of this priority or lower must leave the room free."""
-
-
-class _PodState(NamedTuple):
-    placed: ApiObject | None
-    node: str
-    assumed: bool
-    nomination: Nomination | None
-
-
 @dataclass
 class _Before:
-    """What one `suppose` block has changed, as it was when the block began."""
+    """What has changed since a checkpoint, as it was then."""
 
     pod_version: bytes
-    pods: dict[str, _PodState] = field(default_factory=dict)
+    pods: dict[str, Standing] = field(default_factory=dict)
     nodes: dict[str, tuple[Load | None, bytes | None]] = field(default_factory=dict)
 
 
@@ -76,6 +61,7 @@ class Cluster:
         self._assumed: set[str] = set()
         self._unbound: dict[str, ApiObject] = {}
         self._supposed: list[_Before] = []
+        self._journal: Journal | None = None
         self._followers: list[ref[set[str]]] = []
         self._node_of: dict[str, str] = {}
         self._loads: dict[str, Load] = {}
@@ -96,6 +82,8 @@ class Cluster:
         old = table.get(address)
         if old == new:
             return
+        if self._journal:
+            self._journal.objects.setdefault((new.api_version, new.kind, address), old)
         table[address] = new
         self._changed(kind, new.name)
         if kind == _POD:
@@ -118,6 +106,8 @@ class Cluster:
             self._drop(old.uid)
         found = self._tables[kind].get(old.address)
         if found and (kind != _POD or found.uid == old.uid):
+            if self._journal:
+                self._journal.note_deletion(found)
             del self._tables[kind][old.address]
             self._changed(kind, old.name)
 
@@ -160,26 +150,53 @@ class Cluster:
             priority = pod.view.spec.priority
         self._nominate(pod.uid, Nomination(pod, node, priority or 0) if node else None)
 
+    def checkpoint(self) -> None:
+        """Begin changes that `rollback` undoes, or `commit` keeps. Checkpoints nest.
+
+        Only `assume`, `forget`, `nominate` and `remove` may change the store meanwhile.
+        """
+        self._supposed.append(_Before(self._versions.get(_POD, b"")))
+
+    def rollback(self) -> None:
+        """Each node also gets its former version back, so cached results stay good."""
+        before = self._supposed.pop()
+        for uid, state in before.pods.items():
+            _assign(self.pods, uid, state.placed)
+            _assign(self._node_of, uid, state.node or None)
+            _assign(self.nominations, uid, state.nomination)
+            (self._assumed.add if state.assumed else self._assumed.discard)(uid)
+        for node, (load, version) in before.nodes.items():
+            _assign(self._loads, node, load)
+            self._touch(node)
+            _assign(self._versions, node, version)
+        self._versions[_POD] = before.pod_version
+
+    def commit(self) -> None:
+        before = self._supposed.pop()
+        if self._supposed:
+            outer = self._supposed[-1]
+            outer.pods, outer.nodes = before.pods | outer.pods, before.nodes | outer.nodes
+        elif self._journal:
+            self._journal.pods = before.pods | self._journal.pods
+
+    def remove(self, pods: Iterable[ApiObject]) -> None:
+        """Take pods off their nodes, until the checkpoint is rolled back."""
+        for pod in pods:
+            self._settle(pod.uid)
+
     @contextmanager
     def suppose(
         self, added: Iterable[ApiObject] = (), removed: Iterable[ApiObject] = ()
     ) -> Iterator[None]:
-        """Count pods as on their nodes, or as gone, until the block ends.
-
-        What the block itself assumes, forgets or nominates is undone too, and each node gets its
-        former version back, so cached results stay good. Blocks nest. Do not call `put` or `delete`
-        inside one.
-        """
-        before = _Before(self._versions.get(_POD, b""))
-        self._supposed.append(before)
+        """Count pods as on their nodes, or as gone, in a block that is then rolled back."""
+        self.checkpoint()
         try:
-            for pod in removed:
-                self._settle(pod.uid)
+            self.remove(removed)
             for pod in added:
                 self.assume(pod)
             yield
         finally:
-            self._undo(self._supposed.pop())
+            self.rollback()
 
     def hold(self, pod: ApiObject, plugins: Iterable[str]) -> None:
         """Have a pod wait until each of these plugins allows it."""
@@ -221,6 +238,15 @@ class Cluster:
         changed = {*self.nodes, *self._loads}
         self._followers = [*(each for each in self._followers if each() is not None), ref(changed)]
         return changed
+
+    def journal(self) -> Journal:
+        """Return what has changed since the last call. The first call starts the record."""
+        past, self._journal = self._journal or Journal(), Journal()
+        return past
+
+    def standing(self, uid: str) -> Standing:
+        assumed = uid in self._assumed
+        return Standing(self.pods.get(uid), self.node_of(uid), assumed, self.nominations.get(uid))
 
     def node_of(self, uid: str) -> str:
         """Return the node on which a pod takes room, or an empty string."""
@@ -303,35 +329,18 @@ class Cluster:
             self._touch(node)
 
     def _remember(self, uid: str, *nodes: str) -> None:
-        """Inside `suppose`, save a pod's state and these nodes' before their first change."""
-        if not self._supposed:
+        """Save a pod's standing, and under a checkpoint these nodes', before their first change."""
+        before = self._supposed[-1] if self._supposed else self._journal
+        if before and uid not in before.pods:
+            before.pods[uid] = self.standing(uid)
+        if not isinstance(before, _Before):
             return
-        before = self._supposed[-1]
-        if uid not in before.pods:
-            before.pods[uid] = _PodState(
-                self.pods.get(uid),
-                self.node_of(uid),
-                uid in self._assumed,
-                self.nominations.get(uid),
-            )
         for node in nodes:
             if node and node not in before.nodes:
                 load = self._loads.get(node)
                 before.nodes[node] = load, self._versions.get(node)
                 if load:
                     self._loads[node] = load.copy()
-
-    def _undo(self, before: _Before) -> None:
-        for uid, state in before.pods.items():
-            _assign(self.pods, uid, state.placed)
-            _assign(self._node_of, uid, state.node or None)
-            _assign(self.nominations, uid, state.nomination)
-            (self._assumed.add if state.assumed else self._assumed.discard)(uid)
-        for node, (load, version) in before.nodes.items():
-            _assign(self._loads, node, load)
-            self._touch(node)
-            _assign(self._versions, node, version)
-        self._versions[_POD] = before.pod_version
 
     def _touch(self, node: str) -> None:
         known = node in self.nodes or node in self._loads

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kubesched._objects.scanner import _varint
+from kubesched._objects.scanner import _next, _varint
 
 VARINT, DELIMITED = 0, 2
 _EMPTY_LIST, _ITEMS = bytes.fromhex("0a06 0a00 1200 1a00"), 2
@@ -44,6 +44,10 @@ def spliced(message: bytes, number: int, *values: bytes) -> bytes:
         parts += key, varint(len(value)), value
     parts.append(message[end:])
     return b"".join(parts)
+
+
+def has_field(message: bytes, number: int) -> bool:
+    return _next(message, 0, number, DELIMITED)[0] is not None
 
 
 def listed(items: Iterable[bytes]) -> bytes:

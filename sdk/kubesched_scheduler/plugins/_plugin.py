@@ -63,6 +63,8 @@ class Plugin:
         self._host.warn = None if guest.watches else warn  # That host cannot load it anyway.
         self.kept = Kept(guest.watches)
         self._host.watch(guest.watches, self.kept)
+        self.kinds_read = self._host.kinds_read
+        """The kinds that any hook has ever read. "Pod" is for the list of pods, not a node's."""
         self._newest: Instance | None = None
         self.closing: Call | None = None
         """The call of a RefreshPlugin's `close`."""

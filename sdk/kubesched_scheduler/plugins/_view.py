@@ -23,6 +23,7 @@ class ViewHost(SdkHost):
 
     def watch(self, watches: Iterable[Watch], kept: Kept) -> None:
         self._kept = kept
+        self.kinds_read: set[str] = set()
         self._watches: dict[str, list[Watch]] = {}
         for watch in (*watches, NODES):
             self._watches.setdefault(watch.kind, []).append(watch)
@@ -53,6 +54,7 @@ class ViewHost(SdkHost):
     def kind_version(self, kind: str, /) -> bytes:
         if kind not in self.call.kinds_read:
             self.call.kinds_read |= {kind}
+            self.kinds_read.add(kind)
         return self.cluster.kind_version(self._api_version(kind), kind)
 
     def object_keys(self, kind: str, /) -> bytes:

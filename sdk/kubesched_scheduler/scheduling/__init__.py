@@ -1,45 +1,47 @@
-"""The one scheduler that steps: its queue, groups, Permit's waits and preemption.
+"""The one scheduler: its queue, groups and preemption.
 
-`Scheduler` is told of each change to the cluster, and of the time. `simulate`, the testing kit and
-the server's planner drive it directly. `schedule` drives it over a fixed list of pods, for `run`.
+`Scheduler.handle` takes an event and the time, and returns effects. `OfflineScheduler` applies them
+to the store, and the extender's executor applies them to a real cluster. `schedule` drives the
+former over a fixed list of pods, for `run`.
 """
 
 from kubesched_scheduler.cycle import Eviction
+from kubesched_scheduler.scheduling import _events as events
 from kubesched_scheduler.scheduling._batch import schedule
-from kubesched_scheduler.scheduling._budgets import BUDGETS
-from kubesched_scheduler.scheduling._core import Core
-from kubesched_scheduler.scheduling._intake import OUR_GATE, Profiles, has_our_gate, reason_to_skip
-from kubesched_scheduler.scheduling._jobs import (
-    AFTER_A_FAILURE,
-    QUEUE_HOOKS,
-    Answers,
-    Entry,
-    Job,
-    Rank,
+from kubesched_scheduler.scheduling._budgets import BUDGETS, Budget
+from kubesched_scheduler.scheduling._offline import Departure, OfflineScheduler
+from kubesched_scheduler.scheduling._options import (
+    OUR_GATE,
+    Options,
+    Profiles,
+    has_our_gate,
+    is_unschedulable,
+    reason_to_skip,
 )
-from kubesched_scheduler.scheduling._planner import EvictionPlan, chosen, may_preempt, release
-from kubesched_scheduler.scheduling._scheduler import Departure, Scheduler
+from kubesched_scheduler.scheduling._pods import Record, State
+from kubesched_scheduler.scheduling._scheduler import Scheduler
+from kubesched_scheduler.scheduling._timers import Timers
+from kubesched_scheduler.scheduling._transaction import chosen, release
 from kubesched_scheduler.scheduling._waits import Waits
 
 __all__ = [
-    "AFTER_A_FAILURE",
     "BUDGETS",
     "OUR_GATE",
-    "QUEUE_HOOKS",
-    "Answers",
-    "Core",
+    "Budget",
     "Departure",
-    "Entry",
     "Eviction",
-    "EvictionPlan",
-    "Job",
+    "OfflineScheduler",
+    "Options",
     "Profiles",
-    "Rank",
+    "Record",
     "Scheduler",
+    "State",
+    "Timers",
     "Waits",
     "chosen",
+    "events",
     "has_our_gate",
-    "may_preempt",
+    "is_unschedulable",
     "reason_to_skip",
     "release",
     "schedule",

@@ -11,9 +11,9 @@ from kubesched import Pod
 from kubesched_host.records import SKIP, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, Profile
-from kubesched_scheduler.scheduling._intake import Profiles, reason_to_skip
-from kubesched_scheduler.scheduling._jobs import QUEUE_HOOKS
-from kubesched_scheduler.scheduling._scheduler import Scheduler
+from kubesched_scheduler.scheduling._asking import QUEUE_HOOKS
+from kubesched_scheduler.scheduling._offline import OfflineScheduler
+from kubesched_scheduler.scheduling._options import Profiles, reason_to_skip
 from kubesched_scheduler.scheduling._waits import Waits
 
 _NO_PROFILE = Profile({})
@@ -57,17 +57,31 @@ def schedule(
             failures.get(uid, failures[pods[-1].uid]).update(dict.fromkeys(news.failures))
 
     def last_cycle(pod: ApiObject) -> Cycle:
-        cycle = _last_word(scheduler, pod, ended.pop(pod.uid, None))
+        """A pod that still waits in the queue may never have been tried, or not lately."""
+        reason, cycle = scheduler.reason(pod.uid), ended.pop(pod.uid, None)
+        if cycle is None:
+            cycle = Cycle(scheduler.profile_of(pod.view) or _NO_PROFILE, cluster, pod, trace)
+            cycle.status = Verdict(UNSCHEDULABLE)
+        if reason and not cycle.failures:
+            cycle.status = cycle.status._replace(reason=reason)
         cycle.failures = list(failures[pod.uid])
         return cycle
 
-    options = {"fit": fit or preempt, "stock": stock, "preempt": preempt, "trace": trace}
-    scheduler = Scheduler(
-        profiles, cluster, grace=False, now=time.time(), waits=waits, listener=hear, **options
-    )
     every = profiles.values() if isinstance(profiles, dict) else [profiles]
     queues = any(profile.having(hook) for profile in every for hook in QUEUE_HOOKS)
-    scheduler.retries = queues
+    scheduler = OfflineScheduler(
+        profiles,
+        cluster,
+        fit=fit or preempt,
+        stock=stock,
+        preempt=preempt,
+        retries=queues,
+        grace=False,
+        trace=trace,
+        now=time.time(),
+        waits=waits,
+        listener=hear,
+    )
     shown = 0
     for tried, pod in enumerate(pods, 1):
         view = pod.view
@@ -88,7 +102,7 @@ def schedule(
                 scheduler.delete(pod)
             scheduler.put(pending)
         if not queues:
-            scheduler.settle()
+            scheduler.drain()
             progress(tried)
             while shown < tried and pods[shown].uid in ended:
                 yield last_cycle(pods[shown])
@@ -97,15 +111,5 @@ def schedule(
         progress(len(ended))
     while (due := scheduler.next_time) is not None:
         scheduler.advance(due)
-        scheduler.settle()
+        scheduler.drain()
     yield from map(last_cycle, pods[shown:])
-
-
-def _last_word(scheduler: Scheduler, pod: ApiObject, cycle: Cycle | None) -> Cycle:
-    """A pod that still waits in the queue may never have been tried, or not lately."""
-    if cycle is None:
-        cycle = scheduler.new_cycle(scheduler.profile_of(pod.view) or _NO_PROFILE, pod)
-        cycle.status = Verdict(UNSCHEDULABLE)
-    if pod.uid in scheduler.backlog.entries and not cycle.failures:
-        cycle.status = cycle.status._replace(reason=scheduler.reason(pod.uid))
-    return cycle

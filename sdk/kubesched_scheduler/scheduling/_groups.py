@@ -1,96 +1,68 @@
-"""Which pods belong to which group, and how far each group is from its minimum."""
+"""How far each group is from its minimum."""
 
-from collections.abc import Container
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Container
 
-from kubesched_scheduler.cluster import ApiObject, Cluster
-from kubesched_scheduler.scheduling._jobs import GroupKey, Membership
-
-
-@dataclass(slots=True)
-class _Group:
-    minimums: dict[str, int] = field(default_factory=dict)
-    """What each member says that the minimum is, by UID."""
-    succeeded: set[str] = field(default_factory=set)
-    gone: int = 0
-    """How many members succeeded and have left the cluster."""
+from kubesched_scheduler.scheduling._asking import GroupKey
+from kubesched_scheduler.scheduling._pods import STAYING, WAITING, Pods, Record, State
 
 
 class Groups:
-    """`leaving` has the UIDs of the pods that are terminating, which no longer count."""
+    def __init__(self, pods: Pods) -> None:
+        self._deleted_successes: Counter[GroupKey] = Counter()
+        """Members that succeeded and are gone. They count for as long as their group has others."""
+        self._pods = pods
 
-    def __init__(self, cluster: Cluster, leaving: Container[str]) -> None:
-        self.changed: dict[GroupKey, None] = {}
-        """The groups whose jobs must be made again. The backlog clears it."""
-        self.unknown: dict[str, str] = {}
-        """Why the `group` hook failed for a pod that has a node, by UID."""
-        self._cluster, self._leaving = cluster, leaving
-        self._key_of: dict[str, GroupKey] = {}
-        self._groups: dict[GroupKey, _Group] = {}
+    def note_deletion(self, key: GroupKey, succeeded: bool) -> None:
+        self._deleted_successes[key] += succeeded
+        if key not in self._pods.members:
+            del self._deleted_successes[key]
 
     def key_of(self, uid: str) -> GroupKey | None:
-        return self._key_of.get(uid)
+        record = self._pods.records.get(uid)
+        return record.group if record else None
 
-    def join(self, uid: str, membership: Membership | None) -> None:
-        if membership is None or membership.key != self.key_of(uid):
-            self.forget(uid)
-        if membership:
-            key = self._key_of[uid] = membership.key
-            group = self._groups.setdefault(key, _Group())
-            if group.minimums.get(uid) != membership.minimum:
-                group.minimums[uid] = membership.minimum
-                self.changed[key] = None
+    def members(self, key: GroupKey, states: Container[State]) -> list[Record]:
+        return [x for x in self._pods.members.get(key, {}).values() if x.state in states]
 
-    def touch(self, uid: str) -> None:
-        """Note that a pod has got a node, lost one, or begun to leave."""
-        if key := self.key_of(uid):
-            self.changed[key] = None
-
-    def succeed(self, uid: str) -> None:
-        if key := self.key_of(uid):
-            self._groups[key].succeeded.add(uid)
-            self.changed[key] = None
-
-    def forget(self, uid: str, *, succeeded: bool = False) -> None:
-        """Drop a member. A member that `succeeded` counts for as long as the group has others."""
-        self.unknown.pop(uid, None)
-        if key := self._key_of.pop(uid, None):
-            group = self._groups[key]
-            group.gone += succeeded
-            group.succeeded.discard(uid)
-            del group.minimums[uid]
-            self.changed[key] = None
-            if not group.minimums:
-                del self._groups[key]
-
-    def members(self, key: GroupKey) -> list[str]:
-        return list(self._groups[key].minimums) if key in self._groups else []
-
-    def all_members(self) -> list[str]:
-        return list(self._key_of)
+    def admitted(self, key: GroupKey) -> list[Record]:
+        """Return the pending members that `pre_enqueue` lets start."""
+        return [each for each in self.members(key, WAITING) if not each.answers.gate]
 
     def minimums(self, key: GroupKey) -> list[int]:
         """Return each minimum that a member states, in order. The largest is the one that holds."""
-        return sorted(set(self._groups[key].minimums.values()))
-
-    def running(self, key: GroupKey) -> list[ApiObject]:
-        pods, leaving = self._cluster.pods, self._leaving
-        return [pods[uid] for uid in self.members(key) if uid in pods and uid not in leaving]
+        stated = (each.answers.group for each in self._pods.members[key].values())
+        return sorted({each.minimum for each in stated if each})
 
     def standing(self, key: GroupKey) -> int:
         """Return how many members count towards the minimum."""
-        group = self._groups[key]
-        return len(self.running(key)) + len(group.succeeded) + group.gone
+        return len(self.members(key, _COUNTED)) + self._deleted_successes[key]
 
-    def spare(self, key: GroupKey) -> int:
-        """Return by how many members the group is over its minimum. Negative if it is under."""
-        return self.standing(key) - self.minimums(key)[-1]
+    def lacking(self, key: GroupKey) -> int:
+        return self.minimums(key)[-1] - self.standing(key) if key in self._pods.members else 0
 
-    def broken_by(self, victims: list[str]) -> GroupKey | None:
+    def is_forming(self, key: GroupKey) -> bool:
+        """Return whether the members that the group needs hold room, and are not yet bound."""
+        return any(each.essential and each.group == key for each in self._pods.starting.values())
+
+    def spare(self, key: GroupKey, gone: Container[str] = ()) -> int:
+        """Return how many more members the group can lose, once those that are `gone` have left."""
+        lost = sum(x.pod.uid in gone or is_extra(x) for x in self.members(key, STAYING))
+        return -self.lacking(key) - lost
+
+    def broken_by(self, victims: Collection[str]) -> GroupKey | None:
         """Return a group that these evictions would leave running below its minimum."""
         for key in dict.fromkeys(filter(None, map(self.key_of, victims))):
-            running = {pod.uid for pod in self.running(key)}
-            lost = len(running.intersection(victims))
-            if max(self.spare(key), 0) < lost < len(running):
+            staying = self.members(key, STAYING)
+            lost = [each for each in staying if each.pod.uid in victims]
+            if max(self.spare(key), 0) < sum(not is_extra(x) for x in lost) and lost != staying:
                 return key
         return None
+
+
+_COUNTED = STAYING | {State.SUCCEEDED}
+
+
+def is_extra(member: Record) -> bool:
+    """Return whether a member is starting beyond the minimum. Its start may yet fail."""
+    return member.state is State.STARTING and not member.essential

@@ -8,17 +8,17 @@ A running group is never left below its minimum. So the members that a group can
 together or not at all, with the members on other nodes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from kubesched_host.records import SKIP, SUCCESS, UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction, Trial
+from kubesched_scheduler.scheduling._asking import GroupKey
 from kubesched_scheduler.scheduling._budgets import Budgets
-from kubesched_scheduler.scheduling._groups import Groups
-from kubesched_scheduler.scheduling._jobs import GroupKey
-from kubesched_scheduler.scheduling._residents import Residents, started
+from kubesched_scheduler.scheduling._groups import Groups, is_extra
+from kubesched_scheduler.scheduling._pods import STAYING, Pods, State, started
 
 _ENOUGH_NODES, _ENOUGH_PERCENT = 100, 10
 """As kube-scheduler does by default, stop at this many candidate nodes, whichever is more."""
@@ -54,17 +54,26 @@ class Search:
     """One search, for the pod of a cycle in which every node was refused."""
 
     def __init__(
-        self, cycle: Cycle, residents: Residents, groups: Groups, budgets: Budgets, own_rule: bool
+        self,
+        cycle: Cycle,
+        pods: Pods,
+        groups: Groups,
+        budgets: Budgets,
+        earlier: Sequence[Eviction],
+        protected: Collection[str],
     ) -> None:
-        """With `own_rule`, the plugin says who may go, and its filter takes part in the choice."""
-        self._cycle, self._cluster = cycle, cycle.cluster
-        self._residents, self._groups, self._own_rule = residents, groups, own_rule
-        self._allowance = budgets.allowance()
-        self._priority = residents.priority(cycle.pod)
-        self._plugin = cycle.profile.having("evictable")[0] if own_rule else None
+        """`earlier` are the plan's victims so far. `protected` has the UIDs of pods that stay."""
+        self._cycle, self._cluster, self._pods, self._groups = cycle, cycle.cluster, pods, groups
+        self._budgets, self._spent = budgets, budgets.spent(each.victim for each in earlier)
+        self._gone, self._protected = {each.victim.uid for each in earlier}, protected
+        self._priority = pods.priority(cycle.pod)
+        self._plugin = next(iter(cycle.profile.having("evictable")), None)
+        self._own_rule = self._plugin is not None
+        """Whether the plugin says who may go, and its filter takes part in the choice."""
+        self._evictable: dict[str, dict[str, ApiObject]] = {}
         self.by_priority = False
         """Whether the plugin has turned out to leave `evictable` to its default."""
-        self._evictable: dict[str, list[ApiObject]] = {}
+        self.hindered = self.refused_by_plugin = False
 
     def best(self, first: str = "") -> Choice | None:
         """Return the best node and its victims, if any, or raise CycleFailed.
@@ -93,19 +102,26 @@ class Search:
     def _least_cost(self, bundles: list[_Bundle]) -> tuple[float, ...]:
         """Return a cost that no choice of these victims can beat, to save trying most nodes."""
         pods = (pod for bundle in bundles for pod in bundle.pods)
-        return self._cost([min(pods, key=self._residents.importance)], 0)
+        return self._cost([min(pods, key=self._pods.importance)], 0)
 
-    def _may_go(self, node: str) -> list[ApiObject]:
-        """Return the pods of a node that may be evicted, the most expendable first."""
+    def _may_go(self, node: str) -> dict[str, ApiObject]:
+        """Return the pods of a node that may be evicted, by UID, the most expendable first."""
         if node not in self._evictable:
             listed = self._ask(node) if self._cluster.pods_on(node) else []
             if listed is None:
-                priority, pods = self._residents.priority, self._cluster.pods_on(node)
+                priority, pods = self._pods.priority, self._cluster.pods_on(node)
                 lower = [pod for pod in pods if priority(pod) < self._priority]
-                listed = sorted(lower, key=self._residents.importance)
-            gone = self._residents.leaving if self._own_rule else ()
-            self._evictable[node] = [pod for pod in listed if pod.uid not in gone]
+                listed = sorted(lower, key=self._pods.importance)
+            self._evictable[node] = {pod.uid: pod for pod in listed if not self._is_spared(pod)}
         return self._evictable[node]
+
+    def _is_spared(self, pod: ApiObject) -> bool:
+        """A pod whose group is not known might be a member that its group cannot lose."""
+        record = self._pods.records.get(pod.uid)
+        if record and (record.answers.gate or (self._own_rule and record.state is State.STUCK)):
+            self.hindered = True
+            return True
+        return pod.uid in self._protected
 
     def _ask(self, node: str) -> list[ApiObject] | None:
         """Return the plugin's list, or None if it leaves that to the default rule."""
@@ -128,18 +144,18 @@ class Search:
 
     def _bundles(self, node: str) -> list[_Bundle]:
         """Return what may go from a node, the most important first."""
-        pods, groups = self._may_go(node), self._groups
+        pods, groups = list(self._may_go(node).values()), self._groups
         members: dict[GroupKey | None, list[ApiObject]] = {}
         for pod in pods:
-            if failure := groups.unknown.get(pod.uid):
-                raise CycleFailed("", f"the group of {pod.address} is unknown: {failure}")
             members.setdefault(groups.key_of(pod.uid), []).append(pod)
         bundles = [_Bundle([pod]) for pod in members.pop(None, ())]
         for key, here in members.items():
             if key and key != groups.key_of(self._cycle.pod.uid):
                 bundles += self._of_group(key, here)
+            else:
+                self.hindered |= any(self._pods.records[x.uid].state in STAYING for x in here)
         places = {pod.uid: place for place, pod in enumerate(pods)}
-        priorities = list(map(self._residents.priority, pods))
+        priorities = list(map(self._pods.priority, pods))
 
         def importance(bundle: _Bundle) -> tuple[int, int]:
             """A whole group is dearer than the lone pods of its priority that are listed next."""
@@ -154,17 +170,22 @@ class Search:
         if not self._own_rule:  # The stock scheduler knows nothing of groups; see `_on`.
             yield from (_Bundle([pod]) for pod in here)
             return
-        spare, core = here[: max(self._groups.spare(key), 0)], None
+        extra = [pod for pod in here if is_extra(self._pods.records[pod.uid])]
+        others = [pod for pod in here if pod not in extra]
+        spare, core = extra + others[: max(self._groups.spare(key, self._gone), 0)], None
         if len(spare) < len(here):
-            rest = [pod for pod in self._groups.running(key) if pod not in spare]
-            if all(pod in self._may_go(self._cluster.node_of(pod.uid)) for pod in rest):
+            staying = (each.pod.uid for each in self._groups.members(key, STAYING))
+            rest = [pod for pod in map(self._cluster.pods.get, staying) if pod and pod not in spare]
+            if all(pod.uid in self._may_go(self._cluster.node_of(pod.uid)) for pod in rest):
                 yield (core := _Bundle(rest, key))
+            else:
+                self.hindered = True
         yield from (_Bundle([pod], goes_with=core) for pod in spare)
 
     def _on(self, node: str, bundles: list[_Bundle]) -> Choice | None:
         self._cycle.pulse()
         everyone = [pod for bundle in bundles for pod in bundle.pods]
-        broken = self._allowance.broken(everyone)
+        broken = self._budgets.broken(everyone, self._spent)
         guarded = {x for x in bundles if any(pod.uid in broken for pod in x.pods)}
         guarded |= {x.goes_with for x in guarded if x.goes_with}
         going: list[_Bundle] = []
@@ -177,9 +198,11 @@ class Search:
         victims = [pod for bundle in going for pod in bundle.pods]
         if not victims or not (self._own_rule or self._plugins_accept(node, victims)):
             return None
+        if self._own_rule:  # The stock scheduler counts the pods that it had marked.
+            broken = self._budgets.broken(victims, self._spent)
         node_of, preemptor = self._cluster.node_of, self._cycle.pod
         evictions = [
-            Eviction(pod, node_of(pod.uid), preemptor, self._why(pod, bundle, broken.get(pod.uid)))
+            Eviction(pod, node_of(pod.uid), preemptor, self._why(pod, bundle))
             for bundle in going
             for pod in bundle.pods
         ]
@@ -187,22 +210,23 @@ class Search:
 
     def _plugins_accept(self, node: str, victims: Sequence[ApiObject]) -> bool:
         """The stock scheduler chooses victims alone. A plugin can only turn the node down."""
-        if self._groups.broken_by([pod.uid for pod in victims]):
+        if self._groups.broken_by({pod.uid for pod in victims}):
+            self.hindered = True
             return False
         with Trial(self._cycle, node, victims) as trial:
-            return trial.fits()
+            self.refused_by_plugin |= not (fits := trial.fits())
+        return fits
 
-    def _why(self, pod: ApiObject, bundle: _Bundle, budget: str | None) -> str:
+    def _why(self, pod: ApiObject, bundle: _Bundle) -> str:
         group = bundle.group
         note = f'; group "{group[1]}" goes whole, not to run below its minimum' if group else ""
-        lower = f"its priority, {self._residents.priority(pod)}, is below {self._priority}"
-        why = f"{'the plugin lists it as evictable' if self._plugin else lower}{note}"
-        return f'{why}; that breaks the disruption budget "{budget}"' if budget else why
+        lower = f"its priority, {self._pods.priority(pod)}, is below {self._priority}"
+        return f"{'the plugin lists it as evictable' if self._plugin else lower}{note}"
 
     def _cost(self, victims: list[ApiObject], broken: int) -> tuple[float, ...]:
-        priorities = [self._residents.priority(pod) for pod in victims]
+        priorities = [self._pods.priority(pod) for pod in victims]
         top = max(priorities)
-        first = min(started(pod) for pod in victims if self._residents.priority(pod) == top)
+        first = min(started(pod) for pod in victims if self._pods.priority(pod) == top)
         # Each priority is made positive, so that more victims never cost less.
         return broken, top, sum(each + 2**31 for each in priorities), len(victims), -first
 

@@ -17,7 +17,7 @@ from kubesched._runtime.output import diverted
 from kubesched_host import stack
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Cycle, Profile
-from kubesched_scheduler.scheduling import Departure, Eviction, Scheduler, reason_to_skip
+from kubesched_scheduler.scheduling import Departure, Eviction, OfflineScheduler, reason_to_skip
 from kubesched_scheduler.simulation._history import Evicted, History, Run, Stay
 from kubesched_scheduler.simulation._pods import as_pending
 from kubesched_scheduler.simulation._times import SECOND
@@ -28,6 +28,8 @@ MAX_EVICTIONS = 20
 MAX_ATTEMPTS = 200
 """When one pod has failed this many attempts while no pod arrived, started or left, scheduling
 pauses until one does."""
+ATTEMPTS_PER_RETRY = 50
+"""Keeps the periodic retry of a long queue to a small part of a run's cost."""
 
 
 class Simulation:
@@ -64,11 +66,11 @@ class Simulation:
         self._recent_evictions: Counter[str] = Counter()
         self._failed_attempts: Counter[str] = Counter()
         self._paused = False
-        self._last_event = 0
+        self._last_event = self._attempts = 0
         every = profiles.values() if isinstance(profiles, dict) else [profiles]
         self._has_wasm = any(profile.has_wasm for profile in every)
         self._cluster = Cluster([*trace.nodes, *trace.objects])
-        self._scheduler = Scheduler(
+        self._scheduler = OfflineScheduler(
             profiles, self._cluster, stock=stock, now=self._clock(0), listener=self._hear
         )
 
@@ -123,7 +125,11 @@ class Simulation:
 
     def _schedule(self) -> None:
         while not self._paused and self._scheduler.step():
-            pass
+            self._attempts += 1
+        if self._attempts >= ATTEMPTS_PER_RETRY and not self._paused:
+            self._attempts = 0
+            if self._scheduler.retry():
+                self._schedule()
 
     def _reason(self, uid: str) -> str:
         view = self._by_uid[uid].submission.pod.view

@@ -1,6 +1,7 @@
 """Runs the stock rules that a profile enables, in the profile's order."""
 
-from collections.abc import Hashable, Iterable, Sequence
+import math
+from collections.abc import Collection, Hashable, Iterable, Sequence
 
 from kubesched._errors import InputError
 from kubesched_host.records import Verdict
@@ -47,6 +48,7 @@ class Stock:
         self._pre_filters = having("pre_filter", settings.pre_filters)
         self._filters = having("checks", settings.filters)
         self._label_readers = [rule for rule in self._filters if rule.name in _READ_LABELS]
+        self._counters = having("slots", settings.filters)
         self._doubters = having("undecided", settings.filters)
         self._scorers = having("scores", self.weights)
 
@@ -75,6 +77,12 @@ class Stock:
     def refusals(self, pod: ApiObject, names: Iterable[str]) -> dict[str, Verdict]:
         """Return the first refusal of each of these nodes that has one."""
         return self._refusals(candidate_of(pod), list(names), self._filters)
+
+    def slots(self, pod: ApiObject, names: Collection[str], *, empty: bool = False) -> float:
+        """Return at most how many copies of a pod fit these nodes: now, or if they were empty."""
+        self._census.catch_up(self._cluster)
+        counts = [rule.slots(candidate_of(pod), names, empty).values() for rule in self._counters]
+        return min(map(sum, counts), default=math.inf)
 
     def refusal_beside(
         self, pod: ApiObject, node: str, nominated: Iterable[ApiObject]

@@ -7,7 +7,7 @@ import pytest
 from kubesched.testing import PluginFailure, make_node, make_pod
 from kubesched_scheduler.cluster import Cluster
 from kubesched_scheduler.cycle import Profile
-from kubesched_scheduler.scheduling import Scheduler
+from kubesched_scheduler.scheduling import OfflineScheduler
 
 GRACE = timedelta(seconds=30)
 
@@ -151,7 +151,7 @@ def test_jobs_that_no_eviction_could_help_are_not_tried_again_as_others_come_and
     tried = []
     with plugin._start() as started:
         store = Cluster([node()._object])
-        scheduler = Scheduler(Profile.of(started), store, listener=tried.append)
+        scheduler = OfflineScheduler(Profile.of(started), store, listener=tried.append)
         for number in range(10):
             scheduler.put(pod(f"big{number}", 2, group=f"Group('g{number // 2}', 2)")._object)
         for number in range(3):

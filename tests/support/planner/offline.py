@@ -2,7 +2,7 @@
 
 from kubesched_scheduler.cluster import Cluster
 from kubesched_scheduler.cycle import Cycle, Eviction, Profile
-from kubesched_scheduler.scheduling import Departure, Scheduler
+from kubesched_scheduler.scheduling import Departure, OfflineScheduler
 from support.planner.executor import Executor, Restless, kept_room
 from support.planner.world import Plan, encoded
 
@@ -16,7 +16,7 @@ class Offline(Executor):
         super().__init__(world, policy)
         self.start_plugin()
         self._store = Cluster()
-        self.scheduler = Scheduler(
+        self.scheduler = OfflineScheduler(
             Profile.of(self.plugin), self._store, stock=True, now=world.now, listener=self._hear
         )
         self._evictions, self._started, self._rooms = [], [], []

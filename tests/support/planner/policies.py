@@ -28,7 +28,8 @@ class Noting:
 
     def note(self, hook, pod):
         if self.calls is not None:
-            self.calls.append((hook, pod.metadata.name))
+            # Through a copy, since pods that a plugin tells apart by name are tried one by one.
+            self.calls.append((hook, Pod(pod._data).metadata.name))
         if pod.metadata.labels.get("raises") == hook:
             raise ValueError("on purpose")
 

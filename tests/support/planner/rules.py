@@ -257,6 +257,8 @@ def _untruth(now, job, jobs, reason):
         ahead = now.ahead_of(job, jobs) if job.complete else []
         named = {name for each in ahead for name in (each.pod.name, each.pod.group)}
         claims[f"it is behind {names(each.pod for each in ahead)}"] = found[1] in named
+    if re.search(r"even an empty cluster has room for only \d+", reason):
+        claims["an empty cluster has room"] = now.places_when_empty(job.pod) < job.need
     if "exceed its maximum" in reason:
         claims["it is within its quota"] = not now.within_quota(job)
     # The scheduler counts the nodes that it refuses, beside those that the planner does.

@@ -176,6 +176,7 @@ class Served(Executor):
             self._missed, self.stages, self.writes = self.missed_wakeups, None, None
             self._back_at = self.world.now + self._down_for
             self.world.acted = max(self.world.acted, self._back_at)
+            self._doubt(None, self._down_for)
             for pod in self._held:
                 self.scheduler.bind_ended(pod, "EOF")
             self._held, self._ended, self._settled = {}, [], []
@@ -224,7 +225,10 @@ class Served(Executor):
         self._ended += ((x, "") for x in self._held if x.name in news.allowed)
         self._ended += ((x, news.rejected[x.name]) for x in self._held if x.name in news.rejected)
         orders = news.orders.preemptions
-        claimed = {(x.pod.uid, x.node) for order in orders for x in order.claims}, ()
+        claimed = (
+            {(x.pod.uid, x.kept.node if x.kept else "") for order in orders for x in order.rooms},
+            (),
+        )
         for order in orders:
             if victims := [pods[x.pod.uid] for x in order.victims if x.pod.uid in pods]:
                 rooms = self.resolved(before, claimed, kept_room(self.stages.cluster))

@@ -63,7 +63,7 @@ class Writes:
 
     async def _flush(self):
         while self._news:
-            self._planning.hear(Reply(news=self._news.pop(0)), stirred=False)
+            self._planning.hear(Reply(news=self._news.pop(0)), has_news=False)
             await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
 
     async def _job(self, method, *arguments):

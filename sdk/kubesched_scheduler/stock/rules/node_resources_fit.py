@@ -4,7 +4,7 @@ Its score follows the profile's strategy: LeastAllocated prefers empty nodes, Mo
 full ones, and RequestedToCapacityRatio follows a curve that the profile gives.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -44,11 +44,18 @@ class NodeResourcesFit(Rule):
         return Facts((*FILTERING, *SCORING), prepared=("filter",))
 
     def checks(self, pod: Candidate) -> Iterator[Check]:
-        needs, settings = pod.template.needs, self.settings
-        ignored = settings.ignored_resources, settings.ignored_resource_groups
-        wants = _wants(needs, *ignored, device_resources(self.objects, self.version))
+        wants = self._wants(pod)
         refusal = partial(_refusal, requested(self.version), wants)
         yield self.memos.per_host((self.name, wants), refusal).__getitem__
+
+    def slots(self, pod: Candidate, names: Iterable[str], empty: bool) -> dict[str, int]:
+        wants = self._wants(pod)
+        count = partial(_slots, None if empty else requested(self.version), wants)
+        return read_all(self.memos.per_host((self.name, empty, wants), count), list(names))
+
+    def _wants(self, pod: Candidate) -> tuple[_Want, ...]:
+        ignored = self.settings.ignored_resources, self.settings.ignored_resource_groups
+        return _wants(pod.template.needs, *ignored, device_resources(self.objects, self.version))
 
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
         amounts = pod.template.needs.scored_when_tried
@@ -105,6 +112,19 @@ def _refusal(taken: _Amounts, wants: tuple[_Want, ...], host: Host) -> Verdict |
             lacking += (resource,)
             never = never or amount > capacity
     return _insufficient(lacking, never) if lacking else None
+
+
+def _slots(
+    requests: Callable[[Template], Mapping[str, int]] | None, wants: tuple[_Want, ...], host: Host
+) -> int:
+    """Without `requests`, count as if the node were empty."""
+    allocatable, used = host.site.allocatable, host.total(requests) if requests else {}
+    count = allocatable.get("pods", 0) - (len(host.pods) if requests else 0)
+    for resource, amount, from_devices in wants:
+        capacity = allocatable.get(resource, 0)
+        if amount > 0 and (capacity or not from_devices):
+            count = min(count, (capacity - used.get(resource, 0)) // amount)
+    return max(count, 0)
 
 
 @lru_cache(maxsize=256)

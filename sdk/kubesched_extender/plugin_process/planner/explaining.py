@@ -1,0 +1,134 @@
+"""Tells people what each pod waits for: in its condition, in Events and in metrics."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kubesched_extender.plugin_process.planner.executor import Executor
+from kubesched_extender.plugin_process.served_cycle import event_about
+from kubesched_extender.shared.orders import QueueState, header
+from kubesched_host.records import Event
+from kubesched_scheduler.scheduling import Record, Scheduler, State, events, has_our_gate
+
+_LOOKS, _EVENTS, _TRIES = 200, 20, 2
+"""How many pods one round looks at, tells, and tries again. There is a round a second."""
+_WRITES_PER_ROUND, _MOST_WRITES = 5, 100
+_QUIET_SECONDS = 5
+"""The least time between two Events about one pod, or two writes, or two tries."""
+_REPEAT_SECONDS = 1800
+"""An Event lasts an hour, and the scheduler says nothing about a gated pod."""
+_LONGEST = 1000
+MOST_QUEUES = 50
+OTHER_QUEUES = "(other)"
+_NO_FIT = re.compile(r"0/\d+ nodes are available: (.*?)\.?(?=$|; the scheduler refused)", re.DOTALL)
+
+
+def brief(reason: str) -> str:
+    """Word a reason for /filter, after which the scheduler puts its own count of nodes."""
+
+    def without_count(found: re.Match[str]) -> str:
+        several = re.search(r", \d+ ", found[1])
+        return f"no node fits ({found[1]})" if several else re.sub(r"^\d+ ", "", found[1])
+
+    return _NO_FIT.sub(without_count, reason[:_LONGEST], count=1)
+
+
+@dataclass
+class _Said:
+    event: str = ""
+    event_at: float = 0.0
+    written_at: float = 0.0
+    ours: bool = False
+    """Whether the pod's condition may hold our words, which nobody else would correct."""
+
+
+class Explainer:
+    def __init__(
+        self, scheduler: Scheduler, executor: Executor, send_event: Callable[[Event], None]
+    ) -> None:
+        self._scheduler, self._executor, self._send_event = scheduler, executor, send_event
+        self._said: defaultdict[str, _Said] = defaultdict(_Said)
+        self._round: list[str] = []
+        self._writes = _MOST_WRITES
+        self._queues: set[str] = set()
+
+    def note_refusal(self, uid: str) -> None:
+        """Note that the scheduler will itself write the pod's reason, in an Event too."""
+        self._said[uid].event, self._said[uid].ours = self._scheduler.reason(uid), True
+
+    def has_news(self, record: Record) -> bool:
+        """Return whether the real scheduler cannot know why the pod waits."""
+        found = self._scheduler.queue.class_of(record.job)
+        return _is_ours_to_tell(record) or bool(found and not found.failure.by_stock)
+
+    def explain(self) -> None:
+        """Look at some of the waiting pods, and tell those whose reason has changed."""
+        scheduler, waiting, now = self._scheduler, self._scheduler.pods.waiting, self._executor.now
+        if not self._round:
+            self._round = list(reversed(waiting))
+            for uid in self._said.keys() - waiting.keys():
+                del self._said[uid]
+        self._writes = min(self._writes + _WRITES_PER_ROUND, _MOST_WRITES)
+        sent = tries = 0
+        for _ in range(min(_LOOKS, len(self._round))):
+            record = waiting.get(uid := self._round.pop())
+            if record is None or record.state not in (State.HELD, State.QUEUED):
+                continue
+            news, gated = self.has_news(record), has_our_gate(record.pod.view)
+            if not (news or gated or self._said[uid].ours):
+                continue
+            if tries < _TRIES and scheduler.is_stale(uid) and now >= record.tried + _QUIET_SECONDS:
+                tries += 1
+                self._executor.send(events.Retry(uid))
+            if reason := scheduler.reason(uid):
+                self._write(record, reason[:_LONGEST], news or gated)
+            if reason and (gated or _is_ours_to_tell(record)):
+                sent += self._tell(record, reason, gated)
+            if sent == _EVENTS:
+                break
+
+    def queues(self) -> dict[str, QueueState]:
+        """Count the waiting pods. Users name the queues, so only so many names are told apart."""
+        arrivals: defaultdict[str, list[float]] = defaultdict(list)
+        for record in self._scheduler.pods.waiting.values():
+            arrivals[(record.answers.strict or "")[:63]].append(record.arrival[0])
+        self._queues &= arrivals.keys()
+        empty = QueueState(0, self._executor.now)
+        found = {"": empty}
+        for name, times in arrivals.items():
+            if not name or len(self._queues) < MOST_QUEUES:
+                self._queues.add(name)
+            shown = name if name in self._queues else OTHER_QUEUES
+            pods, oldest = found.get(shown, empty)
+            found[shown] = QueueState(pods + len(times), min(oldest, *times))
+        return found
+
+    def _write(self, record: Record, reason: str, ours: bool) -> None:
+        """A write makes the scheduler try a pod that we refused, so never write what is there."""
+        view, said, now = record.pod.view, self._said[record.pod.uid], self._executor.now
+        found = (
+            x for x in view.status.conditions if (x.type, x.status) == ("PodScheduled", "False")
+        )
+        message = next((each.message for each in found), None)
+        if message is None or now < said.written_at + _QUIET_SECONDS:
+            return
+        if reason in message or brief(reason) in message:
+            said.ours = ours
+        elif self._writes:
+            self._writes, said.written_at, said.ours = self._writes - 1, now, ours
+            pod = header(record.pod)._replace(version=view.metadata.resource_version)
+            self._executor.orders.reasons.append((pod, reason))
+
+    def _tell(self, record: Record, reason: str, gated: bool) -> bool:
+        said, now = self._said[record.pod.uid], self._executor.now
+        fading = gated and now >= said.event_at + _REPEAT_SECONDS
+        if due := fading or (reason != said.event and now >= said.event_at + _QUIET_SECONDS):
+            said.event, said.event_at = reason, now
+            self._send_event(event_about(record.pod, "Normal", "Waiting", reason))
+        return due
+
+
+def _is_ours_to_tell(record: Record) -> bool:
+    answers = record.answers
+    return bool(answers.gate or answers.group or answers.strict or record.room)

@@ -1,0 +1,79 @@
+"""Reads from the store's journal what has changed that could matter to a waiting pod."""
+
+from dataclasses import dataclass, field
+
+from kubesched_scheduler.cluster import ApiObject, Cluster, requests_of
+from kubesched_scheduler.stock import KINDS
+
+_ONLY_SCORED = ("ReplicaSet", "ReplicationController", "Service", "StatefulSet")
+_FILTERED_BY = {kind for _, kind in KINDS if kind not in _ONLY_SCORED}
+
+
+@dataclass(slots=True)
+class Changes:
+    freed: dict[str, int] = field(default_factory=dict)
+    """The nodes that have gained room, each with the highest priority that held that room."""
+    anywhere: bool = False
+    """Whether a node, or another object that the stock filters read, has changed."""
+    kinds: set[str] = field(default_factory=set)
+    """The kinds that a hook may now read differently. Reading a node shows its pods too."""
+    objects: set[tuple[str, str]] = field(default_factory=set)
+    """The kind and the namespace of each object that has changed, other than a pod."""
+
+
+def read_changes(cluster: Cluster, *, whole_nodes: bool) -> Changes:
+    """With `whole_nodes`, even a heartbeat may help any pod, for a filter that reads it unseen."""
+    journal, changes = cluster.journal(), Changes()
+
+    def free(node: str, priority: int) -> None:
+        if node in cluster.nodes:
+            changes.freed[node] = max(priority, changes.freed.get(node, priority))
+
+    for uid, old in journal.pods.items():
+        new = cluster.standing(uid)
+        kept, keeps = (x.nomination and x.nomination[1:] for x in (old, new))
+        if (old.placed, kept) != (new.placed, keeps):
+            changes.kinds.update(("Pod", "Node"))
+        if old.nomination and kept != keeps:
+            free(*old.nomination[1:])
+        if old.placed and not (new.placed and _takes_the_same(old.placed, new.placed)):
+            free(old.node, old.placed.view.spec.priority or 0)
+    for (api_version, kind, address), before in journal.objects.items():
+        after = cluster.objects(api_version, kind).get(address)
+        if (changed := after or before) is None or before == after:
+            continue
+        if (api_version, kind) == ("v1", "Pod"):
+            # The scheduler writes to a pending pod's status, which must not cause another try.
+            if "Pod" not in changes.kinds and not (before and after and is_same(before, after)):
+                changes.kinds.add("Pod")
+            continue
+        changes.kinds.add(kind)
+        changes.objects.add((kind, changed.namespace))
+        if (api_version, kind) == ("v1", "Node"):
+            same = before and after and _node_essence(before) == _node_essence(after)
+            changes.anywhere |= whole_nodes or not same
+        else:
+            changes.anywhere |= kind in _FILTERED_BY
+    return changes
+
+
+def is_same(old: ApiObject, new: ApiObject) -> bool:
+    """Return whether two versions of a pod differ at most in their status."""
+    return old is new or _essence(old) == _essence(new)
+
+
+def _takes_the_same(old: ApiObject, new: ApiObject) -> bool:
+    """A pod that shrinks in place gives up its room only when its status says so."""
+    return old is new or (is_same(old, new) and requests_of(old.view) == requests_of(new.view))
+
+
+def _essence(pod: ApiObject) -> object:
+    view = pod.view
+    metadata = view.metadata
+    return view.spec._data, metadata.labels, metadata.annotations, metadata.deletion_timestamp
+
+
+def _node_essence(node: ApiObject) -> object:
+    view = node.view
+    status = view.status
+    return view.spec._data, view.metadata.labels, status.allocatable, status.declared_features
