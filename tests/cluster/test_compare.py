@@ -124,6 +124,7 @@ def dump_of_a_cluster(cluster):
         node("full", pool="full"),
         node("guarded", pool="full"),
         thing("v1", "Namespace", "dumped"),
+        thing("v1", "Namespace", "leaving"),
         thing("scheduling.k8s.io/v1", "PriorityClass", "dumped", value=1000),
         thing("storage.k8s.io/v1", "StorageClass", "dumped", **late),
         thing(
@@ -165,6 +166,7 @@ def dump_of_a_cluster(cluster):
     pods = "/api/v1/namespaces/dumped/pods"
     cluster.request("PATCH", f"{pods}/finished/status", {"status": {"phase": "Succeeded"}})
     cluster.request("DELETE", f"{pods}/terminating?gracePeriodSeconds=3600")
+    cluster.request("DELETE", "/api/v1/namespaces/leaving")
     kinds = "nodes,pods,namespaces,priorityclasses,pvc,pv,storageclasses,services,pdb"
     return json.loads(cluster.kubectl("get", kinds, "-A", "-o", "json"))["items"]
 

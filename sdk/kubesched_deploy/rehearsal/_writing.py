@@ -37,6 +37,8 @@ def as_new(manifest: Manifest) -> Manifest:
     typed = new.get("apiVersion"), new.get("kind")
     if typed == ("v1", "Service"):
         new["spec"] = _without_addresses(copy.deepcopy(new.get("spec") or {}))
+    elif typed == ("v1", "Namespace"):
+        new.pop("status", None)  # Only a namespace that is being deleted may say Terminating.
     elif typed == ("v1", "Pod"):
         spec = new["spec"] = dict(new.get("spec", {}))
         spec.pop("ephemeralContainers", None)  # They can only be added to a pod that runs.
