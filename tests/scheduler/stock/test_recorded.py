@@ -9,11 +9,9 @@ from functools import cache
 
 import pytest
 
-from kubesched_scheduler import stock
-from kubesched_scheduler.stock import defaults
+from kubesched_scheduler.stock import VERSIONS, defaults
 from support import stock_oracle
 
-VERSIONS = [each for each in stock.VERSIONS if stock_oracle.sample_of(each).exists()]
 REASONS = [
     *("were unschedulable", "untolerated taint", "affinity/selector", "free ports"),
     *("Too many pods", "Insufficient cpu", "no available disk", "ReadWriteOncePod"),
