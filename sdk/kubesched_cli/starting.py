@@ -4,7 +4,6 @@ import argparse
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -60,8 +59,12 @@ def profiles_of(
     profiles, chosen = configuration.profiles, args.any_scheduler_name
     if not args.config:
         weights = {plugin.name: args.weight or 1 for plugin in configuration.plugins}
-        stock = defaults(configuration.version)
-        return replace(Profile.of(*configuration.plugins), weights=weights, stock=stock)
+        profile = Profile.of(*configuration.plugins)
+        # Another SDK may export a bind that its author never wrote, and that answers Success.
+        # `kubesched config` leaves such a plugin behind DefaultBinder, where bind never runs.
+        binders = [plugin for plugin in profile.at("bind") if plugin.guest.ours]
+        points = {**profile.points, "bind": binders}
+        return Profile(points, weights, stock=defaults(configuration.version))
     names = ", ".join(map(quote, profiles))
     if chosen is None:
         if pods and not any(pod.view.spec.scheduler_name in profiles for pod in pods):

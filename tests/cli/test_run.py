@@ -230,3 +230,10 @@ def test_a_bind_that_returns_none_is_a_failure(project):
     assert done.status == 1
     assert "1 placed" not in done.out
     assert "the pod would stay pending; return Status.skip()" in " ".join(done.out.split())
+
+
+def test_another_sdks_bind_stays_behind_the_default_binder(project, tmp_path):
+    _, *inputs = project()
+    (file := tmp_path / "other.wasm").write_bytes(module(answers(prefilter=0, filter=0, bind=0)))
+    done = kubesched("run", file, *inputs, "-o", "json")
+    assert (done.status, done.json["pods"][0]["node"]) == (0, "n1")
