@@ -64,7 +64,7 @@ def node_for(rig, manifest):
     return found
 
 
-@pytest.mark.parametrize("percentage", [10, 100], ids=["sampled", "as printed earlier"])
+@pytest.mark.parametrize("percentage", [10, 100], ids=["sampled", "every node"])
 @pytest.mark.parametrize("plugin", [LIMITED, ZONE], ids=["sees pods", "sees none"])
 def test_the_one_node_that_fits_is_found_and_nobody_is_evicted(rig, plugin, percentage):
     start(rig, plugin, percentage)
