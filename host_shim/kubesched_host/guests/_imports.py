@@ -66,7 +66,7 @@ VIEW_IMPORTS = {
     for name in (
         *("node-version", "node-pods", "node-requested", "kind-version", "object-keys"),
         *("get-object", "waiting-pods", "allow-waiting-pod", "annotate", "reuse-scores"),
-        *("node-nominated", "pending-pods", "answer"),
+        *("node-nominated", "pending-pods", "group-members", "answer"),
     )
 }
 """Not the real host's. A guest that imports these needs a subclass of `Host` that has them."""

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 from kubesched._objects.quantity import Quantity
@@ -43,7 +44,17 @@ def group(host: ViewHost, hook: AnyHook, result: object) -> int:
         raise broken(hook, f"returned a group named {name!r:.100}; give it a name, as a str")
     if type(size) is not int or size < 1:
         raise broken(hook, f"returned min_members={size!r:.100}; give an int of 1 or more")
-    return _send(host, result)
+    within: object = result.within
+    near: object = result.near
+    after: object = result.restart_after
+    if not (within is None or (isinstance(within, str) and within)):
+        raise broken(hook, f"returned within={within!r:.100}; give a node label's key, or None")
+    if not (isinstance(near, list | tuple) and all(isinstance(x, str) and x for x in near)):
+        raise broken(hook, f"returned near={near!r:.100}; give a list of node labels' keys")
+    if not (after is None or (isinstance(after, timedelta) and after >= timedelta())):
+        problem = f"returned restart_after={after!r:.100}"
+        raise broken(hook, f"{problem}; give a timedelta that is not negative, or None")
+    return _send(host, [name, size, within, near, None if after is None else after.total_seconds()])
 
 
 def evictable(host: Any, hook: AnyHook, result: object) -> int:

@@ -151,6 +151,14 @@ class Handle:
         """The unfinished pods that have no node yet, by UID. Needs `watches = [Pod]`."""
         return self._view.pending_pods()
 
+    def group_members(self, pod: Pod) -> tuple[Pod, ...]:
+        """Return this pod, and then the other pending and running pods of its group.
+
+        A member that holds room has a `spec.node_name`. Terminating pods are left out. Needs
+        `watches = [Pod]`.
+        """
+        return self._view.group_members(pod)
+
     @property
     def waiting_pods(self) -> Mapping[str, Pod]:
         """The pods that are waiting at Permit, by UID. Needs `watches`."""

@@ -5,8 +5,9 @@ Upstream's wasm host has no such extension points.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import timedelta
 
 from kubesched._objects.status import Status
 from kubesched._objects.types import Pod
@@ -14,12 +15,20 @@ from kubesched._runtime.nodes import NodeInfo
 from kubesched._runtime.state import CycleState
 
 
-class Group(NamedTuple):
+@dataclass(frozen=True)
+class Group:
     """Pods of one namespace that get their nodes together, such as the workers of one job."""
 
     name: str
     min_members: int
-    """How many members must fit at once. Running members and those that succeeded count."""
+    """How many members must fit at once for the group to start."""
+    _: KW_ONLY
+    within: str | None = None
+    """A node label whose value all members must share, such as the label of a rack."""
+    near: Sequence[str] = ()
+    """Node labels from narrowest to widest. The members are kept as close as room allows."""
+    restart_after: timedelta | None = None
+    """If a replacement finds no node for this long, the group is evicted to start elsewhere."""
 
 
 class PreEnqueuePlugin(ABC):

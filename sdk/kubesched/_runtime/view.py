@@ -34,6 +34,7 @@ class ViewHost(Protocol):
     def node_requested(self, name: str, /) -> bytes: ...
     def node_nominated(self, name: str, /) -> bytes: ...
     def pending_pods(self, unused: str, /) -> bytes: ...
+    def group_members(self, uid: str, /) -> bytes: ...
     def answer(self, value: str, /) -> bytes: ...
     def kind_version(self, kind: str, /) -> bytes: ...
     def object_keys(self, kind: str, /) -> bytes: ...
@@ -176,6 +177,15 @@ class View:
         if (version := self._host.kind_version(PODS.kind)) != self._pending[0]:
             self._pending = version, _by_uid(self._host.pending_pods(""))
         return self._pending[1]
+
+    def group_members(self, pod: Pod) -> tuple[Pod, ...]:
+        self._require("handle.group_members", PODS)
+        self._require_hook()
+        if not isinstance(pod, Pod):
+            raise TypeError(f"handle.group_members takes a pod, not {type(pod).__name__}")
+        # By way of a copy, so that the plugin does not count as having read the pod's UID.
+        others = self._host.group_members(Pod(pod._data).metadata.uid)
+        return pod, *map(Pod, ItemList(others).items)
 
     def requested(self, name: str) -> Mapping[str, Quantity]:
         self._require("node_info.requested", PODS)

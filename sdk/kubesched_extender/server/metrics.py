@@ -128,6 +128,7 @@ class WatchMetrics(Collector):
 class PlanningMetrics(Collector):
     def __init__(self, registry: CollectorRegistry) -> None:
         self._queues: dict[str, QueueState] = {}
+        self._broken: dict[tuple[str, str], int] = {}
         registry.register(self)
         make = _Maker(registry)
         self._promised = make.gauge("promised_pods", "Pending pods for which room is kept.")
@@ -142,6 +143,7 @@ class PlanningMetrics(Collector):
         self._promised.set(planned.promised)
         self._missed.set(planned.missed_wakeups)
         self._queues = planned.queues or self._queues
+        self._broken = self._broken if planned.broken_groups is None else planned.broken_groups
 
     def collect(self) -> Iterator[Metric]:
         pods = GaugeMetricFamily("kubesched_queue_pods", "Pods that wait.", labels=["queue"])
@@ -151,4 +153,11 @@ class PlanningMetrics(Collector):
         for name, queue in self._queues.items():
             pods.add_metric([name], queue.pods)
             oldest.add_metric([name], max(time.time() - queue.oldest, 0) if queue.pods else 0)
-        yield from (pods, oldest)
+        missing = GaugeMetricFamily(
+            "kubesched_group_missing_members",
+            "How far a running group is below its minimum.",
+            labels=["group_namespace", "group"],
+        )
+        for (namespace, name), count in self._broken.items():
+            missing.add_metric([namespace, name[:253]], count)
+        yield from (pods, oldest, missing)

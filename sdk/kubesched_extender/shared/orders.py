@@ -56,6 +56,8 @@ class Planned(NamedTuple):
     missed_wakeups: int
     queues: dict[str, QueueState] | None
     """By the name of each strict queue, and "" for all other pods. None if not counted anew."""
+    broken_groups: dict[tuple[str, str], int] | None = None
+    """How many members each running group lacks, by its namespace and name. Likewise."""
 
 
 @dataclass

@@ -59,6 +59,7 @@ class Cluster:
         """The UIDs that a plugin has rejected and the scheduler has yet to unreserve."""
         self._holders: dict[str, set[str]] = {}
         self._assumed: set[str] = set()
+        self._group_of: dict[str, Collection[str]] = {}
         self._unbound: dict[str, ApiObject] = {}
         self._supposed: list[_Before] = []
         self._journal: Journal | None = None
@@ -198,6 +199,10 @@ class Cluster:
         finally:
             self.rollback()
 
+    def join(self, uid: str, members: Collection[str] | None) -> None:
+        """Give the UIDs of a pod's group, as a collection that the caller keeps up to date."""
+        _assign(self._group_of, uid, members)
+
     def hold(self, pod: ApiObject, plugins: Iterable[str]) -> None:
         """Have a pod wait until each of these plugins allows it."""
         self.waiting[pod.uid], self._holders[pod.uid] = pod, set(plugins)
@@ -258,6 +263,11 @@ class Cluster:
     def pending(self) -> list[ApiObject]:
         """Return the unfinished pods that are neither bound nor assumed."""
         return [pod for uid, pod in self._unbound.items() if uid not in self._assumed]
+
+    def fellow_members(self, uid: str) -> list[ApiObject]:
+        """Return the other pods of a pod's group that are pending, or run and are not leaving."""
+        others = (self.pods.get(x) or self._unbound.get(x) for x in self._group_of.get(uid, ()))
+        return [x for x in others if x and x.uid != uid and not x.view.metadata.deletion_timestamp]
 
     def nominated(self, node: str) -> list[ApiObject]:
         return [each.pod for each in self.nominations.values() if each.node == node]

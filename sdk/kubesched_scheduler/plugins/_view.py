@@ -11,6 +11,8 @@ from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.plugins._calls import Call, SdkHost
 from kubesched_scheduler.plugins._kept import Kept
 
+MEMBERS = "(the members of its group)"
+"""Stands among the kinds that a hook has read, if it has called `handle.group_members`."""
 _ANNOTATING = ("reserve", "permit", "prebind")
 _encode_amounts = json.JSONEncoder(default=str, sort_keys=True).encode
 
@@ -46,6 +48,12 @@ class ViewHost(SdkHost):
     def pending_pods(self, unused: str, /) -> bytes:
         self._record("pending_pods")
         return listed(pod.data for pod in self.cluster.pending())
+
+    def group_members(self, uid: str, /) -> bytes:
+        self._record("group_members", uid)
+        self.call.kinds_read |= {MEMBERS}
+        self.kinds_read.add(MEMBERS)
+        return listed(pod.data for pod in self.cluster.fellow_members(uid))
 
     def answer(self, value: str, /) -> bytes:
         self.call.answer = json.loads(value)

@@ -1,5 +1,6 @@
 """Asks the queue's hooks about one pod."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from kubesched_host.records import ERROR, SUCCESS, Verdict
@@ -21,6 +22,9 @@ Rank = tuple[Any, ...]
 class Membership(NamedTuple):
     key: GroupKey
     minimum: int
+    within: str | None = None
+    near: Sequence[str] = ()
+    restart_after: float | None = None
 
 
 class Answers(NamedTuple):
@@ -39,8 +43,13 @@ QUARANTINED = Answers(
 )
 
 
-def ask(cycle: Cycle, *, only_group: bool, served: bool) -> Answers:
-    """Return what the profile's plugins say about the cycle's pod. A failure is its `gate`."""
+def ask(
+    cycle: Cycle, join: Callable[[Membership | None], None], *, only_group: bool, served: bool
+) -> Answers:
+    """Return what the profile's plugins say about the cycle's pod. A failure is its `gate`.
+
+    `join` hears the pod's group first, since the other hooks may ask for its members.
+    """
     kinds: set[str] = set()
 
     def call(plugin: Plugin, export: str) -> Call:
@@ -56,7 +65,8 @@ def ask(cycle: Cycle, *, only_group: bool, served: bool) -> Answers:
 
     try:
         found = value("group")
-        group = Membership((cycle.pod.namespace, found[0]), found[1]) if found else None
+        group = Membership((cycle.pod.namespace, found[0]), *found[1:]) if found else None
+        join(group)
         if only_group:
             return Answers(group=group, kinds_read=frozenset(kinds))
         if group and served:

@@ -6,14 +6,16 @@ plugin may read the whole cluster, so any change could help a job that one of th
 job shares its class with the jobs that are equal in every field that the plugin has read.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable
 
 from kubesched_host.records import UNSCHEDULABLE
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle import Cycle, Profile
-from kubesched_scheduler.scheduling._placement import Attempt, Shapes, slots
+from kubesched_scheduler.scheduling._attempt import Attempt
+from kubesched_scheduler.scheduling._kinds import Capacity, project
 from kubesched_scheduler.scheduling._pods import Pods
-from kubesched_scheduler.scheduling._queue import Freed, Hint, Job, Path
+from kubesched_scheduler.scheduling._queue import Freed, Hint, Job
+from kubesched_scheduler.scheduling._topology import Domain
 from kubesched_scheduler.stock import NODE_LOCAL, Stock
 
 _HEAR_OF_PODS = {"postfilter", "reserve", "unreserve", "permit", "prebind", "bind", "postbind"}
@@ -38,74 +40,79 @@ def is_steady(profile: Profile) -> bool:
     )
 
 
-def after_refusal(attempt: Attempt, stock: Stock, pods: Pods) -> tuple[Hint, Hashable]:
+def after_refusal(attempt: Attempt, scopes: list[Domain], pods: Pods) -> tuple[Hint, Hashable]:
     """Return the hint of a job that has failed, and the key of its class if it has one."""
     job, cycles = attempt.job, [*attempt.placed, *attempt.failed]
     first, cluster = job.members[0], cycles[0].cluster
     if any(cycle.feasible or cycle.failures for cycle in attempt.failed):
         return any_change, None
-    refusers = {verdict.plugin for cycle in cycles for verdict in set(cycle.rejections.values())}
     plugins = {plugin.name for plugin in first.ours.at("preFilter")}
-    by_plugin = bool(refusers & plugins or any(cycle.excluded for cycle in cycles))
-    opaque = attempt.plugin_searched or (by_plugin and not is_steady(first.ours))
+    opaque = attempt.plugin_searched or (attempt.by_plugin and not is_steady(first.ours))
     if opaque:
         if not _reports_reads(first.ours):
             return any_change, None
         job.reads |= attempt.reads
-    elif by_plugin:
+    elif attempt.by_plugin:
         _rule_out(job, attempt.failed[-1], plugins)
     version, ruled_out = job.ruled_out
     if ruled_out and version != cluster.kind_version("v1", "Node"):
         ruled_out = frozenset()
-    shapes, key = attempt.shapes, None
-    if len(shapes) == 1:  # How members of different sizes are packed depends on the scores.
-        read = job.reads and tuple(_project(each.pod.view, job.reads) for each in job.members)
-        # A group never evicts its own members.
-        own = first.group if first.group and pods.members[first.group] != _by_uid(job) else None
-        size = job.need, len(job.members)
-        alike = id(first.profile), first.priority, first.may_preempt, own, size, *shapes
-        key = (*alike, ruled_out and job.ruled_out, job.reads, read)
-    if opaque or attempt.hindered or not refusers - plugins <= NODE_LOCAL:
-        return any_change, key
-    if any(cycle.excluded for cycle in attempt.placed):
-        return any_change, key
-    possible: Collection[str] = cluster.nodes  # Some members may not have been tried.
+    shapes, key = {attempt.stock.shape(each.pod) for each in job.members}, None
     if len(shapes) == 1:
-        possible = {name for cycle in cycles for name in _resolvable(cycle)} - ruled_out
-    priority, need, evicts = first.priority, job.need, attempt.evicts_lower
+        read = job.reads and tuple(project(each.pod.view, job.reads) for each in job.members)
+        # Other members decide a group's domain, and are never its victims.
+        others = first.group and len(pods.members[first.group]) > len(job.members)
+        form = job.need, len(job.members), *attempt.within, others and first.group
+        alike = id(first.profile), first.priority, first.may_preempt, form, *shapes
+        key = (*alike, ruled_out and job.ruled_out, job.reads, read)
+    if opaque or attempt.hindered or not attempt.refusers - plugins <= NODE_LOCAL:
+        return any_change, key
+    if len(shapes) == 1 and not attempt.within:  # Otherwise some nodes may not have been tried.
+        nodes = {name for cycle in cycles for name in _resolvable(cycle)} - ruled_out
+        scopes = [Domain([*nodes])] if not attempt.near else scopes
+    fits = _Fits(attempt, scopes)
+    priority, evicts = first.priority, attempt.evicts_lower
 
     def hint(freed: Freed) -> bool:
         # Room that it could have taken by eviction is no news.
-        nodes = [x for x in freed if x in possible and (not evicts or freed[x] >= priority)]
-        if nodes and evicts and pods.any_below(priority):
-            return True
-        return _could_fit(stock, shapes, need, nodes, possible)
+        nodes = [x for x in freed if x in fits.scope_of and (not evicts or freed[x] >= priority)]
+        return bool(nodes) and ((evicts and pods.any_below(priority)) or fits(nodes))
 
     return hint, key
 
 
-def while_victims_leave(attempt: Attempt, cluster: Cluster, stock: Stock, pods: Pods) -> Hint:
+def while_victims_leave(attempt: Attempt, scopes: list[Domain], pods: Pods) -> Hint:
     """Return the hint of a job whose room is kept: that room, or room that nobody claims."""
-    job, shapes = attempt.job, attempt.shapes
-    own = {each.room.node for each in job.members if each.room}
+    cluster, fits = attempt.failed[-1].cluster, _Fits(attempt, scopes)
+    own = {each.room.node for each in attempt.job.members if each.room}
 
     def hint(freed: Freed) -> bool:
         if own.isdisjoint(map(cluster.node_of, pods.leaving)):
             return True
         claimed = {each.node for each in cluster.nominations.values()} - own
-        nodes = [name for name in freed if name not in claimed]
-        return _could_fit(stock, shapes, job.need, nodes, cluster.nodes)
+        return fits([name for name in freed if name in fits.scope_of and name not in claimed])
 
     return hint
 
 
-def _could_fit(
-    stock: Stock, shapes: Shapes, need: int, freed: list[str], possible: Collection[str]
-) -> bool:
-    """Only a node-local refusal is sure to hold for the other jobs of the class too."""
-    if not (freed and any(_passes_any(stock, pod, freed) for pod, _ in shapes.values())):
-        return False
-    return need == 1 or slots(stock, shapes, possible) >= need
+class _Fits:
+    """Says whether a job may fit, now that some nodes have gained room."""
+
+    def __init__(self, attempt: Attempt, scopes: list[Domain]) -> None:
+        self._stock, self._kinds, self._need = attempt.stock, attempt.kinds, attempt.job.need
+        self._counted = attempt.stock if attempt.counts_room else None
+        self._scopes = [each.nodes or [] for each in scopes]
+        self.scope_of = {name: at for at, nodes in enumerate(self._scopes) for name in nodes}
+
+    def __call__(self, freed: list[str]) -> bool:
+        """Only a node-local refusal is sure to hold for the other jobs of the class too."""
+        if not (freed and any(_passes_any(self._stock, x.pod, freed) for x in self._kinds)):
+            return False
+        scopes = (self._scopes[at] for at in {self.scope_of[name] for name in freed})
+        return self._need == 1 or any(
+            Capacity(self._kinds, self._counted, nodes).members(nodes) >= self._need
+            for nodes in scopes
+        )
 
 
 def _passes_any(stock: Stock, pod: ApiObject, nodes: list[str]) -> bool:
@@ -128,24 +135,7 @@ def _rule_out(job: Job, cycle: Cycle, plugins: Collection[str]) -> None:
     job.ruled_out = version, before.union(refused, cycle.excluded)
 
 
-def _by_uid(job: Job) -> object:
-    return {each.pod.uid: each for each in job.members}
-
-
 def _reports_reads(profile: Profile) -> bool:
     guests = (plugin.guest for plugin in profile.at("preFilter"))
     judges = (x for x in guests if not _JUDGE_PODS.isdisjoint(x.implemented or x.exports))
     return all("podreads" in guest.exports for guest in judges)
-
-
-def _project(value: object, paths: Collection[Path]) -> Hashable:
-    """Return the parts of a value that these paths name, or with no paths, all of it."""
-    if isinstance(value, tuple):
-        return tuple(_project(each, paths) for each in value)
-    names = {path[0] for path in paths}
-    if isinstance(value, Mapping):
-        keys = names if names and None not in names else value
-        return frozenset((key, value.get(key)) for key in keys)
-    below = {name: [x[1:] for x in paths if x[0] == name and x[1:]] for name in names if name}
-    parts = ((name, _project(getattr(value, name, None), rest)) for name, rest in below.items())
-    return frozenset(parts) or value

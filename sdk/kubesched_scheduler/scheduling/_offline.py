@@ -68,8 +68,10 @@ class OfflineScheduler:
 
     @property
     def next_time(self) -> float | None:
-        """When the next wait at Permit ends or the next victim leaves, if ever."""
-        due = min(self._timers.next_time, self._waits.next_deadline)
+        """When the next wait at Permit ends, victim leaves, or group is due to restart."""
+        due = min(
+            self._timers.next_time, self._waits.next_deadline, self._scheduler.queue.next_time
+        )
         return None if due == math.inf else due
 
     def put(self, new: ApiObject) -> None:

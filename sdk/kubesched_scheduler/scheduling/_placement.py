@@ -1,10 +1,11 @@
 """Reserves a node for each member of a job, or for none."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
 
-from kubesched_host.records import UNRESOLVABLE, UNSCHEDULABLE, Verdict
+from kubesched.helpers import matches_label_selector
+from kubesched_host.records import UNRESOLVABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import (
     Cycle,
@@ -15,64 +16,47 @@ from kubesched_scheduler.cycle import (
     reach,
     score_nodes,
 )
+from kubesched_scheduler.scheduling import _topology
+from kubesched_scheduler.scheduling._arranging import Arrangement, Arranger
+from kubesched_scheduler.scheduling._attempt import Attempt
+from kubesched_scheduler.scheduling._groups import Groups
+from kubesched_scheduler.scheduling._kinds import attractions, kinds_of
 from kubesched_scheduler.scheduling._options import Options
-from kubesched_scheduler.scheduling._pods import Record
-from kubesched_scheduler.scheduling._queue import Job, Path
+from kubesched_scheduler.scheduling._pods import STAYING, Record
+from kubesched_scheduler.scheduling._queue import Job
+from kubesched_scheduler.scheduling._topology import Domain
 from kubesched_scheduler.scheduling._transaction import Transaction, chosen, release
-from kubesched_scheduler.stock import NODE_LOCAL, Stock
+from kubesched_scheduler.stock import Stock
 
 MakeCycle = Callable[..., Cycle]
 """Takes the arguments of `Cycle`."""
-Shapes = Mapping[Hashable, tuple[ApiObject, int]]
-"""For each kind of member that the stock filters can tell apart: one of them, and how many."""
+Nodes = Mapping[str, str]
+"""A node for each of a job's pods, by UID."""
+_EVERYWHERE = [Domain(None)]
 
 
-@dataclass
-class Attempt:
-    """One try of a job. If it fits, the cycles in `placed` hold their room."""
+class Pass(NamedTuple):
+    """One pass over a job's members."""
 
-    job: Job
-    stock: Stock
-    placed: list[Cycle] = field(default_factory=list)
-    failed: list[Cycle] = field(default_factory=list)
-    reads: set[Path] = field(default_factory=set)
-    """The fields of the job's pods that plugins have read."""
-    plugin_searched: bool = False
-    """Whether a plugin's answer may be why the search for victims failed."""
-    hindered: bool = False
-    """Whether that search had to pass over a pod, for a reason that may end at any time."""
-    evicts_lower: bool = False
-    """Whether the job may evict every pod of lower priority, and that would not be enough."""
+    placed: list[Cycle]
+    failed: list[Cycle]
+    fits: bool
 
     @property
-    def fits(self) -> bool:
-        return len(self.placed) == self.job.need
+    def nodes(self) -> Nodes:
+        return {cycle.pod.uid: chosen(cycle) for cycle in self.placed}
 
     @property
-    def resolvable(self) -> bool:
-        """Whether any node was refused for a reason that evicting pods could remove."""
-        verdicts = (verdict for cycle in self.failed for verdict in set(cycle.refused.values()))
-        return any(verdict.code == UNSCHEDULABLE for verdict in verdicts)
-
-    @cached_property
-    def shapes(self) -> Shapes:
-        found: dict[Hashable, tuple[ApiObject, int]] = {}
-        for each in self.job.members:
-            shape = self.stock.shape(each.pod)
-            found[shape] = each.pod, found.get(shape, (None, 0))[1] + 1
-        return found
-
-    def note_reads(self, cycle: Cycle) -> None:
-        """Call this before the next cycle starts, which makes the guest forget."""
-        for plugin in cycle.profile.having("podreads"):
-            answer = plugin.call("podreads", cycle.cluster, cycle.pod).answer
-            self.reads.update(map(tuple, answer or ()))
-            if "Pod" in plugin.kinds_read:  # It can find this pod in a list, and read nothing.
-                self.reads.add(("metadata", "uid"))
+    def is_final(self) -> bool:
+        """Whether it failed for a reason that no other choice of nodes is expected to remove."""
+        return any(x.failures or x.feasible or x.allowed == set() for x in self.failed)
 
 
 class Placement:
-    def __init__(self, cluster: Cluster, options: Options, make_cycle: MakeCycle) -> None:
+    def __init__(
+        self, cluster: Cluster, groups: Groups, options: Options, make_cycle: MakeCycle
+    ) -> None:
+        self._groups = groups
         self._cluster, self._options, self._make_cycle = cluster, options, make_cycle
         self._stocks: dict[int, Stock] = {}
 
@@ -93,51 +77,140 @@ class Placement:
         """Return whether the real scheduler checks more for a pod than the stock rules can."""
         return self._options.served and bool(self.stock(record.ours).undecided(record.pod))
 
-    def room_when_empty(self, attempt: Attempt) -> float:
+    def attempt(self, job: Job) -> Attempt:
+        first = job.members[0]
+        attempt = Attempt(job, self.stock(first.ours), self._options.fit)
+        if first.group and first.answers.group:
+            attempt.within = sorted(
+                {x.within for x in self._groups.stated(first.group) if x.within}
+            )
+            # Members that must be beside each other are best tried in one domain after another.
+            labels = first.pod.view.metadata.labels
+            terms = attractions(first.pod) if job.need > 1 else ()
+            keys = (
+                x.topology_key for x in terms if matches_label_selector(x.label_selector, labels)
+            )
+            attempt.near = list(dict.fromkeys((*first.answers.group.near, *keys)))
+        return attempt
+
+    def scopes(self, attempt: Attempt) -> list[Domain]:
+        """Return the domains of `within` that the job may take. Without it, that is all nodes."""
+        if not attempt.within:
+            return [Domain(list(self._cluster.nodes))]
+        return _topology.scopes(attempt, self._cluster.nodes, self.occupied(attempt))
+
+    def occupied(self, attempt: Attempt) -> list[str]:
+        """Return the nodes on which other members of the job's group stay."""
+        key = attempt.job.members[0].group
+        nodes = (
+            (self._cluster.node_of(x.pod.uid) for x in self._groups.members(key, STAYING))
+            if key
+            else ()
+        )
+        return [name for name in nodes if name in self._cluster.nodes]
+
+    def room_when_empty(self, attempt: Attempt) -> int:
         """Return at most how many of a job's members would fit if the cluster had no other pod."""
-        stock, nodes, total = attempt.stock, self._cluster.nodes, 0.0
-        for pod, count in attempt.shapes.values():
-            refused = stock.refusals(pod, nodes).items()
-            never = {
-                name for name, x in refused if x.code == UNRESOLVABLE and x.plugin in NODE_LOCAL
-            }
-            total += min(count, stock.slots(pod, nodes.keys() - never, empty=True))
-        return total
+        capacity = attempt.capacity(self._cluster.nodes, empty=True)
+        return max(capacity.members(each.nodes or ()) for each in self.scopes(attempt))
 
     def place(
-        self, transaction: Transaction, attempt: Attempt, reserve: Callable[[Record], Cycle]
+        self, transaction: Transaction, attempt: Attempt, own: Nodes, trying: bool = False
     ) -> bool:
-        """Call `reserve` for each member, until enough hold room or too few are left."""
-        job = attempt.job
-        with transaction.trial():
-            for member in job.members:
-                cycle = reserve(member)
-                holds = _holds(cycle)
-                if job.need > 1 or not holds:
-                    attempt.note_reads(cycle)
-                if holds:
-                    transaction.reserved.append(cycle)
-                (attempt.placed if holds else attempt.failed).append(cycle)
-                if attempt.fits:
-                    transaction.commit()
-                if attempt.fits or len(job.members) - len(attempt.failed) < job.need:
-                    break
+        """Try one set of nodes after another, beginning with those that were kept for the job."""
+        domains: Iterable[Domain] = _EVERYWHERE
+        if attempt.within or attempt.near:
+            every, kept = self.scopes(attempt), set(own.values())
+            home = (Domain([*kept], x.name) for x in every if kept and kept.issubset(x.nodes or ()))
+            domains = chain(home, _topology.to_place(attempt, every, self.occupied(attempt)))
+        for nodes, name in domains:
+            done = self.fit(transaction, attempt, nodes, own, trying)
+            if len(done.placed) >= len(attempt.placed) or done.is_final:
+                attempt.placed, attempt.failed, attempt.domain = done.placed, done.failed, name
+            if done.fits or done.is_final:
+                break
         return attempt.fits
+
+    def fit(
+        self,
+        transaction: Transaction,
+        attempt: Attempt,
+        among: Sequence[str] | None,
+        own: Nodes,
+        trying: bool,
+    ) -> Pass:
+        """Place the members in order on some nodes. If that fails, search for an arrangement."""
+
+        def fill(members: Sequence[Record], first: Nodes) -> Pass:
+            def reserve(member: Record) -> Cycle:
+                return self.reserve(member, first.get(member.pod.uid, ""), among, trying=trying)
+
+            return self.fill(transaction, attempt, members, attempt.job.need, reserve)
+
+        done = fill(attempt.job.members, own)
+        if done.fits or done.is_final or attempt.is_simple:
+            return done
+        found = self.arrange(transaction, attempt, among)
+        return (
+            fill([x for x, _ in found], {x.pod.uid: node for x, node in found}) if found else done
+        )
+
+    def arrange(
+        self, transaction: Transaction, attempt: Attempt, among: Sequence[str] | None
+    ) -> Arrangement | None:
+        def reserve(member: Record, names: Sequence[str]) -> str:
+            attempt.note(cycle := self.reserve(member, among=names, trying=True))
+            if not _holds(cycle):
+                return ""
+            transaction.reserved.append(cycle)
+            return chosen(cycle)
+
+        job, nodes = attempt.job, list(self._cluster.nodes) if among is None else among
+        if attempt.gave_up or attempt.capacity(nodes).members(nodes) < job.need:
+            return None
+        reads = frozenset(attempt.reads if job.members[0].ours.filters else ())
+        kinds = kinds_of(job.members, attempt.stock, reads)
+        return Arranger(self._cluster, transaction, attempt, kinds, nodes, reserve).find(job.need)
+
+    def fill(
+        self,
+        transaction: Transaction,
+        attempt: Attempt,
+        members: Sequence[Record],
+        need: int,
+        reserve: Callable[[Record], Cycle],
+    ) -> Pass:
+        """Call `reserve` for each member, until enough hold room or too few are left."""
+        placed, failed = list[Cycle](), list[Cycle]()
+        with transaction.trial():
+            for member in members:
+                holds = _holds(cycle := reserve(member))
+                if len(members) > 1 or not holds:
+                    attempt.note(cycle)
+                (placed if holds else failed).append(cycle)
+                transaction.reserved += [cycle] * holds
+                if len(placed) == need:
+                    transaction.commit()
+                if len(placed) == need or len(members) - len(failed) < need:
+                    break
+        return Pass(placed, failed, len(placed) == need)
 
     def reserve(
         self,
         record: Record,
         first: str = "",
-        only: Sequence[str] | None = None,
+        among: Sequence[str] | None = None,
         *,
+        only: Sequence[str] | None = None,
         trying: bool = False,
     ) -> Cycle:
         """Take a pod from PreFilter to its best node, which is `first` if that one fits.
 
-        A pod that is only `trying` gets no PostFilter and no Permit.
+        Its nodes are those `among` some that it does not avoid, or else `only` those given. A pod
+        that is only `trying` gets no PostFilter and no Permit.
         """
         cycle = self._cycle(record, trying)
-        names = self._nodes(record, trying) if only is None else only
+        names = self._nodes(record, among, trying) if only is None else only
         if not self._cluster.nodes:
             cycle.status = Verdict(UNRESOLVABLE, "no nodes available to schedule pods")
             return cycle
@@ -160,7 +233,9 @@ class Placement:
 
     def reserve_among(self, record: Record, names: Collection[str]) -> Cycle | None:
         """Reserve the best of these nodes for one pod, if any fits."""
-        known = [name for name in names if name in self._cluster.nodes]
+        scopes = self.scopes(self.attempt(Job([record], 1, ())))
+        allowed = {name for each in scopes for name in each.nodes or ()}
+        known = [name for name in names if name in allowed]
         return cycle if _holds(cycle := self.reserve(record, only=known, trying=True)) else None
 
     def _cycle(self, record: Record, trying: bool) -> Cycle:
@@ -177,20 +252,17 @@ class Placement:
             calls=calls,
         )
 
-    def _nodes(self, record: Record, evicting: bool) -> list[str] | None:
+    def _nodes(
+        self, record: Record, among: Sequence[str] | None, evicting: bool
+    ) -> Sequence[str] | None:
         """Return the only nodes to try for a pod, or None for all."""
         avoided = record.back_off.avoided if record.back_off else ()
         offered = set(record.offered) if evicting and self.is_unchecked(record) else None
         if not avoided and offered is None:
-            return None
-        names = (name for name in self._cluster.nodes if name not in avoided)
+            return among
+        names = (x for x in (self._cluster.nodes if among is None else among) if x not in avoided)
         return [name for name in names if offered is None or name in offered]
 
 
 def _holds(cycle: Cycle) -> bool:
     return bool(chosen(cycle)) and not (cycle.failures or cycle.status.rejected)
-
-
-def slots(stock: Stock, shapes: Shapes, nodes: Collection[str]) -> float:
-    """Return at most how many of a job's members the free resources of these nodes could take."""
-    return sum(min(count, stock.slots(pod, nodes)) for pod, count in shapes.values())

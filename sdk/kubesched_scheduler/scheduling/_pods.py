@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from kubesched_scheduler.cluster import ApiObject, Nomination
+from kubesched_scheduler.cluster import ApiObject, Cluster, Nomination
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.plugins import Call
 from kubesched_scheduler.scheduling._asking import Answers, GroupKey, Rank
@@ -87,8 +87,8 @@ class Record:
     profile: Profile | None
     priority: int
     arrival: Rank
+    created: float
     tried: float
-    """When it arrived, or was last tried."""
     state: State = State.GONE
     answers: Answers = Answers()  # noqa: RUF009 - It is immutable.
     calls: Sequence[Call] = ()
@@ -130,7 +130,8 @@ class Record:
 
 
 class Pods:
-    def __init__(self) -> None:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self.records: dict[str, Record] = {}
         self.waiting: OrderedDict[str, Record] = OrderedDict()
         """The one that has gone untried for longest is first."""
@@ -185,6 +186,7 @@ class Pods:
                 del self.members[old.group.key]
         if new.group:
             self.members.setdefault(new.group.key, {})[uid] = record
+        self._cluster.join(uid, self.members[new.group.key] if new.group else None)
         self.changed_groups.update({each.key: None for each in (old.group, new.group) if each})
         record.answers = new
 

@@ -2,36 +2,42 @@
 
 Without `PreemptionPlugin` that is kube-scheduler's search, for one pod. With it, the members are
 placed one after another, each evicting what it needs. Every victim that the finished plan can do
-without is then put back. If the plan breaks a disruption budget, other plans are tried.
+without is then put back. If the plan breaks a disruption budget, other plans are tried. A group
+with a topology gets one such plan for each domain, and takes the cheapest.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from kubesched_host.records import UNRESOLVABLE, Verdict
 from kubesched_scheduler.cluster import Cluster, Nomination
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction
+from kubesched_scheduler.scheduling import _topology
+from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._budgets import Budgets
 from kubesched_scheduler.scheduling._events import Evict
 from kubesched_scheduler.scheduling._groups import Groups
-from kubesched_scheduler.scheduling._placement import Attempt, Placement
-from kubesched_scheduler.scheduling._pods import DEPARTING, Pods, Record
+from kubesched_scheduler.scheduling._placement import Nodes, Placement
+from kubesched_scheduler.scheduling._pods import DEPARTING, Pods, Record, State
 from kubesched_scheduler.scheduling._queue import Job
-from kubesched_scheduler.scheduling._transaction import Transaction, chosen
+from kubesched_scheduler.scheduling._reprieve import Plan, Reprieve, checked
+from kubesched_scheduler.scheduling._transaction import Transaction
 from kubesched_scheduler.scheduling._victims import Choice, Search
 
 MOST_PLANS = 32
-"""How many plans are tried in search of one that breaks no budget."""
-
-Nodes = dict[str, str]
-"""A node for each of a job's pods, by UID."""
+"""How many plans are tried in one domain, in search of one that breaks no budget."""
+MOST_MEMBERS = 1000
+"""No more domains are compared once the plans that have been found place this many members."""
 
 
 @dataclass
-class _Plan:
-    nodes: Nodes
-    evictions: list[Eviction]
-    why: str
+class _Task:
+    """What stays the same while plans are tried for a job in one domain."""
+
+    transaction: Transaction
+    attempt: Attempt
+    own: Nodes
+    among: Sequence[str] | None = None
 
 
 class Preemption:
@@ -58,15 +64,15 @@ class Preemption:
 
         If a hook fails, the attempt's last cycle gains the failure, and there is no plan.
         """
-        first = attempt.job.members[0]
+        first, task = attempt.job.members[0], _Task(transaction, attempt, own)
         self._budgets.refresh()
         try:
             if not first.ours.having("evictable"):
-                plan = self._by_stock_rule(transaction, attempt, own.get(first.pod.uid, ""))
+                plan = self._by_stock_rule(task, own.get(first.pod.uid, ""))
                 return self._effect(attempt.job, plan, first.priority) if plan else None
             with transaction.trial():
                 self._cluster.remove(each.pod for each in self._pods.leaving.values())
-                plan = self._sparing_budgets(transaction, attempt, own)
+                plan = self._cheapest(task)
         except CycleFailed as failure:
             attempt.failed[-1].fail(failure.verdict)
             return None
@@ -78,7 +84,26 @@ class Preemption:
         victims = (self._pods.priority(each.victim) for each in plan.evictions)
         return self._effect(attempt.job, plan, max([first.priority, *earlier, *victims]))
 
-    def _effect(self, job: Job, plan: _Plan, priority: int) -> Evict:
+    def restart(self, transaction: Transaction, replacement: Record) -> Evict | None:
+        """Return the eviction of a pod's own group, if all of the group would then fit."""
+        assert replacement.group
+        key, cluster = replacement.group, self._cluster
+        running = self._groups.members(key, [State.RUNNING])
+        anew = [replace(each, pod=each.pod.on_node("")) for each in running]
+        members, need = [*self._groups.admitted(key), *anew], self._groups.lacking(key) + len(anew)
+        if len(members) < need or self._groups.members(key, [State.STARTING]):
+            return None
+        why = f'group "{key[1]}" is to start again, as {replacement.pod.name} has found no node'
+        evictions = [
+            Eviction(x.pod, cluster.node_of(x.pod.uid), replacement.pod, why) for x in running
+        ]
+        with transaction.trial():
+            cluster.remove(each.pod for each in (*running, *self._pods.leaving.values()))
+            attempt = self._placement.attempt(Job(members, need, (), group=key))
+            fits = self._placement.place(transaction, attempt, {}, trying=True)
+        return Evict([], evictions, "its whole group fits elsewhere") if fits else None
+
+    def _effect(self, job: Job, plan: Plan, priority: int) -> Evict:
         placed = (each.pod for each in job.members if each.pod.uid in plan.nodes)
         broken = self._budgets.broken(each.victim for each in plan.evictions)
         evictions = [
@@ -91,155 +116,121 @@ class Preemption:
             [Nomination(x, plan.nodes[x.uid], priority) for x in placed], evictions, plan.why
         )
 
-    def _by_stock_rule(self, transaction: Transaction, attempt: Attempt, node: str) -> _Plan | None:
-        first, cycle = attempt.job.members[0], attempt.failed[-1]
+    def _by_stock_rule(self, task: _Task, node: str) -> Plan | None:
+        first, cycle = task.attempt.job.members[0], task.attempt.failed[-1]
         there = self._pods.each(pod.uid for pod in self._cluster.pods_on(node))
         hopeless = cycle.refused.get(node, Verdict(UNRESOLVABLE)).code == UNRESOLVABLE
         if not hopeless and any(
             x.state in DEPARTING and x.priority < first.priority for x in there
         ):
-            return _Plan({first.pod.uid: node}, [], "its victims are still leaving")
-        choice = self._search(transaction, attempt, cycle)
-        return _Plan({first.pod.uid: choice.node}, choice.evictions, choice.why) if choice else None
+            return Plan({first.pod.uid: node}, [], "its victims are still leaving")
+        choice = self._choose(task, cycle)
+        return Plan({first.pod.uid: choice.node}, choice.evictions, choice.why) if choice else None
 
-    def _sparing_budgets(
-        self, transaction: Transaction, attempt: Attempt, own: Nodes
-    ) -> _Plan | None:
+    def _cheapest(self, task: _Task) -> Plan | None:
+        attempt, placement = task.attempt, self._placement
+        if not (attempt.within or attempt.near):
+            return self._sparing_budgets(task)
+        domains = _topology.to_evict(
+            attempt, placement.scopes(attempt), placement.occupied(attempt)
+        )
+        kept = set(task.own.values())
+        plans: list[Plan] = []
+        for nodes, _ in sorted(domains, key=lambda each: not kept.issubset(each.nodes or ())):
+            if plan := self._sparing_budgets(replace(task, among=nodes)):
+                plans.append(plan)
+                if not plan.evictions or len(plans) * attempt.job.need >= MOST_MEMBERS:
+                    break
+        return min(plans, key=self._cost, default=None)
+
+    def _cost(self, plan: Plan) -> tuple[int, ...]:
+        """Compare plans as kube-scheduler compares nodes."""
+        victims = [each.victim for each in plan.evictions]
+        priorities = [self._pods.priority(pod) + 2**31 + 1 for pod in victims]
+        return len(self._budgets.broken(victims)), max(priorities, default=0), sum(priorities)
+
+    def _sparing_budgets(self, task: _Task) -> Plan | None:
         """Return the first plan that breaks no budget, or else the one that breaks the fewest."""
-        found: list[tuple[int, _Plan]] = []
+        found: list[Plan] = []
         untried, seen = [frozenset[str]()], set[frozenset[str]]()
         while untried and len(seen) < MOST_PLANS:
             if (protected := untried.pop()) in seen:
                 continue
             seen.add(protected)
-            if plan := self._place_evicting(transaction, attempt, own, protected):
-                victims = [each.victim for each in plan.evictions]
-                if not (remedies := self._budgets.remedies(victims)):
+            if plan := self._make_room(task, protected):
+                if not (remedies := self._budgets.remedies([x.victim for x in plan.evictions])):
                     return plan
-                found.append((len(self._budgets.broken(victims)), plan))
+                found.append(plan)
                 untried += (protected | each for each in reversed(remedies))
-        return min(found, key=lambda each: each[0])[1] if found else None
+        return min(found, key=lambda each: self._cost(each)[0], default=None)
 
-    def _place_evicting(
-        self, transaction: Transaction, attempt: Attempt, own: Nodes, protected: Collection[str]
-    ) -> _Plan | None:
+    def _make_room(self, task: _Task, protected: Collection[str]) -> Plan | None:
+        transaction, attempt = task.transaction, task.attempt
+        plan = self._evict_in_turn(task, attempt.job.members, {}, protected)
+        if plan is None and not attempt.is_simple:
+            # Find where the members would fit if all that may go had gone, and make room there.
+            cycle = checked(self._placement.reserve(attempt.job.members[0], only=[], trying=True))
+            if cycle.exclusion and cycle.allowed == set() and cycle.exclusion.code == UNRESOLVABLE:
+                return None
+            nodes = self._cluster.nodes if task.among is None else task.among
+            candidates = self._search(task, cycle, protected).candidates(nodes)
+            with transaction.trial():
+                self._cluster.remove(candidates)
+                found = self._placement.arrange(transaction, attempt, task.among) or []
+            pins = {member.pod.uid: node for member, node in found}
+            plan = self._evict_in_turn(task, [x for x, _ in found], pins, protected)
+        # For one pod and no group of victims, the search has already put back all that it can.
+        if plan and (
+            attempt.job.group or any(self._groups.key_of(x.victim.uid) for x in plan.evictions)
+        ):
+            given = self._cluster, self._pods, self._groups, self._placement
+            broken = self._budgets.broken(each.victim for each in plan.evictions)
+            Reprieve(*given, transaction, attempt, task.among).put_back(plan, broken)
+        return plan
+
+    def _evict_in_turn(
+        self, task: _Task, members: Sequence[Record], pins: Nodes, protected: Collection[str]
+    ) -> Plan | None:
+        """Place one member after another, each on its pinned node if it has one."""
+        transaction, placement = task.transaction, self._placement
         choices: list[Choice] = []
 
         def reserve(member: Record) -> Cycle:
-            first = own.get(member.pod.uid, "")
-            cycle = self._placement.reserve(member, first, trying=True)
-            if cycle.feasible or cycle.failures or not member.may_preempt:
+            first, pin = task.own.get(member.pod.uid, ""), pins.get(member.pod.uid)
+            cycle = checked(
+                placement.reserve(member, first, [pin] if pin else task.among, trying=True)
+            )
+            if cycle.feasible or not member.may_preempt:
                 return cycle
-            if choice := self._search(transaction, attempt, cycle, first, protected):
+            if choice := self._choose(task, cycle, first, protected):
                 choices.append(choice)
                 transaction.evict(choice.evictions)
-                return self._placement.reserve(member, only=[choice.node], trying=True)
+                return checked(placement.reserve(member, only=[choice.node], trying=True))
             return cycle
 
         with transaction.trial():
-            inner = Attempt(attempt.job, attempt.stock, reads=attempt.reads)
-            self._placement.place(transaction, inner, lambda member: _checked(reserve(member)))
+            done = placement.fill(
+                transaction, task.attempt, members, task.attempt.job.need, reserve
+            )
             evictions = list(transaction.evictions)
-        for cycle in inner.placed:  # Unreserve has run by now.
-            _checked(cycle)
-        if not inner.fits:
-            return None
+        for cycle in done.placed:  # Unreserve has run by now.
+            checked(cycle)
         why = choices[0].why if choices else "pods are already leaving there"
-        plan = _Plan({cycle.pod.uid: chosen(cycle) for cycle in inner.placed}, evictions, why)
-        # For one pod and no group of victims, the search has already put back all that it can.
-        if attempt.job.group or any(self._groups.key_of(x.victim.uid) for x in evictions):
-            self._reprieve(transaction, attempt, plan)
-        return plan
+        return Plan(done.nodes, evictions, why) if done.fits else None
 
-    def _reprieve(self, transaction: Transaction, attempt: Attempt, plan: _Plan) -> None:
-        """Put back each victim, or group of victims, that the whole plan can do without."""
-        pods, groups, cluster = self._pods, self._groups, self._cluster
-        broken = self._budgets.broken(each.victim for each in plan.evictions)
-        victims = {each.victim.uid for each in plan.evictions}
-        keys = dict.fromkeys(filter(None, map(groups.key_of, victims)))
-        whole = {key for key in keys if groups.spare(key, victims) < 0}
-        units: dict[object, list[Eviction]] = {}
-        for each in plan.evictions:
-            key = groups.key_of(each.victim.uid)
-            units.setdefault(key if key in whole else each.victim.uid, []).append(each)
+    def _search(self, task: _Task, cycle: Cycle, protected: Collection[str]) -> Search:
+        earlier = task.transaction.evictions
+        return Search(cycle, self._pods, self._groups, self._budgets, earlier, protected)
 
-        def importance(unit: list[Eviction]) -> tuple[bool, int, int]:
-            guarded = any(each.victim.uid in broken for each in unit)
-            return guarded, max(pods.priority(each.victim) for each in unit), len(unit)
-
-        def put_back(evictions: list[Eviction]) -> bool:
-            with transaction.trial():
-                for each in evictions:
-                    cluster.assume(each.victim)
-                if nodes := self._place_again(transaction, attempt, plan.nodes, evictions):
-                    plan.nodes, back = nodes, {each.victim.uid for each in evictions}
-                    plan.evictions = [x for x in plan.evictions if x.victim.uid not in back]
-                    transaction.commit()
-            return bool(nodes)
-
-        with transaction.trial():
-            cluster.remove(each.victim for each in plan.evictions)
-            self._occupy(plan.nodes)
-            for unit in sorted(units.values(), key=importance, reverse=True):
-                key = groups.key_of(unit[0].victim.uid)
-                if put_back(unit) or not (key and key in whole) or groups.spare(key) <= 0:
-                    continue
-                # The group may be able to spare the members that are in the way.
-                before = plan.nodes, plan.evictions
-                with transaction.trial():
-                    lost = {each.victim.uid for each in unit if not put_back([each])}
-                    if groups.spare(key, lost) >= 0:
-                        transaction.commit()
-                    else:
-                        plan.nodes, plan.evictions = before
-
-    def _place_again(
-        self, transaction: Transaction, attempt: Attempt, nodes: Nodes, back: list[Eviction]
-    ) -> Nodes | None:
-        """Return where the members fit beside victims that are back, and leave them there.
-
-        The members on those victims' nodes are tried first, which is cheap and mostly fails.
-        """
-        members, taken = self._pods.each(nodes), {each.node for each in back}
-        displaced = [each for each in members if nodes[each.pod.uid] in taken] or members[-1:]
-
-        def reserve(member: Record) -> Cycle:
-            return _checked(self._placement.reserve(member, nodes[member.pod.uid], trying=True))
-
-        for some in [displaced, members] if displaced != members else [members]:
-            inner = Attempt(Job(some, len(some), ()), attempt.stock)
-            with transaction.trial():
-                self._cluster.remove(each.pod for each in some)
-                if not self._placement.place(transaction, inner, reserve):
-                    return None
-            nodes = nodes | {cycle.pod.uid: chosen(cycle) for cycle in inner.placed}
-        self._occupy(nodes)
-        return nodes
-
-    def _occupy(self, nodes: Mapping[str, str]) -> None:
-        for each in self._pods.each(nodes):
-            self._cluster.assume(each.pod.on_node(nodes[each.pod.uid]))
-
-    def _search(
-        self,
-        transaction: Transaction,
-        attempt: Attempt,
-        cycle: Cycle,
-        first: str = "",
-        protected: Collection[str] = (),
+    def _choose(
+        self, task: _Task, cycle: Cycle, first: str = "", protected: Collection[str] = ()
     ) -> Choice | None:
-        given = self._pods, self._groups, self._budgets, transaction.evictions, protected
-        search = Search(cycle, *given)
+        attempt, search = task.attempt, self._search(task, cycle, protected)
         choice = search.best(first)
-        attempt.note_reads(cycle)
+        attempt.note(cycle)
         attempt.hindered |= search.hindered
+        attempt.obstacle = attempt.obstacle or search.obstacle
         attempt.plugin_searched |= search.refused_by_plugin
         if search.by_priority:
             self._by_priority.add(cycle.profile.having("evictable")[0])
         return choice
-
-
-def _checked(cycle: Cycle) -> Cycle:
-    if cycle.failures:
-        raise CycleFailed(cycle.status.plugin, cycle.failures[0])
-    return cycle

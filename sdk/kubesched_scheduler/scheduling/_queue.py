@@ -35,10 +35,10 @@ class Failure(NamedTuple):
     """Why a job's last try failed, in terms that hold for its whole class."""
 
     why: str
+    lack: str = ""
+    """For a group: how far it falls short, such as ", and 3 fit"."""
     member: int | None = None
     """For a group: the index of the member that `why` is about."""
-    fit: int = 0
-    """For a group: how many members fit."""
     by_stock: bool = False
     """Whether the real scheduler would give the same reason."""
 
@@ -181,6 +181,12 @@ class Queue:
                 found.retry_at = math.inf
                 if found.jobs and found.probe is None:
                     self._send_probe(found)
+
+    @property
+    def next_time(self) -> float:
+        while self._timers and not self._timers[0][2].jobs and self._timers[0][2].probe is None:
+            heapq.heappop(self._timers)
+        return self._timers[0][0] if self._timers else math.inf
 
     def backing_off(self, before: float) -> int:
         """Return how many classes will be tried again before this time, with no further change."""

@@ -1,5 +1,9 @@
 """Says in words what a pod waits for."""
 
+from collections.abc import Iterable, Iterator
+
+from kubesched_scheduler.scheduling._asking import GroupKey
+from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._groups import Groups
 from kubesched_scheduler.scheduling._pods import WAITING, Record
 from kubesched_scheduler.scheduling._queue import Job, Queue
@@ -21,21 +25,41 @@ def reason(record: Record, groups: Groups, queue: Queue) -> str:
         return f"behind {head.name} in queue {job.strict}"
     if not (job and (found := queue.class_of(job))):
         return "waiting for its turn"
-    why, member, fit, _ = found.failure
-    if job.group is None or not (fit or member is not None):
+    why, lack, member, _ = found.failure
+    if not (job.group and lack):
         return why
-    rest = why if member is None else f"{fit} fit; for {job.members[member].pod.name}, {why}"
-    return f'group "{job.name}" needs nodes for {job.need} members, and {rest}'
+    about = "" if member is None else f"; for {job.members[member].pod.name}, {why}"
+    return f'group "{job.name}" needs nodes for {job.need} members{lack}{about}'
+
+
+def lack(attempt: Attempt) -> str:
+    """Say how far a group falls short."""
+    fit, where = len(attempt.placed), attempt.domain
+    gave_up = ", in the best arrangement found before the search gave up" * attempt.gave_up
+    if where:
+        return f" within one {listed(attempt.within)}, and {fit} fit in the best, {where}{gave_up}"
+    return f", and {fit} fit{gave_up}"
+
+
+def warnings(key: GroupKey, groups: Groups) -> Iterator[str]:
+    """Yield what is wrong with the way in which a group's members describe it."""
+    stated = groups.stated(key)
+    if (minimums := groups.minimums(key))[1:]:
+        yield disagreement(minimums)
+    if len(labels := {each.within or "none" for each in stated}) > 1:
+        yield f"its members disagree on `within` ({listed(sorted(labels))}), so all of them hold"
 
 
 def kept_room(job: Job) -> str:
     nodes = [each.room.node for each in job.members if each.room]
+    if not nodes:
+        return "waiting for its group to leave, and to start again"
     return f"waiting for pods to leave {listed(nodes)}, where room is kept"
 
 
-def listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+def listed(names: Iterable[str]) -> str:
+    each = list(dict.fromkeys(names))
+    return ", ".join(each[:3]) + (f" and {len(each) - 3} more" if each[3:] else "")
 
 
 def disagreement(minimums: list[int]) -> str:

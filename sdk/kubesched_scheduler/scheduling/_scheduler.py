@@ -15,6 +15,7 @@ from kubesched import Pod
 from kubesched_host.records import UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Cluster
 from kubesched_scheduler.cycle import Profile
+from kubesched_scheduler.plugins import MEMBERS
 from kubesched_scheduler.scheduling import _events as events
 from kubesched_scheduler.scheduling import _hints, _reasons
 from kubesched_scheduler.scheduling._asking import (
@@ -23,9 +24,11 @@ from kubesched_scheduler.scheduling._asking import (
     QUEUE_HOOKS,
     Answers,
     GroupKey,
+    Membership,
     Rank,
     ask,
 )
+from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._changes import is_same, read_changes
 from kubesched_scheduler.scheduling._groups import Groups
 from kubesched_scheduler.scheduling._options import (
@@ -34,7 +37,7 @@ from kubesched_scheduler.scheduling._options import (
     is_unschedulable,
     reason_to_skip,
 )
-from kubesched_scheduler.scheduling._placement import Attempt, MakeCycle, Placement
+from kubesched_scheduler.scheduling._placement import MakeCycle, Nodes, Placement
 from kubesched_scheduler.scheduling._pods import (
     DEPARTING,
     STAYING,
@@ -44,7 +47,7 @@ from kubesched_scheduler.scheduling._pods import (
     Record,
     State,
 )
-from kubesched_scheduler.scheduling._preemption import Nodes, Preemption
+from kubesched_scheduler.scheduling._preemption import Preemption
 from kubesched_scheduler.scheduling._queue import Failure, Job, Queue
 from kubesched_scheduler.scheduling._transaction import Transaction, chosen
 
@@ -58,9 +61,9 @@ class Scheduler:
     def __init__(
         self, profiles: Profiles, cluster: Cluster, options: Options, make_cycle: MakeCycle
     ) -> None:
-        self.pods, self.queue = Pods(), Queue()
+        self.pods, self.queue = Pods(cluster), Queue()
         self.groups = Groups(self.pods)
-        self.placement = Placement(cluster, options, make_cycle)
+        self.placement = Placement(cluster, self.groups, options, make_cycle)
         self.idle = True
         """Whether the last `Step` or `Retry` found no job to try."""
         self.missed_wakeups = 0
@@ -188,10 +191,10 @@ class Scheduler:
     def _delete(self, old: ApiObject, succeeded: bool) -> None:
         self._cluster.delete(old)
         if _is_pod(old) and (record := self.pods.records.get(old.uid)):
-            key = record.group
+            group, succeeded = record.answers.group, succeeded or record.state is State.SUCCEEDED
             self._leave_queue(record, State.GONE, "it was deleted")
-            if key:
-                self.groups.note_deletion(key, succeeded)
+            if group:
+                self.groups.note_deletion(record.pod, group, succeeded)
 
     def _follow(self, pod: ApiObject, listed: bool = False) -> None:
         """Bring a pod's record up to date with what the API server shows."""
@@ -201,7 +204,8 @@ class Scheduler:
         if record is None:
             if state is not State.GONE:
                 rank = self._arrival(view, listed)
-                record = Record(pod, profile, view.spec.priority or 0, rank, self._now)
+                created = rank[0] if rank[1:] else self._now
+                record = Record(pod, profile, view.spec.priority or 0, rank, created, self._now)
                 self.pods.move(record, state)
                 self._ask_again(record)
             return
@@ -269,10 +273,12 @@ class Scheduler:
             self._unasked |= {
                 x: y for x, y in running.items() if namespace in ("", y.pod.namespace)
             }
-        unasked, self._unasked = self._unasked, {}
-        for record in unasked.values():
-            if record.state not in (State.GONE, State.FOREIGN):
-                self._file(record)
+        self._ask_hooks()
+        # The members that were asked first have not seen those that joined after them.
+        for key in self.pods.changed_groups if self.pods.readers(MEMBERS, waiting=True) else ():
+            readers = self.groups.members(key, WAITING)
+            self._unasked |= {x.pod.uid: x for x in readers if MEMBERS in x.answers.kinds_read}
+        self._ask_hooks()
         read = {"Node"}.union(*(plugin.kinds_read for plugin in self._plugins))
         self._unwoken |= not read.isdisjoint(changes.kinds)
         while self.pods.changed_groups:
@@ -281,6 +287,12 @@ class Scheduler:
         if changes.anywhere or changes.freed or any(kind in read for kind, _ in changes.objects):
             self._unwoken = False
             self.queue.wake(None if changes.anywhere else changes.freed)
+
+    def _ask_hooks(self) -> None:
+        unasked, self._unasked = self._unasked, {}
+        for record in unasked.values():
+            if record.state not in (State.GONE, State.FOREIGN):
+                self._file(record)
 
     def _file(self, record: Record) -> None:
         old, new = record.answers, self._ask(record)
@@ -307,11 +319,15 @@ class Scheduler:
     def _ask(self, record: Record) -> Answers:
         waits, old = record.state in WAITING, record.answers
         hooks = QUEUE_HOOKS if waits else ("group",)
+
+        def join(group: Membership | None) -> None:
+            self.pods.answer(record, old._replace(group=group))
+
         if record.pod.address in self._quarantined and (waits or self._grouping):
             new = QUARANTINED
         elif record.profile and any(map(record.profile.having, hooks)):
             cycle = self._make_cycle(record.profile, self._cluster, record.pod)
-            new = ask(cycle, only_group=not waits, served=self.options.served)
+            new = ask(cycle, join, only_group=not waits, served=self.options.served)
             record.calls = cycle.calls if waits and not new.gate else ()
             if new.gate and new.gate != old.gate:
                 cycle.status = new.gate
@@ -322,10 +338,16 @@ class Scheduler:
         return new._replace(group=old.group) if new.gate and not waits else new
 
     def _regroup(self, key: GroupKey) -> None:
-        members = sorted(self.groups.admitted(key), key=lambda each: each.rank)
-        need = self.groups.lacking(key)
-        self._unwoken |= bool(self.groups.members(key, STAYING))  # It may now have pods to spare.
-        for each in self.groups.members(key, [State.STARTING]) if need > 0 else ():
+        """A run starts whole. While it lasts, or beyond the minimum, each member goes alone."""
+        groups = self.groups
+        members = sorted(groups.admitted(key), key=lambda each: each.rank)
+        lacking, running = groups.lacking(key), groups.is_running(key)
+        self._unwoken |= running  # It may now have pods to spare.
+        groups.below_minimum.pop(key, None)
+        if lacking > 0 and running:
+            groups.below_minimum[key] = lacking
+        need = 0 if running else lacking
+        for each in groups.members(key, [State.STARTING]) if need > 0 else ():
             self._effects.append(events.Stop(each.pod.uid, f'group "{key[1]}" has lost a member'))
         if 0 < need <= len(members):
             self._enqueue(members, need, key)
@@ -335,17 +357,23 @@ class Scheduler:
             if need > 0:
                 self.queue.remove(each.job)
                 self._hold(each)
-            else:  # The group is whole, so each further member goes alone.
-                self._enqueue([each])
+            else:  # A group that is below its minimum wastes its room, so its members go first.
+                self._enqueue([each], first=lacking > 0)
+                if each.job and each.answers.group and each.answers.group.within:
+                    self.queue.activate(each.job)  # Its domain is that of the other members.
 
     def _hold(self, record: Record) -> None:
         self.pods.move(record, State.HELD)
         self._release(record)
 
-    def _enqueue(self, members: list[Record], need: int = 1, group: GroupKey | None = None) -> None:
-        # A group that is partly running wastes its room until it is whole, so it goes first.
-        partial = group is not None and bool(self.groups.members(group, STAYING))
-        self.queue.file(members, need, group, (not partial, *members[0].rank))
+    def _enqueue(
+        self,
+        members: list[Record],
+        need: int = 1,
+        group: GroupKey | None = None,
+        first: bool = False,
+    ) -> None:
+        self.queue.file(members, need, group, (not first, *members[0].rank))
         for each in members:
             self.pods.move(each, State.QUEUED)
 
@@ -385,9 +413,8 @@ class Scheduler:
             self.missed_wakeups += helped and not resting
 
     def _try(self, job: Job) -> None:
-        first, cluster = job.members[0], self._cluster
+        cluster, attempt = self._cluster, self.placement.attempt(job)
         self._note_try(job.members)
-        attempt = Attempt(job, self.placement.stock(first.ours))
         if self._must_wait(attempt):
             return None
         rooms = (cluster.nominations.get(x.pod.uid) or x.room for x in job.members)
@@ -396,9 +423,7 @@ class Scheduler:
         with transaction.trial():
             for each in job.members if own else ():
                 cluster.nominate(each.pod, "")
-            if self.placement.place(
-                transaction, attempt, lambda x: self.placement.reserve(x, own.get(x.pod.uid, ""))
-            ):
+            if self.placement.place(transaction, attempt, own):
                 transaction.commit()
             elif self._may_evict(attempt):
                 if attempt.resolvable and self._preemption.could_make_room(job):
@@ -406,9 +431,9 @@ class Scheduler:
                         return self._ask_running_again(job)
                     plan = self._preemption.plan(transaction, attempt, own)
                 attempt.evicts_lower = plan is None and self._preemption.goes_by_priority(job)
-        cycle = attempt.placed[0] if attempt.fits else attempt.failed[-1]
-        if job.group and (minimums := self.groups.minimums(job.group))[1:]:
-            cycle.warnings[f'group "{job.name}": {_reasons.disagreement(minimums)}'] = None
+        if not (attempt.fits or plan) and self._restart_time(job) <= self._now:
+            plan = self._preemption.restart(transaction, job.members[0])
+        (attempt.placed if attempt.fits else attempt.failed)[-1].warnings |= self._warnings(attempt)
         return self._start(attempt) if attempt.fits else self._fail(attempt, plan)
 
     def _must_wait(self, attempt: Attempt) -> bool:
@@ -418,7 +443,7 @@ class Scheduler:
         for each in back_offs:
             each.avoided = {node: end for node, end in each.avoided.items() if end > now}
         latest = max(back_offs, key=lambda each: each.until, default=None)
-        hint, until, fit = _hints.any_change, math.inf, 0
+        hint, until, lack = _hints.any_change, math.inf, ""
         if latest and latest.until > now:
             again = "about to try again, because " if self.options.served else ""
             why, hint, until = again + latest.reason, _hints.no_change, latest.until
@@ -426,27 +451,49 @@ class Scheduler:
             why = "waiting until its group has reached its minimum"
         elif job.group and self._has_unchecked(job.members) and self._is_giving_devices():
             why = f'group "{job.name}" waits while another group is given its devices'
-        elif (
-            job.need > 1
-            and self.options.fit
-            and (0 < (room := self.placement.room_when_empty(attempt)) < job.need)
-        ):
-            fit, hint = int(room), _hints.no_change
-            why = f"even an empty cluster has room for only {fit}"
+        elif attempt.within and not self.placement.scopes(attempt):
+            why, hint = f"no node has the label {_reasons.listed(attempt.within)}", _hints.no_change
+            cycle = self._make_cycle(first.ours, self._cluster, first.pod)
+            cycle.status, cycle.warnings = Verdict(UNSCHEDULABLE, why), self._warnings(attempt)
+            self._effects.append(events.Report(cycle))
+        elif job.need > 1 and 0 < (room := self.placement.room_when_empty(attempt)) < job.need:
+            where = f" within one {_reasons.listed(attempt.within)}" * bool(attempt.within)
+            why = lack = f"{where}, and even an empty cluster has room for only {room}"
+            hint = _hints.no_change
         else:
             return False
         for member in job.members:
-            if fit or member.pod.uid not in self._cluster.nominations:
+            if lack or member.pod.uid not in self._cluster.nominations:
                 self._release(member)
-        self.queue.park(job, Failure(why, fit=fit), hint, until=until)
+        self.queue.park(job, Failure(why, lack), hint, until=until)
         return True
+
+    def _warnings(self, attempt: Attempt) -> dict[str, None]:
+        first = attempt.job.members[0]
+        if not (group := first.answers.group):
+            return {}
+        found = list(_reasons.warnings(group.key, self.groups)) if attempt.job.group else []
+        for label in (*attempt.within, *group.near):
+            if not any(label in attempt.stock.labels(name) for name in self._cluster.nodes):
+                found.append(f"no node has the label {label}")
+        if group.restart_after is not None and not first.ours.having("evictable"):
+            found.append("restart_after has no effect unless the plugin is a PreemptionPlugin")
+        return dict.fromkeys(f'group "{group.key[1]}": {text}' for text in found)
+
+    def _restart_time(self, job: Job) -> float:
+        """Return when a replacement that finds no node has its group evicted, if ever."""
+        first, group = job.members[0], job.members[0].answers.group
+        if not group or group.restart_after is None or group.key not in self.groups.below_minimum:
+            return math.inf
+        allowed = self.options.preempt and first.ours.having("evictable")
+        return first.created + group.restart_after if allowed else math.inf
 
     def _may_evict(self, attempt: Attempt) -> bool:
         job, first, failed = attempt.job, attempt.job.members[0], attempt.failed[-1]
         if failed.feasible or any(cycle.failures for cycle in attempt.failed):
             return False
         # The stock scheduler would evict for one member, whether or not the rest then fit.
-        has_rule = first.ours.having("evictable") or (first.ours.stock.preempts and not job.group)
+        has_rule = first.ours.having("evictable") or (first.ours.stock.preempts and not first.group)
         if not (self.options.preempt and has_rule and failed.may_preempt and first.may_preempt):
             return False
         for each in job.members:
@@ -465,7 +512,10 @@ class Scheduler:
         for each in job.members:
             if each.room and each.room.node != nodes.get(each.pod.uid):
                 self._release(each)
-        self._hold_room(placed, essential=job.group is not None)
+        self._hold_room(
+            placed,
+            essential=job.group is not None or job.members[0].group in self.groups.below_minimum,
+        )
         self._effects.append(events.Start(attempt.placed))
 
     def _hold_room(self, records: list[Record], *, essential: bool) -> None:
@@ -488,14 +538,21 @@ class Scheduler:
             why, until = f"{why} Its evictions wait for the rate limit.", self._evict_from
         elif plan:
             self._keep_room(job, plan)
-            hint = _hints.while_victims_leave(attempt, self._cluster, attempt.stock, self.pods)
+            hint = _hints.while_victims_leave(attempt, self.placement.scopes(attempt), self.pods)
             self.queue.park(job, Failure(_reasons.kept_room(job)), hint)
             return self._report(attempt)
         self._end_nominations(attempt)
-        hint, key = _hints.after_refusal(attempt, attempt.stock, self.pods)
-        member = [each.pod.uid for each in job.members].index(failed.pod.uid) if job.group else None
-        by_stock = not (job.group or avoided or failed.failures or job.reads or job.ruled_out[1])
-        failure = Failure(why, member, len(attempt.placed), by_stock)
+        hint, key = _hints.after_refusal(attempt, self.placement.scopes(attempt), self.pods)
+        if (restart := self._restart_time(job)) < math.inf:
+            hint, key = _hints.any_change, None
+            until = min(until, restart) if restart > self._now else until
+        if attempt.obstacle:
+            why = f"{why.removesuffix('.')}; {attempt.obstacle}"
+        if attempt.domain and not job.group:
+            why = f"its group runs within {attempt.domain}, where {why}"
+        member = [each.pod.uid for each in job.members].index(failed.pod.uid)
+        ours = attempt.obstacle or avoided or failed.failures or job.reads or job.ruled_out[1]
+        failure = Failure(why, _reasons.lack(attempt), member, by_stock=not ours)
         alone = avoided or self._has_unchecked(job.members)
         self.queue.park(job, failure, hint, None if alone else key, until)
         self._report(attempt)

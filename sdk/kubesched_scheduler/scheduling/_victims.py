@@ -8,7 +8,7 @@ A running group is never left below its minimum. So the members that a group can
 together or not at all, with the members on other nodes.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -74,6 +74,7 @@ class Search:
         self.by_priority = False
         """Whether the plugin has turned out to leave `evictable` to its default."""
         self.hindered = self.refused_by_plugin = False
+        self.obstacle = ""
 
     def best(self, first: str = "") -> Choice | None:
         """Return the best node and its victims, if any, or raise CycleFailed.
@@ -81,7 +82,8 @@ class Search:
         If victims can make room on the node `first`, look at no other.
         """
         refused = self._cycle.refused
-        nodes = [name for name in self._cluster.nodes if _is_resolvable(refused, name)]
+        tried = self._cycle.passed.get("prefilter", ())
+        nodes = [name for name in tried if _is_resolvable(refused, name)]
         # A trial may start the plugin's cycle again, so `evictable` must see its state first.
         bundles = {name: found for name in nodes if (found := self._bundles(name))}
         if self._own_rule and first in bundles and (kept := self._on(first, bundles[first])):
@@ -98,6 +100,10 @@ class Search:
                 if len(choices) >= enough and any(not each.cost[0] for each in choices):
                     break
         return _pick(choices) if choices else None
+
+    def candidates(self, nodes: Iterable[str]) -> list[ApiObject]:
+        """Return every pod that may go from these nodes, and those that would go with them."""
+        return [pod for name in nodes for bundle in self._bundles(name) for pod in bundle.pods]
 
     def _least_cost(self, bundles: list[_Bundle]) -> tuple[float, ...]:
         """Return a cost that no choice of these victims can beat, to save trying most nodes."""
@@ -176,10 +182,15 @@ class Search:
         if len(spare) < len(here):
             staying = (each.pod.uid for each in self._groups.members(key, STAYING))
             rest = [pod for pod in map(self._cluster.pods.get, staying) if pod and pod not in spare]
-            if all(pod.uid in self._may_go(self._cluster.node_of(pod.uid)) for pod in rest):
-                yield (core := _Bundle(rest, key))
-            else:
+            node_of = self._cluster.node_of
+            if kept := next((x for x in rest if x.uid not in self._may_go(node_of(x.uid))), None):
                 self.hindered = True
+                if kept.uid not in self._protected:
+                    self.obstacle = (
+                        f'group "{key[1]}" cannot go, as {kept.address} may not be evicted'
+                    )
+            else:
+                yield (core := _Bundle(rest, key))
         yield from (_Bundle([pod], goes_with=core) for pod in spare)
 
     def _on(self, node: str, bundles: list[_Bundle]) -> Choice | None:

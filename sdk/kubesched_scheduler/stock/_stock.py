@@ -1,7 +1,6 @@
 """Runs the stock rules that a profile enables, in the profile's order."""
 
-import math
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from kubesched._errors import InputError
 from kubesched_host.records import Verdict
@@ -16,6 +15,7 @@ from kubesched_scheduler.stock._template import Candidate, candidate_of
 from kubesched_scheduler.stock._verdicts import is_about_missing_object, reasons
 from kubesched_scheduler.stock.rules import RULES
 
+UNLIMITED = 2**31
 _READ_LABELS = ("InterPodAffinity", "PodTopologySpread")
 
 
@@ -66,7 +66,12 @@ class Stock:
         )
         if own_terms or any(any(rule.checks(candidate)) for rule in self._label_readers):
             return candidate
-        return template.namespace, template.spec.data, *candidate[1:]
+        return self.outline(pod)
+
+    def outline(self, pod: ApiObject) -> Hashable:
+        """Return all that the filters read of a pod, other than its labels and its owner."""
+        candidate = candidate_of(pod)
+        return candidate.template.namespace, candidate.template.spec.data, *candidate[1:]
 
     def undecided(self, pod: ApiObject) -> list[str]:
         """Return what a real scheduler would check for this pod, and these rules cannot."""
@@ -78,11 +83,22 @@ class Stock:
         """Return the first refusal of each of these nodes that has one."""
         return self._refusals(candidate_of(pod), list(names), self._filters)
 
-    def slots(self, pod: ApiObject, names: Collection[str], *, empty: bool = False) -> float:
-        """Return at most how many copies of a pod fit these nodes: now, or if they were empty."""
+    def slots(self, pod: ApiObject, names: Sequence[str], *, empty: bool) -> dict[str, int]:
+        """Return at most how many copies of a pod fit each node: now, or if it were empty."""
         self._census.catch_up(self._cluster)
-        counts = [rule.slots(candidate_of(pod), names, empty).values() for rule in self._counters]
-        return min(map(sum, counts), default=math.inf)
+        for rule in self._counters:
+            return rule.slots(candidate_of(pod), names, empty)
+        return dict.fromkeys(names, UNLIMITED)
+
+    def labels(self, name: str) -> Mapping[str, str]:
+        self._census.catch_up(self._cluster)
+        return self._census.hosts[name].site.labels
+
+    def room(self, name: str) -> Hashable:
+        """Return a value that is equal for nodes of one size that are equally full."""
+        host = self._census.hosts[name]
+        requested = frozenset(self._cluster.requested(name).items())
+        return frozenset(host.site.allocatable.items()), requested, len(host.pods)
 
     def refusal_beside(
         self, pod: ApiObject, node: str, nominated: Iterable[ApiObject]

@@ -149,8 +149,8 @@ class Executor:
             mark = Mark(preemptor.view.spec.scheduler_name, whole.get(key, 0) if key else 0)
             victims.append(Victim(header(pod), node, why, header(preemptor), mark))
         if plan.dry_run:
-            uid, uids = plan.nominations[0].pod.uid, frozenset(each.pod.uid for each in victims)
-            if victims and self._dry_runs.get(uid) != uids:
+            uids = frozenset(each.pod.uid for each in victims)
+            if victims and self._dry_runs.get(uid := evictions[0].preemptor.uid) != uids:
                 self._dry_runs[uid] = uids
                 self.orders.preemptions.append(Preemption([], victims, dry_run=True))
             return
@@ -164,7 +164,8 @@ class Executor:
 
     def _write_rooms(self, rooms: list[Room], victims: list[Victim]) -> None:
         """Before an eviction every room is written, to find out whether its pod still exists."""
-        if rooms := [x for x in rooms if victims or x.kept != self._rooms.get(x.pod.uid)]:
+        rooms = [x for x in rooms if victims or x.kept != self._rooms.get(x.pod.uid)]
+        if rooms or victims:
             self._rooms.update((each.pod.uid, each.kept) for each in rooms)
             self._decided.update(each.pod.uid for each in rooms)
             self.orders.preemptions.append(Preemption(rooms, victims))

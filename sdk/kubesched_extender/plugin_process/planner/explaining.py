@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 from kubesched_extender.plugin_process.planner.executor import Executor
 from kubesched_extender.plugin_process.served_cycle import event_about
@@ -19,9 +20,11 @@ _QUIET_SECONDS = 5
 _REPEAT_SECONDS = 1800
 """An Event lasts an hour, and the scheduler says nothing about a gated pod."""
 _LONGEST = 1000
-MOST_QUEUES = 50
+MOST_QUEUES, MOST_GROUPS = 50, 1000
 OTHER_QUEUES = "(other)"
-_NO_FIT = re.compile(r"0/\d+ nodes are available: (.*?)\.?(?=$|; the scheduler refused)", re.DOTALL)
+_NO_FIT = re.compile(
+    r"0/\d+ nodes are available: (.*?)\.?(?=$|; the scheduler |; group )", re.DOTALL
+)
 
 
 def brief(reason: str) -> str:
@@ -52,6 +55,8 @@ class Explainer:
         self._round: list[str] = []
         self._writes = _MOST_WRITES
         self._queues: set[str] = set()
+        self._broken: dict[tuple[str, str], float] = {}
+        """When the next Event is due about each group that is below its minimum."""
 
     def note_refusal(self, uid: str) -> None:
         """Note that the scheduler will itself write the pod's reason, in an Event too."""
@@ -87,6 +92,22 @@ class Explainer:
                 sent += self._tell(record, reason, gated)
             if sent == _EVENTS:
                 break
+
+    def broken_groups(self) -> dict[tuple[str, str], int]:
+        """Return how many members some running groups lack, and send an Event about each."""
+        groups, now = self._scheduler.groups, self._executor.now
+        before, self._broken = self._broken, {}
+        for key in groups.below_minimum:
+            first = next(iter(groups.members(key, [State.RUNNING])), None)
+            if first and self._scheduler.serves(first.pod.view.spec.scheduler_name):
+                # A group that is being deleted is below its minimum for a moment.
+                due = self._broken[key] = before.get(key, now + _QUIET_SECONDS)
+                if due <= now:
+                    self._broken[key], lacking = now + _REPEAT_SECONDS, groups.below_minimum[key]
+                    minimum = groups.minimums(key)[-1]
+                    note = f'group "{key[1]}" runs {lacking} below its minimum of {minimum}'
+                    self._send_event(event_about(first.pod, "Warning", "GroupBelowMinimum", note))
+        return {key: groups.below_minimum[key] for key in islice(self._broken, MOST_GROUPS)}
 
     def queues(self) -> dict[str, QueueState]:
         """Count the waiting pods. Users name the queues, so only so many names are told apart."""

@@ -96,7 +96,8 @@ class PlanningStages(PluginStages):
         return news
 
     def plan(self, refreshes: int, quarantined: Collection[str]) -> Planned:
-        scheduler, executor, queues = self._scheduler, self._executor, None
+        scheduler, executor = self._scheduler, self._executor
+        queues = broken = None
         self._send(events.Quarantine(set(quarantined)))
         if refreshes != self._refreshes:
             self._refreshes = refreshes
@@ -112,11 +113,11 @@ class PlanningStages(PluginStages):
                 self._send(events.Retry())
             self._explainer.explain()
             self._renew("")
-            queues = self._explainer.queues()
+            queues, broken = self._explainer.queues(), self._explainer.broken_groups()
         awaited = self._promises.awaited
         outstanding = busy + awaited + scheduler.queue.backing_off(executor.now + _SOON)
         promised = awaited + len(self.cluster.nominations)
-        return Planned(busy, outstanding, promised, self.missed_wakeups, queues)
+        return Planned(busy, outstanding, promised, self.missed_wakeups, queues, broken)
 
     def adopt(self, scheduler_names: Collection[str]) -> None:
         self._promises.note_request()

@@ -4,7 +4,7 @@ Its score follows the profile's strategy: LeastAllocated prefers empty nodes, Mo
 full ones, and RequestedToCapacityRatio follows a curve that the profile gives.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -48,10 +48,10 @@ class NodeResourcesFit(Rule):
         refusal = partial(_refusal, requested(self.version), wants)
         yield self.memos.per_host((self.name, wants), refusal).__getitem__
 
-    def slots(self, pod: Candidate, names: Iterable[str], empty: bool) -> dict[str, int]:
+    def slots(self, pod: Candidate, names: Sequence[str], empty: bool) -> dict[str, int]:
         wants = self._wants(pod)
         count = partial(_slots, None if empty else requested(self.version), wants)
-        return read_all(self.memos.per_host((self.name, empty, wants), count), list(names))
+        return read_all(self.memos.per_host((self.name, empty, wants), count), names)
 
     def _wants(self, pod: Candidate) -> tuple[_Want, ...]:
         ignored = self.settings.ignored_resources, self.settings.ignored_resource_groups

@@ -1,0 +1,125 @@
+"""Searches for an arrangement of a group's members, where placing them in order has failed.
+
+The search backtracks over kinds of member and kinds of node, and not over single pods and nodes.
+It takes the kind with the least room first. Once a node has led nowhere for a kind, neither that
+node nor any like it is tried again for that kind, at this level or below.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from typing import Any
+
+from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.scheduling._attempt import NODES_FOR_FREE, Attempt
+from kubesched_scheduler.scheduling._kinds import Kind
+from kubesched_scheduler.scheduling._pods import Record
+from kubesched_scheduler.scheduling._transaction import Transaction
+
+_HOSTNAME = "kubernetes.io/hostname"
+
+Arrangement = list[tuple[Record, str]]
+"""Members with their nodes, in an order in which they can be placed."""
+_Level = Generator[Any, bool, bool]
+"""Yields the level below, is sent its result, and returns whether an arrangement was found."""
+
+
+class Arranger:
+    def __init__(
+        self,
+        cluster: Cluster,
+        transaction: Transaction,
+        attempt: Attempt,
+        kinds: Sequence[Kind],
+        nodes: Sequence[str],
+        reserve: Callable[[Record, Sequence[str]], str],
+    ) -> None:
+        """`reserve` takes the best of some nodes for a member, and returns that node, if any."""
+        self._cluster, self._transaction, self._attempt = cluster, transaction, attempt
+        self._kinds, self._nodes, self._reserve = kinds, nodes, reserve
+        self._placed: Arrangement = []
+        self._counts: Counter[Kind] = Counter()
+        self._on: defaultdict[str, list[Kind]] = defaultdict(list)
+        self._alike = self._sort_nodes()
+
+    def find(self, need: int) -> Arrangement | None:
+        """Leave the store as it is. A group may be too large for Python's own stack."""
+        levels, found = [self._descend(need, {})], None
+        try:
+            while levels:
+                try:
+                    levels.append(levels[-1].send(found))  # type: ignore[arg-type]
+                    found = None
+                except StopIteration as end:
+                    levels.pop()
+                    found = end.value
+        finally:
+            for level in reversed(levels):
+                level.close()
+        return self._placed if found else None
+
+    def _descend(self, need: int, above: Mapping[Kind, frozenset[str]]) -> _Level:
+        if not need:
+            return True
+        attempt, banned = self._attempt, defaultdict(frozenset, above)
+        left = [kind for kind in self._kinds if self._counts[kind] < len(kind.members)]
+        options, room, most = {}, {}, 0
+        for kind in left:
+            allowed = [name for name in self._nodes if name not in banned[kind]]
+            refused = attempt.stock.refusals(kind.pod, allowed) if attempt.counts_room else {}
+            options[kind] = [name for name in allowed if name not in refused]
+            may_grow = kind.spread or (kind.attracted and len(left) > 1)
+            lacking = len(kind.members) - self._counts[kind]
+            room[kind] = self._slots(kind, allowed if may_grow else options[kind]) / lacking
+            most += min(round(room[kind] * lacking), lacking)
+        for kind in sorted(left, key=room.__getitem__) if most >= need else ():
+            member = kind.members[self._counts[kind]]
+            while options[kind] and not attempt.gave_up:
+                with self._transaction.trial():
+                    if not (node := self._reserve(member, options[kind])):
+                        break
+                    self._placed.append((member, node))
+                    self._counts[kind] += 1
+                    self._on[node].append(kind)
+                    if (yield self._descend(need - 1, banned)):
+                        return True
+                    self._placed.pop()
+                    self._counts[kind] -= 1
+                    self._on[node].pop()
+                attempt.budget -= NODES_FOR_FREE + len(self._nodes)
+                banned[kind] |= self._like(node)
+                options[kind] = [name for name in options[kind] if name not in banned[kind]]
+            stuck = not (options[kind] or kind.attracted or kind.spread)
+            if (
+                stuck
+                and sum(len(x.members) - self._counts[x] for x in left if x is not kind) < need
+            ):
+                break
+        return False
+
+    def _slots(self, kind: Kind, nodes: list[str]) -> int:
+        if not self._attempt.counts_room:
+            return len(kind.members) * len(nodes)
+        return sum(self._attempt.stock.slots(kind.pod, nodes, empty=False).values())
+
+    def _like(self, node: str) -> frozenset[str]:
+        """A plugin that refuses nodes may tell any two apart."""
+        members = Counter(self._on[node])
+        alike = [node] if self._attempt.by_plugin else self._alike[node]
+        return frozenset(name for name in alike if Counter(self._on.get(name)) == members)
+
+    def _sort_nodes(self) -> dict[str, list[str]]:
+        """Return, for each node, the nodes that the stock filters cannot tell from it."""
+        stock, kinds = self._attempt.stock, self._kinds
+        mentioned = b"".join(term for kind in kinds for term in kind.terms)
+        ignored = "" if any(kind.spread for kind in kinds) else _HOSTNAME
+        refusals = [stock.refusals(kind.pod, self._nodes) for kind in kinds]
+        claimed = {each.node for each in self._cluster.nominations.values()}
+        classes: defaultdict[Hashable, list[str]] = defaultdict(list)
+        alike = {}
+        for name in self._nodes:
+            labels = stock.labels(name).items() if mentioned else ()
+            domains = frozenset(x for x in labels if x[0] != ignored and x[0].encode() in mentioned)
+            verdicts = (each.get(name) for each in refusals)
+            alike[name] = classes[stock.room(name), domains, name in claimed and name, *verdicts]
+            alike[name].append(name)
+        return alike
