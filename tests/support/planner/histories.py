@@ -30,9 +30,12 @@ def generate(seed, length=40, faults=()):
     """Return the name of a policy, and the steps. `faults` are the server's, by their weights."""
     name = list(POLICIES)[seed % len(POLICIES)]
     draw, weights = random.Random(seed), _CHANGES | dict(faults)
-    # Each history leaves some features out, so that one fault does not hide all others.
+    # Each history leaves some features out and dwells on one, so that no fault hides the others.
     for feature in "raises", "resize", "budget", "minimum", "drop", *faults:
         weights[feature] *= draw.random() < 0.6
+    weights[
+        draw.choice(["job", "job", "wait", "minimum", "resize", "member", "node", *faults])
+    ] *= 4
     author = Author(draw, POLICIES[name], weights, unreadable=draw.random() < 0.15)
     steps = author.cluster(draw.randint(1, 4))
     steps += (author.job(filler=True) for _ in range(draw.randint(0, 3 * len(author.nodes))))
@@ -49,6 +52,7 @@ class Author:
         self.draw, self.policy, self.unreadable = draw, policy, unreadable
         self.weights = _CHANGES | weights | ({} if policy.quotas else {"quota": 0})
         self.teams = ["lab", "shop", "guest"] if policy.tiers or policy.quotas else ["default"]
+        self.replaced = draw.choice([0.3, 0.9])
         self.nodes, self.jobs, self.numbers = [], {}, count()
 
     def cluster(self, nodes):
@@ -147,7 +151,7 @@ class Author:
             "pool": maybe(0.15, "x", "y"),
             "app": self.weights["budget"] and maybe(0.5, "db"),
             "never": maybe(0.12, True),
-            "replaced": maybe(0.5, True),
+            "replaced": maybe(self.replaced, True),
             "grace": maybe(0.3, 1, 5),
         }
         if self.weights["raises"] and draw.random() < 0.12:

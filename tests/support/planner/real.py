@@ -18,6 +18,7 @@ from support.cluster import ApiError
 from support.extender import until
 from support.planner import policies
 from support.planner.executor import Executor
+from support.planner.rules import Violation
 from support.planner.served import AVOIDED
 from support.planner.world import Budget, Node, Pod, Quota
 
@@ -50,7 +51,7 @@ class Real(Executor):
         self._source = folder / f"{policy.__name__.lower()}.py"
         self._source.write_text(_PLUGIN.format(file=policies.__file__, name=policy.__name__))
         self._sent, self._known, self._events = {}, {}, queue.SimpleQueue()
-        self._missed = self._patient_until = 0
+        self._missed = self._patient_until = self._log_read = 0
         world.now = world.acted = time.time()
 
     def __enter__(self):
@@ -85,6 +86,7 @@ class Real(Executor):
         self._missed = self.missed_wakeups
         time.sleep(after_writes * 0.02)
         self._interrupt(self._rig.server.kill)
+        self._log_read = 0
         self.wait(down_for)
         self._rig.serve(self._source)
 
@@ -126,7 +128,10 @@ class Real(Executor):
         super().rest(most_evictions or 60 + 3 * len(self.world.pods))
 
     def confirmed(self, check):
-        began = time.time()
+        began, log = time.time(), self._rig.server.log()
+        unread, self._log_read = log[self._log_read :], len(log)
+        if (at := unread.find("Traceback (most recent")) >= 0:
+            return [Violation(0, unread[at : at + 6000])]
         while found := check():
             if time.time() > max(began, self._patient_until) + self.patience:
                 return found

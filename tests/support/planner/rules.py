@@ -122,10 +122,11 @@ def _could_start(now, job, jobs):
         return ""
     if not now.within_quota(job):
         return ""
+    said = job.pod.message and f" with {job.pod.message!r}"
     if now.places(job.pod) >= job.need:
-        return f"{job.pod.name} waits, and fits"
+        return f"{job.pod.name} waits{said}, and fits"
     if now.places(job.pod, victims := now.evictable(job.pod)) >= job.need:
-        return f"{job.pod.name} waits, and would fit without {names(victims[:12])}"
+        return f"{job.pod.name} waits{said}, and would fit without {names(victims[:12])}"
     return ""
 
 
