@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections import Counter, defaultdict
 from itertools import count
@@ -11,6 +12,10 @@ from support.planner.offline import Offline
 from support.planner.player import explain, play
 from support.planner.rules import RULES
 from support.planner.served import Served
+
+
+def hangs(*_):
+    raise TimeoutError("one history has taken a minute of processor time")
 
 
 def main():
@@ -25,7 +30,9 @@ def main():
     failed, seen, seeds = defaultdict(list), Counter(), count(given.first_seed)
     sys.stderr = os.fdopen(os.dup(2), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # The server's log.
+    signal.signal(signal.SIGVTALRM, hangs)
     while seen["steps"] < given.steps:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 60, 60)
         history = generate(seed := next(seeds), faults=faults)
         violation, steps, happened = play(executor, *history, given.ignore)
         seen.update(happened, steps=steps, histories=1)

@@ -1,6 +1,6 @@
 """What could be done on a world, worked out by counting and brute force.
 
-Nothing here uses the planner. A group's pending members are equal, so how many fit is a sum.
+Nothing here uses the planner.
 """
 
 from collections import Counter, defaultdict
@@ -44,7 +44,7 @@ POLICIES = {
 
 
 class Job(NamedTuple):
-    """One pending pod, or the pending members of a group that is below its minimum."""
+    """One pending pod, or the pending members of a group that is about to begin a run."""
 
     members: list
     need: int
@@ -61,6 +61,16 @@ class Job(NamedTuple):
     @property
     def rank(self):
         return not self.partly_running, -self.pod.priority, self.pod.created
+
+
+def packs(sizes, free):
+    """Return whether pods of these sizes fit into nodes with this much room."""
+    if len(set(sizes)) <= 1:
+        return not sizes or sum(room // sizes[0] for room in free) >= len(sizes)
+    rest = list(sizes)
+    rest.remove(size := min(sizes, key=sizes.count))
+    places = {room: at for at, room in enumerate(free) if room >= size}
+    return any(packs(rest, [*free[:x], room - size, *free[x + 1 :]]) for room, x in places.items())
 
 
 def subsets(things):
@@ -83,7 +93,14 @@ class Snapshot:
 
     def standing(self, group):
         """Return how many members count towards the minimum."""
-        return sum(not pod.pending for pod in self.groups[group])
+        return len(self.runners(group)) + self.successes(group)
+
+    def successes(self, group):
+        """Those that ended before any live member came were an earlier run, if they are enough."""
+        done = [pod for pod in self.groups[group] if pod.succeeded]
+        oldest = min((int(x.created) for x in self.groups[group] if not x.succeeded), default=0)
+        earlier = sum(int(max(pod.created, pod.started)) <= oldest for pod in done)
+        return len(done) - (earlier if earlier >= self.minimum(group) else 0)
 
     def runners(self, group):
         return [pod for pod in self.groups[group] if pod.running]
@@ -93,16 +110,26 @@ class Snapshot:
 
     def job_of(self, pod):
         need = self.minimum(pod.group) - self.standing(pod.group) if pod.group else 0
-        if need <= 0:
-            return Job([pod], 1)
+        if need <= 0 or self.runners(pod.group):
+            return Job([pod], 1, partly_running=need > 0)
         members = sorted((x for x in self.groups[pod.group] if x.pending), key=lambda x: x.created)
-        return Job(members, need, bool(self.runners(pod.group)))
+        return Job(members, need)
+
+    def restart_of(self, job):
+        """Return the whole group as one job, if this replacement has waited its `restart_after`."""
+        pod = job.pod
+        if job.partly_running and 0 < pod.restart_after <= self.world.now - pod.created:
+            members = [each for each in self.groups[pod.group] if not each.succeeded]
+            return Job(members, self.minimum(pod.group) - self.successes(pod.group))
+        return None
 
     def jobs(self):
         found = (self.job_of(pod) for pod in self.world.pods.values() if pod.pending)
         return list({job.pod: job for job in found}.values())
 
     def is_faulty(self, job):
+        if job.pod.group in self.world.unsure:
+            return True
         return any(pod.faulty for pod in (*job.members, *self.groups.get(job.pod.group, ())))
 
     def ahead_of(self, job, jobs):
@@ -113,21 +140,38 @@ class Snapshot:
         first = min(each.rank for each in queue)
         return [each for each in queue if each.rank == first and each.pod is not job.pod]
 
-    def nodes_for(self, pod):
-        nodes = self.world.nodes.values()
-        return [node for node in nodes if not node.cordoned and pod.pool in ("", node.pool)]
+    def racks_of(self, pods):
+        return {self.world.nodes[pod.node].rack for pod in pods if pod.node in self.world.nodes}
 
-    def places(self, pod, without=(), kept=()):
-        """Return how many such pods fit without these victims, and beside this kept room."""
+    def domains(self, pod, without):
+        """Return the sets of nodes that a pod's job may take."""
+        nodes = [
+            x for x in self.world.nodes.values() if not x.cordoned and pod.pool in ("", x.pool)
+        ]
+        if not pod.within:
+            return [nodes]
+        taken = self.racks_of(x for x in self.runners(pod.group) if x not in without)
+        racks = (taken or {node.rack for node in nodes}) - {""}
+        return [[node for node in nodes if node.rack == rack] for rack in racks]
+
+    def fits(self, job, without=(), kept=(), largest=False):
+        """Return whether a job fits without these victims, and beside this kept room.
+
+        If it has members to spare, the smallest are placed, or else the `largest`.
+        """
         used = self._used.copy()
         for each in without:
             used[each.node] -= each.takes
         for each, node in kept:
             used[node] += each.takes
-        return sum(max(x.cpu - used[x.name], 0) // pod.cpu for x in self.nodes_for(pod))
+        sizes = sorted((pod.cpu for pod in job.members), reverse=largest)[: job.need]
+        return job.complete and any(
+            packs(sizes, [max(node.cpu - used[node.name], 0) for node in nodes])
+            for nodes in self.domains(job.pod, without)
+        )
 
-    def places_when_empty(self, pod):
-        return sum(node.cpu // pod.cpu for node in self.nodes_for(pod))
+    def fits_when_empty(self, job):
+        return self.fits(job, self.running)
 
     def within_quota(self, job, kept=()):
         """Count leaving pods too, so that True is sure."""
@@ -136,7 +180,7 @@ class Snapshot:
             return True
         holders = [x for x in self.world.pods.values() if x.node and not x.succeeded]
         used = sum(x.takes for x in (*holders, *(x for x, _ in kept)) if x.team == quota.name)
-        return used + job.need * job.pod.cpu <= quota.most
+        return used + sum(sorted(pod.cpu for pod in job.members)[-job.need :]) <= quota.most
 
     def split_by(self, victims):
         """Return the groups that these evictions would leave running below their minimum."""
@@ -180,6 +224,6 @@ class Snapshot:
         choices += ([x for x in subsets(pods) if not self.split_by(x)] for pods in groups.values())
         for chosen in product(*choices):
             victims = [*free, *chain.from_iterable(chosen)]
-            if not self.broken_by(victims) and self.places(job.pod, victims, kept) >= job.need:
+            if not self.broken_by(victims) and self.fits(job, victims, kept, largest=True):
                 return victims
         return None

@@ -28,6 +28,7 @@ class Executor:
 
     CALM = 0
     """The seconds for which nothing must happen before the world counts as at rest."""
+    LONGEST_REST = 7200
 
     def __init__(self, world, policy):
         self.world, self.policy = world, policy
@@ -66,7 +67,10 @@ class Executor:
         self.settle()
         while (left := self._rests_at(began) - world.now) > 0:
             self.wait(min(left, 60))
-            if len(world.evicted) - evicted > most_evictions or world.now > began + 7200:
+            if (
+                len(world.evicted) - evicted > most_evictions
+                or world.now > began + self.LONGEST_REST
+            ):
                 raise Restless(f"{len(world.evicted) - evicted} evictions, and no end")
 
     def is_at_rest(self):

@@ -53,6 +53,7 @@ class Author:
         self.weights = _CHANGES | weights | ({} if policy.quotas else {"quota": 0})
         self.teams = ["lab", "shop", "guest"] if policy.tiers or policy.quotas else ["default"]
         self.replaced = draw.choice([0.3, 0.9])
+        self.topology, self._racks = draw.choice([0.1, 0.5]), {}
         self.nodes, self.jobs, self.numbers = [], {}, count()
 
     def cluster(self, nodes):
@@ -125,7 +126,10 @@ class Author:
             self.nodes.append(name := f"n{next(self.numbers)}")
         else:
             name = draw.choice(self.nodes)
-        return "node", name, draw.choice([2, 2, 3, 4, 4]), draw.choice("xy"), draw.random() < 0.1
+        racks = [f"r{number}" for number in range(max(self.most_nodes // 6, 2))]
+        rack = self._racks.setdefault(name, draw.choice(racks) if draw.random() < 0.9 else "")
+        cordoned = draw.random() < 0.1
+        return "node", name, draw.choice([2, 2, 3, 4, 4]), draw.choice("xy"), cordoned, rack
 
     def budget(self):
         return "budget", self.draw.choice(self.teams), self.draw.choice([1, 1, 2, 3])
@@ -154,6 +158,10 @@ class Author:
             "replaced": maybe(self.replaced, True),
             "grace": maybe(0.3, 1, 5),
         }
+        if minimum:
+            fields |= {"within": maybe(self.topology, True), "near": maybe(0.2, True)}
+            fields["launcher"] = maybe(0.25, 1, 2, 3)
+            fields["restart_after"] = not fields["queue"] and maybe(self.topology, 5, 20)
         if self.weights["raises"] and draw.random() < 0.12:
             hook = draw.choice(
                 ["pre_filter", "pre_enqueue", "pre_bind", *(() if minimum else _HOOKS)]

@@ -93,9 +93,9 @@ class Offline(Executor):
         first, second = (self.world.pods[each.preemptor.uid] for each in evictions)
         if first is second or not first.group or first.group != second.group:
             return first is second
-        return sum(not x.pending and not x.leaves for x in self.world.members(first.group)) < (
-            first.minimum
-        )
+        members = self.world.members(first.group)
+        runs = any(each.running for each in members)
+        return not runs and sum(each.succeeded for each in members) < first.minimum
 
     def _end_plan(self):
         world, evictions, self._evictions = self.world, self._evictions, []

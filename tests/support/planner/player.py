@@ -85,7 +85,7 @@ class _Player:
         idle = acted == (self.judge.seen["starts"], self.judge.seen["plans"])
         # A plugin's own rule of eviction may read anything of a running pod or of its node.
         futile = name == "job" or (name == "heartbeat" and not (policy.tiers or policy.quotas))
-        useless = waiting if idle and futile else []
+        useless = [x for x in waiting if idle and futile and not x.restart_after]
         hopeless = [x for x in hopeless if x.group not in concerned and x.name in world.pods]
         self.judge.seen["changes whose cost was counted"] += bool(hopeless or useless)
         self.judge.violations += rules.wasted_work(

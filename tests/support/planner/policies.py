@@ -1,6 +1,7 @@
 """The plugins of the histories. Each hook raises for a pod whose label `raises` names it."""
 
 import runpy
+from datetime import timedelta
 from pathlib import Path
 
 from kubesched import (
@@ -47,8 +48,16 @@ class Gangs(
     def group(self, pod):
         self.note("group", pod)
         labels = pod.metadata.labels
-        name = labels.get("example.com/gang")
-        return Group(name, int(labels["example.com/gang-size"])) if name else None
+        if not (name := labels.get("example.com/gang")):
+            return None
+        seconds = labels.get("restart-after")
+        return Group(
+            name,
+            int(labels["example.com/gang-size"]),
+            within=labels.get("within"),
+            near=[labels["near"]] if "near" in labels else (),
+            restart_after=timedelta(seconds=int(seconds)) if seconds else None,
+        )
 
     def pre_filter(self, state, pod):
         self.note("pre_filter", pod)

@@ -38,7 +38,7 @@ class Plugin(runpy.run_path({file!r})[{name!r}]):
 
 
 class Real(Executor):
-    CALM = 1.5
+    CALM, LONGEST_REST = 1.5, 600
     patience = 90
     """For how many seconds a violation at rest must last, since the machine may only be slow."""
 
@@ -170,6 +170,7 @@ class Real(Executor):
         pod.conditions = {each["type"]: each for each in seen["status"].get("conditions", ())}
         if (node := seen["spec"].get("nodeName")) and pod.pending:
             world.bind(pod, node)
+            pod.started = 0  # No kubelet reports it.
             if node not in world.nodes:  # As the garbage collector does.
                 world.damaged.add(pod.group)
                 world.remove(pod)

@@ -9,7 +9,7 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from support.planner.arithmetic import Snapshot, subsets
+from support.planner.arithmetic import Job, Snapshot, subsets
 from support.planner.offline import Offline
 from support.planner.world import Watcher, World
 
@@ -26,6 +26,7 @@ RULES = {
 }
 _NO_ROOM = r"Insufficient cpu|didn't match Pod's node|were unschedulable|no nodes available"
 _PASSING = r"room is kept|about to try again|waiting for its turn|0/0 nodes|not yet reached"
+_PASSING += r"|to start again|until its group has reached|avoided for now"
 """Reasons that cannot be true of a cluster at rest."""
 
 
@@ -58,7 +59,13 @@ class Judge(Watcher):
         self.seen["plans for groups"] += bool(plan.preemptor and plan.preemptor.group)
         self.seen["plans that evict from groups"] += any(pod.group for pod in plan.victims)
         self.seen["plans that break budgets"] += bool(now.broken_by(plan.victims))
-        for check in (_in_vain, _splits_a_group, _breaks_a_budget):
+        pods = plan.victims + [plan.preemptor] * bool(plan.preemptor)
+        checks = _in_vain, _splits_a_group, _breaks_a_budget
+        if plan.preemptor and plan.preemptor.group == plan.victims[0].group != "":
+            self.seen["restarts"] += 1
+            checks = _restarts_in_vain, _splits_a_group
+        self.seen["plans within a rack"] += bool(plan.preemptor and plan.preemptor.within)
+        for check in checks if self.world.unsure.isdisjoint(x.group for x in pods) else ():
             self.violations += check(now, plan)
 
     def bound(self, pods):
@@ -67,9 +74,10 @@ class Judge(Watcher):
         if not pods:
             return
         now = Snapshot(world, self.policy)
-        evicted = {pod.group for pod in pods if not pod.running}
-        for group in sorted({pod.group for pod in pods} - {"", *failed, *evicted}):
-            if now.standing(group) < now.minimum(group):
+        excused = {"", *failed, *world.damaged, *world.unsure}
+        excused.update(pod.group for pod in pods if not pod.running)
+        for group in sorted({pod.group for pod in pods} - excused):
+            if set(pods) >= set(now.runners(group)) and now.standing(group) < now.minimum(group):
                 self.violations.append(Violation(4, f"{group} started in part: {names(pods)}"))
         for node in filter(None, map(world.nodes.get, {pod.node for pod in pods})):
             if sum(pod.takes for pod in world.on(node.name) if not pod.succeeded) > node.cpu:
@@ -78,11 +86,18 @@ class Judge(Watcher):
     def started(self, pod):
         self.seen["starts"] += 1
         self._touched.add(pod.group)
+        if pod.within:
+            self.seen["starts within a rack"] += 1
+            now = Snapshot(self.world, self.policy)
+            racks = now.racks_of(members := now.runners(pod.group))
+            if len(racks) > 1 or "" in racks:
+                self.violations.append(Violation(4, f"{names(members)} do not share a rack"))
 
     def evicted(self, pod, preemptor=None):
         self.seen["evictions"] += 1
         self._touched.add(pod.group)
-        if preemptor and not self.policy.may_evict(preemptor, pod):
+        restarts = pod.restart_after and preemptor and preemptor.group == pod.group
+        if preemptor and not (restarts or self.policy.may_evict(preemptor, pod)):
             self.violations.append(Violation(2, f"{preemptor.name} may not evict {pod.name}"))
 
     def at_rest(self, planner):
@@ -100,7 +115,7 @@ class Judge(Watcher):
             if not now.runners(group) or now.standing(group) >= now.minimum(group):
                 self._touched.discard(group)
                 damaged.discard(group)
-            elif group not in damaged:
+            elif group not in damaged and group not in self.world.unsure:
                 yield Violation(4, f"the planner left only {names(now.runners(group))} of {group}")
 
 
@@ -123,10 +138,13 @@ def _could_start(now, job, jobs):
     if not now.within_quota(job):
         return ""
     said = job.pod.message and f" with {job.pod.message!r}"
-    if now.places(job.pod) >= job.need:
+    if now.fits(job):
         return f"{job.pod.name} waits{said}, and fits"
-    if now.places(job.pod, victims := now.evictable(job.pod)) >= job.need:
+    if now.fits(job, victims := now.evictable(job.pod)):
         return f"{job.pod.name} waits{said}, and would fit without {names(victims[:12])}"
+    whole = now.restart_of(job)
+    if whole and now.within_quota(whole) and now.fits(whole, now.runners(job.pod.group)):
+        return f"{job.pod.name} waits{said}, and its group would fit if it started again"
     return ""
 
 
@@ -161,7 +179,8 @@ def _others_room(plan, job):
 def _is_free_to_choose(now, plan, job):
     """Return whether the job may surely take any node on which it fits."""
     kept = _others_room(plan, job)
-    return not now.world.in_doubt(*job.members) and now.within_quota(job, kept)
+    begun = any(pod in plan.promised for pod in now.groups.get(job.pod.group, ()))
+    return not (begun or now.world.in_doubt(*job.members)) and now.within_quota(job, kept)
 
 
 def _in_vain(now, plan):
@@ -172,10 +191,11 @@ def _in_vain(now, plan):
             yield Violation(2, f"{names(whole)} went for nobody, from a group that was whole")
         return
     job, went = now.job_of(pod), f"{names(victims)} went for {pod.name}"
-    promised = sum(x in plan.promised for x in job.members)
+    # Members that held room at the time may have begun the run, so that this one came alone.
+    least = Job([pod], 1) if plan.promised.intersection(job.members) else job
     if spared := [x for x in victims if not now.policy.may_evict(pod, x)]:
         yield Violation(2, f"{went}, which may not evict {names(spared)}")
-    elif not job.complete or now.places(pod, victims) < max(job.need - promised, 1):
+    elif not now.fits(least, victims):
         yield Violation(2, f"{went}, which does not then fit")
     elif _is_free_to_choose(now, plan, job):
         units = defaultdict(list)
@@ -184,9 +204,20 @@ def _in_vain(now, plan):
         kept = _others_room(plan, job)
         for back in (x for unit in units.values() for x in subsets(unit) if x):
             rest = [each for each in victims if each not in back]
-            if not now.split_by(rest) and now.places(pod, rest, kept) >= job.need:
+            if not now.split_by(rest) and now.fits(job, rest, kept, largest=True):
                 yield Violation(2, f"{went}, which also fits if {names(back)} stays")
                 return
+
+
+def _restarts_in_vain(now, plan):
+    job = now.job_of(plan.preemptor)
+    whole, went = now.restart_of(job), f"{names(plan.victims)} went to start again"
+    if not whole:
+        yield Violation(2, f"{went}, before {job.pod.name} had waited as a replacement")
+    elif not now.fits(whole, plan.victims):
+        yield Violation(2, f"{went}, and the group does not then fit")
+    elif _is_free_to_choose(now, plan, job) and now.fits(job, kept=_others_room(plan, job)):
+        yield Violation(2, f"{went}, though {job.pod.name} fits")
 
 
 def _splits_a_group(now, plan):
@@ -225,7 +256,10 @@ def hopeless_pods(now):
     if now.policy.quotas:
         return []
     jobs = (x for x in now.jobs() if not (x.pod.queue or now.standing(x.pod.group)))
-    return [x for job in jobs if now.places_when_empty(job.pod) < job.need for x in job.members]
+    equal = (job for job in jobs if len({pod.cpu for pod in job.members}) == 1)
+    return [
+        x for job in equal if job.complete and not now.fits_when_empty(job) for x in job.members
+    ]
 
 
 # Rule 8
@@ -259,11 +293,13 @@ def _untruth(now, job, jobs, reason):
         named = {name for each in ahead for name in (each.pod.name, each.pod.group)}
         claims[f"it is behind {names(each.pod for each in ahead)}"] = found[1] in named
     if re.search(r"even an empty cluster has room for only \d+", reason):
-        claims["an empty cluster has room"] = now.places_when_empty(job.pod) < job.need
+        claims["an empty cluster has room"] = not now.fits_when_empty(job)
+    if "no node has the label rack" in reason:
+        claims["a node has"] = not any(node.rack for node in now.world.nodes.values())
     if "exceed its maximum" in reason:
         claims["it is within its quota"] = not now.within_quota(job)
     # The scheduler counts the nodes that it refuses, beside those that the planner does.
     if re.search(_NO_ROOM, reason) and not claims:
-        claims["there is room"] = now.places(job.pod) < job.need
+        claims["there is room"] = not now.fits(job)
     false = (problem for problem, true in claims.items() if not true)
     return next(false, "" if claims else "that names no cause")

@@ -28,13 +28,15 @@ class Steps:
     # Pods
 
     def job(self, name, fields):
-        """In a group, a hook raises only for the last member."""
+        """In a group, a hook raises only for the last member, and the launcher is the first."""
         fields = dict(fields)
         minimum, members = fields.pop("minimum", 0), fields.pop("members", None)
+        launcher = fields.pop("launcher", 0)
         pods = gang(name, minimum, members, **fields) if minimum else [Pod(name, **fields)]
         for pod in pods[:-1]:
             pod.raises = ""
         self._templates[name] = replace(pods[0], raises="", conditions={}, annotations={})
+        pods[0].cpu = launcher or pods[0].cpu
         self._world.add(*pods)
 
     def member(self, job, name):
@@ -49,7 +51,7 @@ class Steps:
                 self._world.update(pod, minimum=minimum)
 
     def delete(self, name):
-        if pod := self._pod(name):
+        if (pod := self._pod(name)) and not (pod.succeeded and pod.group):
             self._world.damaged.add(pod.group)
             self._world.remove(pod)
 
@@ -107,8 +109,8 @@ class Steps:
 
     # Other objects
 
-    def node(self, name, cpu, pool="", cordoned=False):
-        self._put(Node(name, cpu, pool, cordoned))
+    def node(self, name, cpu, pool="", cordoned=False, rack=""):
+        self._put(Node(name, cpu, pool, cordoned, rack))
 
     def drop(self, name):
         if node := self._world.nodes.get(name):

@@ -36,13 +36,13 @@ class StockScheduler:
             self._changed(thing, exists and (thing.cpu, thing.pool, thing.cordoned), exists)
         if not isinstance(thing, Pod):
             return
-        node, takes, nominated = self._seen.get(thing, ("", 0, ""))
-        self._seen[thing] = thing.node, thing.takes, thing.nominated
+        node, takes, nominated, pool = self._seen.get(thing, ("", 0, "", ""))
+        self._seen[thing] = thing.node, thing.takes, thing.nominated, thing.pool
         gone = not exists or thing.succeeded
         if thing.node or nominated != thing.nominated or (gone and nominated):
             left = nominated and not thing.node
             self._retry(freed=gone or left or (node and thing.takes < takes))
-        if not exists or thing.node or self._parked.get(thing):
+        if not exists or thing.node or pool != thing.pool or self._parked.get(thing):
             self._parked.pop(thing, None)
         if not exists and self.assumed.pop(thing, None):
             self._retry(freed=True)

@@ -26,16 +26,18 @@ class Node:
     cpu: int
     pool: str = ""
     cordoned: bool = False
+    rack: str = ""
     heartbeats: int = 0
 
     def manifest(self):
         room = {"cpu": str(self.cpu), "memory": "64Gi", "pods": "110"}
         beat = timestamp(START + self.heartbeats)
         ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": beat}
+        labels = {"pool": self.pool} | ({"rack": self.rack} if self.rack else {})
         return {
             "apiVersion": "v1",
             "kind": "Node",
-            "metadata": {"name": self.name, "labels": {"pool": self.pool}},
+            "metadata": {"name": self.name, "labels": labels},
             "spec": {"unschedulable": self.cordoned},
             "status": {"capacity": room, "allocatable": room, "conditions": [ready]},
         }
@@ -51,6 +53,10 @@ class Pod:
     team: str = "default"
     group: str = ""
     minimum: int = 0
+    within: bool = False
+    near: bool = False
+    """Whether its group must share a rack, and whether it prefers to."""
+    restart_after: int = 0
     queue: str = ""
     pool: str = ""
     app: str = ""
@@ -105,6 +111,8 @@ class Pod:
         labels = {"queue": self.queue, "app": self.app, "raises": self.raises, **self.labels}
         if self.group:
             labels |= {GANG: self.group, SIZE: str(self.minimum)}
+            labels |= {"within": "rack" * self.within, "near": "rack" * self.near}
+            labels["restart-after"] = str(self.restart_after or "")
         metadata = {
             "name": self.name,
             "namespace": self.team,
@@ -264,6 +272,8 @@ class World:
         """Until when a fault that a test caused excuses a pod's delay. None stands for all pods."""
         self.damaged = set()
         """The groups that something other than an eviction has left short of members."""
+        self.unsure = set()
+        """The groups of which a success was deleted. It counts until the server restarts."""
         self.failed_binds = set()
         """The groups for which a binding has just failed."""
         self.watcher = Watcher()
@@ -276,7 +286,8 @@ class World:
         for each in things:
             if isinstance(each, Pod):
                 # Each has a second of its own, so that a restart cannot change their order.
-                each.created = START - 10**6 + next(self._numbers)
+                early = START - 10**6 + next(self._numbers)
+                each.created = self.now if each.restart_after else early
                 each.started = self.now if each.node else 0
             self.tables[type(each)][each.name] = each
             self.update(each)
@@ -292,6 +303,8 @@ class World:
         for pod in self.on(thing.name) if isinstance(thing, Node) else ():
             self.damaged.add(pod.group)
             self.remove(pod)
+        if isinstance(thing, Pod) and thing.succeeded and thing.group:
+            self.unsure.add(thing.group)
         del self.tables[type(thing)][thing.name]
         self.changes[thing] = False
 
