@@ -4,7 +4,7 @@ import pytest
 
 from kubesched.testing import Cluster, Harness, make_node, make_pod
 from support import examples
-from support.planner.policies import GangExample, Queues, QuotaExample
+from support.planner.policies import GangExample, Gangs, Queues, QuotaExample
 from support.planner.served import AVOIDED
 from support.planner.world import Node, Pod, Quota, gang
 
@@ -84,3 +84,10 @@ def test_a_node_that_the_kit_deletes_takes_its_finished_pods_too():
         cluster.add(make_pod("done", node="a", status={"phase": "Succeeded"}))
         cluster.delete("a")
         assert cluster.settle() == {}
+
+
+def test_a_member_that_always_fails_at_pre_bind_does_not_keep_its_room_from_others(world, served):
+    world.add(Node("n", 3), *gang("old", 2, node="n"))
+    world.add(Pod("odd", group="old", minimum=2, raises="pre_bind"), *gang("new", 1))
+    served(Gangs).wait(10)
+    assert "new-0" in world.running()

@@ -641,8 +641,9 @@ class Scheduler:
         if not self.options.served:
             record.back_off = BackOff(until=math.inf, reason=reason)
             self._resting.append(record)
-        elif back_off:
-            record.back_off = record.back_off or BackOff()
+            return
+        record.back_off = record.back_off or BackOff()
+        if back_off:
             record.back_off.add(self._now, reason, refused_node)
 
     def _end_rest(self) -> None:

@@ -85,7 +85,8 @@ class Pod:
 
     @property
     def takes(self):
-        return max(self.cpu, self.held)
+        """The real scheduler's arithmetic overflows, so it may bind a pod that we cannot read."""
+        return 10**6 if self.unreadable else max(self.cpu, self.held)
 
     @property
     def pending(self):

@@ -41,6 +41,8 @@ def brief(reason: str) -> str:
 class _Said:
     event: str = ""
     event_at: float = 0.0
+    written: str = ""
+    """The last reason that we gave the scheduler, or wrote ourselves."""
     written_at: float = 0.0
     ours: bool = False
     """Whether the pod's condition may hold our words, which nobody else would correct."""
@@ -60,7 +62,9 @@ class Explainer:
 
     def note_refusal(self, uid: str) -> None:
         """Note that the scheduler will itself write the pod's reason, in an Event too."""
-        self._said[uid].event, self._said[uid].ours = self._scheduler.reason(uid), True
+        said = self._said[uid]
+        said.event = said.written = self._scheduler.reason(uid)
+        said.ours = True
 
     def has_news(self, record: Record) -> bool:
         """Return whether the real scheduler cannot know why the pod waits."""
@@ -134,10 +138,13 @@ class Explainer:
         message = next((each.message for each in found), None)
         if message is None or now < said.written_at + _QUIET_SECONDS:
             return
-        if reason in message or brief(reason) in message:
+        # An earlier reason may hold this one, and more that is no longer true.
+        outdated = said.written not in reason and _says(message, said.written)
+        if _says(message, reason) and not outdated:
             said.ours = ours
         elif self._writes:
             self._writes, said.written_at, said.ours = self._writes - 1, now, ours
+            said.written = reason
             pod = header(record.pod)._replace(version=view.metadata.resource_version)
             self._executor.orders.reasons.append((pod, reason))
 
@@ -148,6 +155,10 @@ class Explainer:
             said.event, said.event_at = reason, now
             self._send_event(event_about(record.pod, "Normal", "Waiting", reason))
         return due
+
+
+def _says(message: str, reason: str) -> bool:
+    return reason in message or brief(reason) in message
 
 
 def _is_ours_to_tell(record: Record) -> bool:
