@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from kubesched_deploy.compare._dump import Dump, Role
 from kubesched_deploy.control_plane import ApiError, Client
 from kubesched_deploy.rehearsal import (
-    Budgets,
+    DisruptionController,
     Eviction,
     Ledger,
     PodState,
@@ -62,7 +62,7 @@ class Follower:
             if gates := gates_of(dump.pods[address].manifest["spec"]):
                 names = ", ".join(gate["name"] for gate in gates)
                 self._result.pending[address] = f"held by the scheduling gate {names}"
-        self._watch, self._budgets = PodWatch(api), Budgets(api)
+        self._watch, self._budgets = PodWatch(api), DisruptionController(api)
         self._budgets.update(self._watch.pods.values(), ())
         self._ledger, self._known = Ledger(setup.watches), dict(self._watch.pods)
         for pod in self._known.values():

@@ -4,7 +4,7 @@ This package writes objects into the API server, runs kube-scheduler and `kubesc
 the pods, and stands in for the controllers that the scheduler depends on.
 """
 
-from kubesched_deploy.rehearsal._budgets import Budgets
+from kubesched_deploy.rehearsal._budgets import DisruptionController
 from kubesched_deploy.rehearsal._evictions import Eviction, evictions
 from kubesched_deploy.rehearsal._inventory import Key
 from kubesched_deploy.rehearsal._live import LiveCluster, TooLong
@@ -20,7 +20,7 @@ __all__ = [
     "FLAGS",
     "NEVER_LOADED",
     "STOCK",
-    "Budgets",
+    "DisruptionController",
     "Eviction",
     "Key",
     "Ledger",

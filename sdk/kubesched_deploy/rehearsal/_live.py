@@ -15,7 +15,7 @@ from functools import cached_property
 
 from kubesched._errors import InputError, KubeschedError, PluginError
 from kubesched_deploy.control_plane import PATIENCE, ApiError, ControlPlane
-from kubesched_deploy.rehearsal._budgets import Budgets
+from kubesched_deploy.rehearsal._budgets import DisruptionController
 from kubesched_deploy.rehearsal._inventory import Inventory, Key
 from kubesched_deploy.rehearsal._pods import PodState, PodWatch, pod_path
 from kubesched_deploy.rehearsal._programs import Scheduler, Server
@@ -41,7 +41,7 @@ class LiveCluster:
     def __init__(self, plane: ControlPlane, setup: Setup, now: float) -> None:
         self._plane, self._setup, self._now = plane, setup, now
         self._running = ExitStack()
-        self._ledger, self._budgets = Ledger(setup.watches), Budgets(plane)
+        self._ledger, self._budgets = Ledger(setup.watches), DisruptionController(plane)
         self._inventory = Inventory(plane, setup.watches, self._ledger)
         self._running.callback(self._inventory.clear)
         self._watch = PodWatch(plane)
