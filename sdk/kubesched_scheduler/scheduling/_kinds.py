@@ -13,16 +13,14 @@ from kubesched_scheduler.stock import NODE_LOCAL, Stock
 
 @dataclass(eq=False)
 class Kind:
+    pod: ApiObject
+    """The first member, as it was when it was sorted."""
     members: list[Record]
     attracted: bool
     """Whether it has required affinity, so that placing another pod can open a node to it."""
     spread: bool
     terms: list[bytes]
     """Its required affinity, anti-affinity and spread constraints, encoded."""
-
-    @property
-    def pod(self) -> ApiObject:
-        return self.members[0].pod
 
 
 def kinds_of(members: Sequence[Record], stock: Stock, reads: Collection[Path] = ()) -> list[Kind]:
@@ -59,7 +57,9 @@ def _alone(member: Record) -> Kind:
     spread = [
         x for x in spec.topology_spread_constraints if x.when_unsatisfiable == "DoNotSchedule"
     ]
-    return Kind([member], bool(near), bool(spread), [x._data for x in (*near, *apart, *spread)])
+    return Kind(
+        member.pod, [member], bool(near), bool(spread), [x._data for x in (*near, *apart, *spread)]
+    )
 
 
 def project(value: object, paths: Collection[Path]) -> Hashable:

@@ -97,6 +97,7 @@ class OfflineScheduler:
         self.now = max(self.now, now)
         if (due := self.next_time) is not None and due <= now:
             inside(self._run_timers, deep=self._deep)
+            self._scheduler.queue.expire(now)
 
     def step(self, event: events.Step | events.Retry = events.Step()) -> bool:  # noqa: B008
         """Try the next job that could fit. Return False if there is none."""

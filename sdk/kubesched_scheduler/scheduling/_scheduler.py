@@ -127,7 +127,7 @@ class Scheduler:
                         self.queue.activate(record.job)
                     record.offered = nodes
             case events.RoomKept(nomination):
-                for record in self.pods.each([nomination.pod.uid]):
+                if record := self.pods.records.get(nomination.pod.uid):
                     record.room = nomination if nomination.node else None
                     record.top_victim = nomination.priority if nomination.node else None
                     self._cluster.nominate(*nomination)

@@ -101,11 +101,11 @@ class Executor:
         if pod.uid in self._decided or room == self._rooms.get(pod.uid):
             return
         self._rooms[pod.uid] = room
-        if not self._cluster.node_of(pod.uid):
+        if pod.view.spec.node_name:
+            self._write_rooms([Room(header(pod))], [])
+        elif not self._cluster.is_assumed(pod.uid):
             node, priority = (room.node, room.priority) if room else ("", 0)
             self.send(events.RoomKept(Nomination(pod, node, priority)))
-        elif pod.view.spec.node_name:
-            self._write_rooms([Room(header(pod))], [])
 
     def recover(self) -> None:
         """Finish each group whose eviction was cut short, and call off any other eviction."""
