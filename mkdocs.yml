@@ -85,3 +85,4 @@ nav:
       - architecture.md
       - abi.md
       - repository/RATIONALE.md
+      - repository/CHANGELOG.md

@@ -11,7 +11,7 @@ from support import documents
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
 MANUAL = sorted(documents.FOLDER.rglob("*.md"))
-PAGES = [README, ROOT / "RATIONALE.md", *MANUAL]
+PAGES = [README, ROOT / "RATIONALE.md", ROOT / "CHANGELOG.md", *MANUAL]
 
 
 def read(path):
