@@ -16,6 +16,8 @@ from support.planned import GANGS, QUOTAS, Planned, gang, on_nodes, pod
 pytestmark = pytest.mark.cluster
 
 QUEUED, MIXED = served.PLUGINS / "queued", served.PLUGINS / "mixed"
+NAMED = ["--scheduler-name=default-scheduler"]
+"""On a full cluster with no pod of lower priority, the scheduler never calls the server."""
 
 
 @pytest.fixture
@@ -32,7 +34,7 @@ def test_a_burst_of_owners_takes_back_its_quota_from_victims_that_are_slow_to_le
     rig.nodes(110, cpu=2)
     rig.quotas(research=(180, 220), shop=(40, 60))
     rig.add(*on_nodes(pods("research", 220), per_node=2))
-    rig.seen.linger = None
+    rig.seen.linger, rig.flags = None, NAMED
     rig.start(QUOTAS)
     rig.add(*pods("shop", 50))
     until(lambda: len(rig.seen.evicted) >= 40)
@@ -75,7 +77,7 @@ def test_the_room_of_a_deleted_preemptor_goes_to_others_and_a_dry_run_evicts_nob
     rig.nodes(2)
     rig.add(*on_nodes([pod("low-0"), pod("low-1")]))
     rig.quotas(shop=(1, 1), default=(1, 2))
-    rig.seen.linger = None
+    rig.seen.linger, rig.flags = None, NAMED
     rig.start(QUOTAS, "--dry-run-evictions")
     rig.add(pod("owner", team="shop"), pod("next"))
     until(lambda: "Would be preempted by pod shop/owner" in str(rig.cluster.events()), pause=0.2)
