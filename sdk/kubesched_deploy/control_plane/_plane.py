@@ -14,14 +14,18 @@ from kubesched_scheduler.manifests import dump_yaml
 _RATE = 5000
 """Requests a second, so that the scheduler's own limit of 50 is not what gets measured."""
 
+_ETCD, _ETCD_PEER = "unix://etcd:0", "unix://peer:0"
+"""Sockets in the control plane's private folder. On a port, any user could read the cluster."""
+
 
 class ControlPlane(Client):
     """Runs for its `with` block, with its files in `folder`. `flags` are the API server's."""
 
     def __init__(self, folder: Path, flags: Sequence[str] = ()) -> None:
-        port, self._client_port, self._peer_port = free_ports(3)
+        (port,) = free_ports(1)
         super().__init__(port, folder / "apiserver.crt", secrets.token_hex(16))
-        self.folder = folder
+        self.folder = folder.absolute()
+        self.folder.chmod(0o700)
         self._flags = flags
         self._running = ExitStack()
         self._numbers = count(1)
@@ -85,18 +89,19 @@ class ControlPlane(Client):
         return path
 
     def _start_etcd(self) -> Process:
-        client, peer = (f"http://{LOOPBACK}:{n}" for n in (self._client_port, self._peer_port))
         command = [
             "etcd",
             f"--data-dir={self.folder / 'etcd'}",
-            f"--listen-client-urls={client}",
-            f"--advertise-client-urls={client}",
-            f"--listen-peer-urls={peer}",
-            f"--initial-advertise-peer-urls={peer}",
-            f"--initial-cluster=default={peer}",
+            f"--listen-client-urls={_ETCD}",
+            f"--advertise-client-urls={_ETCD}",
+            f"--listen-peer-urls={_ETCD_PEER}",
+            f"--initial-advertise-peer-urls={_ETCD_PEER}",
+            f"--initial-cluster=default={_ETCD_PEER}",
             "--unsafe-no-fsync",
         ]
-        return self._running.enter_context(Process(command, self.folder / "etcd.log"))
+        return self._running.enter_context(
+            Process(command, self.folder / "etcd.log", cwd=self.folder)
+        )
 
     def _start_api_server(self) -> None:
         tokens = self.folder / "tokens.csv"
@@ -104,7 +109,7 @@ class ControlPlane(Client):
         key = self.folder / "apiserver.key"  # The server writes this before it reads it.
         command = [
             "kube-apiserver",
-            f"--etcd-servers=http://{LOOPBACK}:{self._client_port}",
+            f"--etcd-servers={_ETCD}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self.port}",
@@ -119,7 +124,7 @@ class ControlPlane(Client):
             *self._flags,
         ]
         # It is the busiest of the programs, and Go's default has it collect garbage twice as often.
-        server = Process(command, self.folder / "api.log", GOGC="200")
+        server = Process(command, self.folder / "api.log", cwd=self.folder, GOGC="200")
         self.api_server = self._running.enter_context(server)
         self.api_server.wait_for(self._ready, "it to be ready")
 

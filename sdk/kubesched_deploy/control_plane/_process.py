@@ -48,7 +48,12 @@ class Process:
     """Killed, with its own children, when its `with` block ends or this process does."""
 
     def __init__(
-        self, command: Sequence[str | Path], log: Path, name: str = "", **variables: str
+        self,
+        command: Sequence[str | Path],
+        log: Path,
+        name: str = "",
+        cwd: Path | None = None,
+        **variables: str,
     ) -> None:
         self._name = name or Path(command[0]).name
         self._log = log
@@ -68,6 +73,7 @@ class Process:
                 stdout=output,
                 stderr=output,
                 env=env,
+                cwd=cwd,
                 process_group=self._guard.process_group,
             )
             on_failure.pop_all()

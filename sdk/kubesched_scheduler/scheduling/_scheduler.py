@@ -279,14 +279,18 @@ class Scheduler:
             readers = self.groups.members(key, WAITING)
             self._unasked |= {x.pod.uid: x for x in readers if MEMBERS in x.answers.kinds_read}
         self._ask_hooks()
-        read = {"Node"}.union(*(plugin.kinds_read for plugin in self._plugins))
-        self._unwoken |= not read.isdisjoint(changes.kinds)
         while self.pods.changed_groups:
             self._regroup(self.pods.changed_groups.popitem()[0])
         self.queue.expire(self._now)
-        if changes.anywhere or changes.freed or any(kind in read for kind, _ in changes.objects):
+        if changes.anywhere or changes.freed or any(self._is_read(x) for x, _ in changes.objects):
             self._unwoken = False
             self.queue.wake(None if changes.anywhere else changes.freed)
+        elif not self._unwoken:
+            self._unwoken = any(map(self._is_read, changes.kinds))
+
+    def _is_read(self, kind: str) -> bool:
+        """Return whether a plugin's answers may depend on a kind. A node shows its pods too."""
+        return kind == "Node" or any(kind in plugin.kinds_read for plugin in self._plugins)
 
     def _ask_hooks(self) -> None:
         unasked, self._unasked = self._unasked, {}
