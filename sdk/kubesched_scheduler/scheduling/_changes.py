@@ -62,6 +62,14 @@ def is_same(old: ApiObject, new: ApiObject) -> bool:
     return old is new or _essence(old) == _essence(new)
 
 
+def has_same_labels(old: ApiObject, new: ApiObject) -> bool:
+    """Return whether two versions of a pod have the same labels and annotations."""
+    before, after = old.view.metadata, new.view.metadata
+    return before is after or (
+        before.labels == after.labels and before.annotations == after.annotations
+    )
+
+
 def _takes_the_same(old: ApiObject, new: ApiObject) -> bool:
     """A pod that shrinks in place gives up its room only when its status says so."""
     return old is new or (is_same(old, new) and requests_of(old.view) == requests_of(new.view))

@@ -6,6 +6,7 @@ without is then put back. If the plan breaks a disruption budget, other plans ar
 with a topology gets one such plan for each domain, and takes the cheapest.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,7 @@ from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._budgets import Budgets
 from kubesched_scheduler.scheduling._events import Evict
 from kubesched_scheduler.scheduling._groups import Groups
+from kubesched_scheduler.scheduling._options import Options
 from kubesched_scheduler.scheduling._placement import Nodes, Placement
 from kubesched_scheduler.scheduling._pods import DEPARTING, Pods, Record, State
 from kubesched_scheduler.scheduling._queue import Job
@@ -41,11 +43,33 @@ class _Task:
 
 
 class Preemption:
-    def __init__(self, cluster: Cluster, pods: Pods, groups: Groups, placement: Placement) -> None:
+    def __init__(
+        self, cluster: Cluster, pods: Pods, groups: Groups, placement: Placement, options: Options
+    ) -> None:
+        self._enabled = options.preempt
         self._cluster, self._pods, self._groups = cluster, pods, groups
         self._placement, self._budgets = placement, Budgets(cluster, pods)
         self._by_priority: set[object] = set()
         """The plugins that are known to leave `evictable` to its default."""
+
+    def is_allowed(self, attempt: Attempt) -> bool:
+        """Return whether a job that has failed may evict."""
+        job, first, failed = attempt.job, attempt.job.members[0], attempt.failed[-1]
+        if failed.feasible or any(cycle.failures for cycle in attempt.failed):
+            return False
+        # The stock scheduler would evict for one member, whether or not the rest then fit.
+        has_rule = first.ours.having("evictable") or (first.ours.stock.preempts and not first.group)
+        if not (self._enabled and has_rule and failed.may_preempt and first.may_preempt):
+            return False
+        for each in job.members:
+            # The real scheduler has refused room that was made for it. Do no more harm.
+            if each.top_victim is not None and each.back_off and each.back_off.avoided:
+                return False
+            if self._placement.is_unchecked(each):
+                attempt.hindered = True
+                if each.pod.view.status.nominated_node_name and not each.room:
+                    return False  # The real scheduler has preempted for it.
+        return True
 
     def goes_by_priority(self, job: Job) -> bool:
         return self._by_priority.issuperset(job.members[0].ours.having("evictable")[:1])
@@ -83,6 +107,14 @@ class Preemption:
         earlier = (x.top_victim for x in attempt.job.members if x.top_victim is not None)
         victims = (self._pods.priority(each.victim) for each in plan.evictions)
         return self._effect(attempt.job, plan, max([first.priority, *earlier, *victims]))
+
+    def restart_time(self, job: Job) -> float:
+        """Return when a replacement that finds no node has its group evicted, if ever."""
+        first, group = job.members[0], job.members[0].answers.group
+        if not group or group.restart_after is None or group.key not in self._groups.below_minimum:
+            return math.inf
+        allowed = self._enabled and first.ours.having("evictable")
+        return first.created + group.restart_after if allowed else math.inf
 
     def restart(self, transaction: Transaction, replacement: Record) -> Evict | None:
         """Return the eviction of a pod's own group, if all of the group would then fit."""

@@ -1,12 +1,11 @@
 """Says in words what a pod waits for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 
-from kubesched_scheduler.scheduling._asking import GroupKey
 from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._groups import Groups
 from kubesched_scheduler.scheduling._pods import WAITING, Record
-from kubesched_scheduler.scheduling._queue import Job, Queue
+from kubesched_scheduler.scheduling._queue import Failure, Job, Queue
 
 
 def reason(record: Record, groups: Groups, queue: Queue) -> str:
@@ -32,7 +31,22 @@ def reason(record: Record, groups: Groups, queue: Queue) -> str:
     return f'group "{job.name}" needs nodes for {job.need} members{lack}{about}'
 
 
-def lack(attempt: Attempt) -> str:
+def failure(attempt: Attempt, avoided: Collection[str], limited: bool) -> Failure:
+    job, failed = attempt.job, attempt.failed[-1]
+    why = failed.status.reason
+    if attempt.domain and not job.group:
+        why = f"its group runs within {attempt.domain}, where {why}"
+    notes = [attempt.obstacle] * bool(attempt.obstacle)
+    notes += [f"the scheduler refused {listed(avoided)}, which is avoided for now"] * bool(avoided)
+    notes += ["its evictions wait for the rate limit"] * limited
+    if notes:
+        why = "; ".join([why.removesuffix("."), *notes] if failed.refused else notes)
+    member = [each.pod.uid for each in job.members].index(failed.pod.uid)
+    by_stock = not (notes or failed.failures or job.reads or job.ruled_out[1])
+    return Failure(why, _lack(attempt), member, by_stock)
+
+
+def _lack(attempt: Attempt) -> str:
     """Say how far a group falls short."""
     fit, where = len(attempt.placed), attempt.domain
     gave_up = ", in the best arrangement found before the search gave up" * attempt.gave_up
@@ -41,13 +55,24 @@ def lack(attempt: Attempt) -> str:
     return f", and {fit} fit{gave_up}"
 
 
-def warnings(key: GroupKey, groups: Groups) -> Iterator[str]:
-    """Yield what is wrong with the way in which a group's members describe it."""
-    stated = groups.stated(key)
-    if (minimums := groups.minimums(key))[1:]:
-        yield disagreement(minimums)
-    if len(labels := {each.within or "none" for each in stated}) > 1:
-        yield f"its members disagree on `within` ({listed(sorted(labels))}), so all of them hold"
+def warnings(attempt: Attempt, groups: Groups, nodes: Collection[str]) -> dict[str, None]:
+    """Return what is wrong with the way in which a group's members describe it."""
+    first, found = attempt.job.members[0], []
+    if not (group := first.answers.group):
+        return {}
+    if attempt.job.group and (minimums := groups.minimums(group.key))[1:]:
+        found.append(disagreement(minimums))
+    if (
+        attempt.within
+        and (labels := sorted({x.within or "none" for x in groups.stated(group.key)}))[1:]
+    ):
+        found.append(f"its members disagree on `within` ({listed(labels)}), so all of them hold")
+    for label in (*attempt.within, *group.near):
+        if not any(label in attempt.stock.labels(name) for name in nodes):
+            found.append(f"no node has the label {label}")
+    if group.restart_after is not None and not first.ours.having("evictable"):
+        found.append("restart_after has no effect unless the plugin is a PreemptionPlugin")
+    return dict.fromkeys(f'group "{group.key[1]}": {text}' for text in found)
 
 
 def kept_room(job: Job) -> str:
