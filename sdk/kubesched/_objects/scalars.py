@@ -7,7 +7,7 @@ from kubesched._objects.message import INT, STRING, Message, message, one
 from kubesched._objects.quantity import Quantity, TooLarge, parse
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LARGEST = Quantity(2**63 - 1)
+_LARGEST = Quantity("1e30")
 _MOST_QUANTITIES = 2**14
 """A few for each node of the largest cluster, in about 3 MB."""
 

@@ -52,7 +52,9 @@ class Needs:
     def when_placed(self, version: Version) -> Mapping[str, int]:
         """Return the requests of a pod on a node. Versions differ in how they count a resize."""
         if version not in self._placed:
-            self._placed[version] = amounts_of(pod_requests(Pod(self._data), version=version))
+            amounts = amounts_of(pod_requests(Pod(self._data), version=version))
+            # Go counts an amount that overflows as 0, so the real scheduler binds such a pod.
+            self._placed[version] = {x: y for x, y in amounts.items() if y < 2**63}
         return self._placed[version]
 
     def scored_when_placed(self, version: Version) -> Mapping[str, int]:

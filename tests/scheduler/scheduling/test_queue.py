@@ -159,3 +159,8 @@ def test_jobs_that_no_eviction_could_help_are_not_tried_again_as_others_come_and
             scheduler.settle()
             scheduler.delete(small)
     assert [cycle.pod.name[:3] for cycle in tried] == ["big"] * 5 + ["sma"] * 3
+
+
+def test_a_running_pod_whose_request_overflows_in_go_closes_no_node(cluster):
+    cluster.add(node(), pod("odd", "1e999", node="n"), pod("next"), pod("odder", "1e999"))
+    assert running(cluster) == ["odd", "next"]

@@ -59,4 +59,4 @@ def test_any_look_at_the_whole_map_counts_as_all_of_it():
 
 def test_a_quantity_beyond_the_limits_reads_as_the_largest():
     pod = Pod(api_object("web", spec=entries(32, {"cpu": field(1, "1e2000")})))
-    assert pod.spec.overhead["cpu"] == 2**63 - 1
+    assert pod.spec.overhead["cpu"] == 10**30
