@@ -86,6 +86,36 @@ def test_a_group_starts_whole_and_where_it_fits(world, cpu, started, rules):
     assert broken(judge.violations) == rules
 
 
+@pytest.mark.parametrize(("rack", "rules"), [("east", []), ("west", [4])])
+def test_a_group_stays_within_its_rack(world, rack, rules):
+    world.add(Node("a", 1, rack="east"), Node("b", 1, rack=rack))
+    world.add(*(pods := gang("new", 2, within=True)))
+    judge = Judge(world, POLICIES["gangs"])
+    for pod, node in zip(pods, "ab", strict=True):
+        world.bind(pod, node)
+    assert broken(judge.violations) == rules
+
+
+@pytest.mark.parametrize(
+    ("waited", "east", "west", "rules"),
+    [(5, 1, 2, []), (4, 1, 2, [2]), (5, 2, 2, [2]), (5, 1, 1, [2])],
+    ids=["due", "early", "the replacement fits", "the group does not"],
+)
+def test_a_group_restarts_only_when_that_is_due_and_helps(world, waited, east, west, rules):
+    world.add(Node("a", east, rack="east"), Node("b", west, rack="west"))
+    world.add(*(pods := gang("old", 2, within=True, restart_after=5)))
+    world.bind(pods[0], "a")
+    world.now += waited
+    assert judge_plan(world, "old-1", "old-0") == rules
+
+
+@pytest.mark.parametrize(("launcher", "rules"), [(1, [1]), (2, [])])
+def test_unequal_members_are_stranded_if_any_arrangement_fits(world, launcher, rules):
+    world.add(Node("a", 3), Node("b", 4), *(pods := gang("new", 3, cpu=3)))
+    pods[0].cpu = launcher
+    assert judge_rest(world) == rules
+
+
 @pytest.mark.parametrize(("damaged", "rules"), [((), [4]), (["old"], [])])
 def test_an_eviction_that_was_cut_short_must_be_finished(world, damaged, rules):
     world.add(Node("n", 2), *(pods := gang("old", 2, node="n")))

@@ -179,6 +179,8 @@ class Snapshot:
         if quota is None:
             return True
         holders = [x for x in self.world.pods.values() if x.node and not x.succeeded]
+        if any(pod.unreadable and pod.team == quota.name for pod in holders):
+            return False
         used = sum(x.takes for x in (*holders, *(x for x, _ in kept)) if x.team == quota.name)
         return used + sum(sorted(pod.cpu for pod in job.members)[-job.need :]) <= quota.most
 

@@ -17,6 +17,7 @@ def _weights(text):
 _CHANGES = _weights(
     "job=30 delete=5 terminate=4 succeed=3 end=3 member=3 minimum=2 resize=3 report=4 select=2"
     " label=1 heartbeat=3 raises=2 node=4 drop=2 budget=3 quota=3 wait=10 rest=18 and=6"
+    " lose=4"
 )
 SERVED_FAULTS = _weights(
     "kill=4 crash=1 fail_binds=2 stall=1 refuse=1 forbid=1 restart_scheduler=1"
@@ -53,7 +54,7 @@ class Author:
         self.weights = _CHANGES | weights | ({} if policy.quotas else {"quota": 0})
         self.teams = ["lab", "shop", "guest"] if policy.tiers or policy.quotas else ["default"]
         self.replaced = draw.choice([0.3, 0.9])
-        self.topology, self._racks = draw.choice([0.1, 0.5]), {}
+        self.topology, self._racks, self._restarting = draw.choice([0.1, 0.5]), {}, set()
         self.nodes, self.jobs, self.numbers = [], {}, count()
 
     def cluster(self, nodes):
@@ -95,6 +96,8 @@ class Author:
             case "member" if groups:
                 self.jobs[job := choose(groups)].append(pod := f"{job}-m{next(self.numbers)}")
                 return name, job, pod
+            case "lose" if restarting := [x for x in groups if x in self._restarting]:
+                return name, choose(self.jobs[choose(restarting)])
             case "minimum" if groups:
                 return name, choose(groups), self.draw.randint(1, 4)
             case "resize" if lone:
@@ -161,7 +164,10 @@ class Author:
         if minimum:
             fields |= {"within": maybe(self.topology, True), "near": maybe(0.2, True)}
             fields["launcher"] = maybe(0.25, 1, 2, 3)
-            fields["restart_after"] = not fields["queue"] and maybe(self.topology, 5, 20)
+            fields["restart_after"] = not fields["queue"] and maybe(
+                0.7 if fields["within"] else 0.1, 5, 20
+            )
+            self._restarting.update([name] * bool(fields["restart_after"]))
         if self.weights["raises"] and draw.random() < 0.12:
             hook = draw.choice(
                 ["pre_filter", "pre_enqueue", "pre_bind", *(() if minimum else _HOOKS)]

@@ -73,7 +73,7 @@ class _Player:
         world, planner, policy = self.world, self.planner, self.judge.policy
         before = Snapshot(world, policy)
         waiting = [pod for pod in world.pods.values() if pod.pending]
-        hopeless = rules.hopeless_pods(before)
+        hopeless, unhindered = rules.hopeless_pods(before), rules.unhindered_pods(before)
         getattr(self.steps, name)(*arguments)
         concerned = {getattr(each, "group", "") for each in world.changes} - {""}
         planner.calls.clear()
@@ -85,7 +85,7 @@ class _Player:
         idle = acted == (self.judge.seen["starts"], self.judge.seen["plans"])
         # A plugin's own rule of eviction may read anything of a running pod or of its node.
         futile = name == "job" or (name == "heartbeat" and not (policy.tiers or policy.quotas))
-        useless = [x for x in waiting if idle and futile and not x.restart_after]
+        useless = unhindered if idle and futile else []
         hopeless = [x for x in hopeless if x.group not in concerned and x.name in world.pods]
         self.judge.seen["changes whose cost was counted"] += bool(hopeless or useless)
         self.judge.violations += rules.wasted_work(

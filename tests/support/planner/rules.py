@@ -251,12 +251,23 @@ def wasted_work(now, tried, hopeless, useless):
             return
 
 
+def unhindered_pods(now):
+    """Any change retries a job whose search for victims had to pass over a pod."""
+    if any(pod.raises for pod in now.running):
+        return []
+    waiting = (pod for pod in now.world.pods.values() if pod.pending)
+    return [pod for pod in waiting if not (pod.restart_after or now.runners(pod.group))]
+
+
 def hopeless_pods(now):
     """The head of a strict queue changes, and a quota's refusal ends, with no new node."""
     if now.policy.quotas:
         return []
     jobs = (x for x in now.jobs() if not (x.pod.queue or now.standing(x.pod.group)))
     equal = (job for job in jobs if len({pod.cpu for pod in job.members}) == 1)
+    # A group with a topology is tried on some nodes only, and knows just the size of the others.
+    cordoned = any(node.cordoned for node in now.world.nodes.values())
+    equal = (x for x in equal if not ((x.pod.within or x.pod.near) and (x.pod.pool or cordoned)))
     return [
         x for job in equal if job.complete and not now.fits_when_empty(job) for x in job.members
     ]

@@ -66,6 +66,13 @@ class Steps:
         if (pod := self._pod(name)) and pod.running:
             self._world.update(pod, succeeded=True)
 
+    def lose(self, name):
+        """A member's node is cordoned, and its controller replaces the member."""
+        if (pod := self._pod(name)) and pod.running:
+            self._world.update(self._world.nodes[pod.node], cordoned=True)
+            self.delete(name)
+            self._world.add(pod.successor())
+
     def end(self, job):
         for pod in self._pods_of(job):
             self._world.remove(pod)

@@ -86,7 +86,7 @@ class Pod:
     @property
     def takes(self):
         """The real scheduler's arithmetic overflows, so it may bind a pod that we cannot read."""
-        return 10**6 if self.unreadable else max(self.cpu, self.held)
+        return 0 if self.unreadable else max(self.cpu, self.held)
 
     @property
     def pending(self):
@@ -107,6 +107,11 @@ class Pod:
     @property
     def marked(self):
         return self.conditions.get("DisruptionTarget", {}).get("status") == "True"
+
+    def successor(self):
+        first, _, generation = self.name.partition(".")
+        fresh = {"node": "", "held": 0, "leaves": 0, "conditions": {}, "annotations": {}}
+        return replace(self, name=f"{first}.{int(generation or 0) + 1}", **fresh)
 
     def manifest(self):
         labels = {"queue": self.queue, "app": self.app, "raises": self.raises, **self.labels}
@@ -343,10 +348,7 @@ class World:
         self.terminate(pod)
         self.watcher.evicted(pod, preemptor)
         if pod.replaced:
-            first, _, generation = pod.name.partition(".")
-            name = f"{first}.{int(generation or 0) + 1}"
-            fresh = {"node": "", "held": 0, "leaves": 0, "conditions": {}, "annotations": {}}
-            self.add(replace(pod, name=name, **fresh))
+            self.add(pod.successor())
 
     def depart(self, pod):
         self.acted = self.now
