@@ -20,9 +20,9 @@ def pod(name, priority=0, labels=None, **more):
     return make_pod(name, labels=labels, requests={"cpu": 1}, spec=spec, **more)
 
 
-def gang(name, size, priority=0):
+def gang(name, size, priority=0, **more):
     labels = {NAME: name, SIZE: str(size)}
-    return [pod(f"{name}-{number}", priority, labels) for number in range(size)]
+    return [pod(f"{name}-{number}", priority, labels, **more) for number in range(size)]
 
 
 def running(cluster):
@@ -85,6 +85,19 @@ def test_a_replacement_joins_the_members_that_run_or_have_succeeded(cluster):
         pod("replacement", labels=labels),
     )
     assert cluster.settle()["replacement"]
+
+
+@pytest.mark.parametrize("wish", ["within", "near"])
+def test_a_gang_takes_the_rack_that_holds_all_of_it(cluster, wish):
+    for name in ("x0", "y0", "y1"):
+        cluster.add(make_node(name, labels={"rack": name[0]}, allocatable={"cpu": 1}))
+    cluster.add(*gang("train", 2, annotations={f"{NAME}-{wish}": "rack"}))
+    assert sorted(cluster.settle().values()) == ["y0", "y1"]
+
+
+def test_a_wrong_time_says_what_to_write(cluster):
+    cluster.add(*gang("train", 1, annotations={f"{NAME}-restart-seconds": "10m"}))
+    assert "must be a number of seconds" in cluster.reason("train-0")
 
 
 def test_a_missing_size_says_what_to_write(cluster):

@@ -3,6 +3,9 @@
 The search backtracks over kinds of member and kinds of node, and not over single pods and nodes.
 It takes the kind with the least room first. Once a node has led nowhere for a kind, neither that
 node nor any like it is tried again for that kind, at this level or below.
+
+That takes for granted that the order of placing does not matter. Affinity, a spread constraint or a
+plugin can make it matter, so a search that fails with one of those is repeated in every order.
 """
 
 from collections import Counter, defaultdict
@@ -40,9 +43,18 @@ class Arranger:
         self._counts: Counter[Kind] = Counter()
         self._on: defaultdict[str, list[Kind]] = defaultdict(list)
         self._alike = self._sort_nodes()
+        self._every_order = False
+        self._seen: set[Hashable] = set()
 
     def find(self, need: int) -> Arrangement | None:
-        """Leave the store as it is. A group may be too large for Python's own stack."""
+        """Leave the store as it is."""
+        found, kinds = self._search(need), self._kinds
+        ordered = self._attempt.by_plugin or any(x.attracted or x.spread for x in kinds)
+        self._every_order = ordered and len(kinds) > 1
+        return self._placed if found or (self._every_order and self._search(need)) else None
+
+    def _search(self, need: int) -> bool:
+        """A group may be too large for Python's own stack."""
         levels, found = [self._descend(need, {})], None
         try:
             while levels:
@@ -55,17 +67,26 @@ class Arranger:
         finally:
             for level in reversed(levels):
                 level.close()
-        return self._placed if found else None
+        return bool(found)
 
     def _descend(self, need: int, above: Mapping[Kind, frozenset[str]]) -> _Level:
         if not need:
             return True
         attempt, banned = self._attempt, defaultdict(frozenset, above)
+        if self._every_order:
+            banned.clear()
+            state = frozenset(
+                Counter((x, node) for node in self._on for x in self._on[node]).items()
+            )
+            if state in self._seen:
+                return False
+            self._seen.add(state)
         left = [kind for kind in self._kinds if self._counts[kind] < len(kind.members)]
         options, room, most = {}, {}, 0
         for kind in left:
             allowed = [name for name in self._nodes if name not in banned[kind]]
             refused = attempt.stock.refusals(kind.pod, allowed) if attempt.counts_room else {}
+            attempt.refusers.update(verdict.plugin for verdict in refused.values())
             options[kind] = [name for name in allowed if name not in refused]
             may_grow = kind.spread or (kind.attracted and len(left) > 1)
             lacking = len(kind.members) - self._counts[kind]
@@ -88,7 +109,7 @@ class Arranger:
                 attempt.budget -= NODES_FOR_FREE + len(self._nodes)
                 banned[kind] |= self._like(node)
                 options[kind] = [name for name in options[kind] if name not in banned[kind]]
-            stuck = not (options[kind] or kind.attracted or kind.spread)
+            stuck = not (options[kind] or kind.attracted or kind.spread or self._every_order)
             if (
                 stuck
                 and sum(len(x.members) - self._counts[x] for x in left if x is not kind) < need

@@ -31,7 +31,7 @@ class Attempt:
     refusers: set[str] = field(default_factory=set)
     """The stock filters and the plugins that have refused a node, for any member in any domain."""
     resolvable: bool = False
-    """Whether a node was refused for a reason that evicting pods could remove."""
+    """Whether a node may have been refused for a reason that evicting pods could remove."""
     reads: set[Path] = field(default_factory=set)
     """The fields of the job's pods that plugins have read."""
     plugin_searched: bool = False

@@ -1,7 +1,7 @@
 """Sorts a job's members into kinds that the filters cannot tell apart, and counts room for each."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kubesched.v1 import PodAffinityTerm
 from kubesched_host.records import UNRESOLVABLE
@@ -25,11 +25,12 @@ class Kind:
 
 def kinds_of(members: Sequence[Record], stock: Stock, reads: Collection[Path] = ()) -> list[Kind]:
     """`reads` are the fields by which a plugin may tell members apart."""
-    each = [_alone(member) for member in members]
-    mentioned = b"".join({term for kind in each for term in kind.terms})
+    outlines = [stock.outline(member.pod) for member in members]
+    models = {x: _model(y.pod) for x, y in dict(zip(outlines, members, strict=True)).items()}
+    mentioned = b"".join({term for model in models.values() for term in model.terms})
     found: dict[Hashable, Kind] = {}
-    for kind in each:
-        view = kind.pod.view
+    for member, outline in zip(members, outlines, strict=True):
+        view, model = member.pod.view, models[outline]
         # Each pod of an indexed Job has labels of its own, which no term is about.
         labels = (
             [x for x in view.metadata.labels.items() if x[0].encode() in mentioned]
@@ -37,10 +38,10 @@ def kinds_of(members: Sequence[Record], stock: Stock, reads: Collection[Path] = 
             else ()
         )
         has_terms = view.spec.affinity or view.spec.topology_spread_constraints
-        shape = stock.outline(kind.pod) if has_terms else stock.shape(kind.pod)
-        first = found.setdefault((shape, *labels, reads and project(view, reads)), kind)
-        if first is not kind:
-            first.members += kind.members
+        shape = outline if has_terms else stock.shape(member.pod)
+        if (key := (shape, *labels, reads and project(view, reads))) not in found:
+            found[key] = replace(model, pod=member.pod, members=[])
+        found[key].members.append(member)
     return list(found.values())
 
 
@@ -51,15 +52,14 @@ def attractions(pod: ApiObject) -> Sequence[PodAffinityTerm]:
     return terms
 
 
-def _alone(member: Record) -> Kind:
-    spec, near = member.pod.view.spec, attractions(member.pod)
+def _model(pod: ApiObject) -> Kind:
+    """Return a kind that has no members yet."""
+    spec, near = pod.view.spec, attractions(pod)
     apart = spec.affinity.pod_anti_affinity.required_during_scheduling_ignored_during_execution
     spread = [
         x for x in spec.topology_spread_constraints if x.when_unsatisfiable == "DoNotSchedule"
     ]
-    return Kind(
-        member.pod, [member], bool(near), bool(spread), [x._data for x in (*near, *apart, *spread)]
-    )
+    return Kind(pod, [], bool(near), bool(spread), [x._data for x in (*near, *apart, *spread)])
 
 
 def project(value: object, paths: Collection[Path]) -> Hashable:

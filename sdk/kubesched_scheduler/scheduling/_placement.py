@@ -128,8 +128,10 @@ class Placement:
             if len(done.placed) >= len(attempt.placed) or done.is_final:
                 attempt.placed, attempt.failed, attempt.domain = done.placed, done.failed, name
             if done.fits or done.is_final:
-                break
-        return attempt.fits
+                return attempt.fits
+        # Evictions may help in a domain, or for a member, that has not been tried.
+        attempt.resolvable |= bool(attempt.within) or not attempt.is_simple
+        return False
 
     def fit(
         self,
@@ -185,7 +187,7 @@ class Placement:
         with transaction.trial():
             for member in members:
                 holds = _holds(cycle := reserve(member))
-                if len(members) > 1 or not holds:
+                if not holds or (len(members) > 1 and member.ours.filters):
                     attempt.note(cycle)
                 (placed if holds else failed).append(cycle)
                 transaction.reserved += [cycle] * holds

@@ -54,21 +54,26 @@ def to_place(attempt: Attempt, every: list[Domain], occupied: Collection[str]) -
                 yield domain._replace(nodes=fewest)
             yield domain
     if not wide:
-        yield max(every, key=lambda each: capacity.members(each.nodes or ()))
+        large = _large(attempt, every) or every
+        yield max(large, key=lambda each: capacity.members(each.nodes or ()))
 
 
 def to_evict(attempt: Attempt, every: list[Domain], occupied: Collection[str]) -> list[Domain]:
     """Return the sets that evictions could make large enough: the closest, then the emptiest."""
-    nodes = [name for each in every for name in each.nodes or ()]
-    now, empty = attempt.capacity(nodes), attempt.capacity(nodes, empty=True)
+    now = attempt.capacity(name for each in every for name in each.nodes or ())
 
     def possible(domains: Iterable[Domain]) -> list[Domain]:
-        large = (each for each in domains if empty.members(each.nodes or ()) >= attempt.job.need)
-        return sorted(large, key=lambda each: -now.members(each.nodes or ()))
+        return sorted(_large(attempt, [*domains]), key=lambda each: -now.members(each.nodes or ()))
 
     wide = possible(every)
     narrow = (possible(_parts(attempt, wide, label, occupied)) for label in attempt.near)
     return [*(domain for each in narrow for domain in each[:MOST_PREFERRED]), *wide]
+
+
+def _large(attempt: Attempt, domains: list[Domain]) -> list[Domain]:
+    """Return the domains that would have the resources for the job if they were empty."""
+    empty = attempt.capacity((name for each in domains for name in each.nodes or ()), empty=True)
+    return [each for each in domains if empty.members(each.nodes or ()) >= attempt.job.need]
 
 
 def _parts(
