@@ -2,18 +2,20 @@
 
 The search backtracks over kinds of member and kinds of node, and not over single pods and nodes.
 It takes the kind with the least room first. Once a node has led nowhere for a kind, neither that
-node nor any like it is tried again for that kind, at this level or below.
+node nor any like it is tried again for that kind, at this level or below. Nor is a node that a
+plugin has refused.
 
 That takes for granted that the order of placing does not matter. Affinity, a spread constraint or a
 plugin can make it matter, so a search that fails with one of those is repeated in every order.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Hashable, Mapping, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from kubesched_scheduler.cluster import Cluster
-from kubesched_scheduler.scheduling._attempt import NODES_FOR_FREE, Attempt
+from kubesched_scheduler.scheduling._attempt import COST_OF_A_HOOK, COST_OF_A_TRY, Attempt
 from kubesched_scheduler.scheduling._kinds import Kind
 from kubesched_scheduler.scheduling._pods import Record
 from kubesched_scheduler.scheduling._transaction import Transaction
@@ -34,9 +36,9 @@ class Arranger:
         attempt: Attempt,
         kinds: Sequence[Kind],
         nodes: Sequence[str],
-        reserve: Callable[[Record, Sequence[str]], str],
+        reserve: Callable[[Record, Sequence[str]], tuple[str, Sequence[str]]],
     ) -> None:
-        """`reserve` takes the best of some nodes for a member, and returns that node, if any."""
+        """`reserve` takes a member's best node. It returns that node, if any, and all that fit."""
         self._cluster, self._transaction, self._attempt = cluster, transaction, attempt
         self._kinds, self._nodes, self._reserve = kinds, nodes, reserve
         self._placed: Arrangement = []
@@ -72,50 +74,57 @@ class Arranger:
     def _descend(self, need: int, above: Mapping[Kind, frozenset[str]]) -> _Level:
         if not need:
             return True
-        attempt, banned = self._attempt, defaultdict(frozenset, above)
-        if self._every_order:
-            banned.clear()
-            state = frozenset(
-                Counter((x, node) for node in self._on for x in self._on[node]).items()
-            )
-            if state in self._seen:
-                return False
-            self._seen.add(state)
-        left = [kind for kind in self._kinds if self._counts[kind] < len(kind.members)]
-        options, room, most = {}, {}, 0
-        for kind in left:
-            allowed = [name for name in self._nodes if name not in banned[kind]]
-            refused = attempt.stock.refusals(kind.pod, allowed) if attempt.counts_room else {}
-            attempt.refusers.update(verdict.plugin for verdict in refused.values())
-            options[kind] = [name for name in allowed if name not in refused]
-            may_grow = kind.spread or (kind.attracted and len(left) > 1)
-            lacking = len(kind.members) - self._counts[kind]
-            room[kind] = self._slots(kind, allowed if may_grow else options[kind]) / lacking
-            most += min(round(room[kind] * lacking), lacking)
-        for kind in sorted(left, key=room.__getitem__) if most >= need else ():
+        if self._every_order and not self._is_new():
+            return False
+        attempt, banned = self._attempt, defaultdict(frozenset, {} if self._every_order else above)
+        lacking = {x: n for x in self._kinds if (n := len(x.members) - self._counts[x])}
+        refused = {kind: self._refused(kind) for kind in lacking}
+
+        def options(kind: Kind, *, later: bool = False) -> list[str]:
+            """Return its nodes now, or all that it may have after others are placed."""
+            may_grow = later and (kind.spread or (kind.attracted and len(lacking) > 1))
+            closed = banned[kind] if may_grow else banned[kind].union(refused[kind])
+            return list(filterfalse(closed.__contains__, self._nodes))
+
+        def may_succeed() -> bool:
+            return not attempt.gave_up and sum(min(room[x], lacking[x]) for x in room) >= need
+
+        room = {kind: self._slots(kind, options(kind, later=True)) for kind in lacking}
+        for kind in sorted(lacking, key=lambda each: room[each] / lacking[each]):
             member = kind.members[self._counts[kind]]
-            while options[kind] and not attempt.gave_up:
+            while may_succeed() and (nodes := options(kind)):
                 with self._transaction.trial():
-                    if not (node := self._reserve(member, options[kind])):
-                        break
-                    self._placed.append((member, node))
-                    self._counts[kind] += 1
-                    self._on[node].append(kind)
-                    if (yield self._descend(need - 1, banned)):
-                        return True
-                    self._placed.pop()
-                    self._counts[kind] -= 1
-                    self._on[node].pop()
-                attempt.budget -= NODES_FOR_FREE + len(self._nodes)
+                    node, feasible = self._reserve(member, nodes)
+                    if node:
+                        banned[kind] |= set(nodes).difference(feasible)
+                        self._placed.append((member, node))
+                        self._counts[kind] += 1
+                        self._on[node].append(kind)
+                        if (yield self._descend(need - 1, banned)):
+                            return True
+                        self._placed.pop()
+                        self._counts[kind] -= 1
+                        self._on[node].pop()
+                attempt.budget -= COST_OF_A_TRY + len(self._nodes) * len(lacking) // 4
+                attempt.budget -= len(nodes) * (COST_OF_A_HOOK if member.ours.filters else 1)
+                if not node:
+                    break
                 banned[kind] |= self._like(node)
-                options[kind] = [name for name in options[kind] if name not in banned[kind]]
-            stuck = not (options[kind] or kind.attracted or kind.spread or self._every_order)
-            if (
-                stuck
-                and sum(len(x.members) - self._counts[x] for x in left if x is not kind) < need
-            ):
-                break
+                if not self._every_order:
+                    room[kind] = self._slots(kind, options(kind, later=True))
         return False
+
+    def _is_new(self) -> bool:
+        """Return whether no other order has put the same kinds on the same nodes."""
+        known = len(self._seen)
+        self._seen.add(frozenset(Counter((x, y) for y in self._on for x in self._on[y]).items()))
+        return len(self._seen) > known
+
+    def _refused(self, kind: Kind) -> Collection[str]:
+        attempt = self._attempt
+        refusals = attempt.stock.refusals(kind.pod, self._nodes) if attempt.counts_room else {}
+        attempt.refusers.update(verdict.plugin for verdict in refusals.values())
+        return refusals
 
     def _slots(self, kind: Kind, nodes: list[str]) -> int:
         if not self._attempt.counts_room:

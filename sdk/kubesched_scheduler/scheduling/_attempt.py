@@ -1,6 +1,6 @@
 """What one try of a job has found out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,8 +11,9 @@ from kubesched_scheduler.scheduling._kinds import Capacity, Kind, kinds_of
 from kubesched_scheduler.scheduling._queue import Job, Path
 from kubesched_scheduler.stock import Stock
 
-BUDGET, NODES_FOR_FREE = 300_000, 100
-"""Taking back one placement costs the search this many, plus one for each node that it may use."""
+BUDGET = 200_000
+"""What the search may spend on tries that lead nowhere. The stock filters cost 1 for each node."""
+COST_OF_A_TRY, COST_OF_A_HOOK = 100, 10
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Attempt:
     stock: Stock
     counts_room: bool
     """Whether the stock filters apply."""
+    lowest: Callable[[str], float]
+    """Returns the lowest priority of the pods on a node."""
     within: Sequence[str] = ()
     near: Sequence[str] = ()
     placed: list[Cycle] = field(default_factory=list)
@@ -32,8 +35,10 @@ class Attempt:
     """The stock filters and the plugins that have refused a node, for any member in any domain."""
     resolvable: bool = False
     """Whether a node may have been refused for a reason that evicting pods could remove."""
-    reads: set[Path] = field(default_factory=set)
+    fields_read: set[Path] = field(default_factory=set)
     """The fields of the job's pods that plugins have read."""
+    can_be_found: bool = False
+    """Whether a plugin has listed pods, and so may know of the job's pods without reading them."""
     plugin_searched: bool = False
     """Whether a plugin's answer may be why the search for victims failed."""
     hindered: bool = False
@@ -46,6 +51,11 @@ class Attempt:
     @property
     def fits(self) -> bool:
         return len(self.placed) == self.job.need
+
+    @property
+    def reads(self) -> set[Path]:
+        """Return the fields in which another job must be equal, to get the same answers."""
+        return self.fields_read | ({("metadata", "uid")} if self.can_be_found else set())
 
     @property
     def gave_up(self) -> bool:
@@ -79,7 +89,6 @@ class Attempt:
             self.resolvable |= verdict.code == UNSCHEDULABLE
         for plugin in cycle.profile.having("podreads"):
             answer = plugin.call("podreads", cycle.cluster, cycle.pod).answer
-            self.reads.update(map(tuple, answer or ()))
+            self.fields_read.update(map(tuple, answer or ()))
             in_group = MEMBERS in plugin.kinds_read and self.job.members[0].group
-            if "Pod" in plugin.kinds_read or in_group:  # It can find this pod, and read nothing.
-                self.reads.add(("metadata", "uid"))
+            self.can_be_found |= "Pod" in plugin.kinds_read or bool(in_group)

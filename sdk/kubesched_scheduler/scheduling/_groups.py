@@ -19,22 +19,22 @@ class Groups:
     def __init__(self, pods: Pods) -> None:
         self.below_minimum: dict[GroupKey, int] = {}
         """How many members each running group lacks, if any."""
-        self._pods = pods
+        self.pods = pods
         self._deleted: dict[GroupKey, deque[ApiObject]] = {}
         """Members that succeeded and are gone. They count for as long as their group has others."""
 
     def note_deletion(self, pod: ApiObject, group: Membership, succeeded: bool) -> None:
-        if group.key not in self._pods.members:
+        if group.key not in self.pods.members:
             self._deleted.pop(group.key, None)
         elif succeeded:
             self._deleted.setdefault(group.key, deque(maxlen=group.minimum)).append(pod)
 
     def key_of(self, uid: str) -> GroupKey | None:
-        record = self._pods.records.get(uid)
+        record = self.pods.records.get(uid)
         return record.group if record else None
 
     def members(self, key: GroupKey, states: Container[State]) -> list[Record]:
-        return [x for x in self._pods.members.get(key, {}).values() if x.state in states]
+        return [x for x in self.pods.members.get(key, {}).values() if x.state in states]
 
     def admitted(self, key: GroupKey) -> list[Record]:
         """Return the pending members that `pre_enqueue` lets start."""
@@ -42,7 +42,7 @@ class Groups:
 
     def stated(self, key: GroupKey) -> list[Membership]:
         """Return what the members of the present run say about the group."""
-        members = self.members(key, _LIVE) or self._pods.members.get(key, {}).values()
+        members = self.members(key, _LIVE) or self.pods.members.get(key, {}).values()
         return [each.answers.group for each in members if each.answers.group]
 
     def minimums(self, key: GroupKey) -> list[int]:
@@ -54,10 +54,10 @@ class Groups:
         return len(self.members(key, STAYING)) + self._successes(key)
 
     def lacking(self, key: GroupKey) -> int:
-        return self.minimums(key)[-1] - self.standing(key) if key in self._pods.members else 0
+        return self.minimums(key)[-1] - self.standing(key) if key in self.pods.members else 0
 
     def is_running(self, key: GroupKey) -> bool:
-        return any(x.state is State.RUNNING for x in self._pods.members.get(key, {}).values())
+        return any(x.state is State.RUNNING for x in self.pods.members.get(key, {}).values())
 
     def is_forming(self, key: GroupKey) -> bool:
         """Return whether the members that start a run hold room, and none is bound yet."""

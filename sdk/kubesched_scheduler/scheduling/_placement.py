@@ -1,5 +1,6 @@
 """Reserves a node for each member of a job, or for none."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -79,7 +80,7 @@ class Placement:
 
     def attempt(self, job: Job) -> Attempt:
         first = job.members[0]
-        attempt = Attempt(job, self.stock(first.ours), self._options.fit)
+        attempt = Attempt(job, self.stock(first.ours), self._options.fit, self._lowest)
         if first.group and first.answers.group:
             attempt.within = sorted(
                 {x.within for x in self._groups.stated(first.group) if x.within}
@@ -109,6 +110,9 @@ class Placement:
         )
         return [name for name in nodes if name in self._cluster.nodes]
 
+    def _lowest(self, node: str) -> float:
+        return min(map(self._groups.pods.priority, self._cluster.pods_on(node)), default=-math.inf)
+
     def room_when_empty(self, attempt: Attempt) -> int:
         """Return at most how many of a job's members would fit if the cluster had no other pod."""
         capacity = attempt.capacity(self._cluster.nodes, empty=True)
@@ -130,7 +134,8 @@ class Placement:
             if done.fits or done.is_final:
                 return attempt.fits
         # Evictions may help in a domain, or for a member, that has not been tried.
-        attempt.resolvable |= bool(attempt.within) or not attempt.is_simple
+        if not attempt.resolvable and (attempt.within or not attempt.is_simple):
+            attempt.resolvable = self.room_when_empty(attempt) >= attempt.job.need
         return False
 
     def fit(
@@ -160,17 +165,17 @@ class Placement:
     def arrange(
         self, transaction: Transaction, attempt: Attempt, among: Sequence[str] | None
     ) -> Arrangement | None:
-        def reserve(member: Record, names: Sequence[str]) -> str:
+        def reserve(member: Record, names: Sequence[str]) -> tuple[str, Sequence[str]]:
             attempt.note(cycle := self.reserve(member, among=names, trying=True))
             if not _holds(cycle):
-                return ""
+                return "", ()
             transaction.reserved.append(cycle)
-            return chosen(cycle)
+            return chosen(cycle), cycle.feasible
 
         job, nodes = attempt.job, list(self._cluster.nodes) if among is None else among
         if attempt.gave_up or attempt.capacity(nodes).members(nodes) < job.need:
             return None
-        reads = frozenset(attempt.reads if job.members[0].ours.filters else ())
+        reads = frozenset(attempt.fields_read if job.members[0].ours.filters else ())
         kinds = kinds_of(job.members, attempt.stock, reads)
         return Arranger(self._cluster, transaction, attempt, kinds, nodes, reserve).find(job.need)
 

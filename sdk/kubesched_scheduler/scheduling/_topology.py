@@ -4,6 +4,7 @@ A *domain* is the nodes that share a label's value, such as one rack. `within` c
 domain. `near` only puts smaller sets of nodes ahead of that domain, or of the whole cluster.
 """
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ def to_place(attempt: Attempt, every: list[Domain], occupied: Collection[str]) -
     If no domain of `within` has the resources, yield the best of them, so as to find what it lacks.
     """
     need, near = attempt.job.need, attempt.near
-    capacity = attempt.capacity(name for each in every for name in each.nodes or ())
+    capacity = attempt.capacity(names := [name for each in every for name in each.nodes or ()])
 
     def holding(domains: Iterable[Domain]) -> list[Domain]:
         enough = (each for each in domains if capacity.members(each.nodes or ()) >= need)
@@ -54,26 +55,34 @@ def to_place(attempt: Attempt, every: list[Domain], occupied: Collection[str]) -
                 yield domain._replace(nodes=fewest)
             yield domain
     if not wide:
-        large = _large(attempt, every) or every
+        empty = attempt.capacity(names, empty=True)
+        large = [each for each in every if empty.members(each.nodes or ()) >= need] or every
         yield max(large, key=lambda each: capacity.members(each.nodes or ()))
 
 
 def to_evict(attempt: Attempt, every: list[Domain], occupied: Collection[str]) -> list[Domain]:
-    """Return the sets that evictions could make large enough: the closest, then the emptiest."""
-    now = attempt.capacity(name for each in every for name in each.nodes or ())
+    """Return the sets that evictions could make large enough. Only the first few may be tried.
+
+    The closest come first, then those that promise the lowest victims, then the emptiest.
+    """
+    names, need = [name for each in every for name in each.nodes or ()], attempt.job.need
+    now, empty = attempt.capacity(names), attempt.capacity(names, empty=True)
+
+    def promise(domain: Domain) -> tuple[float, int]:
+        nodes = domain.nodes or []
+        lowest = {name: attempt.lowest(name) for name in nodes}
+        for top in sorted({-math.inf, *lowest.values()}):
+            cleared = {name for name in nodes if lowest[name] <= top}
+            if empty.members(cleared) + now.members({*nodes} - cleared) >= need:
+                break
+        return top, -now.members(nodes)
 
     def possible(domains: Iterable[Domain]) -> list[Domain]:
-        return sorted(_large(attempt, [*domains]), key=lambda each: -now.members(each.nodes or ()))
+        return sorted((x for x in domains if empty.members(x.nodes or ()) >= need), key=promise)
 
     wide = possible(every)
     narrow = (possible(_parts(attempt, wide, label, occupied)) for label in attempt.near)
     return [*(domain for each in narrow for domain in each[:MOST_PREFERRED]), *wide]
-
-
-def _large(attempt: Attempt, domains: list[Domain]) -> list[Domain]:
-    """Return the domains that would have the resources for the job if they were empty."""
-    empty = attempt.capacity((name for each in domains for name in each.nodes or ()), empty=True)
-    return [each for each in domains if empty.members(each.nodes or ()) >= attempt.job.need]
 
 
 def _parts(

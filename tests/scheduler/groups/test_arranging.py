@@ -71,7 +71,7 @@ def test_the_reason_names_the_member_that_keeps_a_group_of_victims_from_going(cl
 
 
 def test_a_search_that_gives_up_says_so_and_delays_nobody(cluster, monkeypatch):
-    monkeypatch.setattr("kubesched_scheduler.scheduling._arranging.NODES_FOR_FREE", 30_000)
+    monkeypatch.setattr("kubesched_scheduler.scheduling._arranging.COST_OF_A_TRY", 30_000)
     cluster.add(*(node(f"n{n}", f"{3000 + n}m") for n in range(6)))
     cluster.add(*(pod(f"g-{n}", f"{2000 + n}m", group="'g', 7") for n in range(7)))
     cluster.add(pod("next", "1m"))
@@ -83,6 +83,18 @@ def test_a_search_that_ends_does_not_say_that_it_gave_up(cluster):
     cluster.add(*(node(f"n{n}", 3) for n in range(30)))
     cluster.add(*(pod(f"g-{n}", f"{2000 + n % 2}m", group="'g', 31") for n in range(31)))
     assert "needs nodes for 31 members, and 30 fit; " in cluster.reason("g-0")
+
+
+def test_the_search_ends_when_a_plugin_leaves_too_few_nodes(cluster):
+    refusal = "Status.unschedulable('') if node_info.pods or 'b' in node_info.node.metadata.name"
+    cluster.add(*racks(a=20, b=5), *gang("g", 21, hooks={"filter": f"{refusal} else None"}))
+    assert "needs nodes for 21 members, and 20 fit; " in cluster.reason("g-0")
+
+
+def test_the_search_ends_when_only_the_launcher_lacks_room_on_unequal_nodes(cluster):
+    cluster.add(*(node(f"n{n}", f"{8000 + n}m") for n in range(70)))
+    cluster.add(pod("launcher", 2, group="'g', 71"), *gang("g", 71, numbers=range(70), cpu=7))
+    assert "needs nodes for 71 members, and 70 fit; " in cluster.reason("launcher")
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,16 @@ def test_preemption_takes_the_rack_with_the_cheapest_plan(cluster, priorities, v
     assert (sorted(cluster.evicted), spread(cluster)) == (victims, {"b": 2} if victims else {})
 
 
+def test_the_rack_with_the_lowest_victims_is_found_among_more_than_are_compared(cluster):
+    for number in range(30):
+        cluster.add(node(f"n{number}", 40, rack=f"r{number}"))
+        priority = 0 if number == 28 else 5
+        cluster.add(pod(f"on-{number}", 40, priority=priority, node=f"n{number}"))
+    cluster.add(*gang("g", 40, WITHIN, priority=9))
+    cluster.settle()
+    assert cluster.evicted == ["on-28"]
+
+
 def test_a_group_preempts_although_the_first_rack_could_never_take_it(cluster):
     cluster.add(*racks(a=2), *(node(f"b{n}", gpu=1, rack="b") for n in range(2)))
     fill(cluster, b0=0, b1=0)
