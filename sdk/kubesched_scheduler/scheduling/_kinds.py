@@ -39,7 +39,8 @@ def kinds_of(members: Sequence[Record], stock: Stock, reads: Collection[Path] = 
         )
         has_terms = view.spec.affinity or view.spec.topology_spread_constraints
         shape = outline if has_terms else stock.shape(member.pod)
-        if (key := (shape, *labels, reads and project(view, reads))) not in found:
+        key = shape, *labels, project(view, reads) if reads else None
+        if key not in found:
             found[key] = replace(model, pod=member.pod, members=[])
         found[key].members.append(member)
     return list(found.values())
