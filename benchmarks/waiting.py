@@ -3,19 +3,17 @@
 "Offline" is the scheduler of `simulate`. "Served" is the planner of `kubesched serve`, beside the
 tests' model of kube-scheduler, whose own time is left out. `--check` exits with 1 past a limit.
 
-kube-scheduler asks /filter again about every pod that it refused, after any change to the cluster.
-Only a scheduling gate stops that. So the limits apply to the time without those refusals, and a
-second line gives the time with them.
+After any change to the cluster, kube-scheduler tries again every pod that an extender has refused,
+and writes to its status. So the served figures depend on the model's pace: one change a second.
 
     PYTHONPATH=tests python benchmarks/waiting.py --check
 """
 
 import argparse
 import gc
-import operator
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from report import Report, table
 
@@ -24,24 +22,13 @@ from support.planner.policies import GangExample, QuotaExample
 from support.planner.served import Served
 from support.planner.world import START, Node, Pod, Quota, World, gang
 
-QUEUES = {"offline": (60, 600), "served": (30, 300)}
+QUEUES = {Offline: (60, 600), Served: (20, 200)}
 QUOTA_NODES, QUEUE_LIMIT = 4, 15
 GANG_NODES, SMALL_JOBS, GANG_LIMIT = 200, 30, 1.5
-EXECUTORS, ROUNDS = {"offline": Offline, "served": Served}, 3
+ROUNDS = 3
 
 
-class Cost(NamedTuple):
-    """Seconds of processor time."""
-
-    planning: float
-    with_refusals: float
-
-    @classmethod
-    def of(cls, planner: Any) -> "Cost":
-        return cls(planner.spent - getattr(planner, "spent_refusing", 0), planner.spent)
-
-
-def drain(executor: Any, jobs: int) -> Cost:
+def drain(executor: Any, jobs: int) -> float:
     """Two teams queue jobs of three sizes at once. Each second, the oldest that runs ends."""
     world = World()
     world.add(*(Node(f"n{number}", 4) for number in range(QUOTA_NODES)))
@@ -57,52 +44,54 @@ def drain(executor: Any, jobs: int) -> Cost:
             planner.wait(1)
             if running := [pod for pod in world.pods.values() if pod.running]:
                 world.remove(min(running, key=lambda pod: pod.started))
-        return Cost.of(planner)
+        return float(planner.spent)
 
 
-def small_jobs(executor: Any, *, beside_a_gang: bool) -> Cost:
+def small_jobs(executor: Any, members: int, gated: bool) -> float:
     """One job arrives each second, and runs for ten. The gang has arrived before them."""
     world = World()
     world.add(*(Node(f"n{number}", 8) for number in range(GANG_NODES)), Pod("first"))
-    world.add(*gang("huge", GANG_NODES + 1, cpu=8, priority=9) * beside_a_gang)
+    world.add(*gang("huge", members, cpu=8, priority=9, gated=gated))
     with executor(world, GangExample) as planner:
         planner.wait(3)
         gc.collect()
-        before = Cost.of(planner)
+        before = planner.spent
         for number in range(SMALL_JOBS):
             world.add(Pod(f"small-{number}"))
             if ended := world.pods.get(f"small-{number - 10}"):
                 assert ended.running, "a small job never started"
                 world.remove(ended)
             planner.wait(1)
-        return Cost(*map(operator.sub, Cost.of(planner), before))
+        return float(planner.spent - before)
 
 
 def compare(
-    report: Report, name: str, limit: float, *runs: Callable[[], Cost]
-) -> Iterator[list[str]]:
+    report: Report, name: str, executor: Any, limit: float, *runs: Callable[[Any], float]
+) -> list[str]:
     """Take turns, and keep each run's least time: other work on the machine only adds to it."""
-    rounds = [[run() for run in runs] for _ in range(ROUNDS)]
-    base, other = (min(costs) for costs in zip(*rounds, strict=True))
-    ratio = other.planning / base.planning
-    times = f"{base.planning:.3f} s", f"{other.planning:.3f} s"
-    yield [name, *times, f"{ratio:.2f}", report.limit(name, ratio, limit)]
-    if other.with_refusals != other.planning:
-        name, ratio = f"{name}, with refusals", other.with_refusals / base.with_refusals
-        times = f"{base.with_refusals:.3f} s", f"{other.with_refusals:.3f} s"
-        yield [name, *times, report.at_most(name, ratio, limit)]
+    rounds = [[run(executor) for run in runs] for _ in range(ROUNDS)]
+    base, other = (min(times) for times in zip(*rounds, strict=True))
+    name, ratio = f"{name}, {executor.__name__.lower()}", other / base
+    return [
+        name,
+        f"{base:.3f} s",
+        f"{other:.3f} s",
+        f"{ratio:.2f}",
+        report.limit(name, ratio, limit),
+    ]
 
 
 def queue_lines(report: Report) -> Iterator[list[str]]:
-    for name, sizes in QUEUES.items():
-        runs = (partial(drain, EXECUTORS[name], jobs) for jobs in sizes)
-        yield from compare(report, f"{sizes[0]} and {sizes[1]} jobs, {name}", QUEUE_LIMIT, *runs)
+    for executor, (short, long) in QUEUES.items():
+        runs = (partial(drain, jobs=jobs) for jobs in (short, long))
+        yield compare(report, f"{short} and {long} jobs", executor, QUEUE_LIMIT, *runs)
 
 
 def gang_lines(report: Report) -> Iterator[list[str]]:
-    for name, executor in EXECUTORS.items():
-        runs = (partial(small_jobs, executor, beside_a_gang=beside) for beside in (False, True))
-        yield from compare(report, f"{SMALL_JOBS} small jobs, {name}", GANG_LIMIT, *runs)
+    for executor, gated in (Offline, False), (Served, False), (Served, True):
+        runs = (partial(small_jobs, members=size, gated=gated) for size in (0, GANG_NODES + 1))
+        name = f"{SMALL_JOBS} jobs and a {'gated ' * gated}gang"
+        yield compare(report, name, executor, GANG_LIMIT, *runs)
 
 
 def main() -> None:

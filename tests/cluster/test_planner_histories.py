@@ -10,7 +10,7 @@ from support.planner.real import Real
 
 pytestmark = pytest.mark.cluster
 
-SEEDS = {"gangs": 80, "queues": 11, "tiers": 27, "quota_gangs": 29}
+SEEDS = {"queues": 46, "tiers": 12, "quota_gangs": 399}
 """Each of these has evictions for a group, and kills the server or its plugin's process."""
 
 

@@ -33,8 +33,6 @@ class Served(Executor):
         self.failing_binds = 0
         """How many of the next bindings the API server refuses."""
         self.controls_budgets = True
-        self.spent_refusing = 0.0
-        """The part of `spent` that went on calls of /filter which passed no node."""
         self.stages = self.writes = None
         self._missed = self._down_for = self._back_at = 0
         self._unsent, self._settled, self._held, self._ended = {}, [], {}, []
@@ -118,6 +116,7 @@ class Served(Executor):
             time.time, time.monotonic = real
 
     def _settle(self):
+        """The planner gets a turn whenever something has changed, and not for each request."""
         for _ in range(_MOST_TURNS):
             self._run_controllers()
             self._tend_server()
@@ -125,9 +124,12 @@ class Served(Executor):
             if self.stages:
                 planned = self._ask("plan", 0, [])
                 busy, self._outstanding = planned.busy, planned.outstanding
-            if not (self._follow_up() or busy or self.scheduler.step()):
+            if self._follow_up() or busy:
+                continue
+            if not self.scheduler.step():
                 return
-            self._follow_up()
+            while not self._follow_up() and self.scheduler.step():
+                pass
         raise Restless(f"{_MOST_TURNS} turns at one instant")
 
     def _follow_up(self):
@@ -245,9 +247,7 @@ class Served(Executor):
                 self._doubt(each, AVOIDED)
 
     def filter(self, pod, names):
-        before = self.spent
         filtered = self._request("filter", pod, names)
-        self.spent_refusing += 0 if filtered.feasible else self.spent - before
         return filtered.feasible, {name: x.reason for name, x in filtered.refused.items()}
 
     def preempt(self, pod, victims):

@@ -57,8 +57,8 @@ class StockScheduler:
         self._parked = {x: ours for x, ours in self._parked.items() if not (ours or freed)}
 
     def queued(self):
-        pods = self.world.pods.values()
-        return [x for x in pods if x.pending and x not in self._parked and x not in self.assumed]
+        pods = (x for x in self.world.pods.values() if x.pending and not x.gated)
+        return [x for x in pods if x not in self._parked and x not in self.assumed]
 
     def step(self):
         """Try the next pod. Return False if none is due."""

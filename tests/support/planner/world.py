@@ -66,6 +66,8 @@ class Pod:
     raises: str = ""
     """The hook that raises for it."""
     unreadable: bool = False
+    gated: bool = False
+    """Whether it has our scheduling gate. The model never removes one."""
     grace: int = 30
     replaced: bool = False
     """Whether a controller makes another when it is evicted."""
@@ -137,6 +139,7 @@ class Pod:
             "terminationGracePeriodSeconds": self.grace,
             "nodeSelector": {"pool": self.pool} if self.pool else {},
             "nodeName": self.node,
+            "schedulingGates": [{"name": "kubesched.io/queue"}] * self.gated,
         }
         phase = "Succeeded" if self.succeeded else "Running" if self.node else "Pending"
         status = {"phase": phase, "conditions": list(self.conditions.values())}
