@@ -67,7 +67,12 @@ def test_on_a_full_cluster_the_condition_names_the_quota(rig):
     rig.nodes(2)
     rig.quotas(research=(1, 1))
     rig.add(*on_nodes([pod("other"), pod("first", team="research")]))
-    rig.start(QUOTAS)
+    rig.start(QUOTAS, "--scheduler-name=default-scheduler")  # A full cluster causes no request.
     rig.add(pod("second", team="research"))
+
+    def names_the_quota():
+        return "would exceed its maximum of cpu" in (failure_of(rig.cluster.pods()["second"]) or "")
+
+    until(names_the_quota, pause=0.2)
     rig.settle()
-    assert "would exceed its maximum of cpu" in failure_of(rig.cluster.pods()["second"])
+    assert names_the_quota()
