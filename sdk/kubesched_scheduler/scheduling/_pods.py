@@ -98,6 +98,8 @@ class Record:
     """The room that preemption keeps for it."""
     top_victim: int | None = None
     """The highest priority among the pods that have been evicted for it."""
+    outbid_by: int | None = None
+    """The highest priority among the pods that have taken room which was kept for it."""
     back_off: BackOff | None = None
     offered: Collection[str] = ()
     """The nodes that the real filters last passed, if the stock rules cannot judge the pod."""

@@ -104,7 +104,11 @@ class Preemption:
         if plan is None or not (plan.evictions or self._pods.leaving):
             return None
         # The room must also be kept from a victim's replacement, whatever its priority.
-        earlier = (x.top_victim for x in attempt.job.members if x.top_victim is not None)
+        earlier = [x.top_victim for x in attempt.job.members if x.top_victim is not None]
+        if not self.goes_by_priority(
+            attempt.job
+        ):  # Pods that it may evict could outbid it for ever.
+            earlier += (x.outbid_by for x in attempt.job.members if x.outbid_by is not None)
         victims = (self._pods.priority(each.victim) for each in plan.evictions)
         return self._effect(attempt.job, plan, max([first.priority, *earlier, *victims]))
 

@@ -94,4 +94,5 @@ class Rooms:
         losers = (x for x in self._pods.each(lower) if x.room and x not in takers)
         for record in sorted(losers, key=lambda each: each.rank):
             self._cluster.nominate(record.pod, "")
+            record.outbid_by = max(priority, record.outbid_by or priority)
             self.displaced.append(record)

@@ -164,7 +164,7 @@ class Promises:
         if self._of.get(first) is not promise:
             return
         quiet, idle = self._now - promise.progress, self._now - self._last_asked > PATIENCE[0]
-        retried = any(each.back_off for each in promise.records.values())
+        retried = any(x.back_off or _has_failed(x.pod) for x in promise.records.values())
         late = [promise.records[uid].pod for uid in promise.planned]
         if late and quiet > (PATIENCE[retried] if idle else LONGEST):
             if gated := [pod for pod in late if has_our_gate(pod.view)]:
@@ -179,3 +179,9 @@ class Promises:
                 self._refused.put(pod.uid, False, 0)
                 self._wake(pod, None)
         self._timers.at(self._now + _LOOK_SECONDS, partial(self._look_after, promise))
+
+
+def _has_failed(pod: ApiObject) -> bool:
+    """Return whether the scheduler is backing off after an error, as when the server was away."""
+    conditions = pod.view.status.conditions
+    return any((x.type, x.reason) == ("PodScheduled", "SchedulerError") for x in conditions)

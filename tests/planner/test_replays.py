@@ -1,0 +1,41 @@
+"""Short histories that generated ones have shown to matter."""
+
+from support.planner.offline import Offline
+from support.planner.player import play
+from support.planner.served import Served
+
+
+def test_a_cordoned_rack_does_not_keep_a_group_from_preempting_in_another():
+    steps = [
+        ("node", "closed", 2, "", True, "east"),
+        ("node", "full", 3, "", False, "west"),
+        ("job", "low", {"cpu": 3}),
+        ("job", "high", {"priority": 5, "minimum": 3, "within": True}),
+        ("rest",),
+    ]
+    assert play(Offline, "gangs", steps).violation is None
+
+
+def test_pods_that_a_preemptor_may_evict_do_not_take_its_room_in_turns():
+    guests = {"cpu": 2, "priority": 3, "team": "guest", "minimum": 2, "replaced": True}
+    steps = [
+        ("node", "n", 4),
+        ("job", "low", {"cpu": 2}),
+        ("job", "middle", {"priority": 2, "replaced": True}),
+        ("job", "guests", guests),
+        ("job", "owner", {"cpu": 4, "team": "shop"}),
+        ("rest",),
+    ]
+    assert play(Offline, "tiers", steps).violation is None
+
+
+def test_a_scheduler_that_backs_off_after_an_outage_has_not_refused_the_node():
+    steps = [
+        ("node", "a", 2),
+        ("node", "b", 4),
+        ("job", "g", {"cpu": 2, "minimum": 3, "members": 4, "restart_after": 5}),
+        ("delete", "g-1"),
+        ("kill", 200, 0),
+        ("rest",),
+    ]
+    assert play(Served, "gangs", steps).violation is None
