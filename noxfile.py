@@ -148,7 +148,8 @@ def slow(session: nox.Session) -> None:
     install(session, "tests", "scanner")
     run(session, "pytest", *PARALLEL, "-m", "slow and not (go or upstream)", *session.posargs)
     in_wasm = "examples", "tests/scheduler/scheduling/test_queue.py"
-    run(session, "pytest", *PARALLEL, "--wasm", *in_wasm, f"--ignore={SOURCE_ONLY}")
+    groups = (f"tests/scheduler/groups/test_{x}.py" for x in ("arranging", "topology", "runs"))
+    run(session, "pytest", *PARALLEL, "--wasm", *in_wasm, *groups, f"--ignore={SOURCE_ONLY}")
 
 
 @nox.session
@@ -233,6 +234,13 @@ def bench_waiting(session: nox.Session) -> None:
     benchmark(session, "waiting")
 
 
+@nox.session(name="bench-racks")
+def bench_racks(session: nox.Session) -> None:
+    """Measure what a topology adds to planning a group."""
+    install(session, "tests")
+    benchmark(session, "racks")
+
+
 @nox.session
 def churn(session: nox.Session) -> None:
     """Check the planner on a real control plane, while pods come and go and programs fail."""
@@ -273,7 +281,7 @@ def release(session: nox.Session) -> None:
     parser = argparse.ArgumentParser(prog="nox -s release --")
     parser.add_argument("--traces", required=True, help="has the folders helios and gpu-trace")
     traces = Path(given(session, parser.parse_args(session.posargs).traces))
-    for name in ("bench", "bench-host", "bench-waiting"):
+    for name in ("bench", "bench-host", "bench-waiting", "bench-racks"):
         session.notify(name, ["--check"])
     session.notify("bench-extender", ["--check", "--nodes", "1000", "--rounds", "3"])
     if os.environ.get("KUBESCHED_WASM_SCHEDULER"):

@@ -51,7 +51,7 @@ def filter_each(cycle: Cycle, names: Sequence[str]) -> Sequence[str]:
         names = [name for name in names if name not in lost]
     before = len(cycle.feasible)
     # A trace reads best node by node.
-    for batch in ([name] for name in names) if cycle.trace else [names]:
+    for batch in ([name] for name in names) if cycle.trace and plugins else [names]:
         passed, failure = _filter(cycle, plugins, batch)
         cycle.feasible += passed
         if failure:

@@ -42,7 +42,7 @@ def is_steady(profile: Profile) -> bool:
 
 def after_refusal(attempt: Attempt, scopes: list[Domain], pods: Pods) -> tuple[Hint, Hashable]:
     """Return the hint of a job that has failed, and the key of its class if it has one."""
-    job, cycles = attempt.job, [*attempt.placed, *attempt.failed]
+    job, cycles = attempt.job, attempt.failed
     first, cluster = job.members[0], cycles[0].cluster
     if any(cycle.feasible or cycle.failures for cycle in attempt.failed):
         return any_change, None

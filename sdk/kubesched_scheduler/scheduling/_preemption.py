@@ -28,7 +28,7 @@ from kubesched_scheduler.scheduling._victims import Choice, Search
 
 MOST_PLANS = 32
 """How many plans are tried in one domain, in search of one that breaks no budget."""
-MOST_MEMBERS = 1000
+MOST_MEMBERS = 500
 """No more domains are compared once the plans that have been found place this many members."""
 
 
@@ -105,9 +105,8 @@ class Preemption:
             return None
         # The room must also be kept from a victim's replacement, whatever its priority.
         earlier = [x.top_victim for x in attempt.job.members if x.top_victim is not None]
-        if not self.goes_by_priority(
-            attempt.job
-        ):  # Pods that it may evict could outbid it for ever.
+        if not self.goes_by_priority(attempt.job):
+            # Pods that it may evict could outbid it for ever.
             earlier += (x.outbid_by for x in attempt.job.members if x.outbid_by is not None)
         victims = (self._pods.priority(each.victim) for each in plan.evictions)
         return self._effect(attempt.job, plan, max([first.priority, *earlier, *victims]))

@@ -113,7 +113,7 @@ class Scheduler:
                         self.queue.activate(record.job)
                     record.offered = nodes
             case events.RoomKept(nomination):
-                if record := self.pods.records.get(nomination.pod.uid):
+                for record in self.pods.each([nomination.pod.uid]):
                     self._rooms.adopt(record, nomination)
                     self._ask_again(record)
             case events.Evicted(uids):

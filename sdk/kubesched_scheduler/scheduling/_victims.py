@@ -108,7 +108,8 @@ class Search:
     def _least_cost(self, bundles: list[_Bundle]) -> tuple[float, ...]:
         """Return a cost that no choice of these victims can beat, to save trying most nodes."""
         pods = (pod for bundle in bundles for pod in bundle.pods)
-        return self._cost([min(pods, key=self._pods.importance)], 0)
+        priority, youth = min(map(self._pods.importance, pods))
+        return 0, priority, priority + 2**31, 1, youth
 
     def _may_go(self, node: str) -> dict[str, ApiObject]:
         """Return the pods of a node that may be evicted, by UID, the most expendable first."""
@@ -160,6 +161,8 @@ class Search:
                 bundles += self._of_group(key, here)
             else:
                 self.hindered |= any(self._pods.records[x.uid].state in STAYING for x in here)
+        if len(bundles) < 2:
+            return bundles
         places = {pod.uid: place for place, pod in enumerate(pods)}
         priorities = list(map(self._pods.priority, pods))
 
