@@ -87,11 +87,7 @@ class Cluster:
 
         If the name alone is ambiguous, write `namespace/name` or `Kind/name`.
         """
-        found = self._find(name)
-        store = self._store
-        every = store.objects("v1", "Pod").values() if found.kind == "Node" else ()
-        pods = [x for x in every if found.name in (x.view.spec.node_name, store.node_of(x.uid))]
-        for each in (*pods, found):
+        for each in self._deleted_with(name):
             del self._objects[each.kind, each.address]
             self._scheduler.delete(each)
         self._check()
@@ -125,6 +121,12 @@ class Cluster:
         """Return why a pod has no node, in the words that `kubectl describe pod` would show."""
         self.settle()
         return self._scheduler.reason(self._find(name).uid)
+
+    def _deleted_with(self, name: str) -> list[store.ApiObject]:
+        found, known = self._find(name), self._store
+        every = known.objects("v1", "Pod").values() if found.kind == "Node" else ()
+        pods = (x for x in every if found.name in (x.view.spec.node_name, known.node_of(x.uid)))
+        return [*pods, found]
 
     def _start(self, stock: Settings) -> None:
         self._stock, self._store = stock, store.Cluster()

@@ -77,9 +77,7 @@ class RealCluster(Cluster):
         self._live.put(manifest)
 
     def delete(self, name: str) -> None:
-        found = self._find(name)
-        pods = list(self._store.pods_on(found.name)) if found.kind == "Node" else []
-        for each in (*pods, found):
+        for each in self._deleted_with(name):
             self._forget(each)
             self._live.delete(Key(each.api_version, each.kind, each.namespace, each.name))
 

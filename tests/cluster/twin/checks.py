@@ -42,7 +42,7 @@ def test_changes_are_met_together_and_earlier_tests_leave_nothing(cluster):
     cluster.add(pod("runs", 20, status={"phase": "Succeeded"}))
     assert cluster.settle() == {"low": "a", "high": "a", "runs": "a"}
     cluster.delete("a")
-    assert (cluster.settle(), cluster.evicted) == ({"runs": "a"}, [])
+    assert (cluster.settle(), cluster.evicted) == ({}, [])
 
 
 @pytest.mark.parametrize("scope", [{}, {"namespace": "shop"}], ids=["cluster", "namespace"])
