@@ -91,3 +91,27 @@ def test_a_member_that_always_fails_at_pre_bind_does_not_keep_its_room_from_othe
     world.add(Pod("odd", group="old", minimum=2, raises="pre_bind"), *gang("new", 1))
     served(Gangs).wait(10)
     assert "new-0" in world.running()
+
+
+def test_a_lone_pod_that_always_fails_at_pre_bind_does_not_keep_its_room_from_others(world, served):
+    world.add(Node("n", 1), Pod("odd", raises="pre_bind"))
+    planner = served(Gangs)
+    planner.wait(3)
+    world.add(*gang("new", 1))
+    planner.wait(10)
+    assert world.running() == ["new-0"]
+
+
+def test_a_member_of_one_of_kubernetes_own_gangs_is_told_of_the_conflict(world, served):
+    pod = Pod("both", group="ours", minimum=1)
+
+    def manifest():
+        found = Pod.manifest(pod)
+        found["spec"]["schedulingGroup"] = {"podGroupName": "theirs"}
+        return found
+
+    pod.manifest = manifest
+    world.add(Node("n", 2), pod, *gang("new", 1))
+    served(Gangs).wait(10)
+    assert world.running() == ["new-0"]
+    assert "spec.schedulingGroup hands it to Kubernetes' own gang scheduling" in pod.message

@@ -79,7 +79,10 @@ class Steps:
 
     def resize(self, name, cpu):
         if (pod := self._pod(name)) and pod.running:
-            self._world.update(pod, held=pod.held or pod.cpu, cpu=cpu)
+            # The API server refuses a size that is more than the whole node.
+            node = self._world.nodes.get(pod.node)
+            if node and cpu <= node.cpu:
+                self._world.update(pod, held=pod.held or pod.cpu, cpu=cpu)
 
     def report(self):
         """The kubelets finish every resize."""

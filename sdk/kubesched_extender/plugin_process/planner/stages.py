@@ -250,11 +250,12 @@ class PlanningStages(PluginStages):
         """Take back a pod whose real reservation has ended without a binding."""
         groups = self._scheduler.groups
         for record in self._scheduler.pods.each([uid]):
-            # A group that is partly bound wastes its room, so its other members do not back off
-            # at their first failure. Each further try would hold room that other pods could use.
+            # A group that is partly bound wastes its room, and the scheduler has its own back-off
+            # for a pod that needs no plan. So neither backs off here at its first failure. Each
+            # further try would hold room that other pods could use.
             partly_bound = record.group and groups.members(record.group, [State.RUNNING])
-            hurries = partly_bound and not record.back_off
-            back_off = bool(record.profile and record.needs_plan and not hurries)
+            hurries = (partly_bound or not record.needs_plan) and not record.back_off
+            back_off = bool(record.profile and not hurries)
             self._send(events.Failed([uid], reason, back_off))
             self._promises.undo(uid, f"{record.pod.name} gave up {node}: {reason}")
 
