@@ -36,7 +36,7 @@ def scopes(attempt: Attempt, nodes: Iterable[str], occupied: Collection[str]) ->
 def to_place(attempt: Attempt, every: list[Domain], occupied: Collection[str]) -> Iterator[Domain]:
     """Yield the sets that may hold the job: the closest first, and then the tightest fit.
 
-    If no domain of `within` has the resources, yield the best of them, so as to find what it lacks.
+    Last comes the best domain of `within` that lacks the resources, so as to find what it lacks.
     """
     need, near = attempt.job.need, attempt.near
     capacity = attempt.capacity(names := [name for each in every for name in each.nodes or ()])
@@ -54,10 +54,12 @@ def to_place(attempt: Attempt, every: list[Domain], occupied: Collection[str]) -
             if len(fewest) < len(nodes):
                 yield domain._replace(nodes=fewest)
             yield domain
-    if not wide:
-        empty = attempt.capacity(names, empty=True)
-        large = [each for each in every if empty.members(each.nodes or ()) >= need] or every
-        yield max(large, key=lambda each: capacity.members(each.nodes or ()))
+    tried, empty = {each.name for each in wide}, attempt.capacity(names, empty=True)
+    large = [each for each in every if empty.members(each.nodes or ()) >= need] or every
+    rest = (each for each in large if each.name not in tried)
+    best = max(rest, key=lambda each: capacity.members(each.nodes or ()), default=None)
+    if best and (not wide or capacity.members(best.nodes or ()) > len(attempt.placed)):
+        yield best
 
 
 def to_evict(attempt: Attempt, every: list[Domain], occupied: Collection[str]) -> list[Domain]:

@@ -67,3 +67,13 @@ def test_simulate_waits_for_one_rack(tmp_path):
     lone = pod("lone", "0s", "1h", nodeSelector={RACK: "b"})
     done = command("simulate", tmp_path, nodes, [lone, *gang], "-o", "json")
     assert starts(done) == {"lone": 0, "g-0": 3600, "g-1": 3600}
+
+
+def test_simulate_moves_a_group_whose_replacement_has_waited_too_long(tmp_path):
+    nodes = [node(name, {RACK: name[0]}) for name in ("a0", "b0", "b1")]
+    wishes = {"within": RACK, "restart-seconds": "600"}
+    running = member("g-0", 2, None, "5h", wishes=wishes, nodeName="a0")
+    replacement = member("g-1", 2, "0s", "1m", wishes=wishes)
+    done = command("simulate", tmp_path, [*nodes, running], [replacement], "-o", "json")
+    [run] = done.json["runs"]
+    assert [(x["name"], x["node"][0], x["start"]) for x in run["pods"]] == [("g-1", "b", 630)]

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from kubesched.testing import make_node
 from support.grouped import GRACE, HOST, gang, node, nodes_of, pod, racks
 
 WITHIN = "within='rack'"
@@ -44,6 +45,15 @@ def test_the_reason_names_the_best_rack_and_what_it_lacks(cluster):
     cluster.delete("on-c0")
     cluster.delete("on-c1")
     assert spread(cluster) == {"c": 3}
+
+
+def test_an_empty_rack_that_is_cordoned_is_not_named_as_the_best(cluster):
+    cordon = {"labels": {"rack": "a"}, "allocatable": {"cpu": 1}, "spec": {"unschedulable": True}}
+    closed = (make_node(f"a{n}", **cordon) for n in range(3))
+    cluster.add(*closed, *racks(b=3))
+    fill(cluster, b0=0)
+    cluster.add(*gang("g", 3, WITHIN))
+    assert "2 fit in the best, rack=b" in cluster.reason("g-0")
 
 
 def test_the_reason_follows_the_best_rack(cluster):
