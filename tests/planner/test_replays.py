@@ -39,3 +39,14 @@ def test_a_scheduler_that_backs_off_after_an_outage_has_not_refused_the_node():
         ("rest",),
     ]
     assert play(Served, "gangs", steps).violation is None
+
+
+def test_a_heartbeat_does_not_retry_a_job_whose_victims_would_free_too_little():
+    steps = [
+        ("node", "n", 4),
+        ("job", "equal", {"priority": 5}),
+        ("job", "large", {"cpu": 4, "priority": 5}),
+        ("job", "low", {}),
+        ("heartbeat", "low"),
+    ]
+    assert play(Offline, "gangs", steps).violation is None

@@ -100,7 +100,9 @@ class Preemption:
         except CycleFailed as failure:
             attempt.failed[-1].fail(failure.verdict)
             return None
-        attempt.plugin_searched = first.ours.filters or not self.goes_by_priority(attempt.job)
+        # A filter that has refused nothing cannot help by changing its mind.
+        filtered = first.ours.filters and (plan is not None or attempt.by_plugin)
+        attempt.plugin_searched |= filtered or not self.goes_by_priority(attempt.job)
         if plan is None or not (plan.evictions or self._pods.leaving):
             return None
         # The room must also be kept from a victim's replacement, whatever its priority.

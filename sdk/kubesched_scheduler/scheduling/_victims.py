@@ -205,6 +205,9 @@ class Search:
         going: list[_Bundle] = []
         with Trial(self._cycle, node, everyone, plugins=self._own_rule) as trial:
             if not trial.fits():
+                stock = self._cycle.fit
+                if self._own_rule and self._cycle.profile.filters and not self.refused_by_plugin:
+                    self.refused_by_plugin = not (stock and stock.refusals(self._cycle.pod, [node]))
                 return None
             for bundle in sorted(bundles, key=lambda each: each not in guarded):
                 if bundle.goes_with in going or not trial.fits_beside(bundle.pods):
