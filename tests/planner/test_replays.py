@@ -50,3 +50,17 @@ def test_a_heartbeat_does_not_retry_a_job_whose_victims_would_free_too_little():
         ("heartbeat", "low"),
     ]
     assert play(Offline, "gangs", steps).violation is None
+
+
+def test_a_gang_that_waits_for_its_teams_pods_to_leave_keeps_its_room():
+    steps = [
+        ("node", "a", 4),
+        ("node", "b", 4),
+        ("quota", "lab", 4, 8),
+        ("quota", "guest", 2, 4),
+        ("job", "large", {"team": "guest", "launcher": 2}),
+        ("job", "small", {"team": "guest"}),
+        ("job", "owner", {"cpu": 4, "team": "lab"}),
+        ("job", "gang", {"team": "guest", "minimum": 3}),
+    ]
+    assert play(Offline, "quota_gangs", steps).violation is None

@@ -367,8 +367,9 @@ class Scheduler:
             if self.placement.place(transaction, attempt, own):
                 transaction.commit()
             elif self._preemption.is_allowed(attempt):
-                # Of the domains of `within`, only the most promising may have been tried.
-                if (attempt.resolvable or attempt.within) and self._preemption.could_make_room(job):
+                # With `within`, or with kept room, only the most promising nodes have been tried.
+                hopeful = attempt.resolvable or attempt.within or own
+                if hopeful and self._preemption.could_make_room(job):
                     if self._questions.add_outdated():  # The victims' groups must be known first.
                         return self.queue.activate(job)
                     plan = self._preemption.plan(transaction, attempt, own)
