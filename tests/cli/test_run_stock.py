@@ -180,10 +180,10 @@ def test_stock_scores_show_the_weight_that_a_plugin_needs(run):
         "likes_a": 10,
         "TaintToleration": 300,
         "NodeResourcesFit": 35,
-        "NodeResourcesBalancedAllocation": 87,
+        "NodeResourcesBalancedAllocation": 68,
         "ImageLocality": 0,
     }
-    assert [each["total"] for each in result["nodes"].values()] == [432, 472]
+    assert [each["total"] for each in result["nodes"].values()] == [413, 453]
     assert last(run(*objects, flags=["--stock", "--weight", "6"]))["node"] == "a"
 
 

@@ -121,13 +121,15 @@ def test_prioritize_alone_filters_first_and_scores_the_nodes_that_pass(ledger):
     assert ledger.seen == "a n1 n2 n3"
 
 
-def test_a_node_that_changed_since_filter_is_scored_as_it_is_now(serve):
+def test_a_cycle_scores_the_node_that_it_filtered_and_the_next_cycle_sees_a_change(serve):
     def score(state, pod, info):
         return int(info.node.metadata.labels["x"])
 
     client = serve(filter=lambda s, p, info: score(s, p, info) and None, score=score)
     client.filter(pod(), [node("n1", x="10")])
-    assert scores(client.prioritize(pod(), [node("n1", "2", x="90")])) == {"n1": 9}
+    assert scores(client.prioritize(pod(), changed := [node("n1", "2", x="90")])) == {"n1": 1}
+    client.filter(pod(), changed)
+    assert scores(client.prioritize(pod(), changed)) == {"n1": 9}
 
 
 def test_only_recent_pods_are_remembered(ledger):

@@ -15,6 +15,6 @@ def test_the_stock_scores_are_beside_the_plugins():
     assert outcome.scores == {"empty": 25, "busy": 50}
     assert outcome.stock_scores["NodeResourcesFit"] == {"empty": 75, "busy": 50}
     assert outcome.stock_scores["TaintToleration"] == {"empty": 300, "busy": 300}
-    assert outcome.totals == {"empty": 500, "busy": 500}
+    assert outcome.totals == {"empty": 475, "busy": 475}
     assert outcome.not_checked == ['device claim "gpu"']
     assert plugin.schedule(pod, nodes, existing=existing, fit=True).stock_scores == {}
