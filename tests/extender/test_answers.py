@@ -127,7 +127,8 @@ def test_a_cycle_scores_the_node_that_it_filtered_and_the_next_cycle_sees_a_chan
 
     client = serve(filter=lambda s, p, info: score(s, p, info) and None, score=score)
     client.filter(pod(), [node("n1", x="10")])
-    assert scores(client.prioritize(pod(), changed := [node("n1", "2", x="90")])) == {"n1": 1}
+    changed = [node("n1", "2", x="90")]
+    assert scores(client.prioritize(pod(), changed)) == {"n1": 1}
     client.filter(pod(), changed)
     assert scores(client.prioritize(pod(), changed)) == {"n1": 9}
 
