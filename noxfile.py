@@ -139,7 +139,7 @@ def histories(session: nox.Session) -> None:
     run(session, "pytest", "tests/scheduler/scheduling/test_rules.py", HYPOTHESIS_PROFILE="deep")
     player = "python", "-m", "support.planner", "--steps=20000", *session.posargs
     for executor in ((), ("--served",)):
-        run(session, *player, *executor, PYTHONPATH="tests")
+        run(session, *player, *executor, PYTHONPATH="tests", PYTHONHASHSEED="0")
 
 
 @nox.session

@@ -69,6 +69,11 @@ class _Player:
         if planner.missed_wakeups:
             self.judge.violations.append(Violation(1, "only the periodic retry helped a pod"))
 
+    def _actions(self):
+        """A pod whose binding fails does not start, but it has taken room and freed it again."""
+        seen = self.judge.seen
+        return seen["starts"], seen["plans"], getattr(self.planner, "failing_binds", 0)
+
     def _count_the_work(self, name, arguments):
         world, planner, policy = self.world, self.planner, self.judge.policy
         before = Snapshot(world, policy)
@@ -77,12 +82,12 @@ class _Player:
         getattr(self.steps, name)(*arguments)
         concerned = {getattr(each, "group", "") for each in world.changes} - {""}
         planner.calls.clear()
-        acted = self.judge.seen["starts"], self.judge.seen["plans"]
+        acted = self._actions()
         planner.settle()
         if any(pod.raises == "pre_bind" for pod in waiting):  # It takes room, and frees it again.
             return
         tried = {pod for hook, pod in planner.calls if hook in ("pre_filter", "evictable")}
-        idle = acted == (self.judge.seen["starts"], self.judge.seen["plans"])
+        idle = acted == self._actions()
         # A plugin's own rule of eviction may read anything of a running pod or of its node.
         futile = name == "job" or (name == "heartbeat" and not (policy.tiers or policy.quotas))
         useless = unhindered if idle and futile else []
