@@ -17,7 +17,7 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from kubesched_scheduler import manifests
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.plugins import Plugin, open_guest
 from kubesched_scheduler.scheduling import schedule
@@ -109,7 +109,7 @@ def run(nodes: Sequence[Row], pods: Sequence[Row], policy: str, seed: int) -> Cu
     rng, capacity = random.Random(seed), sum(node.gpu for node in nodes)
     queue = arrivals(pods, capacity, rng)
     # Ties are common, and go to the first node. The paper fixes a random order too.
-    cluster = Cluster(map(node_of, rng.sample(nodes, len(nodes))))
+    cluster = Store(map(node_of, rng.sample(nodes, len(nodes))))
     config = json.dumps({"policy": policy, "seed": seed, "typicalPods": typical(pods)})
     arrived = allocated = 0
     records = defaultdict(list)

@@ -22,7 +22,7 @@ from typing import NamedTuple
 import yaml
 from objects import Manifest, node_name, real_node, real_pod
 
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.manifests.reading import read_documents
 from kubesched_scheduler.manifests.text import open_text
@@ -84,7 +84,7 @@ def read(path: Path) -> object:
 
 def load(path: Path) -> object:
     inputs = load_inputs(path, path, progress=lambda line: print(f"  {line}", file=sys.stderr))
-    cluster = Cluster([*inputs.nodes, *inputs.pods])
+    cluster = Store([*inputs.nodes, *inputs.pods])
     if len(cluster.pods) != len(inputs.nodes) * PODS_A_NODE:
         sys.exit("the cluster lacks pods")
     return cluster

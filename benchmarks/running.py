@@ -14,7 +14,7 @@ from objects import node_name, real_node, real_pod
 
 from kubesched import CycleState, FilterPlugin, NodeInfo, Pod, ScorePlugin
 from kubesched_cli.render import run_table
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.plugins import Plugin, native_guest
@@ -59,7 +59,7 @@ def pods(count: int, prefix: str) -> list[ApiObject]:
     return [ApiObject("Pod", f"{prefix}{n}", "default", f"{prefix}{n}", data) for n in range(count)]
 
 
-def each_call(plugin: Plugin, cluster: Cluster) -> float:
+def each_call(plugin: Plugin, cluster: Store) -> float:
     """Schedule pods and render their table, as the command does."""
     queue = pods(PODS, "new")
     cycles = schedule(Profile.of(plugin), cluster, queue)
@@ -76,7 +76,7 @@ def main() -> int:
     args = parser.parse_args()
     nodes = [from_manifest(real_node(index), "Node") for index in range(NODES)]
     bound = (pod.on_node(node_name(n % NODES)) for n, pod in enumerate(pods(BOUND, "old")))
-    empty, loaded = Cluster(nodes), Cluster([*nodes, *bound])
+    empty, loaded = Store(nodes), Store([*nodes, *bound])
     trivial, watching = (Plugin(native_guest(each, "trivial")) for each in (Trivial, Watching))
     runs = (trivial, empty), (watching, empty), (watching, loaded)
     rounds = [(bare_call(), *(each_call(*run) for run in runs)) for _ in range(ROUNDS)]

@@ -15,7 +15,7 @@ from objects import SPOT_TOLERATION, Manifest, node_name, real_node, real_pod
 from running import Trivial, seconds
 
 from kubesched_cli.render import run_table
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle, Profile
 from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.plugins import Plugin, native_guest
@@ -54,7 +54,7 @@ def deployment(replicas: int, constrained: bool) -> tuple[ApiObject, list[ApiObj
     return ApiObject.plain(owner), [replace(first, name=name, uid=name) for name in names]
 
 
-def load(cluster: Cluster) -> None:
+def load(cluster: Store) -> None:
     """Put the running pods on the nodes. A fifth of the Deployments are constrained."""
     places = count()
     for number in range(APPS):
@@ -68,7 +68,7 @@ def load(cluster: Cluster) -> None:
 class Run:
     """One scheduler, which lasts for all rounds as it would for one long run."""
 
-    def __init__(self, cluster: Cluster, *, stock: bool, constrained: bool) -> None:
+    def __init__(self, cluster: Store, *, stock: bool, constrained: bool) -> None:
         self._cycles: deque[object] = deque()
         self._constrained = constrained
         profile = Profile.of(Plugin(native_guest(Trivial, "trivial")))
@@ -101,7 +101,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="exit with 1 if a target is missed")
     args = parser.parse_args()
     nodes = [node(index) for index in range(NODES)]
-    empty, loaded = Cluster(nodes), Cluster(nodes)
+    empty, loaded = Store(nodes), Store(nodes)
     load(loaded)
     runs = {
         "--fit": Run(loaded, stock=False, constrained=False),

@@ -20,7 +20,7 @@ class HostPanic(Exception):
     """The guest did something at which the real host panics. That ends the call, like a trap."""
 
 
-class Cluster(Protocol):
+class ObjectSource(Protocol):
     @property
     def nodes(self) -> Mapping[str, Encoded]: ...
     @property
@@ -36,7 +36,7 @@ class Host:
     Set `call` before entering a guest.
     """
 
-    def __init__(self, cluster: Cluster, config: str = "", severity: int = INFO) -> None:
+    def __init__(self, cluster: ObjectSource, config: str = "", severity: int = INFO) -> None:
         self.call = Call("", "start")
         self.cluster = cluster
         self._config = config.encode(errors="replace")

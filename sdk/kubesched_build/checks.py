@@ -6,10 +6,19 @@ from difflib import get_close_matches
 from types import ModuleType
 from typing import Any
 
-from kubesched._runtime import config as _config
-from kubesched._runtime.hooks import ALL_HOOKS, HOOKS, PLANNING_HOOKS, Hook, implemented, overrides
-from kubesched._runtime.interfaces import RefreshPlugin
-from kubesched._runtime.watches import PODS, declaration, watches_of
+from kubesched._internal import (
+    ALL_HOOKS,
+    HOOKS,
+    PLANNING_HOOKS,
+    PODS,
+    Hook,
+    RefreshPlugin,
+    declaration,
+    implemented,
+    overrides,
+    watches_of,
+)
+from kubesched._internal import config as _config
 
 _METHODS = {hook.method: hook for hook in HOOKS.values()}
 """The names that no helper may have. Released plugins may have one named `group`, say."""

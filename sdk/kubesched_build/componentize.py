@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from kubesched._errors import ToolchainError
+from kubesched._internal import ToolchainError
 from kubesched_build import stage
 from kubesched_build.guest import snapshot
 from kubesched_build.process import Finished, run_importer

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from kubesched._runtime.watches import Watch
+from kubesched._internal import Watch
 from kubesched_build import wasm
 
 SECTION = "kubesched"

@@ -6,8 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from kubesched._errors import PluginError
-from kubesched._runtime.watches import Watch
+from kubesched._internal import PluginError, Watch
 from kubesched_build import cache, limits, metadata, stage
 from kubesched_build.componentize import componentize
 from kubesched_build.guest.truth import IGNORE

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import NamedTuple
 
-from kubesched._runtime.hooks import ALL_HOOKS
+from kubesched._internal import ALL_HOOKS
 from kubesched_build.imports import imported_by, never_true
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef

@@ -10,8 +10,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from kubesched._errors import InputError, PluginError
-from kubesched._runtime import output
+from kubesched._internal import InputError, PluginError, output
 from kubesched_build import checks
 from kubesched_build.guest import blame, loader
 from kubesched_build.guest.loader import INIT, OwnModules

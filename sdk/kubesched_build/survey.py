@@ -15,10 +15,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kubesched._errors import KubeschedError, PluginError
-from kubesched._runtime.hooks import exports_for, implemented
-from kubesched._runtime.interfaces import RefreshPlugin
-from kubesched._runtime.watches import watches_of
+from kubesched._internal import (
+    KubeschedError,
+    PluginError,
+    RefreshPlugin,
+    exports_for,
+    implemented,
+    watches_of,
+)
 from kubesched_build import contents, dependencies, differences, imports, process, zones
 from kubesched_build.guest import blame, late, truth
 from kubesched_build.guest.loader import FOLDER

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple, TypeVar
 
-from kubesched._errors import ToolchainError
+from kubesched._internal import ToolchainError
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import copy
 import shutil
 from functools import cache, partial
 
-from kubesched._errors import InputError, PluginError
+from kubesched._internal import InputError, PluginError
 from kubesched_cli.commands.serve import require_extra
 from kubesched_cli.render import compare_json, compare_table
 from kubesched_cli.render.terminal import say, tell

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_cli import options
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from kubesched._errors import InputError, KubeschedError
+from kubesched._internal import InputError, KubeschedError
 from kubesched_cli import commands
 from kubesched_cli.render.terminal import say
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from kubesched._errors import InputError
-from kubesched._runtime.failure import folder_of
+from kubesched._internal import InputError, folder_of
 from kubesched_cli.render.terminal import columns
 from kubesched_scheduler.plugins import Plugin
 from kubesched_scheduler.plugins._native import NativeGuest

@@ -9,12 +9,12 @@ from contextlib import redirect_stdout
 from functools import partial
 from itertools import islice
 
-from kubesched._errors import PluginError
+from kubesched._internal import PluginError
 from kubesched_cli import profiling, starting
 from kubesched_cli.render import run_json, run_table
 from kubesched_cli.render.terminal import count, say, tell
 from kubesched_host.records import SUCCESS
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.manifests import load_inputs, reason_to_stay
 from kubesched_scheduler.profiles import Configuration
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         warn=_warn,
         progress=tell,
     )
-    cluster, pods = Cluster([*inputs.nodes, *inputs.existing, *inputs.objects]), inputs.pods
+    cluster, pods = Store([*inputs.nodes, *inputs.existing, *inputs.objects]), inputs.pods
     monitor = _Monitor(len(pods), statuses_shown=args.output == "table")
     # Without --fit or --config, the version only decides what is worth a warning.
     version = chosen_version(given, inputs.nodes, _warn if args.fit or args.config else _ignore)

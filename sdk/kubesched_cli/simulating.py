@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import partial
 
-from kubesched._errors import InputError, PluginError
+from kubesched._internal import InputError, PluginError
 from kubesched_cli import starting
 from kubesched_cli.policies import Policy, policies_of
 from kubesched_cli.render import simulate_json, simulate_table

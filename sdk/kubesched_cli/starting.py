@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from kubesched._errors import InputError, PluginError
+from kubesched._internal import InputError, PluginError
 from kubesched_build.limits import DEFAULT_BUDGET
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource

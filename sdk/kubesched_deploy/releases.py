@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple, Self
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 
 _WRITTEN = re.compile(r"v?1\.(\d{1,3})\.(\d{1,3})(?:[-+][\w.+-]+)?", re.ASCII)
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from kubesched._runtime.hooks import HOOKS, PLANNING_HOOKS
+from kubesched._internal import HOOKS, PLANNING_HOOKS
 from kubesched_host.guests import Guest
 from kubesched_scheduler.profiles import DEFAULT_SCHEDULER
 from kubesched_scheduler.scheduling import BUDGETS

@@ -129,7 +129,7 @@ class Cluster:
         return [*pods, found]
 
     def _start(self, stock: Settings) -> None:
-        self._stock, self._store = stock, store.Cluster()
+        self._stock, self._store = stock, store.Store()
         self._scheduler = OfflineScheduler(
             replace(Profile.of(self._plugin), stock=stock),
             self._store,

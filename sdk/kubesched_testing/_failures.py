@@ -4,7 +4,7 @@ import re
 import warnings
 from dataclasses import dataclass, field
 
-from kubesched._runtime.runtime import Runtime
+from kubesched._internal import Runtime
 from kubesched_host import records
 from kubesched_host.host import Host
 from kubesched_scheduler.cycle import NEVER_BINDS, Cycle

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from kubesched import Node, Pod
-from kubesched._errors import KubeschedError, PluginError
-from kubesched._runtime.hooks import exports_for, implemented
+from kubesched._internal import KubeschedError, PluginError, exports_for, implemented
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource, load_plugin
 from kubesched_host.guests import Guest

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, Self
 
 from kubesched import Node, Pod, Quantity
-from kubesched._errors import InputError
-from kubesched._objects.message import Message
+from kubesched._internal import InputError, Message
 from kubesched_scheduler import manifests
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.manifests.objects import controller_reference
 from kubesched_scheduler.manifests.others import as_applied
@@ -151,8 +150,8 @@ def load_objects(path: str | os.PathLike[str]) -> list[Manifest]:
 
 def cluster_of(
     nodes: Iterable[Node], existing: Iterable[Pod], objects: Iterable[Mapping[str, Any]]
-) -> Cluster:
-    return Cluster([*api_objects(nodes, "Node"), *surroundings(existing, objects)])
+) -> Store:
+    return Store([*api_objects(nodes, "Node"), *surroundings(existing, objects)])
 
 
 def surroundings(

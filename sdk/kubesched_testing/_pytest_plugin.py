@@ -84,7 +84,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 
 def _activate(path: Path, file: pytest.Collector | None = None) -> None:
-    from kubesched._errors import InputError
+    from kubesched._internal import InputError
     from kubesched_build.source import PluginSource
 
     with suppress(InputError):  # The fixture says what is wrong.

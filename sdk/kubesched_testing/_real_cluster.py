@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kubesched._errors import InputError, KubeschedError, PluginError
+from kubesched._internal import InputError, KubeschedError, PluginError
 from kubesched_build.origin import lack_of
 from kubesched_build.pipeline import build
 from kubesched_deploy import configuration

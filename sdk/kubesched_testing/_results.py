@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from kubesched import ActionType, ClusterEvent, Code, Resource, Status
-from kubesched._runtime.hooks import ALL_HOOKS
+from kubesched._internal import ALL_HOOKS
 from kubesched_host import golang, records
 from kubesched_scheduler import plugins
 from kubesched_scheduler.cycle import Cycle

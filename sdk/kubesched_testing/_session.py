@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any, Self
 
 from kubesched import Pod, Status
-from kubesched._runtime.hooks import ALL_HOOKS
+from kubesched._internal import ALL_HOOKS
 from kubesched_scheduler import plugins
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, reach
 from kubesched_scheduler.scheduling import Waits, schedule
 from kubesched_scheduler.stock import DEFAULT, Settings, Stock
@@ -33,7 +33,7 @@ class Session(Hooks):
     def __init__(
         self,
         plugin: plugins.Plugin,
-        cluster: Cluster,
+        cluster: Store,
         fit: bool = False,
         stock: bool = False,
         settings: Settings = DEFAULT,

@@ -4,12 +4,12 @@ import pytest
 
 from kubesched_host.host import MAX_RECORDS, Host, HostPanic
 from kubesched_host.records import Call, LogLine, Reference
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from support.shim import node, pod
 
 
 def host(export="filter", severity=0, nodes=(), **arguments):
-    made = Host(Cluster(nodes), severity=severity)
+    made = Host(Store(nodes), severity=severity)
     made.call = Call("p", export, **arguments)
     return made
 

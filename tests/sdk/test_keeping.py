@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from keeping_model import NAMES, Arrival, Plugin, Reusing, check
 
 from kubesched_build.checks import MistakeError, plugin_class
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from support import guests, shim
 
 some_nodes = st.frozensets(st.sampled_from(NAMES))
@@ -42,7 +42,7 @@ def test_nor_because_of_a_reused_result_even_if_the_key_is_wrong(history, nodes_
 @pytest.mark.parametrize("kind", guests.KINDS[::2])
 def test_under_run_the_kit_and_serve_every_node_is_fresh(kind):
     """All three start a plugin this way."""
-    cluster = Cluster([shim.node("n1"), shim.node("n2")])
+    cluster = Store([shim.node("n1"), shim.node("n2")])
     created = {"creationTimestamp": "2026-01-05T10:00:00Z"}
     with shim.shared_plugin("keeping:Open", kind) as plugin:
         for number, labels in enumerate([None, None, None, {"closed": ""}, None]):

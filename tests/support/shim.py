@@ -4,7 +4,7 @@ import wasmtime
 
 from kubesched._runtime.hooks import HOOKS
 from kubesched_host.limits import Limits
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.plugins import Plugin, native_guest, wasm_guest
@@ -24,7 +24,7 @@ def pod(name="web", *, status=None, metadata=None, **spec):
 
 
 def cluster(*names):
-    return Cluster(map(node, names))
+    return Store(map(node, names))
 
 
 def plugin(name="p", **methods):
@@ -74,7 +74,7 @@ def wat_plugin(*fields, name="wat", limits=LIMITS, **options):
 
 def run(*plugins, nodes=("n1", "n2", "n3"), pods=None, **options):
     """Return the cycle of one pod, or a list of cycles if `pods` is given."""
-    nodes = nodes if isinstance(nodes, Cluster) else cluster(*nodes)
+    nodes = nodes if isinstance(nodes, Store) else cluster(*nodes)
     cycles = list(schedule(Profile.of(*plugins), nodes, pods or [pod()], trace=True, **options))
     return cycles if pods else cycles[0]
 

@@ -22,7 +22,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from kubesched_host.records import UNSCHEDULABLE
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.profiles import open_configuration
 from kubesched_scheduler.scheduling import schedule
@@ -214,7 +214,7 @@ def replay(recording, folder):
     for name, document in (documents | {"config": recording["config"]}).items():
         (folder / name).write_text(json.dumps(document), encoding="utf-8")
     inputs = load_inputs(folder / "dump", folder / "dump")
-    cluster, answers = Cluster([*inputs.nodes, *inputs.pods, *inputs.objects]), {}
+    cluster, answers = Store([*inputs.nodes, *inputs.pods, *inputs.objects]), {}
     version = Version.parse(recording["version"])
     with open_configuration(folder / "config", warn=lambda _: None, version=version) as opened:
         for pod in load_inputs(folder / "dump", folder / "pods").pods:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubesched.testing import Harness, PluginFailure, check_contract, make_node, make_pod
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import (
     Cycle,
     CycleFailed,
@@ -39,7 +39,7 @@ def plugin(guest):
 
 @pytest.fixture
 def cluster():
-    return Cluster(map(node, "abc"))
+    return Store(map(node, "abc"))
 
 
 def new(size=1, name="new", **annotations):
@@ -127,7 +127,7 @@ STEPS = st.tuples(st.sampled_from(["put", "delete"]), OBJECTS) | st.tuples(
 @pytest.mark.parametrize("source", [REUSING, RESULTS], ids=["scores", "results"])
 @given(st.lists(st.tuples(STEPS, st.integers(1, 2), st.sets(NAMES)), max_size=12))
 def test_reused_results_equal_fresh_ones_whatever_changes(source, steps):
-    cluster = Cluster(map(node, "abc"))
+    cluster = Store(map(node, "abc"))
     with Plugin(open_guest(source)) as plugin:
         for (change, changed), size, left_out in steps:
             getattr(cluster, change)(changed.uid if change == "forget" else changed)
@@ -193,7 +193,7 @@ def test_the_contract_finds_a_key_that_leaves_something_out(write):
 def test_a_kept_score_that_read_images_follows_the_other_nodes(write):
     member = "def score(self, state, pod, node): return node.image_states['app:1'].num_nodes"
     images = {"images": [{"names": ["app:1"], "sizeBytes": 1}]}
-    cluster = Cluster()
+    cluster = Store()
     with Plugin(open_guest(write("", [member]))) as plugin:
         for count, name in enumerate("abc", 1):
             cluster.put(node(name, status=images))

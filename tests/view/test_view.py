@@ -10,7 +10,7 @@ from kubesched._runtime.watches import watches_of
 from kubesched.testing import Harness, PluginFailure, Session, make_node, make_pod
 from kubesched_build import wasm
 from kubesched_extender.needs import Needs, Source
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle, Profile, filter_nodes
 from kubesched_scheduler.plugins import Plugin, inspect_file, open_guest
 from kubesched_testing._objects import cluster_of
@@ -132,7 +132,7 @@ def test_a_value_derived_from_images_follows_the_other_nodes(tmp_path):
         "        return Status.unschedulable(str(values))\n"
     )
     images = {"images": [{"names": ["app:1"], "sizeBytes": 1}]}
-    cluster = Cluster([shim.node("a", status=images)])
+    cluster = Store([shim.node("a", status=images)])
 
     def seen():
         cycle = Cycle(Profile.of(plugin), cluster, shim.pod())

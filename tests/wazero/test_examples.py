@@ -3,7 +3,7 @@
 import pytest
 
 from kubesched._runtime.hooks import HOOKS
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.manifests import from_manifest, load_nodes, load_pods
 from kubesched_scheduler.plugins import Plugin, open_guest, wasm_guest
 from support import examples, naive, stage
@@ -36,7 +36,7 @@ def from_go(result):
 
 
 def compare(shim, real, nodes, pods):
-    cluster, names = Cluster(nodes), [node.name for node in nodes]
+    cluster, names = Store(nodes), [node.name for node in nodes]
     codes = dict.fromkeys(names, 2)
     assert real.hooks == set(shim.guest.exports)
     for pod in pods:

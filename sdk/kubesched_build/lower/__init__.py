@@ -4,8 +4,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubesched._errors import InputError, ToolchainError
-from kubesched._runtime.hooks import ALL_HOOKS
+from kubesched._internal import ALL_HOOKS, InputError, ToolchainError
 from kubesched_build import limits, metadata, wasm
 from kubesched_build.lower import adapters, heap, prune
 from kubesched_build.lower.component import replay

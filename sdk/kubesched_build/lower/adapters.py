@@ -21,7 +21,7 @@ from string import Template
 
 import wasmtime
 
-from kubesched._runtime.hooks import ALL_HOOKS, Hook
+from kubesched._internal import ALL_HOOKS, Hook
 from kubesched_build import wasm
 from kubesched_build.lower import guards, image
 from kubesched_build.lower.program import Function, Global, Instance, Item, Program

@@ -7,7 +7,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_build import limits
 from kubesched_build.source import FORMS, PluginSource
 from kubesched_cli.options import memory_size, seconds

@@ -6,7 +6,7 @@ no other cluster. Exits with 0 when every run ended, 1 when the plugin failed, a
 
 import argparse
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_cli import deploy_options, options
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_cli import deploy_options, options
 from kubesched_cli.deploy_options import refuse
 from kubesched_cli.render.terminal import say

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kubesched._errors import PluginError
+from kubesched._internal import PluginError
 from kubesched_cli import options
 from kubesched_cli.render import contents
 from kubesched_cli.render.terminal import say, tell

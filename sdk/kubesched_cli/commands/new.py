@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_build.origin import PLACEHOLDER, own_url
 from kubesched_cli.render.terminal import plain, say
 

@@ -9,7 +9,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_build.limits import MIB
 from kubesched_build.origin import lack_of
 from kubesched_cli import options

@@ -10,7 +10,7 @@ Exits with 0 when every run ended, 1 when a plugin failed, and 2 for bad input.
 import argparse
 from pathlib import Path
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_build.origin import lack_of
 from kubesched_build.source import setting_of
 from kubesched_cli import options

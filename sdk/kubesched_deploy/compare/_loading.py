@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.compare import _objects
 from kubesched_deploy.compare._devices import DeviceClaims
 from kubesched_deploy.compare._dump import Dump, Manifest, Role

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.compare._dump import Dump
 from kubesched_deploy.compare._effects import Comparison
 from kubesched_deploy.compare._following import Follower, RunResult

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from kubesched._errors import InputError, PluginError
+from kubesched._internal import InputError, PluginError
 from kubesched_deploy.configuration._document import Config
 from kubesched_deploy.configuration._weights import scale_weights
 from kubesched_deploy.names import is_extended_resource

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kubesched._errors import InputError, PluginError
+from kubesched._internal import InputError, PluginError
 from kubesched_build.pipeline import build
 from kubesched_build.source import PluginSource
 from kubesched_deploy.configuration._document import Config, enabled

@@ -4,7 +4,7 @@ The scheduler expects 0 to 10 of an extender, checks no range, and multiplies by
 other weight times ten as well, each total is exactly ten times what a plugin inside would give.
 """
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.configuration._document import Config, enabled, listed
 from kubesched_scheduler.profiles import DEFAULT_WEIGHTS, IN_TREE
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from kubesched._errors import KubeschedError
+from kubesched._internal import KubeschedError
 from kubesched_deploy.control_plane._process import LOOPBACK, PATIENCE
 
 _IDLE = 30

@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 
 import psutil
 
-from kubesched._errors import InputError, KubeschedError
+from kubesched._internal import InputError, KubeschedError
 from kubesched_deploy.control_plane._guard import Guard
 
 T = TypeVar("T")

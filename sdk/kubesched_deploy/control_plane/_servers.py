@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from kubesched._errors import InputError, KubeschedError
+from kubesched._internal import InputError, KubeschedError
 from kubesched_build.cache import cache_dir
 from kubesched_deploy.releases import Release
 

@@ -7,7 +7,7 @@ own port stays on loopback, where only the scheduler can reach it.
 import re
 from collections.abc import Sequence
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.deployment._identity import Manifest
 
 CONFIG_FOLDER, CONFIG_FILE = "/etc/kubesched", "scheduler.yaml"

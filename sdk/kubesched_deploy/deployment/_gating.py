@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.deployment._identity import Identity, Manifest
 from kubesched_deploy.deployment._rbac import role
 from kubesched_deploy.deployment._routes import Route

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.names import PREFIX, is_label, own_name
 from kubesched_scheduler.profiles import DEFAULT_SCHEDULER
 

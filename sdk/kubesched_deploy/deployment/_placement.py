@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.deployment._identity import Manifest
 from kubesched_deploy.names import LABEL_KEY, LABEL_VALUE
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.configuration import (
     Config,
     Extender,

@@ -1,6 +1,6 @@
 """Whether a scheduler suits the cluster's version of Kubernetes."""
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.configuration import SERVE_INSTEAD, WASM_FAULTS, WASM_KUBERNETES
 from kubesched_deploy.releases import Release
 from kubesched_extender.needs import OLDEST_KUBERNETES

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 
-from kubesched._errors import InputError, KubeschedError, PluginError
+from kubesched._internal import InputError, KubeschedError, PluginError
 from kubesched_deploy.control_plane import PATIENCE, ApiError, ControlPlane
 from kubesched_deploy.rehearsal._budgets import DisruptionController
 from kubesched_deploy.rehearsal._inventory import Inventory, Key

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.stock import Version
 

@@ -5,7 +5,7 @@ import json
 import re
 from functools import partial
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_deploy.control_plane import ApiError, ControlPlane
 from kubesched_extender.needs import Source
 from kubesched_scheduler.manifests.admission import terms_with_label_keys

@@ -11,8 +11,8 @@ from typing import cast
 
 import prometheus_client
 
-from kubesched._runtime import log as plugin_log
-from kubesched._runtime.host import Host
+from kubesched._internal import Host
+from kubesched._internal import log as plugin_log
 from kubesched_extender.shared import log
 from kubesched_extender.shared.ipc import Refreshes
 from kubesched_host.host import log_pairs

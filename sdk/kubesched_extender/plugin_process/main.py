@@ -13,8 +13,7 @@ from multiprocessing.connection import Connection
 
 import psutil
 
-from kubesched._errors import KubeschedError
-from kubesched._runtime.output import diverted
+from kubesched._internal import KubeschedError, diverted
 from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process import background
 from kubesched_extender.plugin_process.planner.stages import PlanningStages

@@ -11,7 +11,7 @@ from dataclasses import replace
 from kubesched_extender.plugin_process.served_cycle import ServedCycle
 from kubesched_extender.shared.stages import Found
 from kubesched_host.records import UNSCHEDULABLE
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import filter_nodes
 from kubesched_scheduler.stock import Settings, Stock
 
@@ -19,7 +19,7 @@ _BATCH = 200
 
 
 class Search:
-    def __init__(self, cluster: Cluster, stock: Settings) -> None:
+    def __init__(self, cluster: Store, stock: Settings) -> None:
         # The server does not watch volumes. The real scheduler checks them on the nominated node.
         pre_filters = tuple(name for name in stock.pre_filters if "Volume" not in name)
         filters = tuple(name for name in stock.filters if "Volume" not in name)

@@ -30,7 +30,7 @@ from kubesched_extender.shared.protocol import (
 from kubesched_extender.shared.recent import Recent
 from kubesched_extender.shared.stages import Filtered, Found, News, Ready, Stages, Wait
 from kubesched_host.records import UNRESOLVABLE, Event, Verdict
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import (
     Cycle,
     CycleFailed,
@@ -57,7 +57,7 @@ class PluginStages(Stages):
     def __init__(
         self, plugin: Plugin, send_event: Callable[[Event], None], version: Version = NEWEST
     ) -> None:
-        self.cluster = Cluster()
+        self.cluster = Store()
         self._needs = Needs.of(plugin.guest)
         self.timeout = self._limit = plugin.guest.limits.timeout
         """For all hooks of the next stage."""

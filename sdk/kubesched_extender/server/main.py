@@ -11,7 +11,7 @@ from functools import partial
 
 from aiohttp import web
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_extender.server import tls
 from kubesched_extender.server.http import Endpoints
 from kubesched_extender.server.kube.client import Api

@@ -25,7 +25,7 @@ from typing import Self
 
 from prometheus_client import Metric
 
-from kubesched._errors import KubeschedError, PluginError
+from kubesched._internal import KubeschedError, PluginError
 from kubesched_extender.settings import PluginSettings
 from kubesched_extender.shared import ipc, log
 from kubesched_extender.shared.channel import Channel

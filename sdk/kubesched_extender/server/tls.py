@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_extender.settings import ServerSettings
 from kubesched_extender.shared import log
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_extender.needs import OLDEST_KUBERNETES
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.shared import log

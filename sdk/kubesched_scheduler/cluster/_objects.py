@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from kubesched import Node, Pod
-from kubesched._objects.scanner import _next
+from kubesched._internal import _next
 from kubesched.v1 import ObjectMeta, PodSpec, PodStatus
 from kubesched_scheduler.cluster.wire import DELIMITED, spliced, varint
 

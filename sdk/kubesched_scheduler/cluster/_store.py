@@ -43,7 +43,7 @@ class _Versions(dict[str | _Kind, bytes]):
         return b""
 
 
-class Cluster:
+class Store:
     def __init__(self, objects: Iterable[ApiObject] = ()) -> None:
         self._tables: defaultdict[_Kind, dict[str, ApiObject]] = defaultdict(dict)
         self.nodes = self._tables[_NODE]

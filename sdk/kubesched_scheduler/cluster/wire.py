@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kubesched._objects.scanner import _next, _varint
+from kubesched._internal import _next, _varint
 
 VARINT, DELIMITED = 0, 2
 _EMPTY_LIST, _ITEMS = bytes.fromhex("0a06 0a00 1200 1a00"), 2

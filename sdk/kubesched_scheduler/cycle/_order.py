@@ -6,7 +6,7 @@ A step calls one hook of every plugin for some nodes, and returns those with whi
 from collections.abc import Callable, Iterable, Sequence
 from itertools import filterfalse
 
-from kubesched._runtime.hooks import ALL_HOOKS
+from kubesched._internal import ALL_HOOKS
 from kubesched_host.records import Verdict
 from kubesched_scheduler.cycle import _binding, _filtering, _scoring
 from kubesched_scheduler.cycle._state import Cycle, phase

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
-from kubesched._runtime.output import diverted
+from kubesched._internal import diverted
 from kubesched_host import golang, stack
 from kubesched_host.records import ERROR, SUCCESS, UNSCHEDULABLE, Verdict
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.plugins import Call, Plugin
 from kubesched_scheduler.stock import DEFAULT, Settings, Stock
 
@@ -97,7 +97,7 @@ class Eviction(NamedTuple):
 @dataclass
 class Cycle:
     profile: Profile
-    cluster: Cluster
+    cluster: Store
     pod: ApiObject
     trace: bool = False
     """Whether `calls` keeps every call."""

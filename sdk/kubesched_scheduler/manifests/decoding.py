@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from kubesched._objects import scalars
-from kubesched._objects.scanner import _varint
+from kubesched._internal import _varint, scalars
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.schema import MESSAGES
 

@@ -8,9 +8,7 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any
 
-from kubesched._objects.quantity import Quantity
-from kubesched._objects.types import PodSpec
-from kubesched._rules.requests import container_totals, is_pod_level_resource
+from kubesched._internal import PodSpec, Quantity, container_totals, is_pod_level_resource
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.manifests.schema import FIELDS_BY_KEY
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests import admission, workloads
 from kubesched_scheduler.manifests.defaults import Manifest

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.encoding import encode

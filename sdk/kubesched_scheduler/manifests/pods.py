@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests import limits, workloads
 from kubesched_scheduler.manifests.admission import Admission, was_admitted

@@ -9,7 +9,7 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
-from kubesched._objects.quantity import Quantity, round_up_to_milli
+from kubesched._internal import Quantity, round_up_to_milli
 from kubesched_scheduler.manifests.problems import FieldError, FieldPath, wrong_type
 
 _SURROGATE = re.compile("[\ud800-\udfff]")

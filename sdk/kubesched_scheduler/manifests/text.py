@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.manifests import limits
 from kubesched_scheduler.manifests.container_logs import without_logs
 from kubesched_scheduler.manifests.problems import TextError

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kubesched._objects.types import Node, Pod
+from kubesched._internal import Node, Pod
 from kubesched.helpers import matches_required_node_affinity, untolerated_taints
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.defaults import Manifest, containers

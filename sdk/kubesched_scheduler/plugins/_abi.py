@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from kubesched._runtime.hooks import ALL_HOOKS, POINTS, host_accepts, main_exports
+from kubesched._internal import ALL_HOOKS, POINTS, host_accepts, main_exports
 from kubesched_build import wasm
 from kubesched_host.guests._core import signature_problems
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from kubesched._runtime.log import FAILURE, NEEDS_SERVE, RAW_SCORES
+from kubesched._internal import FAILURE, NEEDS_SERVE, RAW_SCORES
 from kubesched_host import records
 from kubesched_host.host import Host, log_pairs
 from kubesched_scheduler.cluster import ApiObject

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import wasmtime
 from wasmtime.component import Component
 
-from kubesched._errors import InputError, PluginError
-from kubesched._runtime.hooks import HOOKS, exports_for, implemented
+from kubesched._internal import HOOKS, InputError, PluginError, exports_for, implemented
 from kubesched_build import contents, metadata, wasm
 from kubesched_build.lower import image
 from kubesched_build.source import PluginSource, is_source

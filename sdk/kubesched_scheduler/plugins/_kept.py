@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from kubesched._runtime.watches import NODES, PODS, Watch
+from kubesched._internal import NODES, PODS, Watch
 from kubesched_host.records import Verdict
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 
 _MOST_KEYS = 32
 
@@ -29,7 +29,7 @@ class Kept:
         self._others = [each for each in watches if each not in (NODES, PODS)]
         self._results: Callable[..., Results] = lru_cache(_MOST_KEYS)(lambda *_: Results({}, {}))
 
-    def results(self, key: bytes, cluster: Cluster) -> Results:
+    def results(self, key: bytes, cluster: Store) -> Results:
         """Return the results of pods with this key, for the caller to read and add to.
 
         They start empty again after a `refresh`, or a change to a watched object that is not a pod

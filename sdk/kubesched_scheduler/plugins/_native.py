@@ -4,11 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from kubesched._runtime.interfaces import RefreshPlugin
-from kubesched._runtime.log import Log
-from kubesched._runtime.output import captured
-from kubesched._runtime.runtime import Runtime
-from kubesched._runtime.watches import watches_of
+from kubesched._internal import Log, RefreshPlugin, Runtime, captured, watches_of
 from kubesched_build.source import activator
 from kubesched_host.guests._base import Fault, Guest, Instance
 from kubesched_host.host import Host

@@ -8,12 +8,11 @@ from pathlib import Path
 from time import perf_counter
 from typing import Self
 
-from kubesched._errors import PluginError
-from kubesched._runtime.hooks import ALL_HOOKS, points_of
+from kubesched._internal import ALL_HOOKS, PluginError, points_of
 from kubesched_host import stack
 from kubesched_host.guests import Fault, Guest, Instance
 from kubesched_host.records import ERROR, INFO, REJECTIONS, SUCCESS, Verdict
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.plugins._calls import Call
 from kubesched_scheduler.plugins._files import open_guest
 from kubesched_scheduler.plugins._kept import Kept
@@ -21,7 +20,7 @@ from kubesched_scheduler.plugins._native import NativeInstance
 from kubesched_scheduler.plugins._pool import Pool, SharedPool
 from kubesched_scheduler.plugins._view import ViewHost
 
-_NO_NODES = Cluster()
+_NO_NODES = Store()
 _CLOSE_PATIENCE = 1.0
 _NOTHING = nullcontext()
 
@@ -84,7 +83,7 @@ class Plugin:
     def call(
         self,
         export: str,
-        cluster: Cluster = _NO_NODES,
+        cluster: Store = _NO_NODES,
         pod: ApiObject | None = None,
         node: str = "",
         *,
@@ -117,7 +116,7 @@ class Plugin:
     def call_each(
         self,
         export: str,
-        cluster: Cluster,
+        cluster: Store,
         pod: ApiObject,
         names: Sequence[str],
         hear: Callable[[Call], object],
@@ -204,7 +203,7 @@ class Plugin:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _filter_after_all(self, cluster: Cluster, pod: ApiObject, names: Sequence[str]) -> None:
+    def _filter_after_all(self, cluster: Store, pod: ApiObject, names: Sequence[str]) -> None:
         """Call `filter` where a kept verdict stood in for it, for the state that it may write."""
         if self.kept.unfiltered and (skipped := self.kept.unfiltered.intersection(names)):
             self.kept.unfiltered -= skipped
@@ -230,7 +229,7 @@ class Plugin:
         return call
 
     def _run(
-        self, call: Call, cluster: Cluster, work: Callable[[Instance], int] | None = None
+        self, call: Call, cluster: Store, work: Callable[[Instance], int] | None = None
     ) -> Call:
         """Return the call, or the last of those that `work` made."""
         export, pool, host, pod = call.export, self._pool, self._host, call.pod

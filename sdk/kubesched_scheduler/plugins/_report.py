@@ -7,8 +7,7 @@ from typing import Literal
 
 import wasmtime
 
-from kubesched._errors import InputError
-from kubesched._runtime.hooks import ALL_HOOKS, points_of
+from kubesched._internal import ALL_HOOKS, InputError, points_of
 from kubesched_build import metadata, wasm
 from kubesched_build.source import is_source
 from kubesched_host.guests import _engine

@@ -4,8 +4,8 @@ import hashlib
 import json
 from collections.abc import Iterable
 
-from kubesched._runtime.watches import NODES, Watch
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched._internal import NODES, Watch
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cluster.wire import listed
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.plugins._calls import Call, SdkHost
@@ -20,7 +20,7 @@ _encode_amounts = json.JSONEncoder(default=str, sort_keys=True).encode
 class ViewHost(SdkHost):
     """Shows a plugin only what it watches, though the store may hold more."""
 
-    cluster: Cluster
+    cluster: Store
     call: Call
 
     def watch(self, watches: Iterable[Watch], kept: Kept) -> None:

@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 import psutil
 
-from kubesched._runtime import scoring
+from kubesched._internal import scoring
 from kubesched_host.guests._base import Fault
 from kubesched_host.limits import Limits
 from kubesched_scheduler import timers

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.manifests import Document, load_documents
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.objects import Warn

@@ -8,8 +8,7 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from kubesched._errors import InputError
-from kubesched._runtime.hooks import points_of
+from kubesched._internal import InputError, points_of
 from kubesched_host.guests import Guest
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.manifests.objects import Warn

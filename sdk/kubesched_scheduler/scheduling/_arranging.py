@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Generator, Hashable, Mapping, 
 from itertools import filterfalse
 from typing import Any
 
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.scheduling._attempt import COST_OF_A_HOOK, COST_OF_A_TRY, Attempt
 from kubesched_scheduler.scheduling._kinds import Kind
 from kubesched_scheduler.scheduling._pods import Record
@@ -31,7 +31,7 @@ _Level = Generator[Any, bool, bool]
 class Arranger:
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: Store,
         transaction: Transaction,
         attempt: Attempt,
         kinds: Sequence[Kind],

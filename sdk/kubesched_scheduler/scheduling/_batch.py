@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from kubesched import Pod
 from kubesched_host.records import SKIP, UNSCHEDULABLE, Verdict
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle, Profile
 from kubesched_scheduler.scheduling._asking import QUEUE_HOOKS
 from kubesched_scheduler.scheduling._offline import OfflineScheduler
@@ -21,7 +21,7 @@ _NO_PROFILE = Profile({})
 
 def schedule(
     profiles: Profiles,
-    cluster: Cluster,
+    cluster: Store,
     pods: Iterable[ApiObject],
     *,
     reschedule: bool = False,

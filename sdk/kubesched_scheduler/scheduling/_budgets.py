@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from kubesched._rules.selectors import _all_met as meets_requirements
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched._internal import _all_met as meets_requirements
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.scheduling._pods import DEPARTING, STAYING, Pods
 
 BUDGETS = ("policy/v1", "PodDisruptionBudget")
@@ -49,7 +49,7 @@ class Budget:
 class Budgets:
     """Counts from the pods' records, so the victims of every earlier plan have been deducted."""
 
-    def __init__(self, cluster: Cluster, pods: Pods) -> None:
+    def __init__(self, cluster: Store, pods: Pods) -> None:
         self._cluster, self._pods = cluster, pods
         self._read: dict[ApiObject, Budget] = {}
         self._allowed: dict[Budget, int] = {}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from kubesched_scheduler.cluster import ApiObject, Cluster, requests_of
+from kubesched_scheduler.cluster import ApiObject, Store, requests_of
 from kubesched_scheduler.stock import KINDS
 
 _ONLY_SCORED = ("ReplicaSet", "ReplicationController", "Service", "StatefulSet")
@@ -21,7 +21,7 @@ class Changes:
     """The kind and the namespace of each object that has changed, other than a pod."""
 
 
-def read_changes(cluster: Cluster, *, whole_nodes: bool) -> Changes:
+def read_changes(cluster: Store, *, whole_nodes: bool) -> Changes:
     """With `whole_nodes`, even a heartbeat may help any pod, for a filter that reads it unseen."""
     journal, changes = cluster.journal(), Changes()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubesched_host import stack
 from kubesched_host.records import UNSCHEDULABLE, Verdict
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction, inside, on_one_node, reach
 from kubesched_scheduler.scheduling import _events as events
 from kubesched_scheduler.scheduling._options import Options, Profiles
@@ -33,7 +33,7 @@ class OfflineScheduler:
     def __init__(
         self,
         profiles: Profiles,
-        cluster: Cluster,
+        cluster: Store,
         *,
         fit: bool = True,
         stock: bool = False,

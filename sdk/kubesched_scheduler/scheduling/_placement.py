@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubesched.helpers import matches_label_selector
 from kubesched_host.records import UNRESOLVABLE, Verdict
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import (
     Cycle,
     CycleFailed,
@@ -55,7 +55,7 @@ class Pass(NamedTuple):
 
 class Placement:
     def __init__(
-        self, cluster: Cluster, groups: Groups, options: Options, make_cycle: MakeCycle
+        self, cluster: Store, groups: Groups, options: Options, make_cycle: MakeCycle
     ) -> None:
         self._groups = groups
         self._cluster, self._options, self._make_cycle = cluster, options, make_cycle

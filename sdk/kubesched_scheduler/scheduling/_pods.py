@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from kubesched_scheduler.cluster import ApiObject, Cluster, Nomination
+from kubesched_scheduler.cluster import ApiObject, Nomination, Store
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.plugins import Call
 from kubesched_scheduler.scheduling._asking import Answers, GroupKey, Rank
@@ -132,7 +132,7 @@ class Record:
 
 
 class Pods:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Store) -> None:
         self._cluster = cluster
         self.records: dict[str, Record] = {}
         self.waiting: OrderedDict[str, Record] = OrderedDict()

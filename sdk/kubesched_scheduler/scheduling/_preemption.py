@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from kubesched_host.records import UNRESOLVABLE, Verdict
-from kubesched_scheduler.cluster import Cluster, Nomination
+from kubesched_scheduler.cluster import Nomination, Store
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction
 from kubesched_scheduler.scheduling import _topology
 from kubesched_scheduler.scheduling._attempt import Attempt
@@ -44,7 +44,7 @@ class _Task:
 
 class Preemption:
     def __init__(
-        self, cluster: Cluster, pods: Pods, groups: Groups, placement: Placement, options: Options
+        self, cluster: Store, pods: Pods, groups: Groups, placement: Placement, options: Options
     ) -> None:
         self._enabled = options.preempt
         self._cluster, self._pods, self._groups = cluster, pods, groups

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.plugins import MEMBERS
 from kubesched_scheduler.scheduling import _events as events
 from kubesched_scheduler.scheduling._asking import (
@@ -21,7 +21,7 @@ from kubesched_scheduler.scheduling._pods import WAITING, Pods, Record, State
 class Questions:
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: Store,
         pods: Pods,
         make_cycle: MakeCycle,
         emit: Callable[[events.Effect], None],

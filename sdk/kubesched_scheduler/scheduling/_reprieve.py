@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction
 from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._groups import Groups
@@ -21,7 +21,7 @@ class Plan:
 
 @dataclass
 class Reprieve:
-    cluster: Cluster
+    cluster: Store
     pods: Pods
     groups: Groups
     placement: Placement

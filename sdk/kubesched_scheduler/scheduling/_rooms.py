@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 
-from kubesched_scheduler.cluster import Cluster, Nomination
+from kubesched_scheduler.cluster import Nomination, Store
 from kubesched_scheduler.scheduling import _events as events
 from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._options import Options
@@ -18,7 +18,7 @@ class Rooms:
     """Keeps each record's `room` and the store's nomination in step."""
 
     def __init__(
-        self, cluster: Cluster, pods: Pods, options: Options, emit: Callable[[events.Effect], None]
+        self, cluster: Store, pods: Pods, options: Options, emit: Callable[[events.Effect], None]
     ) -> None:
         self.displaced: list[Record] = []
         """Pods whose kept room a higher pod may have taken. They are planned again first."""

@@ -13,7 +13,7 @@ from itertools import count
 
 from kubesched import Pod
 from kubesched_host.records import UNSCHEDULABLE, Verdict
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.scheduling import _events as events
 from kubesched_scheduler.scheduling import _hints, _reasons
@@ -52,7 +52,7 @@ RETRY_SECONDS = 300
 
 class Scheduler:
     def __init__(
-        self, profiles: Profiles, cluster: Cluster, options: Options, make_cycle: MakeCycle
+        self, profiles: Profiles, cluster: Store, options: Options, make_cycle: MakeCycle
     ) -> None:
         self.options, self.pods, self.queue = options, Pods(cluster), Queue()
         self.groups = Groups(self.pods)

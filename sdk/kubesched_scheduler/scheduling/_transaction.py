@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import Cycle, Eviction, reach
 
 
 class Transaction:
     """Changes the store only inside `trial`, and undoes every change unless `commit` is called."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Store) -> None:
         self.reserved: list[Cycle] = []
         self.evictions: list[Eviction] = []
         self._cluster = cluster

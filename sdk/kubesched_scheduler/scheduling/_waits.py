@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kubesched_host.records import UNSCHEDULABLE, Verdict
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import Cycle, end_wait
 
 _REJECTED = Verdict(UNSCHEDULABLE, "removed")
@@ -20,7 +20,7 @@ class _Held(NamedTuple):
 class Waits:
     """One for each cluster store, in which the plugins' hooks leave their decisions."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Store) -> None:
         self._cluster = cluster
         self._held: dict[str, _Held] = {}
 

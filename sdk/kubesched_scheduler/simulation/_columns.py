@@ -7,7 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from kubesched import Quantity
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import hint, quote
 from kubesched_scheduler.simulation._table import Row, Table
@@ -31,7 +31,7 @@ _FEWEST_BYTES = 1 << 20
 
 
 @dataclass
-class Job:
+class TraceRow:
     """One row. An empty cell leaves the default."""
 
     name: str = ""
@@ -57,7 +57,7 @@ class Column:
     key: str = ""
     """The entry that it sets, if that attribute is a mapping."""
 
-    def read(self, table: Table, row: Row, job: Job) -> None:
+    def read(self, table: Table, row: Row, job: TraceRow) -> None:
         """Put the value of the row's cell in the job."""
         if cell := row.cells[self.index]:
             try:
@@ -65,7 +65,7 @@ class Column:
             except ValueError as error:
                 raise table.error(row, self.index, str(error)) from error
 
-    def _read(self, table: Table, cell: str, job: Job) -> None:
+    def _read(self, table: Table, cell: str, job: TraceRow) -> None:
         if not cell.isprintable() and self.field != "annotations":
             raise ValueError(f"{quote(cell)} has a character that cannot be printed: remove it")
         if self.field in _NUMERIC:

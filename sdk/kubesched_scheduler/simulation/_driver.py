@@ -13,9 +13,9 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection
 from itertools import count
 
-from kubesched._runtime.output import diverted
+from kubesched._internal import diverted
 from kubesched_host import stack
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle, Profile
 from kubesched_scheduler.scheduling import Departure, Eviction, OfflineScheduler, reason_to_skip
 from kubesched_scheduler.simulation._history import Evicted, History, Run, Stay
@@ -69,7 +69,7 @@ class Simulation:
         self._last_event = self._attempts = 0
         every = profiles.values() if isinstance(profiles, dict) else [profiles]
         self._has_wasm = any(profile.has_wasm for profile in every)
-        self._cluster = Cluster([*trace.nodes, *trace.objects])
+        self._cluster = Store([*trace.nodes, *trace.objects])
         self._scheduler = OfflineScheduler(
             profiles, self._cluster, stock=stock, now=self._clock(0), listener=self._hear
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cluster.wire import spliced
 from kubesched_scheduler.manifests import from_manifest
@@ -14,7 +14,7 @@ from kubesched_scheduler.manifests.notes import Notes, Progress
 from kubesched_scheduler.manifests.objects import Warn, controller_reference, derived_uid
 from kubesched_scheduler.manifests.problems import hint, quote
 from kubesched_scheduler.manifests.text import Source, open_text
-from kubesched_scheduler.simulation._columns import Column, Job, find_columns
+from kubesched_scheduler.simulation._columns import Column, TraceRow, find_columns
 from kubesched_scheduler.simulation._pods import JOB_LABEL, Timed
 from kubesched_scheduler.simulation._rows import checked_rows
 from kubesched_scheduler.simulation._table import Row, Table
@@ -90,7 +90,7 @@ class _PodMaker:
             "namespace": namespace,
             "labels": job.labels,
             "annotations": job.annotations,
-            "ownerReferences": [controller_reference("Job", job_name, namespace)],
+            "ownerReferences": [controller_reference("TraceRow", job_name, namespace)],
         }
         for replica in range(job.replicas):
             name = metadata["name"] = job.name if job.replicas == 1 else f"{job.name}-{replica}"
@@ -102,8 +102,8 @@ class _PodMaker:
             pod = ApiObject("Pod", name, namespace, uid, data)
             yield Timed(pod, job.arrival, job.duration, job=job_name)
 
-    def _read(self, row: Row) -> Job:
-        job = Job()
+    def _read(self, row: Row) -> TraceRow:
+        job = TraceRow()
         for column in self._columns:
             column.read(self._table, row, job)
         if not job.name:
@@ -125,7 +125,7 @@ class _PodMaker:
                 )
         return job
 
-    def _template(self, row: Row, job: Job) -> bytes:
+    def _template(self, row: Row, job: TraceRow) -> bytes:
         key = (
             *job.resources.items(),
             None,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from kubesched import Pod
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.cluster import FINISHED_PHASES, ApiObject
 from kubesched_scheduler.manifests import reason_to_stay
 from kubesched_scheduler.manifests.entries import find_entries

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.manifests import limits
 from kubesched_scheduler.manifests.problems import quote
-from kubesched_scheduler.simulation._columns import Column, Job
+from kubesched_scheduler.simulation._columns import Column, TraceRow
 from kubesched_scheduler.simulation._table import Row, Table
 from kubesched_scheduler.simulation._times import undivided_date
 
@@ -24,7 +24,7 @@ def checked_rows(table: Table, columns: list[Column]) -> Iterator[Row]:
     needed = [each for each in columns if each.field in ("arrival", "duration", "replicas")]
     rows, pods, dated = deque[Row](), 0, False
     for row in table:
-        job = Job()
+        job = TraceRow()
         for column in needed:
             column.read(table, row, job)
         # A row without replicas takes memory too.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.manifests.problems import quote
 from kubesched_scheduler.manifests.text import Text
 

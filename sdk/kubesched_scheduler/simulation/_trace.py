@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from pathlib import Path
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.manifests.notes import Progress

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from kubesched import Node
 from kubesched.helpers import amounts_of
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.stock._template import Template, template_of
 
 K = TypeVar("K", bound=Hashable)
@@ -144,7 +144,7 @@ class Census:
                     _enter(index, entries(host, pod), 1)
         return index
 
-    def catch_up(self, cluster: Cluster) -> None:
+    def catch_up(self, cluster: Store) -> None:
         """Apply what has changed in the store. Pods on a node that the store lacks do not count."""
         for name in self._changed:
             node, host = cluster.nodes.get(name), self.hosts.get(name)
@@ -183,10 +183,10 @@ def _enter(index: dict[K, dict[V, int]], pairs: Iterable[tuple[K, V]], sign: int
             del index[key]
 
 
-_censuses: WeakKeyDictionary[Cluster, Census] = WeakKeyDictionary()
+_censuses: WeakKeyDictionary[Store, Census] = WeakKeyDictionary()
 
 
-def census_of(cluster: Cluster) -> Census:
+def census_of(cluster: Store) -> Census:
     """Return the store's one census, which all profiles share."""
     if cluster not in _censuses:
         _censuses[cluster] = Census(cluster.follow())

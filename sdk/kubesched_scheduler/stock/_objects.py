@@ -8,8 +8,8 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from kubesched._errors import InputError
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched._internal import InputError
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.problems import FieldError, format_path, quote
 from kubesched_scheduler.manifests.schema import declare
@@ -83,7 +83,7 @@ _SCHEMA = declare(
 class Objects:
     """Every manifest that this returns has the keys "metadata", "spec" and "status"."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Store) -> None:
         self._cluster = cluster
         self._read: dict[str, dict[str, tuple[ApiObject, Manifest]]] = {k: {} for k in _VERSIONS}
         self._derived: dict[object, tuple[bytes, Any]] = {}

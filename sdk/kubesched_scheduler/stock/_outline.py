@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 
 from kubesched import Pod
-from kubesched._objects.scanner import _varint
+from kubesched._internal import _varint
 from kubesched.v1 import PodCondition, Volume
 from kubesched_scheduler.cluster.wire import DELIMITED, sized
 from kubesched_scheduler.manifests.schema import FIELDS_BY_KEY

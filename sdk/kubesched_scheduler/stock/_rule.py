@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from kubesched_host.records import UNRESOLVABLE, UNSCHEDULABLE, Verdict
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.stock._census import census_of
 from kubesched_scheduler.stock._memos import Memos
 from kubesched_scheduler.stock._objects import Objects
@@ -49,7 +49,7 @@ class Rule:
         """Return None for a version that lacks the plugin."""
         raise NotImplementedError
 
-    def __init__(self, cluster: Cluster, settings: Settings, memos: Memos, objects: Objects):
+    def __init__(self, cluster: Store, settings: Settings, memos: Memos, objects: Objects):
         self.name = type(self).__name__
         self.cluster, self.census = cluster, census_of(cluster)
         self.settings, self.memos, self.objects = settings, memos, objects

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
-from kubesched._rules.selectors import Requirement, label_requirements, meets_requirements
+from kubesched._internal import Requirement, label_requirements, meets_requirements
 from kubesched.v1 import LabelSelector
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.stock._census import Census, Host

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_host.records import Verdict
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.stock._census import census_of
 from kubesched_scheduler.stock._defaults import DEFAULT
 from kubesched_scheduler.stock._memos import Memos, Sieve, split
@@ -33,7 +33,7 @@ class Stock:
     The pod that is asked about must not itself be counted on a node.
     """
 
-    def __init__(self, cluster: Cluster, settings: Settings = DEFAULT) -> None:
+    def __init__(self, cluster: Store, settings: Settings = DEFAULT) -> None:
         self.settings = settings
         self.weights = dict(settings.scores)
         """The weight of each plugin that scores."""

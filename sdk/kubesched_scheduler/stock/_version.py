@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple, Self
 
 from kubesched import Node
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import quote

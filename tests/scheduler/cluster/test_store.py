@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kubesched import Quantity
 from kubesched.testing import strategies
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.manifests import from_manifest, to_manifest
 from support.shim import node, pod
 
@@ -31,7 +31,7 @@ def test_what_is_derived_from_the_nodes_follows_them():
         return states and {image: state["NumNodes"] for image, state in states.items()}
 
     a, b = with_images("a", x=1, y=2), with_images("b", x=1)
-    cluster = Cluster([a, b])
+    cluster = Store([a, b])
     assert (holders("a"), b.data in cluster.node_list()) == ({"x": 2, "y": 1}, True)
     cluster.put(with_images("b", y=2))
     assert (holders("a"), b.data in cluster.node_list()) == ({"x": 1, "y": 2}, False)
@@ -65,7 +65,7 @@ STEPS = st.tuples(
 
 @given(st.lists(STEPS, max_size=25))
 def test_a_nodes_pods_requests_and_version_follow_every_change(steps):
-    cluster, placed, assumed, seen = Cluster([node("a")]), {}, set(), {}
+    cluster, placed, assumed, seen = Store([node("a")]), {}, set(), {}
 
     def check(expected):
         for name in "ab":
@@ -103,7 +103,7 @@ def test_a_nodes_pods_requests_and_version_follow_every_change(steps):
 
 def test_a_pod_made_again_under_its_name_outlasts_the_old_ones_deletion():
     old, new = asking("web", 1, "a", uid="old"), asking("web", 2, "b", uid="new")
-    cluster = Cluster([old, new])
+    cluster = Store([old, new])
     cluster.delete(old)
     assert (cluster.pods, [*cluster.objects("v1", "Pod").values()]) == ({"new": new}, [new])
 
@@ -113,7 +113,7 @@ def test_a_new_list_keeps_an_assumed_pod_and_other_namespaces():
         metadata = {"name": "s", "namespace": namespace}
         return ApiObject.plain({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
 
-    cluster = Cluster([asking("p", 1), asking("gone", 1, "a"), secret("x"), secret("y")])
+    cluster = Store([asking("p", 1), asking("gone", 1, "a"), secret("x"), secret("y")])
     cluster.assume(asking("p", 1, "a"))
     cluster.replace("v1", "Pod", [asking("p", 1)])
     cluster.replace("v1", "Secret", [], "x")
@@ -128,11 +128,11 @@ def test_a_resize_counts_as_in_the_scheduler(asked, held, reason, counted):
     running = [{"name": "app", "resources": {"requests": {"cpu": held}}}]
     conditions = [{"type": "PodResizePending", "status": "True", "reason": reason}]
     each = asking("p", asked, "a", containerStatuses=running, conditions=conditions)
-    assert Cluster([each]).requested("a") == {"cpu": Quantity(counted)}
+    assert Store([each]).requested("a") == {"cpu": Quantity(counted)}
 
 
 def test_a_pod_waits_for_every_plugin_that_holds_it():
-    cluster = Cluster()
+    cluster = Store()
     cluster.hold(pod("p"), ["x", "y"])
     assert (cluster.allow_waiting("p", "x"), cluster.allowed) == (True, [])
     assert (cluster.allow_waiting("p", "y"), cluster.allowed) == (True, ["p"])
@@ -142,7 +142,7 @@ def test_a_pod_waits_for_every_plugin_that_holds_it():
 def test_a_supposition_is_undone_whole_with_each_nodes_version():
     nodes = [node("a"), node("b")]
     running, nominated = asking("running", 1, "a"), asking("next", 2, nominatedNodeName="b")
-    cluster = Cluster([*nodes, running, nominated])
+    cluster = Store([*nodes, running, nominated])
 
     def state():
         loads = [(dict(cluster.requested(name)), cluster.version(name)) for name in "ab"]
@@ -160,7 +160,7 @@ def test_a_supposition_is_undone_whole_with_each_nodes_version():
 
 
 def test_a_nomination_follows_the_status_and_ends_with_a_placement():
-    cluster = Cluster([asking("p", 1)])
+    cluster = Store([asking("p", 1)])
     cluster.nominate(asking("p", 1), "a")
     cluster.put(asking("p", 1, message="an update that is about something else"))
     assert cluster.nominations["p"].node == "a"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.manifests import load_pods, reason_to_stay, to_manifest
 from support.charts import NODES, autoscaler, named, pod, workload
 
@@ -43,7 +43,7 @@ def test_each_kind_reaches_the_store_from_either_file(inputs, in_nodes):
     # Charts often give a namespace to kinds that have none. The API server drops it.
     objects = [named(kind, "x", "shop") | {"apiVersion": v} for kind, (v, _) in KINDS.items()]
     found = inputs(NODES + objects * in_nodes, [pod("a"), *objects * (not in_nodes)])
-    store = Cluster(found.objects)
+    store = Store(found.objects)
     assert [kind for kind, (v, key) in KINDS.items() if key not in store.objects(v, kind)] == []
 
 

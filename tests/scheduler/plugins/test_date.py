@@ -6,7 +6,7 @@ import time
 import pytest
 
 from kubesched import Code
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.manifests import from_manifest
 from support import guests
 from support.guests import KINDS
@@ -35,7 +35,7 @@ def test_the_date_is_todays(kind):
 def test_a_node_in_its_maintenance_window_is_refused(kind):
     dated = guests.module("dated")
     notes = {dated.SINCE: "2025-01-01T00:00Z", dated.UNTIL: "2999-01-01T00:00Z"}
-    nodes = Cluster([from_manifest({"metadata": {"name": "down", "annotations": notes}}, "Node")])
+    nodes = Store([from_manifest({"metadata": {"name": "down", "annotations": notes}}, "Node")])
     with shared_plugin("dated:Window", kind) as plugin:
         assert plugin.call("filter", nodes, pod(), "down").reason == "in maintenance"
 

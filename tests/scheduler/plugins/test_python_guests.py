@@ -5,7 +5,7 @@ import pytest
 from kubesched._errors import PluginError
 from kubesched_build.limits import MIB
 from kubesched_host.limits import Limits
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from support.guests import KINDS
 from support.shim import LIMITS, node, pod, run, shared_plugin
 
@@ -61,7 +61,7 @@ def test_a_limit_below_the_snapshot_is_named(kind):
 @pytest.mark.parametrize("severity", [0, 3])
 def test_raw_scores_beyond_int32_are_reported_and_stay_out_of_the_log(kind, severity):
     raw = {"small": 8 * 2**30, "large": 32 * 2**30}
-    nodes = Cluster(node(name, {"bytes": str(size)}) for name, size in raw.items())
+    nodes = Store(node(name, {"bytes": str(size)}) for name, size in raw.items())
     with shared_plugin("system:Memory", kind, explain=True, severity=severity) as plugin:
         cycle = run(plugin, nodes=nodes)
     assert cycle.raw_scores == {"shared": raw}

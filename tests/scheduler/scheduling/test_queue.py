@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from kubesched.testing import PluginFailure, make_node, make_pod
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import Profile
 from kubesched_scheduler.scheduling import OfflineScheduler
 
@@ -150,7 +150,7 @@ def test_a_list_of_pods_is_scheduled_in_the_queues_order_and_reported_in_its_own
 def test_jobs_that_no_eviction_could_help_are_not_tried_again_as_others_come_and_go(plugin):
     tried = []
     with plugin._start() as started:
-        store = Cluster([node()._object])
+        store = Store([node()._object])
         scheduler = OfflineScheduler(Profile.of(started), store, listener=tried.append)
         for number in range(10):
             scheduler.put(pod(f"big{number}", 2, group=f"Group('g{number // 2}', 2)")._object)

@@ -1,7 +1,7 @@
 """What a real scheduler cannot show of the basic filters. tests/cluster has the rest."""
 
 from kubesched_host.records import UNRESOLVABLE, UNSCHEDULABLE, Verdict
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.stock import Stock
 from support import stage
@@ -27,7 +27,7 @@ def pod(name="pod", cpu=0, ports=(), **spec):
 
 def test_the_first_filter_that_refuses_is_named():
     taints, ssd = [{"key": "gpu", "effect": "NoSchedule"}], {"disk": "ssd"}
-    cluster = Cluster([pod("old", ports=[PORT], nodeName="a")])
+    cluster = Store([pod("old", ports=[PORT], nodeName="a")])
     fit, new = Stock(cluster), pod(cpu=3, ports=[PORT], nodeSelector=ssd)
 
     def refuser(asking, host):
@@ -43,7 +43,7 @@ def test_the_first_filter_that_refuses_is_named():
 
 
 def test_each_change_of_a_node_or_its_pods_is_seen():
-    cluster, first, second = Cluster([node(), node("b")]), pod("first", 2), pod("second", 1)
+    cluster, first, second = Store([node(), node("b")]), pod("first", 2), pod("second", 1)
     fit = Stock(cluster)
     assert fit.refusals(second, "ab") == {}
     cluster.assume(placed := first.on_node("a"))

@@ -7,7 +7,7 @@ import weakref
 import pytest
 from hypothesis import settings
 
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.manifests import from_manifest
 from kubesched_scheduler.stock import KINDS, VERSIONS, Stock, _census, _memos, defaults
 from support import full_cluster, stage
@@ -31,7 +31,7 @@ def answers(stock, pod, names):
 
 def afresh(cluster, rules):
     others = [each for kind in KINDS for each in cluster.objects(*kind).values()]
-    return Stock(Cluster([*cluster.nodes.values(), *cluster.pods.values(), *others]), rules)
+    return Stock(Store([*cluster.nodes.values(), *cluster.pods.values(), *others]), rules)
 
 
 @pytest.mark.parametrize("seed", range(max(12, settings().max_examples // 25)))
@@ -41,7 +41,7 @@ def test_any_run_of_changes_gives_the_answers_of_a_fresh_start(seed, monkeypatch
     nodes, others, running, pending = objects_of(full_cluster.generate(seed, nodes=6, pods=30))
     later_nodes, later_others, _, _ = objects_of(full_cluster.generate(seed + 9, nodes=6))
     asked, spare = pending[:12], pending[12:]
-    cluster = Cluster([*nodes, *others, *running])
+    cluster = Store([*nodes, *others, *running])
     stock = Stock(cluster, rules)
 
     def somewhere():
@@ -94,7 +94,7 @@ def host(name):
 def test_after_the_first_cycle_only_the_nodes_that_changed_are_read(monkeypatch):
     names = [f"n{number}" for number in range(20)]
     running = [replica(f"old-{name}", name, app="old") for name in names]
-    cluster = Cluster([*map(host, names), *running])
+    cluster = Store([*map(host, names), *running])
     stock = Stock(cluster)
     answers(stock, replica("first"), names)
     read, templates = set(), _census.Host.templates
@@ -106,7 +106,7 @@ def test_after_the_first_cycle_only_the_nodes_that_changed_are_read(monkeypatch)
 
 
 def test_counts_stay_right_after_many_nodes_have_come_and_gone():
-    cluster = Cluster([host("a"), host("b"), replica("old", "a")])
+    cluster = Store([host("a"), host("b"), replica("old", "a")])
     stock = Stock(cluster)
     assert list(stock.refusals(replica("new"), "ab")) == ["a"]
     cluster.put(replica("old", "b"))
@@ -118,12 +118,12 @@ def test_counts_stay_right_after_many_nodes_have_come_and_gone():
 
 
 def test_replicas_have_one_shape():
-    shape = Stock(Cluster()).shape
+    shape = Stock(Store()).shape
     assert shape(replica("one")) == shape(replica("two")) != shape(replica("three", app="db"))
 
 
 def test_a_store_is_not_kept_alive():
-    cluster = Cluster([host("a")])
+    cluster = Store([host("a")])
     Stock(cluster).refusals(replica("new"), "a")
     kept = weakref.ref(cluster)
     del cluster

@@ -6,7 +6,7 @@ import pytest
 
 from kubesched.testing import Cluster as KitCluster
 from kubesched.testing import Harness, make_node, make_pod
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.profiles import API_VERSION, IN_TREE, KIND, stock_settings
 from kubesched_scheduler.stock import NEWEST, VERSIONS, Stock, Version, defaults
 from support import examples
@@ -31,7 +31,7 @@ def other(kind, name, api_version="v1", namespace="", labels=None, **fields):
 
 def each_version(ask, *objects):
     """Return the answers of 1.34 to 1.37."""
-    cluster = Cluster(getattr(each, "_object", each) for each in objects)
+    cluster = Store(getattr(each, "_object", each) for each in objects)
     return [ask(Stock(cluster, defaults(version))) for version in VERSIONS]
 
 

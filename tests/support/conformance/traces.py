@@ -13,7 +13,7 @@ from kubesched_host import stack
 from kubesched_host.guests import Fault
 from kubesched_host.host import Host
 from kubesched_host.records import Call
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 
 _JSON_GETTERS = ("filtered_node_list", "node_to_status_map", "node_score_list", "node_image_states")
 _FETCHES = {"node", "node_list", "current_pod", "target_pod", "get_waiting_pod", *_JSON_GETTERS}
@@ -49,7 +49,7 @@ def _observe(call):
 
 def run(guest, scenario, config="", args=(), before=lambda step: ()):
     """Return the trace. `before` may name exports to call, unobserved, ahead of a step."""
-    host = Host(Cluster(scenario.nodes), config, scenario.severity)
+    host = Host(Store(scenario.nodes), config, scenario.severity)
     for name in _JSON_GETTERS if scenario.null_json else ():
         _answer_null(host, name)
     host.cluster.waiting = {pod.uid: pod for pod in scenario.waiting}

@@ -1,6 +1,6 @@
 """The scheduler of `simulate` and the testing kit, acting on a world."""
 
-from kubesched_scheduler.cluster import Cluster
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import Cycle, Eviction, Profile
 from kubesched_scheduler.scheduling import Departure, OfflineScheduler
 from support.planner.executor import Executor, Restless, kept_room
@@ -15,7 +15,7 @@ class Offline(Executor):
     def __init__(self, world, policy):
         super().__init__(world, policy)
         self.start_plugin()
-        self._store = Cluster()
+        self._store = Store()
         self.scheduler = OfflineScheduler(
             Profile.of(self.plugin), self._store, stock=True, now=world.now, listener=self._hear
         )

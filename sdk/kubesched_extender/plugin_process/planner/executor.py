@@ -8,7 +8,7 @@ from kubesched_extender.plugin_process.planner.promises import Promises
 from kubesched_extender.shared import conditions
 from kubesched_extender.shared.conditions import KeptRoom, Mark
 from kubesched_extender.shared.orders import Orders, Preemption, Room, Victim, Wake, header
-from kubesched_scheduler.cluster import ApiObject, Cluster, Nomination
+from kubesched_scheduler.cluster import ApiObject, Nomination, Store
 from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.scheduling import Record, Scheduler, State, Timers, events, has_our_gate
 
@@ -22,7 +22,7 @@ class Executor:
     def __init__(
         self,
         scheduler: Scheduler,
-        cluster: Cluster,
+        cluster: Store,
         reject: Callable[[str, str], None],
         report: Callable[[Cycle], None],
     ) -> None:

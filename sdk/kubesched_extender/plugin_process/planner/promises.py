@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from kubesched_extender.shared.recent import Recent
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.scheduling import (
     Record,
@@ -43,7 +43,7 @@ class Promises:
     def __init__(
         self,
         scheduler: Scheduler,
-        cluster: Cluster,
+        cluster: Store,
         send: Callable[[events.Event], None],
         wake: Callable[[ApiObject, str | None], None],
         reject: Callable[[str, str], None],

@@ -16,7 +16,7 @@ from kubesched_extender.shared.orders import Planned
 from kubesched_extender.shared.protocol import PodHeader, RequestFailed, RequestOutcome
 from kubesched_extender.shared.stages import Filtered, News, Wait
 from kubesched_host.records import UNRESOLVABLE, Event, Verdict
-from kubesched_scheduler.cluster import ApiObject, Cluster
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, reach
 from kubesched_scheduler.plugins import Call, Plugin
 from kubesched_scheduler.scheduling import Options, Scheduler, State, chosen, events
@@ -279,7 +279,7 @@ class PlanningStages(PluginStages):
             self._news.allowed += (each.pod.uid for each in cycles if each.pod.uid != uid)
         return bool(cycles)
 
-    def _planned(self, profile: Profile, cluster: Cluster, pod: ApiObject, **given: Any) -> Cycle:
+    def _planned(self, profile: Profile, cluster: Store, pod: ApiObject, **given: Any) -> Cycle:
         if "rivals" in given:  # Unlike the queue's hooks, PreFilter replaces the guest's state.
             self._current = None
         cycle = ServedCycle(

@@ -21,7 +21,7 @@ import msgspec
 import yaml
 from yarl import URL
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 from kubesched_extender.needs import Rule
 from kubesched_extender.server.kube import kubeconfig, wire
 from kubesched_extender.server.kube.credentials import CredentialError, Credentials

@@ -17,7 +17,7 @@ import yaml
 from msgspec import field
 from yarl import URL
 
-from kubesched._errors import InputError
+from kubesched._internal import InputError
 
 T = TypeVar("T")
 

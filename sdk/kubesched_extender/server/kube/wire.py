@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from kubesched._objects.scanner import _values, _varint
+from kubesched._internal import _values, _varint
 from kubesched_extender.needs import PODS, Source
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cluster.wire import DELIMITED, sized
