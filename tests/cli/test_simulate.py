@@ -57,6 +57,7 @@ def test_the_figures(run):
         "waited": 1,
         "wait": {"mean": pytest.approx(50 / 3), "median": 0, "p95": 50, "longest": 50},
         "completion": {"mean": pytest.approx(190 / 3), "median": 60, "p95": 70, "longest": 70},
+        "boundedSlowdown": {"mean": 5.5 / 3, "median": 1, "p95": 3.5, "longest": 3.5},
         "evictions": 0,
         "allocation": {"cpu": {"mean": 0.65, "peak": 1}},
         "nodesInUse": {"mean": 1.4, "peak": 2},
@@ -68,6 +69,7 @@ def test_the_figures(run):
             "waited": 1,
             "wait": {"mean": 25, "median": 25, "p95": 50, "longest": 50},
             "completion": {"mean": 65, "median": 65, "p95": 70, "longest": 70},
+            "boundedSlowdown": {"mean": 2.25, "median": 2.25, "p95": 3.5, "longest": 3.5},
         },
         "existingPods": [],
     }
@@ -188,4 +190,4 @@ def test_the_guide_shows_real_output(monkeypatch):
     for session in sessions:
         line, _, shown = session.replace("\\\n", "").partition("\n")
         printed = kubesched(*shlex.split(line)[2:]).out
-        assert all(part in printed for part in shown.split("...\n")), printed
+        assert all(part in printed for part in shown.splitlines() if part != "..."), printed

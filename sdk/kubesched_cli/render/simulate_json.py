@@ -73,6 +73,7 @@ def _outcomes(outcomes: Outcomes) -> Json:
         "waited": outcomes.waited,
         "wait": outcomes.wait and outcomes.wait._asdict(),
         "completion": outcomes.completion and outcomes.completion._asdict(),
+        "boundedSlowdown": outcomes.slowdown and outcomes.slowdown._asdict(),
     }
 
 

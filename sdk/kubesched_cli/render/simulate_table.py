@@ -58,6 +58,8 @@ def _outcomes(title: str, runs: Sequence[Outcomes], statistics: Sequence[str]) -
         for statistic in ("mean", *statistics):
             cells = (_statistic(getattr(each, figure), statistic) for each in runs)
             yield [f"  {figure}, {statistic.replace('p95', '95th percentile')}", *cells]
+    cells = (f"{each.slowdown.mean:,.2f}" if each.slowdown else _NONE for each in runs)
+    yield ["  bounded slowdown, mean", *cells]
 
 
 def _groups(reports: Sequence[Report], by: str) -> list[str]:

@@ -11,10 +11,15 @@ from kubesched._internal import InputError
 from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import hint, quote
 from kubesched_scheduler.simulation._table import Row, Table
-from kubesched_scheduler.simulation._times import parse_arrival, parse_duration, undivided_date
+from kubesched_scheduler.simulation._times import (
+    SECOND,
+    parse_arrival,
+    parse_duration,
+    undivided_date,
+)
 
 _FIELDS = (
-    *("name", "namespace", "job", "arrival", "duration"),
+    *("name", "namespace", "job", "arrival", "duration", "time_limit"),
     *("replicas", "priority", "scheduler", "labels"),
 )
 _RESOURCES = {
@@ -24,7 +29,7 @@ _RESOURCES = {
     "gpu": "nvidia.com/gpu",
 }
 _PREFIXES = {"label": "labels", "annotation": "annotations", "node": "node_selector"}
-_NUMERIC = ("arrival", "duration", "replicas", "priority", "resources")
+_NUMERIC = ("arrival", "duration", "time_limit", "replicas", "priority", "resources")
 _INTEGER = re.compile(r"[-+]?\d{1,10}(\.0*)?|[-+]?\d(\.\d+)?[eE]\+?0?\d")
 _KEY = re.compile(r"([a-z0-9.-]+/)?[\w.-]+", re.ASCII)
 _FEWEST_BYTES = 1 << 20
@@ -39,6 +44,8 @@ class TraceRow:
     job: str = ""
     arrival: int | datetime = 0
     duration: int | None = None
+    time_limit: int | None = None
+    """In whole seconds, for `activeDeadlineSeconds`."""
     replicas: int = 1
     priority: int | str = 0
     """A number, or the name of a PriorityClass."""
@@ -53,7 +60,7 @@ class TraceRow:
 class Column:
     index: int
     field: str
-    """The attribute of `Job` that the column sets."""
+    """The attribute of `TraceRow` that the column sets."""
     key: str = ""
     """The entry that it sets, if that attribute is a mapping."""
 
@@ -161,6 +168,12 @@ def _arrival(cell: str) -> int | datetime:
     return parse_duration(cell) if undivided_date(cell) else parse_arrival(cell)
 
 
+def _time_limit(cell: str) -> int:
+    if not 0 < (seconds := -(-parse_duration(cell) // SECOND)) < 2**31:
+        raise ValueError(f"{quote(cell)} is not a time limit: for none, leave the cell empty")
+    return seconds
+
+
 def _replicas(cell: str) -> int:
     if not (_INTEGER.fullmatch(cell) and float(cell).is_integer() and float(cell) >= 0):
         raise ValueError(f"{quote(cell)} is not a number of pods: write a whole number such as 4")
@@ -178,6 +191,7 @@ def _priority(cell: str) -> int | str:
 _PARSERS: dict[str, Callable[[str], object]] = {
     "arrival": _arrival,
     "duration": parse_duration,
+    "time_limit": _time_limit,
     "replicas": _replicas,
     "priority": _priority,
 }

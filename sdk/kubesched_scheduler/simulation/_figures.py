@@ -11,6 +11,8 @@ from kubesched_scheduler.simulation._history import History, Run
 from kubesched_scheduler.simulation._times import SECOND
 from kubesched_scheduler.simulation._usage import Series, allocation, nodes_in_use, queue_length
 
+_SHORTEST = 10 * SECOND
+
 
 class Spread(NamedTuple):
     mean: float
@@ -39,6 +41,8 @@ class Outcomes:
     """Over those that started."""
     completion: Spread | None
     """From arrival to end, over those that finished."""
+    slowdown: Spread | None
+    """Bounded slowdown: completion over the greater of the duration and 10 s, and at least 1."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class _Times(NamedTuple):
     arrival: int
     wait: int | None
     end: int | None
+    duration: int
 
 
 def summarize(run: Run) -> Figures:
@@ -83,7 +88,10 @@ def _figures(run: Run, pods: Sequence[History], existing: Sequence[History]) -> 
     def level(series: Series) -> Level:
         return Level(series.mean(run.start, run.end), series.peak)
 
-    times = [_Times(pod.submission.arrival, pod.wait, pod.end) for pod in pods]
+    times = [
+        _Times(pod.submission.arrival, pod.wait, pod.end, pod.submission.duration or 0)
+        for pod in pods
+    ]
     jobs: dict[object, _Times] = {}
     for pod, own in zip(pods, times, strict=True):
         given = pod.submission
@@ -105,20 +113,32 @@ def _joined(first: _Times, second: _Times) -> _Times:
         return None if a is None or b is None else max(a, b)
 
     arrival = min(first.arrival, second.arrival)
-    return _Times(arrival, later(first.wait, second.wait), later(first.end, second.end))
+    wait, end = later(first.wait, second.wait), later(first.end, second.end)
+    return _Times(arrival, wait, end, max(first.duration, second.duration))
 
 
 def _outcomes(times: Sequence[_Times]) -> Outcomes:
     waits = [each.wait for each in times if each.wait is not None]
     completions = [each.end - each.arrival for each in times if each.end is not None]
+    slowdowns = [
+        max((each.end - each.arrival) / max(each.duration, _SHORTEST), 1)
+        for each in times
+        if each.end is not None
+    ]
     waited = sum(wait > 0 for wait in waits)
     return Outcomes(
-        len(times), len(waits), len(completions), waited, _spread(waits), _spread(completions)
+        len(times),
+        len(waits),
+        len(completions),
+        waited,
+        _spread(waits),
+        _spread(completions),
+        _spread(slowdowns, 1),
     )
 
 
-def _spread(milliseconds: Iterable[int]) -> Spread | None:
-    if not (values := sorted(milliseconds)):
+def _spread(given: Iterable[float], unit: int = SECOND) -> Spread | None:
+    if not (values := sorted(given)):
         return None
     p95 = values[math.ceil(len(values) * 95 / 100) - 1]
-    return Spread(*(each / SECOND for each in (fmean(values), median(values), p95, values[-1])))
+    return Spread(*(each / unit for each in (fmean(values), median(values), p95, values[-1])))

@@ -90,7 +90,7 @@ class _PodMaker:
             "namespace": namespace,
             "labels": job.labels,
             "annotations": job.annotations,
-            "ownerReferences": [controller_reference("TraceRow", job_name, namespace)],
+            "ownerReferences": [controller_reference("Job", job_name, namespace)],
         }
         for replica in range(job.replicas):
             name = metadata["name"] = job.name if job.replicas == 1 else f"{job.name}-{replica}"
@@ -132,11 +132,13 @@ class _PodMaker:
             *job.node_selector.items(),
             job.priority,
             job.scheduler,
+            job.time_limit,
         )
         if key not in self._templates:
             amounts = {name: amount for name, amount in job.resources.items() if amount != "0"}
             container = {"name": "main", "image": "job", "resources": {"limits": amounts}}
             spec = {
+                "activeDeadlineSeconds": job.time_limit,
                 "containers": [container],
                 "nodeSelector": job.node_selector,
                 "restartPolicy": "Never",

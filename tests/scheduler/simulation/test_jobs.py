@@ -61,6 +61,13 @@ def test_the_other_columns(load):
     )
 
 
+def test_a_time_limit_is_the_pods_active_deadline(load):
+    pods = load("name,time_limit\na,2h\nb,\nc,0.5\n")
+    assert [each.pod.view.spec.active_deadline_seconds for each in pods] == [7200, None, 1]
+    with pytest.raises(InputError, match=r":2: column 2 .* for none, leave the cell empty"):
+        load("name,time_limit\na,0\n")
+
+
 SAVED = {
     "windows": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
