@@ -19,6 +19,8 @@ class PlannerSettings:
     """The `stock.Settings` of each scheduler name whose pods are planned. Empty for all pods."""
     version: Version = NEWEST
     """Whose stock rules apply. The search beyond a sample, which has no planner, reads it too."""
+    evicts_any: bool = False
+    """Whether the pods of other schedulers may be victims."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ def world():
 def served(world):
     """Start the server's planner on the world, with a plugin."""
     with ExitStack() as stack:
-        yield lambda policy: stack.enter_context(Served(world, policy))
+        yield lambda *given: stack.enter_context(Served(world, *given))
 
 
 @pytest.fixture(params=[Offline, Served], ids=["offline", "served"])

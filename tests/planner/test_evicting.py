@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubesched_extender.settings import PlannerSettings
 from support.planner.policies import GangExample, Gangs, OnlyTiers, QuotaExample
 from support.planner.served import MARKS_LAST
 from support.planner.world import START, Budget, Node, Pod, PodGroup, Quota, gang
@@ -126,3 +127,39 @@ def test_a_gang_that_was_half_deleted_is_finished_however_long_the_server_is_awa
     assert len(world.evicted) == 2
     planner.rest()
     assert world.running() == ["urgent"]
+
+
+def test_a_group_does_not_restart_while_a_leaving_pod_makes_room_for_it(world, either):
+    members = gang("g", 2, never=True, restart_after=20)
+    members[0].node = "a"
+    world.add(Node("a", 1), Node("b", 1), old := Pod("old", node="b"), *members)
+    planner = either(Gangs)
+    planner.wait(10)
+    world.terminate(old)
+    planner.rest()
+    assert (world.evicted, world.running()) == ([], ["g-0", "g-1"])
+
+
+def test_a_server_evicts_only_the_pods_of_its_own_scheduler(world, served):
+    world.add(Node("n", 2), theirs := Pod("theirs", node="n", scheduler="other"))
+    world.add(Pod("ours", priority=1, node="n"), large := Pod("large", 2, 9))
+    planner = served(GangExample)
+    planner.rest()
+    assert (world.evicted, theirs.conditions) == ([], {})
+    assert "the pods of other are not evicted" in large.message
+    world.remove(theirs)
+    planner.rest()
+    assert (world.evicted, world.running()) == (["ours"], ["large"])
+
+
+def test_a_server_that_is_asked_to_evicts_any_schedulers_pods(world, served):
+    world.add(Node("n", 1), Pod("theirs", node="n", scheduler="other"), Pod("high", priority=9))
+    served(GangExample, PlannerSettings(evicts_any=True)).rest()
+    assert (world.evicted, world.running()) == (["theirs"], ["high"])
+
+
+def test_a_preemptor_that_can_never_be_bound_gives_up_its_room(world, served):
+    world.add(Node("n", 1), Pod("low", node="n", replaced=True))
+    world.add(Pod("high", priority=9, raises="pre_bind"))
+    served(Gangs).wait(1200)
+    assert (world.evicted, world.running()) == (["low"], ["low.1"])

@@ -64,3 +64,19 @@ def test_a_gang_that_waits_for_its_teams_pods_to_leave_keeps_its_room():
         ("job", "gang", {"team": "guest", "minimum": 3}),
     ]
     assert play(Offline, "quota_gangs", steps).violation is None
+
+
+def test_a_gang_whose_launcher_exceeds_the_quota_starts_its_workers_and_evicts_nobody():
+    steps = [
+        ("node", "a", 3),
+        ("node", "b", 4),
+        ("node", "c", 3),
+        ("quota", "lab", 1, 4),
+        ("quota", "shop", 4, 4),
+        ("job", "lab", {"team": "lab", "replaced": True}),
+        ("job", "gang", {"team": "shop", "minimum": 3, "members": 4, "launcher": 3}),
+        ("resize", "lab", 3),
+        ("rest",),
+    ]
+    violation, _, seen = play(Offline, "quota_gangs", steps)
+    assert (violation, seen["starts"], seen["evictions"]) == (None, 4, 0)

@@ -81,6 +81,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="have a PreemptionPlugin report its victims, and evict no pod",
     )
     add(
+        "--evict-any-scheduler",
+        action="store_true",
+        default=None,
+        help="let a PreemptionPlugin evict other schedulers' pods too",
+    )
+    add(
         "--gate",
         action="store_true",
         default=None,
@@ -143,7 +149,8 @@ def _by_serve(args: argparse.Namespace, scheduler_image: str) -> "Route":
     refuse(args, ("wasm_program", "allow_version_skew"), "goes with --wasm-scheduler")
     guest = configuration.opened(args.plugin)
     passed_on = {"--guest-config": args.guest_config, "--log-severity": args.log_severity}
-    dry_run = ["--dry-run-evictions"] if args.dry_run_evictions else []
+    evicting = ["--dry-run-evictions"] if args.dry_run_evictions else []
+    evicting += ["--evict-any-scheduler"] if args.evict_any_scheduler else []
     return deployment.by_serve(
         deployment.Identity.of(guest.name, args.scheduler_name, args.namespace),
         configuration.needs_of(guest, _warn),
@@ -151,7 +158,7 @@ def _by_serve(args: argparse.Namespace, scheduler_image: str) -> "Route":
         extender=deploy_options.extender(args, deployment.EXTENDER_URL),
         image=args.image,
         path=args.plugin_path or deployment.path_in_image(args.plugin),
-        flags=[*(f"{flag}={value}" for flag, value in passed_on.items() if value), *dry_run],
+        flags=[*(f"{flag}={value}" for flag, value in passed_on.items() if value), *evicting],
         scheduler_image=scheduler_image,
         warn=_warn,
     )
@@ -163,6 +170,7 @@ def _by_wasm_host(args: argparse.Namespace) -> "Route":
     stock = (
         "scheduler_image",
         "dry_run_evictions",
+        "evict_any_scheduler",
         "gate",
         "gate_label",
         *deploy_options.EXTENDER_FLAGS,

@@ -71,6 +71,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         " one in --scheduler-config, or else the one that `kubesched config` names)",
     )
     add("--dry-run-evictions", action="store_true", help="report victims, and evict no pod")
+    add("--evict-any-scheduler", action="store_true", help="evict other schedulers' pods too")
     add(
         "--evictions-per-second",
         metavar="N",
@@ -155,7 +156,13 @@ def _plugin(args: argparse.Namespace, version: Version) -> PluginSettings:
     file = args.scheduler_config
     stated = stock_settings(file, lambda _: None, version) if file else {}  # `_scheduler` warns.
     profiles = {name: stated.get(name, defaults(version)) for name in args.scheduler_name or stated}
-    planner = PlannerSettings(args.evictions_per_second, args.dry_run_evictions, profiles, version)
+    planner = PlannerSettings(
+        args.evictions_per_second,
+        args.dry_run_evictions,
+        profiles,
+        version,
+        args.evict_any_scheduler,
+    )
     limits = args.timeout, args.memory_limit
     return PluginSettings(args.plugin, args.guest_config, args.log_severity, *limits, planner)
 

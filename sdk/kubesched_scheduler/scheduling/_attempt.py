@@ -45,6 +45,8 @@ class Attempt:
     """Whether that search had to pass over a pod, for a reason that may end at any time."""
     obstacle: str = ""
     """Why a group of victims cannot go."""
+    foreign: str = ""
+    """Another scheduler, whose pods the search had to pass over."""
     evicts_lower: bool = False
     """Whether the job may evict every pod of lower priority, and that would not be enough."""
 

@@ -142,6 +142,8 @@ class Evict(NamedTuple):
     why: str
     """Why the nodes were chosen."""
     dry_run: bool = False
+    stand_ins: Sequence[Nomination] = ()
+    """For a group that is to start again: the room of the members that do not exist yet."""
 
 
 class Release(NamedTuple):

@@ -6,6 +6,7 @@ plugin may read the whole cluster, so any change could help a job that one of th
 job shares its class with the jobs that are equal in every field that the plugin has read.
 """
 
+import math
 from collections.abc import Collection, Hashable, Iterable
 
 from kubesched_host.records import UNSCHEDULABLE
@@ -72,10 +73,11 @@ def after_refusal(attempt: Attempt, scopes: list[Domain], pods: Pods) -> tuple[H
         scopes = [Domain([*nodes])] if not attempt.near else scopes
     fits = _Fits(attempt, scopes)
     priority, evicts = first.priority, attempt.evicts_lower
+    least = priority if evicts and not attempt.foreign else -math.inf
 
     def hint(freed: Freed) -> bool:
         # Room that it could have taken by eviction is no news.
-        nodes = [x for x in freed if x in fits.scope_of and (not evicts or freed[x] >= priority)]
+        nodes = [x for x in freed if x in fits.scope_of and freed[x] >= least]
         return bool(nodes) and ((evicts and pods.any_below(priority)) or fits(nodes))
 
     return hint, key

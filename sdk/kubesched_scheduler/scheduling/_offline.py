@@ -69,9 +69,7 @@ class OfflineScheduler:
     @property
     def next_time(self) -> float | None:
         """When the next wait at Permit ends, victim leaves, or group is due to restart."""
-        due = min(
-            self._timers.next_time, self._waits.next_deadline, self._scheduler.queue.next_time
-        )
+        due = min(self._timers.next_time, self._waits.next_deadline, self._scheduler.next_time)
         return None if due == math.inf else due
 
     def put(self, new: ApiObject) -> None:
@@ -97,7 +95,7 @@ class OfflineScheduler:
         self.now = max(self.now, now)
         if (due := self.next_time) is not None and due <= now:
             inside(self._run_timers, deep=self._deep)
-            self._scheduler.queue.expire(now)
+            self._scheduler.expire(now)
 
     def step(self, event: events.Step | events.Retry = events.Step()) -> bool:  # noqa: B008
         """Try the next job that could fit. Return False if there is none."""

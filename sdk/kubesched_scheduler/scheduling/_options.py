@@ -24,6 +24,8 @@ class Options:
     """Whether a real scheduler binds the pods, and places those that need no plan."""
     dry_run: bool = False
     evictions_per_second: float = math.inf
+    evicts_any: bool = False
+    """Whether a `PreemptionPlugin` may evict the pods of other schedulers."""
 
 
 def reason_to_skip(pod: Pod, profile: Profile | None) -> str | None:

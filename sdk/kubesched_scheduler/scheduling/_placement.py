@@ -42,6 +42,8 @@ class Pass(NamedTuple):
     placed: list[Cycle]
     failed: list[Cycle]
     fits: bool
+    has_choice: bool
+    """Whether members of other sizes could have taken the place of those that were placed."""
 
     @property
     def nodes(self) -> Nodes:
@@ -49,8 +51,12 @@ class Pass(NamedTuple):
 
     @property
     def is_final(self) -> bool:
-        """Whether it failed for a reason that no other choice of nodes is expected to remove."""
-        return any(x.failures or x.feasible or x.allowed == set() for x in self.failed)
+        """Whether it failed for a reason that no other arrangement is expected to remove.
+
+        A quota that refuses one member in `pre_filter` may have room for smaller members.
+        """
+        refused = not self.has_choice and any(x.allowed == set() for x in self.failed)
+        return refused or any(x.failures or x.feasible for x in self.failed)
 
 
 class Placement:
@@ -154,7 +160,7 @@ class Placement:
 
             return self.fill(transaction, attempt, members, attempt.job.need, reserve)
 
-        done = fill(attempt.job.members, own)
+        done = fill(sorted(attempt.job.members, key=lambda each: each.pod.uid not in own), own)
         if done.fits or done.is_final or attempt.is_simple:
             return done
         found = self.arrange(transaction, attempt, among)
@@ -200,7 +206,8 @@ class Placement:
                     transaction.commit()
                 if len(placed) == need or len(members) - len(failed) < need:
                     break
-        return Pass(placed, failed, len(placed) == need)
+        has_choice = bool(failed and len(members) > need and attempt.kinds[1:])
+        return Pass(placed, failed, len(placed) == need, has_choice)
 
     def reserve(
         self,

@@ -62,6 +62,8 @@ _NEXT = {
     State.GONE: _OBSERVED | {State.FOREIGN, State.NEW},
 }
 _LONGEST_BACK_OFF, _AVOID_SECONDS = 30.0, 300.0
+MOST_WASTED_STARTS = 8
+"""After so many, which take two minutes, room is neither kept nor made for a pod."""
 
 
 @dataclass
@@ -89,6 +91,7 @@ class Record:
     arrival: Rank
     created: float
     tried: float
+    scheduler: str
     state: State = State.GONE
     answers: Answers = Answers()  # noqa: RUF009 - It is immutable.
     calls: Sequence[Call] = ()
@@ -101,6 +104,8 @@ class Record:
     outbid_by: int | None = None
     """The highest priority among the pods that have taken room which was kept for it."""
     back_off: BackOff | None = None
+    wasted_starts: int = 0
+    """How many of its starts have failed in room that was made for it."""
     offered: Collection[str] = ()
     """The nodes that the real filters last passed, if the stock rules cannot judge the pod."""
     essential: bool = False

@@ -7,7 +7,7 @@ with a topology gets one such plan for each domain, and takes the cheapest.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from kubesched_host.records import UNRESOLVABLE, Verdict
@@ -20,10 +20,10 @@ from kubesched_scheduler.scheduling._events import Evict
 from kubesched_scheduler.scheduling._groups import Groups
 from kubesched_scheduler.scheduling._options import Options
 from kubesched_scheduler.scheduling._placement import Nodes, Placement
-from kubesched_scheduler.scheduling._pods import DEPARTING, Pods, Record, State
+from kubesched_scheduler.scheduling._pods import DEPARTING, MOST_WASTED_STARTS, Record, State
 from kubesched_scheduler.scheduling._queue import Job
 from kubesched_scheduler.scheduling._reprieve import Plan, Reprieve, checked
-from kubesched_scheduler.scheduling._transaction import Transaction
+from kubesched_scheduler.scheduling._transaction import Transaction, chosen
 from kubesched_scheduler.scheduling._victims import Choice, Search
 
 MOST_PLANS = 32
@@ -44,11 +44,17 @@ class _Task:
 
 class Preemption:
     def __init__(
-        self, cluster: Store, pods: Pods, groups: Groups, placement: Placement, options: Options
+        self,
+        cluster: Store,
+        groups: Groups,
+        placement: Placement,
+        options: Options,
+        serves: Callable[[str], bool],
     ) -> None:
-        self._enabled = options.preempt
-        self._cluster, self._pods, self._groups = cluster, pods, groups
-        self._placement, self._budgets = placement, Budgets(cluster, pods)
+        """`serves` says whether the pods with a `schedulerName` are ours."""
+        self._enabled, self._serves = options.preempt, None if options.evicts_any else serves
+        self._cluster, self._pods, self._groups = cluster, groups.pods, groups
+        self._placement, self._budgets = placement, Budgets(cluster, groups.pods)
         self._by_priority: set[object] = set()
         """The plugins that are known to leave `evictable` to its default."""
 
@@ -64,6 +70,8 @@ class Preemption:
         for each in job.members:
             # The real scheduler has refused room that was made for it. Do no more harm.
             if each.top_victim is not None and each.back_off and each.back_off.avoided:
+                return False
+            if each.wasted_starts >= MOST_WASTED_STARTS:
                 return False
             if self._placement.is_unchecked(each):
                 attempt.hindered = True
@@ -122,7 +130,7 @@ class Preemption:
         return first.created + group.restart_after if allowed else math.inf
 
     def restart(self, transaction: Transaction, replacement: Record) -> Evict | None:
-        """Return the eviction of a pod's own group, if all of the group would then fit."""
+        """Return the eviction of a pod's own group, if only all of the group would fit."""
         assert replacement.group
         key, cluster = replacement.group, self._cluster
         running = self._groups.members(key, [State.RUNNING])
@@ -135,10 +143,19 @@ class Preemption:
             Eviction(x.pod, cluster.node_of(x.pod.uid), replacement.pod, why) for x in running
         ]
         with transaction.trial():
-            cluster.remove(each.pod for each in (*running, *self._pods.leaving.values()))
+            cluster.remove(each.pod for each in self._pods.leaving.values())
+            alone = self._placement.attempt(Job([replacement], 1, ()))
+            if self._placement.place(transaction, alone, {}, trying=True):
+                return None
+            cluster.remove(each.pod for each in running)
             attempt = self._placement.attempt(Job(members, need, (), group=key))
-            fits = self._placement.place(transaction, attempt, {}, trying=True)
-        return Evict([], evictions, "its whole group fits elsewhere") if fits else None
+            if not self._placement.place(transaction, attempt, {}, trying=True):
+                return None
+        stand_ins = [
+            Nomination(replace(x.pod, uid=f"after-{x.pod.uid}"), chosen(x), replacement.priority)
+            for x in attempt.placed
+        ]
+        return Evict([], evictions, "its whole group fits elsewhere", stand_ins=stand_ins)
 
     def _effect(self, job: Job, plan: Plan, priority: int) -> Evict:
         placed = (each.pod for each in job.members if each.pod.uid in plan.nodes)
@@ -257,7 +274,7 @@ class Preemption:
 
     def _search(self, task: _Task, cycle: Cycle, protected: Collection[str]) -> Search:
         earlier = task.transaction.evictions
-        return Search(cycle, self._pods, self._groups, self._budgets, earlier, protected)
+        return Search(cycle, self._groups, self._budgets, earlier, protected, self._serves)
 
     def _choose(
         self, task: _Task, cycle: Cycle, first: str = "", protected: Collection[str] = ()
@@ -267,6 +284,7 @@ class Preemption:
         attempt.note(cycle)
         attempt.hindered |= search.hindered
         attempt.obstacle = attempt.obstacle or search.obstacle
+        attempt.foreign = attempt.foreign or search.foreign
         attempt.plugin_searched |= search.refused_by_plugin
         if search.by_priority:
             self._by_priority.add(cycle.profile.having("evictable")[0])

@@ -37,6 +37,7 @@ def failure(attempt: Attempt, avoided: Collection[str], limited: bool) -> Failur
     if attempt.domain and not job.group:
         why = f"its group runs within {attempt.domain}, where {why}"
     notes = [attempt.obstacle] * bool(attempt.obstacle)
+    notes += [f"the pods of {attempt.foreign} are not evicted"] * bool(attempt.foreign)
     notes += [f"the scheduler refused {listed(avoided)}, which is avoided for now"] * bool(avoided)
     notes += ["its evictions wait for the rate limit"] * limited
     if notes:

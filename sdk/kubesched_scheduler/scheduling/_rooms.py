@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from kubesched_scheduler.cluster import Nomination, Store
 from kubesched_scheduler.scheduling import _events as events
+from kubesched_scheduler.scheduling._asking import GroupKey
 from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._options import Options
 from kubesched_scheduler.scheduling._pods import STAYING, Pods, Record, State
@@ -12,6 +13,8 @@ from kubesched_scheduler.scheduling._queue import Job
 
 BURST_SECONDS = 5
 """The rate limit lets this many seconds' worth of evictions go at once."""
+RESTART_SECONDS = 660
+"""How long a restarted group keeps its room. A Job may wait 600 s before it makes new pods."""
 
 
 class Rooms:
@@ -25,6 +28,25 @@ class Rooms:
         self.evict_from = -math.inf
         """When the rate limit next lets a plan evict."""
         self._cluster, self._pods, self._options, self._emit = cluster, pods, options, emit
+        self._stand_ins: dict[GroupKey | None, tuple[float, Sequence[Nomination]]] = {}
+        """The room of each group that is to start again, and when it is given up."""
+
+    @property
+    def next_time(self) -> float:
+        return min((end for end, _ in self._stand_ins.values()), default=math.inf)
+
+    def expire(self, now: float) -> None:
+        for key, (end, _) in list(self._stand_ins.items()):
+            if end <= now or key not in self._pods.members:
+                self.vacate(key, for_good=True)
+
+    def vacate(self, group: GroupKey | None, *, for_good: bool) -> None:
+        """Let a group's real members have the room of their stand-ins."""
+        if group in self._stand_ins:
+            for each in self._stand_ins[group][1]:
+                self._cluster.nominate(each.pod, "")
+            if for_good:
+                del self._stand_ins[group]
 
     def nodes(self, job: Job) -> dict[str, str]:
         """Return the node to which each member is nominated, by UID."""
@@ -41,6 +63,12 @@ class Rooms:
                 self._cluster.nominate(*room)
             else:
                 self.release(each)
+        self.vacate(group := job.members[0].group, for_good=True)
+        if plan.stand_ins:
+            grace = max(each.pod.grace_period for each in plan.stand_ins)
+            self._stand_ins[group] = now + grace + RESTART_SECONDS, plan.stand_ins
+        for stand_in in plan.stand_ins:
+            self._cluster.nominate(*stand_in)
         # A plan goes whole or not at all, so a large one leaves a debt to be waited out.
         earliest = max(self.evict_from, now - BURST_SECONDS)
         self.evict_from = earliest + len(plan.evictions) / self._options.evictions_per_second

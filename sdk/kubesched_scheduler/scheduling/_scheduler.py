@@ -34,6 +34,7 @@ from kubesched_scheduler.scheduling._options import (
 from kubesched_scheduler.scheduling._placement import MakeCycle, Placement
 from kubesched_scheduler.scheduling._pods import (
     DEPARTING,
+    MOST_WASTED_STARTS,
     WAITING,
     BackOff,
     Pods,
@@ -66,7 +67,7 @@ class Scheduler:
         self._emit = emit = self._effects.append
         self._questions = Questions(cluster, self.pods, make_cycle, emit, served=options.served)
         self._rooms = Rooms(cluster, self.pods, options, emit)
-        self._preemption = Preemption(cluster, self.pods, self.groups, self.placement, options)
+        self._preemption = Preemption(cluster, self.groups, self.placement, options, self.serves)
         every = list(profiles.values()) if isinstance(profiles, dict) else [profiles]
         self._plugins = [plugin for each in every for plugin in each.at("preFilter")]
         self._grouping = any(each.having("group") for each in every)
@@ -127,6 +128,7 @@ class Scheduler:
                 self._adopted.add(name)
                 for record in [x for x in self.pods.records.values() if x.state is State.FOREIGN]:
                     self._follow(record.pod)
+                self.queue.wake(None)  # Its running pods may now be evicted.
             case events.Refresh(only_failures):
                 self._questions.add_failures()
                 if not only_failures:
@@ -136,6 +138,16 @@ class Scheduler:
                 self._questions.quarantine(addresses)
         effects, self._effects[:] = self._effects[:], ()
         return effects
+
+    @property
+    def next_time(self) -> float:
+        """When a job could next be tried, if no event came."""
+        return min(self.queue.next_time, self._rooms.next_time)
+
+    def expire(self, now: float) -> None:
+        """End the back-offs, and give up the room, whose time has come."""
+        self.queue.expire(now)
+        self._rooms.expire(now)
 
     def reason(self, uid: str) -> str:
         """Return why a pod waits, or an empty string if it is not in the queue."""
@@ -185,7 +197,15 @@ class Scheduler:
             if state is not State.GONE:
                 rank = self._arrival(view, listed)
                 created = rank[0] if rank[1:] else self._now
-                record = Record(pod, profile, view.spec.priority or 0, rank, created, self._now)
+                record = Record(
+                    pod,
+                    profile,
+                    view.spec.priority or 0,
+                    rank,
+                    created,
+                    self._now,
+                    view.spec.scheduler_name,
+                )
                 self.pods.move(record, state)
                 self._ask_again(record)
             return
@@ -242,13 +262,13 @@ class Scheduler:
 
     def _catch_up(self) -> None:
         """Read the store's changes, ask the hooks whose answers they outdate, and wake jobs."""
+        self.expire(self._now)
         changes = read_changes(self._cluster, whole_nodes=self._has_steady_filter)
         self._questions.add_readers(changes)
         for record, old in self._questions.ask_all():
             self._file(record, old)
         while self.pods.changed_groups:
             self._regroup(self.pods.changed_groups.popitem()[0])
-        self.queue.expire(self._now)
         if changes.anywhere or changes.freed or any(self._is_read(x) for x, _ in changes.objects):
             self._unwoken = False
             self.queue.wake(None if changes.anywhere else changes.freed)
@@ -364,6 +384,7 @@ class Scheduler:
         with transaction.trial():
             for each in job.members if own else ():
                 cluster.nominate(each.pod, "")
+            self._rooms.vacate(job.members[0].group, for_good=False)
             if self.placement.place(transaction, attempt, own):
                 transaction.commit()
             elif self._preemption.is_allowed(attempt):
@@ -419,6 +440,7 @@ class Scheduler:
         for each in job.members:
             if each.room and each.room.node != nodes.get(each.pod.uid):
                 self._rooms.release(each)
+        self._rooms.vacate(job.members[0].group, for_good=True)
         needed = job.group or job.members[0].group in self.groups.below_minimum
         self._hold_room(placed, essential=bool(needed))
         self._emit(events.Start(attempt.placed))
@@ -470,7 +492,9 @@ class Scheduler:
             self._rooms.release(record)
             self.pods.move(record, State.GONE)
             return
-        if record.room and self.options.served and not (refused_node or record.victim):
+        keeps = bool(record.room and self.options.served and not (refused_node or record.victim))
+        record.wasted_starts += keeps
+        if keeps and record.wasted_starts < MOST_WASTED_STARTS:
             self._rooms.restore(record)  # Its victims are not to have gone in vain.
         else:
             self._rooms.release(record)

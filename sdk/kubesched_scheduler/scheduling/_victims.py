@@ -8,7 +8,7 @@ A running group is never left below its minimum. So the members that a group can
 together or not at all, with the members on other nodes.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction, Trial
 from kubesched_scheduler.scheduling._asking import GroupKey
 from kubesched_scheduler.scheduling._budgets import Budgets
 from kubesched_scheduler.scheduling._groups import Groups, is_extra
-from kubesched_scheduler.scheduling._pods import STAYING, Pods, State, started
+from kubesched_scheduler.scheduling._pods import STAYING, State, started
 
 _ENOUGH_NODES, _ENOUGH_PERCENT = 100, 10
 """As kube-scheduler does by default, stop at this many candidate nodes, whichever is more."""
@@ -56,13 +56,17 @@ class Search:
     def __init__(
         self,
         cycle: Cycle,
-        pods: Pods,
         groups: Groups,
         budgets: Budgets,
         earlier: Sequence[Eviction],
         protected: Collection[str],
+        serves: Callable[[str], bool] | None,
     ) -> None:
-        """`earlier` are the plan's victims so far. `protected` has the UIDs of pods that stay."""
+        """`earlier` are the plan's victims so far. `protected` has the UIDs of pods that stay.
+
+        With `serves`, a plugin evicts only the pods whose `schedulerName` passes.
+        """
+        pods, self._serves = groups.pods, serves
         self._cycle, self._cluster, self._pods, self._groups = cycle, cycle.cluster, pods, groups
         self._budgets, self._spent = budgets, budgets.spent(each.victim for each in earlier)
         self._gone, self._protected = {each.victim.uid for each in earlier}, protected
@@ -74,7 +78,7 @@ class Search:
         self.by_priority = False
         """Whether the plugin has turned out to leave `evictable` to its default."""
         self.hindered = self.refused_by_plugin = False
-        self.obstacle = ""
+        self.obstacle = self.foreign = ""
 
     def best(self, first: str = "") -> Choice | None:
         """Return the best node and its victims, if any, or raise CycleFailed.
@@ -127,6 +131,10 @@ class Search:
         record = self._pods.records.get(pod.uid)
         if record and (record.answers.gate or (self._own_rule and record.state is State.STUCK)):
             self.hindered = True
+            return True
+        name = record.scheduler if record and record.state is State.RUNNING else ""
+        if name and self._own_rule and self._serves and not self._serves(name):
+            self.foreign = name
             return True
         return pod.uid in self._protected
 

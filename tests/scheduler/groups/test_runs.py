@@ -112,3 +112,22 @@ def test_a_group_that_has_lost_two_members_restarts_once(cluster):
     cluster.add(*gang("g", 3, RESTARTS, numbers=[5]))
     cluster.advance(GRACE)
     assert (nodes_of(cluster), cluster.evicted) == (["b0", "b1", "b2"], ["g-0"])
+
+
+def test_the_new_rack_is_kept_until_the_group_has_its_new_members(cluster):
+    lose_a_node(cluster, b=3)
+    cluster.advance(WAIT + GRACE)
+    cluster.add(*(pod(f"lone-{number}") for number in range(3)))
+    cluster.advance(WAIT)
+    assert nodes_of(cluster, "lone") == ["a0", "a1"]
+    cluster.add(*gang("g", 3, RESTARTS, numbers=[4, 5]))
+    cluster.settle()
+    assert nodes_of(cluster, "g") == ["b0", "b1", "b2"]
+
+
+def test_the_new_rack_is_given_up_if_no_members_come(cluster):
+    lose_a_node(cluster, b=3)
+    cluster.advance(WAIT + GRACE)
+    cluster.add(*(pod(f"lone-{number}") for number in range(5)))
+    cluster.advance(timedelta(minutes=11))
+    assert nodes_of(cluster, "lone") == ["a0", "a1", "b0", "b1", "b2"]

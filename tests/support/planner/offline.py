@@ -30,7 +30,7 @@ class Offline(Executor):
         return self.scheduler.reason(pod.name)
 
     def is_at_rest(self):
-        return not any(pod.leaves for pod in self.world.pods.values())
+        return not (self.world.in_doubt() or any(x.leaves for x in self.world.pods.values()))
 
     def settle(self):
         world = self.world

@@ -24,6 +24,7 @@ RULES = {
     7: "Waiting is cheap",
     8: "The reason is true",
 }
+_RESTART_ROOM_LASTS = 30 + 660
 _NO_ROOM = r"Insufficient cpu|didn't match Pod's node|were unschedulable|no nodes available"
 _PASSING = r"room is kept|about to try again|waiting for its turn|0/0 nodes|not yet reached"
 _PASSING += r"|to start again|until its group has reached|avoided for now"
@@ -67,6 +68,9 @@ class Judge(Watcher):
         self.seen["plans within a rack"] += bool(plan.preemptor and plan.preemptor.within)
         for check in checks if self.world.unsure.isdisjoint(x.group for x in pods) else ():
             self.violations += check(now, plan)
+        if _restarts_in_vain in checks:
+            doubts = self.world.doubts  # Room is kept for pods that the world does not have yet.
+            doubts[None] = max(doubts[None], self.world.now + _RESTART_ROOM_LASTS)
 
     def bound(self, pods):
         world = self.world

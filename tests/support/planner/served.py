@@ -27,8 +27,9 @@ _TAKES_A_CLOCK = "clock" in inspect.signature(PlanningStages).parameters
 class Served(Executor):
     CALM = 45
 
-    def __init__(self, world, policy):
+    def __init__(self, world, policy, settings=None):
         super().__init__(world, policy)
+        self._settings = settings or PlannerSettings()
         self.scheduler = StockScheduler(world, self)
         self.failing_binds = 0
         """How many of the next bindings the API server refuses."""
@@ -197,7 +198,7 @@ class Served(Executor):
         self.start_plugin()
         clock = {"clock": lambda: self.world.now} if _TAKES_A_CLOCK else {}
         self.stages = PlanningStages(
-            self.plugin, lambda _: None, PlannerSettings(), lambda _: None, **clock
+            self.plugin, lambda _: None, self._settings, lambda _: None, **clock
         )
         self.stages.adopt(["default-scheduler"])
         listed = sorted(self.world, key=lambda each: (isinstance(each, Pod), each.name))

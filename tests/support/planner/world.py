@@ -84,6 +84,7 @@ class Pod:
     conditions: dict = field(default_factory=dict)
     annotations: dict = field(default_factory=dict)
     version: int = 0
+    scheduler: str = "default-scheduler"
 
     @property
     def takes(self):
@@ -133,7 +134,7 @@ class Pod:
         requests = {"cpu": UNREADABLE if self.unreadable else str(self.cpu)}
         spec = {
             "containers": [{"name": "main", "image": "pause", "resources": {"requests": requests}}],
-            "schedulerName": "default-scheduler",
+            "schedulerName": self.scheduler,
             "priority": self.priority,
             "preemptionPolicy": "Never" if self.never else "PreemptLowerPriority",
             "terminationGracePeriodSeconds": self.grace,

@@ -23,7 +23,8 @@ _LONGEST = 1000
 MOST_QUEUES, MOST_GROUPS = 50, 1000
 OTHER_QUEUES = "(other)"
 _NO_FIT = re.compile(
-    r"0/\d+ nodes are available: (.*?)\.?(?=$|; (?:the scheduler|group|its) )", re.DOTALL
+    r"0/\d+ nodes are available: (.*?)\.?(?=$|; (?:the scheduler|the pods of|group|its) )",
+    re.DOTALL,
 )
 
 

@@ -51,6 +51,7 @@ class PlanningStages(PluginStages):
             preempt="evictable" in self._needs.hooks,
             served=True,
             dry_run=settings.dry_run,
+            evicts_any=settings.evicts_any,
             evictions_per_second=settings.evictions_per_second,
         )
         self._scheduler = Scheduler(profiles or self._profile, self.cluster, options, self._planned)
