@@ -4,16 +4,18 @@ import marshal
 import sys
 import zlib
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from itertools import islice
+from typing import Literal, NamedTuple
 
 from kubesched._internal import Node, Pod
 from kubesched.helpers import matches_required_node_affinity, untolerated_taints
+from kubesched_scheduler.manifests import limits, training
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.defaults import Manifest, containers
 from kubesched_scheduler.manifests.encoding import encode
 from kubesched_scheduler.manifests.entries import Entry
 from kubesched_scheduler.manifests.objects import check_object, controller_reference
-from kubesched_scheduler.manifests.problems import FieldError
+from kubesched_scheduler.manifests.problems import FieldError, FieldPath
 from kubesched_scheduler.manifests.scalars import as_mapping
 from kubesched_scheduler.manifests.schema import declare
 
@@ -22,17 +24,41 @@ _SCHEMA = declare(
     Workload={"metadata": "ObjectMeta", "spec": "WorkloadSpec", "status": "WorkloadStatus"},
     WorkloadSpec={
         **dict.fromkeys(("replicas", "parallelism", "completions"), "count"),
-        "backoffLimitPerIndex": "count",
+        **dict.fromkeys(("backoffLimit", "backoffLimitPerIndex", "maxFailedIndexes"), "count"),
+        "activeDeadlineSeconds": "int64",
         "completionMode": "string",
         "jobTemplate": "Workload",
         "manualSelector": "bool",
         "ordinals": "Ordinals",
         "paused": "bool",
+        "podFailurePolicy": "FailurePolicy",
+        "podReplacementPolicy": "string",
         "selector": "LabelSelector",
         "serviceName": "string",
         "suspend": "bool",
         "volumeClaimTemplates": "list PersistentVolumeClaimTemplate",
+        # JobSet's and Kubeflow's.
+        "failurePolicy": "FailurePolicy",
+        "replicatedJobs": "list ReplicatedJob",
+        "runPolicy": "WorkloadSpec",
+        "startupPolicy": "StartupPolicy",
     },
+    FailurePolicy={"maxRestarts": "count", "rules": "list FailureRule"},
+    FailureRule={
+        **dict.fromkeys(("onJobFailureReasons", "targetReplicatedJobs"), "list string"),
+        "action": "string",
+        "onExitCodes": "ExitCodes",
+        "onPodConditions": "list PodCondition",
+    },
+    ExitCodes={"operator": "string", "values": "list int32"},
+    ReplicatedJob={
+        "name": "string",
+        "replicas": "count",
+        "template": "Workload",
+        "dependsOn": "list Dependency",
+    },
+    Dependency={"name": "string", "status": "string"},
+    StartupPolicy={"startupPolicyOrder": "string"},
     Autoscaler={"spec": "AutoscalerSpec"},
     AutoscalerSpec={"minReplicas": "count", "maxReplicas": "count"},
     Ordinals={"start": "count"},
@@ -58,6 +84,10 @@ _MINUTE = 29_000_000
 
 Bounds = tuple[int, int]
 UNBOUNDED = 0, sys.maxsize
+Replicas = bool | Literal["all"]
+"""Whether a workload gives each pod that it starts at once. "all" adds a Job's later pods."""
+Replica = int | str | tuple[int, int, int | None]
+"""A pod's number, a DaemonSet's node, or else the numbers of a part, of its copy and of its pod."""
 
 
 class Workload(NamedTuple):
@@ -68,11 +98,14 @@ class Workload(NamedTuple):
     status: Manifest
     template: bytes
     """A checked pod, marshalled: small to keep, and quick to copy."""
+    parts: Sequence[tuple["Workload", int]] = ()
+    """For a training job, in place of a template: each kind of pod, and its number of copies."""
 
 
 def has_template(entry: Entry) -> bool:
     """A Rollout may borrow another workload's template in place of its own."""
-    return entry.kind in _CONTROLLERS and not entry.text("spec", "workloadRef", "name")
+    known = entry.kind in _CONTROLLERS or entry.kind in training.KINDS
+    return known and not entry.text("spec", "workloadRef", "name")
 
 
 def hides_pods(entry: Entry) -> bool:
@@ -85,28 +118,50 @@ def _names_image(value: object) -> bool:
         return any(map(_names_image, value))
     if not isinstance(value, dict):
         return False
-    own = isinstance(value.get("image"), str) or "workloadRef" in value
+    own = isinstance(value.get("image"), str) or "workloadRef" in value or "runtimeRef" in value
     return own or any(map(_names_image, value.values()))
 
 
+def read_fields(value: object, path: FieldPath = ()) -> Manifest:
+    """Return a workload without its pod templates, or raise FieldError."""
+    return Checker(_SCHEMA).message("Workload", value, path)
+
+
 def read_workload(checker: Checker, entry: Entry, position: int) -> Workload:
-    fields = Checker(_SCHEMA).message("Workload", entry.value, entry.path)
+    fields = read_fields(entry.value, entry.path)
     metadata = checker.message("ObjectMeta", entry.value.get("metadata"), (*entry.path, "metadata"))
-    path, template = entry.path, entry.value
-    for key in _TEMPLATE_PATHS.get(entry.kind, ("spec", "template")):
-        path = (*path, key)
-        template = as_mapping(template.get(key), path)
-    if not template:
-        raise FieldError(path, f"missing: a {entry.kind} needs a pod template")
-    pod = check_object(checker, template, "Pod", path)
-    copied: Manifest = {"labels": {}, "annotations": {}, "finalizers": []}
-    pod["metadata"] = {key: pod["metadata"].get(key, empty) for key, empty in copied.items()}
-    pod["metadata"]["namespace"] = entry.address.namespace
     if not (metadata.get("name") or metadata.get("generateName")):
         raise FieldError((*entry.path, "metadata", "name"), "missing: give the object a name")
     name = metadata.get("name") or f"{metadata['generateName']}{position:05}"
     spec, status = fields.get("spec", {}), fields.get("status", {})
-    return Workload(entry.kind, name, metadata.get("uid", ""), spec, status, marshal.dumps(pod))
+    workload = Workload(entry.kind, name, metadata.get("uid", ""), spec, status, b"")
+    if entry.kind not in training.KINDS:
+        path = _TEMPLATE_PATHS.get(entry.kind, ("spec", "template"))
+        pod = _template(checker, entry, entry.value, entry.path, path)
+        return workload._replace(template=marshal.dumps(pod))
+    parts = []
+    for part in training.parts(entry, spec):
+        pod = _template(checker, entry, part.holder, part.path, part.to_template)
+        pod["metadata"]["annotations"] |= part.annotations
+        template = marshal.dumps(pod)
+        parts.append((Workload(part.kind, part.name, "", part.spec, {}, template), part.copies))
+    return workload._replace(parts=parts)
+
+
+def _template(
+    checker: Checker, entry: Entry, holder: object, path: FieldPath, keys: Sequence[str]
+) -> Manifest:
+    template = as_mapping(holder, path)
+    for key in keys:
+        path = (*path, key)
+        template = as_mapping(template.get(key), path)
+    if not template:
+        raise FieldError(path, f"missing: a {entry.stated.kind} needs a pod template")
+    pod = check_object(checker, template, "Pod", path)
+    copied: Manifest = {"labels": {}, "annotations": {}, "finalizers": []}
+    pod["metadata"] = {key: pod["metadata"].get(key, empty) for key, empty in copied.items()}
+    pod["metadata"]["namespace"] = entry.address.namespace
+    return pod
 
 
 def read_bounds(entry: Entry) -> Bounds:
@@ -115,36 +170,82 @@ def read_bounds(entry: Entry) -> Bounds:
     return spec.get("minReplicas", 1), spec.get("maxReplicas", UNBOUNDED[1])
 
 
+def samples(workload: Workload) -> Sequence[Replica | None]:
+    """Return one pod for each of the workload's templates, which stands for all of its replicas."""
+    return [(index, 0, None) for index in range(len(workload.parts))] or [None]
+
+
 def wanted_replicas(
-    workload: Workload, nodes: Sequence[Node] | None, bounds: Bounds
-) -> Sequence[int | str]:
-    """The number of each pod that the controller would start; for a DaemonSet, its node."""
-    spec, status = workload.spec, workload.status
+    workload: Workload, nodes: Sequence[Node] | None, bounds: Bounds, which: Replicas = True
+) -> Sequence[Replica]:
+    """Return the pods that the controller would start."""
+    spec = workload.spec
     if workload.kind == "DaemonSet" and nodes is not None:
         pod = Pod(encode("Pod", make_pod(workload, None)))
         return [node.metadata.name for node in nodes if _runs_daemon(pod, node)]
+    if not workload.parts:
+        return _numbers(workload, bounds, which)
+    if _has_ended(workload) or spec.get("suspend") or spec.get("runPolicy", {}).get("suspend"):
+        return ()
+    every = (
+        (index, copy, number)
+        for index, (part, copies) in enumerate(workload.parts)
+        if (numbers := _numbers(part, UNBOUNDED, which))
+        for copy in range(copies)
+        for number in numbers
+    )
+    return list(islice(every, limits.MAX_REPLICAS + 1))
+
+
+def _numbers(workload: Workload, bounds: Bounds, which: Replicas) -> range:
+    spec = workload.spec
     if workload.kind not in ("Job", "CronJob"):
         # A new Deployment that is paused starts nothing, and an autoscaler leaves 0 alone.
         start, count = _first(workload), 0 if spec.get("paused") else spec.get("replicas", 1)
         return range(start, start + (count and min(max(count, bounds[0]), bounds[1])))
     job = spec.get("jobTemplate", {}).get("spec", spec)
-    ended = any(
-        condition.get("type") in ("Complete", "Failed") and condition.get("status") == "True"
-        for condition in status.get("conditions", ())
-    )
-    if ended or spec.get("suspend") or job.get("suspend"):
-        return ()
-    done, parallelism = status.get("succeeded", 0), job.get("parallelism", 1)
+    done, parallelism = workload.status.get("succeeded", 0), job.get("parallelism", 1)
+    if _has_ended(workload) or spec.get("suspend") or job.get("suspend") or not parallelism:
+        return range(0)
     # Without `completions`, the first success ends the work.
-    return range(done, min(done + parallelism, job.get("completions", 0 if done else parallelism)))
+    end = job.get("completions", 0 if done else parallelism)
+    return range(done, end if which == "all" else min(done + parallelism, end))
 
 
-def make_pod(workload: Workload, replica: int | str | None) -> Manifest:
-    """One of `wanted_replicas`, or for None a pod that stands for all, with the workload's name."""
+def _has_ended(workload: Workload) -> bool:
+    return any(
+        condition.get("type") in ("Complete", "Completed", "Succeeded", "Failed")
+        and condition.get("status") == "True"
+        for condition in workload.status.get("conditions", ())
+    )
+
+
+def make_pod(workload: Workload, replica: Replica | None) -> Manifest:
+    """Return one of `wanted_replicas` or of `samples`."""
+    if isinstance(replica, tuple):
+        return _pod_of_part(workload, *replica)
+    if workload.parts:
+        return _pod_of_part(workload, 0, 0, None)
     pod: Manifest = marshal.loads(workload.template)
     name = workload.name if replica is None else f"{workload.name}-{replica}"
     _CONTROLLERS[workload.kind](workload, pod, _first(workload) if replica is None else replica)
     pod["metadata"]["name"] = name
+    return pod
+
+
+def _pod_of_part(whole: Workload, index: int, copy: int, number: int | None) -> Manifest:
+    part, copies = whole.parts[index]
+    name = f"{whole.name}-{part.name}"
+    if whole.kind == training.JOB_SET:
+        pod = make_pod(part._replace(name=f"{name}-{copy}"), number)
+        before = sum(each for _, each in whole.parts[:index])
+        total = sum(each for _, each in whole.parts)
+        training.label_for_job_set(
+            pod, whole.name, part.name, (copy, copies), (before + copy, total)
+        )
+    else:
+        pod = make_pod(part._replace(name=name), number)
+        training.label_for_kubeflow(pod, whole.kind, whole.name, whole.uid, part.name, number or 0)
     return pod
 
 
