@@ -1,6 +1,7 @@
 from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import Enum
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired, TypedDict
 
 from fakes import Started
 
@@ -78,6 +79,36 @@ def test_a_wrong_configuration_names_the_key_and_the_type():
     ):
         assert reason in configured(Config, text), configured(Config, text)
     assert "cannot read bytes from JSON" in configured(bytes, "1")
+
+
+class Limits(TypedDict):
+    max_wait: timedelta
+    rule: "NotRequired[Rule]"
+
+
+def test_a_typed_dict_and_durations():
+    for text, seconds in (
+        ("0", 0),
+        ("90s", 90),
+        ("1h30m", 5400),
+        ("1.5m", 90),
+        ("2m250ms", 120.25),
+    ):
+        expected = {"max_wait": timedelta(seconds=seconds)}
+        assert configured(Limits, f'{{"maxWait": "{text}"}}') == expected
+    assert configured(Limits, '{"max_wait": "1s", "rule": {"key": "a"}}')["rule"] == Rule("a")
+    assert 'the key "max_wait" (timedelta) is missing' in configured(Limits, "")
+    for text in ("5", '"5"', '""', '"-1s"', '"1d"', '"1 s"', '"1s\\n"', f'"{"9" * 30}h"'):
+        assert "maxWait: expected a duration" in configured(Limits, f'{{"maxWait": {text}}}')
+
+
+def test_a_message_leaves_out_a_value_that_could_be_a_secret():
+    for value, shown in (
+        ('"hunter22"', "a string of 8 characters"),
+        ('{"token": "hunter22"}', "an object"),
+        ("1234567890", "a number"),
+    ):
+        assert configured(Config, f'{{"reverse": {value}}}').endswith(f"false, got {shown}")
 
 
 def test_a_failing_constructor_stops_start_up():
