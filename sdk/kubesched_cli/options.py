@@ -4,7 +4,9 @@ import argparse
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from kubesched import Quantity
 from kubesched_build.limits import DEFAULT_MEMORY, LARGEST_MEMORY, MIB
@@ -40,6 +42,15 @@ def text(value: str) -> str:
     except UnicodeEncodeError:
         raise argparse.ArgumentTypeError(f"{value!r} is not valid UTF-8") from None
     return value
+
+
+def file_text(value: str) -> str:
+    try:
+        return Path(value).read_text("utf-8-sig")
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"{value}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise argparse.ArgumentTypeError(f"{value}: is not UTF-8; save it as that") from None
 
 
 def namespace(value: str) -> str:
@@ -80,7 +91,23 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--nodes", metavar="FILE", required=True, help="the cluster, in YAML or JSON; - is stdin")
     add("--pods", metavar="FILE", required=True, help="the pods to schedule; - is stdin")
-    add("--guest-config", metavar="TEXT", type=text, help="PLUGIN's settings, often JSON")
+    add_guest_config(parser)
+
+
+def add_guest_config(
+    parser: "argparse._ActionsContainer",
+    help: str = "the plugin's configuration, often JSON",
+    **settings: Any,
+) -> "argparse._ActionsContainer":
+    """Add the two flags that set `guest_config`, and return their group.
+
+    `settings` are keywords of `add_argument`. Both flags may be given only if they append.
+    """
+    group = parser if "action" in settings else parser.add_mutually_exclusive_group()
+    add = partial(group.add_argument, dest="guest_config", **settings)
+    add("--guest-config", metavar="TEXT", type=text, help=help)
+    add("--guest-config-file", metavar="FILE", type=file_text, help="the same, from a file")
+    return group
 
 
 def add_namespace(parser: argparse.ArgumentParser) -> None:

@@ -40,10 +40,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     deploy_options.add_weight(parser)
     add("--merge", metavar="FILE", help="add to this configuration; - is standard input")
 
-    add = parser.add_argument_group("for the wasm host").add_argument
+    group = parser.add_argument_group("for the wasm host")
+    add = group.add_argument
     add("--name", type=text, help="the plugin's name in the profile (default: the file's)")
     add("--guest-url", metavar="URL", type=text, help="where the scheduler will find the file")
-    add("--guest-config", metavar="TEXT", type=text, help="the plugin's configuration")
+    options.add_guest_config(group)
     options.add_log_severity(add)
 
     group = parser.add_argument_group("for an extender; paths are the scheduler's")

@@ -23,12 +23,7 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=Path, help="a built .wasm file, or source")
-    parser.add_argument(
-        "--guest-config",
-        metavar="TEXT",
-        type=options.text,
-        help="also check that the plugin starts with this configuration",
-    )
+    options.add_guest_config(parser, "also check that the plugin starts with this configuration")
     options.add_output(parser)
 
 

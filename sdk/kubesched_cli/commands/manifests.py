@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the schedulerName that pods must state (default: the plugin's name)",
     )
-    add("--guest-config", metavar="TEXT", type=text, help="the plugin's configuration")
+    options.add_guest_config(parser)
     options.add_log_severity(add)
     deploy_options.add_weight(parser)
     add("--merge", metavar="FILE", help="start from this KubeSchedulerConfiguration")
