@@ -64,6 +64,7 @@ class Store:
         self._supposed: list[_Before] = []
         self._journal: Journal | None = None
         self._followers: list[ref[set[str]]] = []
+        self._object_followers: defaultdict[_Kind, list[ref[set[str]]]] = defaultdict(list)
         self._node_of: dict[str, str] = {}
         self._loads: dict[str, Load] = {}
         self._versions = _Versions()
@@ -87,6 +88,7 @@ class Store:
             self._journal.objects.setdefault((new.api_version, new.kind, address), old)
         table[address] = new
         self._changed(kind, new.name)
+        _tell(self._object_followers[kind], address)
         if kind == _POD:
             if old and old.uid != new.uid:
                 self._drop(old.uid)
@@ -111,6 +113,7 @@ class Store:
                 self._journal.note_deletion(found)
             del self._tables[kind][old.address]
             self._changed(kind, old.name)
+            _tell(self._object_followers[kind], old.address)
 
     def replace(
         self,
@@ -244,6 +247,12 @@ class Store:
         self._followers = [*(each for each in self._followers if each() is not None), ref(changed)]
         return changed
 
+    def follow_objects(self, api_version: str, kind: str) -> set[str]:
+        """Return a set, as `follow` does, that gains the address of each object that changes."""
+        changed = set(self.objects(api_version, kind))
+        self._object_followers[_kind(api_version, kind)].append(ref(changed))
+        return changed
+
     def journal(self) -> Journal:
         """Return what has changed since the last call. The first call starts the record."""
         past, self._journal = self._journal or Journal(), Journal()
@@ -263,6 +272,10 @@ class Store:
     def pending(self) -> list[ApiObject]:
         """Return the unfinished pods that are neither bound nor assumed."""
         return [pod for uid, pod in self._unbound.items() if uid not in self._assumed]
+
+    def is_pending(self, uid: str) -> bool:
+        """Return whether the API server shows a pod as unfinished, and with no node."""
+        return uid in self._unbound
 
     def fellow_members(self, uid: str) -> list[ApiObject]:
         """Return the other pods of a pod's group that are pending, or run and are not leaving."""
@@ -355,9 +368,13 @@ class Store:
     def _touch(self, node: str) -> None:
         known = node in self.nodes or node in self._loads
         _assign(self._versions, node, next(_versions) if known else None)
-        for follower in self._followers:
-            if (changed := follower()) is not None:
-                changed.add(node)
+        _tell(self._followers, node)
+
+
+def _tell(followers: list[ref[set[str]]], name: str) -> None:
+    for follower in followers:
+        if (changed := follower()) is not None:
+            changed.add(name)
 
 
 def _assign(table: dict[K, V], key: K, value: V | None) -> None:

@@ -1,6 +1,7 @@
 """Pods and nodes, from the files people have to the bytes a guest receives."""
 
 from kubesched_scheduler.manifests.decoding import to_manifest
+from kubesched_scheduler.manifests.device_claims import claimed_devices, quota_name
 from kubesched_scheduler.manifests.documents import Document
 from kubesched_scheduler.manifests.loading import (
     Inputs,
@@ -17,6 +18,7 @@ from kubesched_scheduler.manifests.writing import dump_yaml
 __all__ = [
     "Document",
     "Inputs",
+    "claimed_devices",
     "dump_yaml",
     "from_manifest",
     "load_documents",
@@ -24,6 +26,7 @@ __all__ = [
     "load_nodes",
     "load_objects",
     "load_pods",
+    "quota_name",
     "reason_to_stay",
     "to_manifest",
 ]

@@ -82,6 +82,9 @@ class Checker:
         return [zero if item is None else check(item, (*path, i)) for i, item in enumerate(value)]
 
     def _map(self, field: Field, value: object, path: FieldPath) -> dict[str, Any]:
+        if field.type in self._schema:
+            items = as_mapping(value, path).items()
+            return {key: self.message(field.type, item, (*path, key)) for key, item in items}
         check, zero = scalars.CHECKS[field.type], scalars.ZEROS[field.type]
         if self._defaults and field.type == "quantity":
             check = scalars.rounded_quantity

@@ -16,6 +16,7 @@ _CLUSTER_SCOPED = {
     "CSIDriver": "storage.k8s.io/v1",
     "CSINode": "storage.k8s.io/v1",
     "DeviceClass": "resource.k8s.io/v1",
+    "DeviceTaintRule": "resource.k8s.io/v1",
     "Namespace": "v1",
     "Node": "v1",
     "PersistentVolume": "v1",
@@ -25,7 +26,12 @@ _CLUSTER_SCOPED = {
     "StorageClass": "storage.k8s.io/v1",
     "VolumeAttachment": "storage.k8s.io/v1",
 }
-_USUAL_VERSIONS = READ_KINDS | _CLUSTER_SCOPED | {"PodDisruptionBudget": "policy/v1"}
+_USUAL_VERSIONS = {
+    **READ_KINDS,
+    **_CLUSTER_SCOPED,
+    **dict.fromkeys(("ResourceClaim", "ResourceClaimTemplate"), "resource.k8s.io/v1"),
+    "PodDisruptionBudget": "policy/v1",
+}
 NAMESPACED = {
     *READ_KINDS.keys() - _CLUSTER_SCOPED.keys(),
     *("ConfigMap", "ControllerRevision", "CSIStorageCapacity", "Endpoints", "EndpointSlice"),

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject, Store
+from kubesched_scheduler.manifests import device_objects
 from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.problems import FieldError, format_path, quote
 from kubesched_scheduler.manifests.schema import declare
@@ -25,7 +26,10 @@ _VERSIONS = {
     **dict.fromkeys(("StorageClass", "VolumeAttachment"), "storage.k8s.io/v1"),
     "DeviceClass": "resource.k8s.io/v1",
 }
-KINDS = tuple((version, kind) for kind, version in _VERSIONS.items())
+KINDS = (
+    *((version, kind) for kind, version in _VERSIONS.items() if kind != "DeviceClass"),
+    *((device_objects.API, kind) for kind in device_objects.KINDS),
+)
 """The API version and kind of everything that the rules read, besides pods and nodes."""
 
 _SCHEMA = declare(
