@@ -61,11 +61,11 @@ class Explainer:
         self._broken: dict[tuple[str, str], float] = {}
         """When the next Event is due about each group that is below its minimum."""
 
-    def note_refusal(self, uid: str) -> None:
+    def note_refusal(self, uid: str, *, ours: bool) -> None:
         """Note that the scheduler will itself write the pod's reason, in an Event too."""
         said = self._said[uid]
         said.event = said.written = self._scheduler.reason(uid)
-        said.ours = True
+        said.ours = ours
 
     def has_news(self, record: Record) -> bool:
         """Return whether the real scheduler cannot know why the pod waits."""

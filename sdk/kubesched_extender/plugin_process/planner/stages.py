@@ -146,8 +146,9 @@ class PlanningStages(PluginStages):
         self._send(events.Offered(uid, names))
         reason = "its room is kept elsewhere" if uid in self._scheduler.pods.starting else _UNSEEN
         if record:
-            self._explainer.note_refusal(uid)
-            if refused and not self._explainer.has_news(record):
+            plain = bool(refused) and not self._explainer.has_news(record)
+            self._explainer.note_refusal(uid, ours=not plain or _KEPT in refused.values())
+            if plain:
                 return Filtered([], refused)
             reason = brief(self._scheduler.reason(uid))
         codes = {name: refused[name].code if name in refused else UNRESOLVABLE for name in names}
