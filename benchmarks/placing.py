@@ -1,5 +1,6 @@
 """A real scheduler, with or without a served plugin, and the nodes and pods that it is given."""
 
+import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -10,15 +11,22 @@ import psutil
 import yaml
 from objects import SPOT_TOLERATION, Manifest, real_node, real_pod
 
+from support.cluster import LOOPBACK, Process, free_ports
 from support.command import kubesched
 from support.extender import Server
 
 PODS_PATH = "/api/v1/namespaces/default/pods"
 BOUND = "Successfully bound pod"
-_NAMES = {"spawn_main": "Plugin", "kubesched_cli": "Server", "kube-scheduler": "Scheduler"}
+EMPTY = Path(__file__).with_name("empty_extender")
+_NAMES = {
+    "spawn_main": "Plugin",
+    "kubesched_cli": "Server",
+    EMPTY.name: "Server",
+    "kube-scheduler": "Scheduler",
+}
 """By a word of its command line."""
 _OTHERS = "API server and etcd"
-PROCESSES = (*_NAMES.values(), _OTHERS)
+PROCESSES = (*dict.fromkeys(_NAMES.values()), _OTHERS)
 
 
 def node(number: int) -> Manifest:
@@ -73,6 +81,21 @@ def scheduling(cluster: Any, plugin: Path | None, guest_config: str = "") -> Ite
             server.wait_until_ready()
             config = yaml.safe_load(kubesched("config", plugin, f"--extender={server.url}").out)
         yield stack.enter_context(cluster.scheduler(config, verbosity=2)), server
+
+
+@contextmanager
+def scheduling_with_empty_extender(cluster: Any, like: Path) -> Iterator[Any]:
+    """Yield a scheduler that sends the requests of that plugin to an extender that only binds."""
+    program, [port] = cluster.folder / EMPTY.name, free_ports(1)
+    subprocess.run(["go", "build", "-o", program], cwd=EMPTY, check=True)
+    flags = f"-api-server=https://{LOOPBACK}:{cluster.port}", f"-ca-file={cluster.certificate}"
+    command = program, f"-listen={LOOPBACK}:{port}", *flags
+    config = yaml.safe_load(kubesched("config", like, f"--extender=http://{LOOPBACK}:{port}").out)
+    with (
+        Process(command, cluster.folder / "empty.log", TOKEN=cluster.token),
+        cluster.scheduler(config, verbosity=2) as scheduler,
+    ):
+        yield scheduler, None
 
 
 def wait_for_lines(scheduler: Any, text: str, wanted: int) -> None:

@@ -1,0 +1,3 @@
+module kubesched.test/emptyextender
+
+go 1.24.0
