@@ -30,6 +30,7 @@ from kubesched._runtime.host import Host
 from kubesched._runtime.interfaces import RefreshPlugin
 from kubesched._runtime.log import FAILURE, NEEDS_SERVE, RAW_SCORES, Log
 from kubesched._runtime.output import captured, diverted
+from kubesched._runtime.planning import half_life_of
 from kubesched._runtime.runtime import Runtime
 from kubesched._runtime.watches import NODES, PODS, Watch, declaration, watches_of
 
@@ -70,6 +71,7 @@ __all__ = [
     "diverted",
     "exports_for",
     "folder_of",
+    "half_life_of",
     "host_accepts",
     "implemented",
     "is_pod_level_resource",

@@ -92,7 +92,7 @@ NODES, PODS = Source("v1", "Node"), Source("v1", "Pod")
 @dataclass(frozen=True)
 class Needs:
     hooks: frozenset[str]
-    """The exports that the author wrote."""
+    """The exports that the author wrote, and `halflife` for a `usage_half_life`."""
     declared: tuple[Source, ...] = ()
     """The plugin's own `watches`."""
 
@@ -100,7 +100,7 @@ class Needs:
     def of(cls, guest: Guest) -> Self:
         hooks = guest.exports if guest.implemented is None else guest.implemented
         declared = (Source(*watch) for watch in guest.watches)
-        return cls(frozenset(hooks), tuple(declared))
+        return cls(frozenset(hooks) | ({"halflife"} & {*guest.exports}), tuple(declared))
 
     @property
     def sees_pods(self) -> bool:
@@ -119,6 +119,10 @@ class Needs:
     @property
     def evicts(self) -> bool:
         return "evictable" in self.hooks
+
+    @property
+    def keeps_usage(self) -> bool:
+        return "halflife" in self.hooks
 
     @property
     def groups(self) -> bool:

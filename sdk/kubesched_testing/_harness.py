@@ -202,10 +202,10 @@ class Harness(Hooks):
     def _guest(self) -> Guest:
         return self._program.wasm if self._wasm else self._program.native()
 
-    def _start(self) -> Plugin:
+    def _start(self, now: float | None = None) -> Plugin:
         guest = self._guest()
         try:
-            return Plugin(guest, config=self._config, explain=True, warn=warnings.warn)
+            return Plugin(guest, config=self._config, explain=True, warn=warnings.warn, now=now)
         except PluginError as error:
             message = str(error)
         raise failure(message, guest)

@@ -54,7 +54,9 @@ def test_every_public_name_is_in_the_reference_and_links_to_its_source(module):
 
 def test_every_hook_is_in_the_reference_and_in_the_drawing():
     drawing = (REFERENCE.parent / "cycle.md").read_text(encoding="utf-8").split("```")[1]
-    written_by_authors = (hook for hook in ALL_HOOKS.values() if hook.method != "podreads")
+    written_by_authors = (
+        hook for hook in ALL_HOOKS.values() if hook.parameters or hook.export == "enqueue"
+    )
     for hook in written_by_authors:
         assert f"`{hook.method}({', '.join(hook.parameters)})`" in page_of(kubesched)
         assert hook.method in re.findall(r"\w+", drawing)

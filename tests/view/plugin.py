@@ -2,7 +2,8 @@
 
 import copy
 import json
-from datetime import timedelta
+import time
+from datetime import UTC, datetime, timedelta
 
 from kubesched import (
     FilterPlugin,
@@ -11,6 +12,7 @@ from kubesched import (
     PostBindPlugin,
     PreBindPlugin,
     PreFilterExtensions,
+    QueueSortPlugin,
     ReservePlugin,
     Status,
     Watch,
@@ -18,10 +20,18 @@ from kubesched import (
 )
 
 WAIT = Status.wait(timedelta(seconds=5))
+NAMES = {"copy": copy, "Status": Status, "wait": WAIT}
+NAMES |= {"time": time, "UTC": UTC, "datetime": datetime, "timedelta": timedelta}
 
 
 class Plugin(
-    FilterPlugin, PreFilterExtensions, ReservePlugin, PermitPlugin, PreBindPlugin, PostBindPlugin
+    FilterPlugin,
+    PreFilterExtensions,
+    ReservePlugin,
+    PermitPlugin,
+    PreBindPlugin,
+    PostBindPlugin,
+    QueueSortPlugin,
 ):
     watches = (
         Pod,
@@ -29,7 +39,12 @@ class Plugin(
         Watch("example.com/v1", "Rack"),
     )
 
+    usage_half_life = timedelta(days=1)
+
     def __init__(self, config, handle):
+        self.started = time.time()
+        if config:
+            self.usage_half_life = eval(config, {**NAMES})
         self.handle = handle
         self.prices = handle.objects("ConfigMap")
         self.computed = []
@@ -41,11 +56,20 @@ class Plugin(
     def do(self, hook, state, pod, **given):
         if source := pod.metadata.annotations.get(hook):
             scope = {"self": self, "handle": self.handle, "state": state, "pod": pod, **given}
-            result = eval(source, {"copy": copy, "Status": Status, "wait": WAIT, **scope})
+            result = eval(source, NAMES | scope)
             if isinstance(result, Status):
                 return result
             klog.info("saw", hook=hook, value=json.dumps(result, default=str))
         return None
+
+    def queue_key(self, pod):
+        return eval(pod.metadata.annotations.get("queue_key", "()"), NAMES | vars(self))
+
+    def time_limit(self, pod):
+        return eval(pod.metadata.annotations.get("time_limit", "None"), {**NAMES})
+
+    def account(self, pod):
+        return eval(pod.metadata.annotations.get("account", "'all'"))
 
     def filter(self, state, pod, node_info):
         return self.do("filter", state, pod, node=node_info)

@@ -67,6 +67,7 @@ VIEW_IMPORTS = {
         *("node-version", "node-pods", "node-requested", "kind-version", "object-keys"),
         *("get-object", "waiting-pods", "allow-waiting-pod", "annotate", "reuse-scores"),
         *("node-nominated", "pending-pods", "group-members", "answer"),
+        *("devices", "usage", "retry-at"),
     )
 }
 """Not the real host's. A guest that imports these needs a subclass of `Host` that has them."""

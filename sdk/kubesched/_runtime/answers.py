@@ -8,7 +8,8 @@ from typing import Any
 
 from kubesched._objects.quantity import Quantity
 from kubesched._objects.types import Pod
-from kubesched._runtime.planning import Group
+from kubesched._runtime.host import encodable
+from kubesched._runtime.planning import Group, half_life_of
 from kubesched._runtime.reads import fields_read
 from kubesched._runtime.results import AnyHook, broken, wrong_type
 from kubesched._runtime.view import ViewHost
@@ -31,6 +32,28 @@ def strict_queue(host: ViewHost, hook: AnyHook, result: object) -> int:
     if not isinstance(result, str | None):
         raise wrong_type(hook, result, "the name of a queue, or None")
     return _send(host, result)
+
+
+def time_limit(host: ViewHost, hook: AnyHook, result: object) -> int:
+    if result is None:
+        return 0
+    if not isinstance(result, timedelta):
+        raise wrong_type(hook, result, "a timedelta, or None")
+    if result < timedelta():
+        problem = f"returned a negative limit, {result.total_seconds():g} s"
+        raise broken(hook, f"{problem}; give a timedelta that is not negative, or None")
+    return _send(host, result.total_seconds())
+
+
+def account(host: ViewHost, hook: AnyHook, result: object) -> int:
+    if not isinstance(result, str):
+        raise wrong_type(hook, result, "the name of an account, such as pod.metadata.namespace")
+    return _send(host, encodable(result))
+
+
+def half_life(host: Any, plugin: object) -> int:
+    found = half_life_of(plugin)
+    return _send(host, found and found.total_seconds())
 
 
 def group(host: ViewHost, hook: AnyHook, result: object) -> int:

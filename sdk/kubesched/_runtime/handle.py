@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
@@ -158,6 +159,29 @@ class Handle:
         `watches = [Pod]`.
         """
         return self._view.group_members(pod)
+
+    def devices(self, pod: Pod) -> Mapping[str, int]:
+        """Return how many devices the pod claims through DRA, by DeviceClass.
+
+        `devices(pod)[name]` is zero for any other class. Needs `watches = [Pod]`.
+        """
+        return self._view.devices(pod)
+
+    def usage(self, account: str) -> Mapping[str, float]:
+        """Return what the account's pods have held, by resource, in units times seconds.
+
+        `usage(account)[name]` is zero for a resource that they never held. Old use fades by the
+        class's `usage_half_life`. Needs that attribute, and `watches = [Pod]`.
+        """
+        return self._view.usage(_text("account", account))
+
+    def retry_at(self, moment: datetime) -> None:
+        """Declare that this hook's answer holds until `moment`, when it is to be asked again.
+
+        Call this in the queue's hooks, `pre_filter`, `filter` or `evictable`. The moment needs a
+        time zone. Of several moments, the earliest counts. Needs `watches`.
+        """
+        self._view.retry_at(moment)
 
     @property
     def waiting_pods(self) -> Mapping[str, Pod]:

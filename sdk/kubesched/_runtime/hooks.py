@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from kubesched._runtime import interfaces as api
 from kubesched._runtime import planning
-from kubesched._runtime.watches import watches_of
+from kubesched._runtime.watches import PODS, watches_of
 
 
 class Hook(NamedTuple):
@@ -37,9 +37,11 @@ class Hook(NamedTuple):
 
 
 class _BuiltIn:
-    """The export that the runtime answers by itself. No plugin inherits this class."""
+    """The exports that the runtime answers by itself. No plugin inherits this class."""
 
     def podreads(self) -> None: ...
+
+    def halflife(self) -> None: ...
 
 
 _POD = ("state", "pod")
@@ -78,9 +80,12 @@ PLANNING_HOOKS = {hook.export: hook for hook in (
     Hook("preenqueue", "i32", planning.PreEnqueuePlugin, "pre_enqueue", ("pod",), "queue"),
     Hook("queuekey", "i32", planning.QueueSortPlugin, "queue_key", ("pod",), "queue"),
     Hook("strictqueue", "i32", planning.QueueSortPlugin, "strict_queue", ("pod",), "queue"),
+    Hook("timelimit", "i32", planning.QueueSortPlugin, "time_limit", ("pod",), "queue"),
+    Hook("account", "i32", planning.QueueSortPlugin, "account", ("pod",), "queue"),
     Hook("group", "i32", planning.GroupPlugin, "group", ("pod",), "queue"),
     Hook("evictable", "i32", planning.PreemptionPlugin, "evictable", _NODE, "preempt", _STARTED),
     Hook("podreads", "i32", _BuiltIn, "podreads", (), "queue"),
+    Hook("halflife", "i32", _BuiltIn, "halflife", (), "start"),
 )}
 """The hooks that only kubesched's own hosts call. Each sends its value through `view.answer`."""
 # fmt: on
@@ -113,6 +118,9 @@ _REFUSED = {
     )
 }
 
+_ONLY_IF_WRITTEN = {"timelimit", "account"}
+"""The host knows their defaults, and spares the calls."""
+
 _BINDING_GROUP = {"reserve", "unreserve", "permit", "bind", "postbind"}
 
 
@@ -137,7 +145,12 @@ def host_accepts(exports: Collection[str]) -> bool:
 
 def implemented(plugin: type) -> frozenset[str]:
     """Return the exports whose interface the class inherits."""
-    return frozenset(name for name, hook in ALL_HOOKS.items() if issubclass(plugin, hook.interface))
+    return frozenset(
+        name
+        for name, hook in ALL_HOOKS.items()
+        if issubclass(plugin, hook.interface)
+        and (name not in _ONLY_IF_WRITTEN or overrides(plugin, hook))
+    )
 
 
 def overrides(plugin: type, hook: Hook) -> bool:
@@ -174,6 +187,8 @@ def exports_for(plugin: type) -> tuple[str, ...]:
         exports = (exports - {"normalizescore"}) | {"prescore"}
     if own & {"prefilter", "filter", "evictable"} and watches_of(plugin):
         exports.add("podreads")
+    if getattr(plugin, "usage_half_life", None) is not None and PODS in watches_of(plugin):
+        exports.add("halflife")
     if "filter" in own and keeps_nodes(plugin):
         exports |= {"reserve", "unreserve", "addpod", "removepod"}
     exports |= {ALL_HOOKS[name].needs for name in exports} - {""}

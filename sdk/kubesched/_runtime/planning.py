@@ -61,6 +61,18 @@ class QueueSortPlugin(ABC):
         """
         return None
 
+    def time_limit(self, pod: Pod) -> timedelta | None:
+        """Return the longest that the pod will run, or `None`. Running pods are asked about too.
+
+        Limits turn on backfill: a pod may overtake the head of its strict queue if that does not
+        delay the head. A pod that runs past its limit is not stopped.
+        """
+        return None
+
+    def account(self, pod: Pod) -> str:
+        """Return whose pod this is, for usage, metrics and reports: by default, its namespace."""
+        return pod.metadata.namespace
+
 
 class GroupPlugin(ABC):
     """Schedules gangs: either enough members of a group get nodes, or none does."""
@@ -82,6 +94,16 @@ class PreemptionPlugin(ABC):  # noqa: B024 - Inheriting it is enough.
         priority = pod.spec.priority or 0
         lower = [each for each in node_info.pods if (each.spec.priority or 0) < priority]
         return sorted(lower, key=_importance)
+
+
+def half_life_of(plugin: object) -> timedelta | None:
+    """Return `usage_half_life`, or raise ValueError with the problem and its fix."""
+    value = getattr(plugin, "usage_half_life", None)
+    if value is None or (isinstance(value, timedelta) and value > timedelta()):
+        return value
+    raise ValueError(
+        f"usage_half_life is {value!r:.100}\nGive a positive timedelta, as in `timedelta(days=7)`."
+    )
 
 
 def _importance(pod: Pod) -> tuple[int, float]:

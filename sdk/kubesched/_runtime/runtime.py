@@ -259,6 +259,12 @@ class Runtime:
     def strictqueue(self) -> int:
         return self._about_pod("strictqueue", _answers.strict_queue)
 
+    def timelimit(self) -> int:
+        return self._about_pod("timelimit", _answers.time_limit)
+
+    def account(self) -> int:
+        return self._about_pod("account", _answers.account)
+
     def group(self) -> int:
         return self._about_pod("group", _answers.group)
 
@@ -277,6 +283,12 @@ class Runtime:
             return _answers.pod_reads(self._host, self._cycle.pod)
         except BaseException as error:
             return self._fail(error, "podreads")
+
+    def halflife(self) -> int:
+        try:
+            return _answers.half_life(self._host, self.plugin)
+        except BaseException as error:
+            return self._fail(error, "halflife")
 
     # The binding cycle
 

@@ -7,6 +7,7 @@ kept until the number changes.
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 from types import MappingProxyType
 from typing import Any, Protocol, TypeVar
 
@@ -26,6 +27,10 @@ _ANNOTATION_BYTES = 256 * 2**10
 _MOST_NODES = 10_000
 """Twice the largest cluster that Kubernetes supports."""
 _NONE = Quantity(0)
+_NEEDS_HALF_LIFE = (
+    "handle.usage needs a history; give the plugin's class a line such as"
+    " `usage_half_life = timedelta(days=7)`"
+)
 
 
 class ViewHost(Protocol):
@@ -35,6 +40,9 @@ class ViewHost(Protocol):
     def node_nominated(self, name: str, /) -> bytes: ...
     def pending_pods(self, unused: str, /) -> bytes: ...
     def group_members(self, uid: str, /) -> bytes: ...
+    def devices(self, uid: str, /) -> bytes: ...
+    def usage(self, account: str, /) -> bytes: ...
+    def retry_at(self, seconds: str, /) -> bytes: ...
     def answer(self, value: str, /) -> bytes: ...
     def kind_version(self, kind: str, /) -> bytes: ...
     def object_keys(self, kind: str, /) -> bytes: ...
@@ -55,6 +63,11 @@ class ItemList(Message):
 class _Amounts(dict[str, Quantity]):
     def __missing__(self, name: str) -> Quantity:
         return _NONE
+
+
+class _Numbers(dict[str, Any]):
+    def __missing__(self, name: str) -> int:
+        return 0
 
 
 class Objects(Mapping[str, Any]):
@@ -179,13 +192,36 @@ class View:
         return self._pending[1]
 
     def group_members(self, pod: Pod) -> tuple[Pod, ...]:
-        self._require("handle.group_members", PODS)
+        uid = self._uid("handle.group_members", pod)
+        return pod, *map(Pod, ItemList(self._host.group_members(uid)).items)
+
+    def devices(self, pod: Pod) -> Mapping[str, int]:
+        uid = self._uid("handle.devices", pod)
+        if pod.spec.resource_claims:
+            pod.metadata.namespace  # noqa: B018 - The answer follows from these two fields.
+        return MappingProxyType(_Numbers(json.loads(self._host.devices(uid))))
+
+    def usage(self, account: str) -> Mapping[str, float]:
+        self._require("handle.usage", PODS)
         self._require_hook()
-        if not isinstance(pod, Pod):
-            raise TypeError(f"handle.group_members takes a pod, not {type(pod).__name__}")
-        # By way of a copy, so that the plugin does not count as having read the pod's UID.
-        others = self._host.group_members(Pod(pod._data).metadata.uid)
-        return pod, *map(Pod, ItemList(others).items)
+        if not (found := self._host.usage(account)):
+            raise RuntimeError(_NEEDS_HALF_LIFE)
+        return MappingProxyType(_Numbers(json.loads(found)))
+
+    def retry_at(self, moment: datetime) -> None:
+        self._require_any("handle.retry_at")
+        if not isinstance(moment, datetime):
+            raise TypeError(
+                f"handle.retry_at takes a datetime, not {type(moment).__name__}; write it as in"
+                " datetime.now(UTC) + timedelta(minutes=5)"
+            )
+        if moment.utcoffset() is None:
+            raise ValueError(
+                f"handle.retry_at got {moment}, which has no time zone; start from"
+                " datetime.now(UTC), or from a time in an object"
+            )
+        if refusal := self._host.retry_at(repr(moment.timestamp())):
+            raise RuntimeError(refusal.decode())
 
     def requested(self, name: str) -> Mapping[str, Quantity]:
         self._require("node_info.requested", PODS)
@@ -241,10 +277,21 @@ class View:
         if refusal := self._host.reuse_scores(key):
             raise RuntimeError(refusal.decode())
 
+    def _uid(self, use: str, pod: Pod) -> str:
+        self._require(use, PODS)
+        self._require_hook()
+        if not isinstance(pod, Pod):
+            raise TypeError(f"{use} takes a pod, not {type(pod).__name__}")
+        # By way of a copy, so that the plugin does not count as having read the pod's UID.
+        return Pod(pod._data).metadata.uid
+
     def _require(self, use: str, watch: Watch | None) -> None:
         if watch and watch not in self.watches:
             line = declaration((*self.watches, watch))
-            raise RuntimeError(f"{use} needs a watch; give the plugin's class the line `{line}`")
+            serve = "" if self.watches else ", and in a cluster `kubesched serve`"
+            raise RuntimeError(
+                f"{use} needs a watch{serve}; give the plugin's class the line `{line}`"
+            )
 
     def _require_any(self, use: str) -> None:
         self._require(use, None if self.watches else PODS)

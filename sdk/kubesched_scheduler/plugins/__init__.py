@@ -5,10 +5,11 @@ from kubesched_scheduler.plugins._calls import Call
 from kubesched_scheduler.plugins._files import identify, native_guest, open_guest, wasm_guest
 from kubesched_scheduler.plugins._plugin import Plugin, start_problem
 from kubesched_scheduler.plugins._report import Report, inspect_file
-from kubesched_scheduler.plugins._view import MEMBERS
+from kubesched_scheduler.plugins._view import MEMBERS, USAGE
 
 __all__ = [
     "MEMBERS",
+    "USAGE",
     "Call",
     "Plugin",
     "Report",

@@ -24,6 +24,10 @@ class Call(records.Call):
     """The value of a planning hook."""
     kinds_read: frozenset[str] = frozenset()
     """The watched kinds that the hook looked at. Any look at a node counts as "Node"."""
+    accounts_read: frozenset[str] = frozenset()
+    """The accounts whose usage the hook read."""
+    retry_at: float | None = None
+    """The Unix time until which the hook's answer holds."""
     seconds: float = 0.0
 
     @property

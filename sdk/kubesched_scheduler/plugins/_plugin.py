@@ -1,5 +1,6 @@
 """One guest as the scheduling framework sees it: behind the real host's mask and instance pool."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -14,6 +15,7 @@ from kubesched_host.guests import Fault, Guest, Instance
 from kubesched_host.records import ERROR, INFO, REJECTIONS, SUCCESS, Verdict
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.plugins._calls import Call
+from kubesched_scheduler.plugins._clock import REAL_TIME, stopped_at
 from kubesched_scheduler.plugins._files import open_guest
 from kubesched_scheduler.plugins._kept import Kept
 from kubesched_scheduler.plugins._native import NativeInstance
@@ -30,7 +32,7 @@ class Plugin:
 
     Calls from several threads take turns. `explain` asks a guest of our SDK to report its
     scores before it normalizes them. With that, `warn` is told when a built plugin does what
-    would fail in upstream's host.
+    would fail in upstream's host. With `now`, the plugin's date is that Unix time until `move_to`.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Plugin:
         args: Sequence[str] = (),
         explain: bool = False,
         warn: Callable[[str], object] | None = None,
+        now: float | None = None,
     ) -> None:
         self.guest = guest
         self.name = name or guest.name
@@ -53,6 +56,11 @@ class Plugin:
         """How many instances were dropped, after a trap or a limit."""
         self.around: AbstractContextManager[object] = _NOTHING
         """Is entered for the guest's calls, as a profiler needs."""
+        self.next_refresh = math.inf
+        """When `move_to` will next call `refresh`."""
+        self._date = REAL_TIME
+        if now is not None:
+            self.move_to(now)
         self._exports = frozenset(guest.exports)
         self._is_wasm = guest.kind != "native"
         self._args = args
@@ -75,6 +83,15 @@ class Plugin:
             self._pool = stack.run(lambda: pool(self._start), deep=self._is_wasm)
         except Fault as fault:
             raise PluginError(f'plugin "{self.name}" {fault}') from fault
+        self.usage_half_life: float | None = None
+        """In seconds. The constructor may have replaced the class's value."""
+        if "halflife" in self._exports:
+            call = self.call("halflife")
+            if call.code != SUCCESS:
+                self.close()
+                raise PluginError(f'plugin "{self.name}" failed to start: {call.reason}')
+            self.usage_half_life = call.answer
+            self.read_usage_from(lambda account: {})
 
     @property
     def instances(self) -> int:
@@ -170,6 +187,29 @@ class Plugin:
             rejections.pop(failed.node, None)
         return values, rejections, failed
 
+    def move_to(self, now: float) -> Call | None:
+        """Stop the plugin's date at this Unix time. Call `refresh` if it is due, and return that.
+
+        However many intervals have passed, one call makes up for them.
+        """
+        self._date = stopped_at(now)
+        due, interval = self.next_refresh, self.guest.refresh_interval
+        if interval and due == math.inf:
+            self.next_refresh = now + interval
+        elif interval and due <= now:
+            self.next_refresh += ((now - due) // interval + 1) * interval
+            return self.refresh()
+        return None
+
+    def read_usage_from(self, ledger: Callable[[str], Mapping[str, float]]) -> None:
+        """Answer `handle.usage` by this function of an account, if the plugin has a half-life."""
+        self._host.ledger = ledger if self.usage_half_life else None
+
+    def take_retry(self) -> float | None:
+        """Return the earliest Unix time that a hook gave `handle.retry_at` since the last take."""
+        moment, self._host.earliest_retry = self._host.earliest_retry, None
+        return moment
+
     def refresh(self) -> Call:
         """Call a RefreshPlugin's `refresh`, from any thread, while hooks go on.
 
@@ -212,7 +252,8 @@ class Plugin:
     def _start(self) -> Instance:
         call = self._host.call = Call(self.name, "start")
         try:
-            instance = self.guest.instantiate(self._host, self._args)
+            with self._date:
+                instance = self.guest.instantiate(self._host, self._args)
         except Fault as fault:
             raise Fault(f"failed to start: {fault}") from fault
         self.starts.append(call)
@@ -225,7 +266,8 @@ class Plugin:
         host = self._new_host()
         call = host.call = Call(self.name, method)
         assert isinstance(self._newest, NativeInstance)
-        self._newest.aside(method, host)
+        with self._date:
+            self._newest.aside(method, host)
         return call
 
     def _run(
@@ -245,7 +287,7 @@ class Plugin:
                 instance = pool.for_binding(uid) if binding else pool.for_scheduling()
                 host.call, began = call, perf_counter()
                 try:
-                    with self.around:
+                    with self._date, self.around:
                         result = work(instance) if work else instance.call(export)
                 finally:
                     call = host.call

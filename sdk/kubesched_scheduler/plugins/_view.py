@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
-from kubesched._internal import NODES, Watch
+from kubesched._internal import ALL_HOOKS, NODES, Watch
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cluster.wire import listed
 from kubesched_scheduler.manifests import to_manifest
@@ -13,6 +13,13 @@ from kubesched_scheduler.plugins._kept import Kept
 
 MEMBERS = "(the members of its group)"
 """Stands among the kinds that a hook has read, if it has called `handle.group_members`."""
+USAGE = "(the usage of an account)"
+"""Likewise for `handle.usage`."""
+_CLAIM_KINDS = {"ResourceClaim", "ResourceClaimTemplate"}
+_RETRYING = {
+    *(name for name, hook in ALL_HOOKS.items() if hook.phase in ("queue", "filter")),
+    "evictable",
+}
 _ANNOTATING = ("reserve", "permit", "prebind")
 _encode_amounts = json.JSONEncoder(default=str, sort_keys=True).encode
 
@@ -22,6 +29,9 @@ class ViewHost(SdkHost):
 
     cluster: Store
     call: Call
+    ledger: Callable[[str], Mapping[str, float]] | None = None
+    """None unless the plugin has a `usage_half_life`."""
+    earliest_retry: float | None = None
 
     def watch(self, watches: Iterable[Watch], kept: Kept) -> None:
         self._kept = kept
@@ -51,9 +61,36 @@ class ViewHost(SdkHost):
 
     def group_members(self, uid: str, /) -> bytes:
         self._record("group_members", uid)
-        self.call.kinds_read |= {MEMBERS}
-        self.kinds_read.add(MEMBERS)
+        self._read(MEMBERS)
         return listed(pod.data for pod in self.cluster.fellow_members(uid))
+
+    def devices(self, uid: str, /) -> bytes:
+        self._record("devices", uid)
+        self._read(*_CLAIM_KINDS)
+        return b"{}"
+
+    def usage(self, account: str, /) -> bytes:
+        self._record("usage", account)
+        if self.ledger is None:
+            return b""
+        self._read(USAGE)
+        self.call.accounts_read |= {account}
+        return json.dumps(dict(self.ledger(account))).encode()
+
+    def retry_at(self, seconds: str, /) -> bytes:
+        self._record("retry_at", seconds)
+        call, moment = self.call, float(seconds)
+        if call.export not in _RETRYING:
+            return (
+                b"handle.retry_at works only in the queue's hooks, pre_filter, filter and evictable"
+            )
+        if call.export == "filter":
+            self._kept.refreshes += 1  # No verdict may outlast its moment.
+        if call.retry_at is None or moment < call.retry_at:
+            call.retry_at = moment
+        if self.earliest_retry is None or moment < self.earliest_retry:
+            self.earliest_retry = moment
+        return b""
 
     def answer(self, value: str, /) -> bytes:
         self.call.answer = json.loads(value)
@@ -61,8 +98,7 @@ class ViewHost(SdkHost):
 
     def kind_version(self, kind: str, /) -> bytes:
         if kind not in self.call.kinds_read:
-            self.call.kinds_read |= {kind}
-            self.kinds_read.add(kind)
+            self._read(kind)
         return self.cluster.kind_version(self._api_version(kind), kind)
 
     def object_keys(self, kind: str, /) -> bytes:
@@ -112,6 +148,10 @@ class ViewHost(SdkHost):
     def node_image_states(self, name: str, /) -> bytes:
         self._kept.reads_images = True
         return super().node_image_states(name)
+
+    def _read(self, *kinds: str) -> None:
+        self.call.kinds_read = self.call.kinds_read.union(kinds)
+        self.kinds_read.update(kinds)
 
     def _api_version(self, kind: str) -> str:
         return self._watches[kind][0].api_version
