@@ -46,7 +46,7 @@ from kubesched._runtime.planning import (
     PreEnqueuePlugin,
     QueueSortPlugin,
 )
-from kubesched._runtime.state import CycleState
+from kubesched._runtime.state import CycleState, StateKey
 from kubesched._runtime.watches import Watch
 
 __all__ = [
@@ -86,6 +86,7 @@ __all__ = [
     "Resource",
     "ScoreExtensions",
     "ScorePlugin",
+    "StateKey",
     "Status",
     "Watch",
     "klog",

@@ -75,7 +75,16 @@ def _text(error: BaseException) -> str:
         message = f"{message[:_LONGEST_MESSAGE]}..."
     if isinstance(error, ContractError):
         return message
+    if isinstance(error, AttributeError) and (meant := _meant(error)):
+        message += f". Did you mean {meant}?"
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def _meant(error: AttributeError) -> str | None:
+    """Return the name in Python for a name as a manifest spells it, such as `nodeSelector`."""
+    names = {name.replace("_", ""): name for name in dir(type(error.obj)) if name[0] != "_"}
+    meant = names.get((error.name or "").replace("_", "").lower())
+    return None if meant == error.name else meant
 
 
 def reason(error: BaseException, folder: str, running: FrameType | None = None) -> str:

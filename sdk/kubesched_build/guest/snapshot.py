@@ -35,6 +35,7 @@ def prepare() -> type:
     os.chdir(_PLUGIN_MOUNT)
     _refuse_standard_names(request)
     _disarm()
+    sys.breakpointhook = _no_debugger
     own = own_modules(_PLUGIN_MOUNT, request["package"], _relative)
     clock.complete_strftime()
     truth.install()
@@ -102,6 +103,10 @@ def _disarm() -> None:
 
     for module in (os, sys.modules["posix"]):
         vars(module).update(_exit=_exit, abort=abort)
+
+
+def _no_debugger(*_: object, **__: object) -> None:
+    print("breakpoint() does nothing in wasm; to debug, run pytest without --wasm", file=sys.stderr)
 
 
 def _load(own: OwnModules, request: dict[str, Any]) -> type:

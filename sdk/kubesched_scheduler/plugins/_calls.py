@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from kubesched._internal import FAILURE, NEEDS_SERVE, RAW_SCORES
+from kubesched._internal import ALL_HOOKS, FAILURE, NEEDS_SERVE, RAW_SCORES
 from kubesched_host import records
 from kubesched_host.host import Host, log_pairs
 from kubesched_scheduler.cluster import ApiObject
+
+_EXPORTS = {hook.method: export for export, hook in ALL_HOOKS.items()}
 
 
 @dataclass(slots=True)
@@ -37,8 +39,10 @@ class Call(records.Call):
             return f'plugin "{self.plugin}" failed in {self.reason}'
         for line in self.logs:
             if line.severity == records.LOG_ERROR and line.message == FAILURE:
-                error = dict(line.pairs).get("error")
-                return f'plugin "{self.plugin}" failed in {self.export}: {error}'
+                pairs = dict(line.pairs)
+                # `score` and `normalize_score` may have run inside `prescore`.
+                hook = _EXPORTS.get(pairs.get("hook", ""), self.export)
+                return f'plugin "{self.plugin}" failed in {hook}: {pairs.get("error")}'
         return None
 
 
