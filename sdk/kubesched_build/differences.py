@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from kubesched._internal import watches_of
 from kubesched_build import contents, imports, zones
 from kubesched_build.guest import truth
 from kubesched_build.reach import Module, Reach, Use, value_of
@@ -99,6 +100,11 @@ _NEEDS_SERVE = (
     _Rule(f"{{}} {truth.DATE}, which fails in the wasm scheduler", _USE_SERVE, _DATE),
     _Rule(f"{{}} {truth.ENTROPY}, which fails in the wasm scheduler", _USE_SERVE, _ENTROPY),
 )
+_NO_TIMER = _Rule(
+    "{} measures no time in the wasm scheduler, whose timer gains 1 ms with each reading",
+    f"Compare the times in objects, or {_SERVE}.",
+    _TIMERS,
+)
 _IN_HOOKS = (
     *_NEEDS_SERVE,
     *(_NARROW, _OF_MACHINE, _FILES, _NETWORK, _PROCESSES, _ZONES),
@@ -107,11 +113,7 @@ _IN_HOOKS = (
         f"{_CONFIG}, or {_SERVE}.",
         "os.environ os.getenv",
     ),
-    _Rule(
-        "{} measures no time in the wasm scheduler, whose timer gains 1 ms with each reading",
-        f"Compare the times in objects, or {_SERVE}.",
-        _TIMERS,
-    ),
+    _NO_TIMER,
     _Rule("{} returns at once in the guest", "Return Status.wait from permit.", "time.sleep"),
 )
 # guest/snapshot.py refuses the date and secure random bytes here, however they are reached.
@@ -150,6 +152,8 @@ def find(
     bundled |= {path.parent for path in bundled}
     found = [each for touch in watcher.touches for each in _of_touch(touch, watcher, bundled)]
     found += [each for use in reach.in_hooks() for each in _of_use(use, _IN_HOOKS)]
+    if watches_of(plugin):  # The wasm scheduler cannot load it, and every other host has a clock.
+        found = [each for each in found if each.fix not in (_USE_SERVE, _NO_TIMER.fix)]
     at_import = list(reach.at_import())
     if any(_dotted(use, use.node) == "random.seed" for use in at_import):
         at_import = [use for use in at_import if _called(use) not in _RANDOM.split()]

@@ -56,6 +56,25 @@ def test_a_node_has_its_unfinished_pods_and_those_just_placed(start):
         ]
 
 
+def test_devices_are_counted_for_any_pod_of_the_cluster(start):
+    request = {"name": "gpus", "exactly": {"deviceClassName": "gpu.example.com", "count": 2}}
+    template = {
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "ResourceClaimTemplate",
+        "metadata": {"name": "two", "namespace": "default"},
+        "spec": {"spec": {"devices": {"requests": [request]}}},
+    }
+    claims = [{"name": name, "resourceClaimTemplateName": "two"} for name in "ab"]
+    old = make_pod("old", node="a", spec={"resourceClaims": claims})
+    asked = "[dict(handle.devices(*node.pods)), handle.devices(pod)['gpu.example.com']]"
+    with start([A], [old], [template]) as session:
+        assert saw(session.filter(pod(filter=asked), A)) == [[{"gpu.example.com": 4}, 0]]
+        session.filter(pod("keeps", filter="self.computed.extend(node.pods)"), A)
+        session._cluster.delete(old._object)
+        with pytest.raises(PluginFailure, match="the pod old, which has left the cluster"):
+            session.filter(pod(filter="handle.devices(*self.computed)"), A)
+
+
 def test_a_pod_never_sees_itself(start):
     hooks = dict.fromkeys(("filter", "reserve", "permit"), f"[{NAMES}, len(node.requested)]")
     with start() as session:

@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeVar
 from kubesched._objects.frozen import frozen_json
 from kubesched._objects.message import BYTES, Message, message, repeated
 from kubesched._objects.quantity import Quantity
-from kubesched._objects.types import Node, Pod
+from kubesched._objects.types import Node, ObjectMeta, Pod
 from kubesched._runtime.host import encodable
 from kubesched._runtime.watches import NODES, PODS, Watch, declaration
 
@@ -40,7 +40,7 @@ class ViewHost(Protocol):
     def node_nominated(self, name: str, /) -> bytes: ...
     def pending_pods(self, unused: str, /) -> bytes: ...
     def group_members(self, uid: str, /) -> bytes: ...
-    def devices(self, uid: str, /) -> bytes: ...
+    def devices(self, uid_and_key: str, /) -> bytes: ...
     def usage(self, account: str, /) -> bytes: ...
     def retry_at(self, seconds: str, /) -> bytes: ...
     def answer(self, value: str, /) -> bytes: ...
@@ -192,14 +192,16 @@ class View:
         return self._pending[1]
 
     def group_members(self, pod: Pod) -> tuple[Pod, ...]:
-        uid = self._uid("handle.group_members", pod)
+        uid = self._identity("handle.group_members", pod).uid
         return pod, *map(Pod, ItemList(self._host.group_members(uid)).items)
 
     def devices(self, pod: Pod) -> Mapping[str, int]:
-        uid = self._uid("handle.devices", pod)
+        who = self._identity("handle.devices", pod)
         if pod.spec.resource_claims:
             pod.metadata.namespace  # noqa: B018 - The answer follows from these two fields.
-        return MappingProxyType(_Numbers(json.loads(self._host.devices(uid))))
+        if not (found := self._host.devices(f"{who.uid} {who.namespace}/{who.name}")):
+            raise LookupError(f"handle.devices got the pod {who.name}, which has left the cluster")
+        return MappingProxyType(_Numbers(json.loads(found)))
 
     def usage(self, account: str) -> Mapping[str, float]:
         self._require("handle.usage", PODS)
@@ -277,13 +279,13 @@ class View:
         if refusal := self._host.reuse_scores(key):
             raise RuntimeError(refusal.decode())
 
-    def _uid(self, use: str, pod: Pod) -> str:
+    def _identity(self, use: str, pod: Pod) -> ObjectMeta:
         self._require(use, PODS)
         self._require_hook()
         if not isinstance(pod, Pod):
             raise TypeError(f"{use} takes a pod, not {type(pod).__name__}")
         # By way of a copy, so that the plugin does not count as having read the pod's UID.
-        return Pod(pod._data).metadata.uid
+        return Pod(pod._data).metadata
 
     def _require(self, use: str, watch: Watch | None) -> None:
         if watch and watch not in self.watches:

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from kubesched._internal import ALL_HOOKS, NODES, Watch
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cluster.wire import listed
-from kubesched_scheduler.manifests import to_manifest
+from kubesched_scheduler.manifests import claimed_devices, to_manifest
+from kubesched_scheduler.manifests.device_claims import claims_of
+from kubesched_scheduler.manifests.device_objects import CLAIM, CLASS, TEMPLATE
 from kubesched_scheduler.plugins._calls import Call, SdkHost
 from kubesched_scheduler.plugins._kept import Kept
 
@@ -15,7 +17,6 @@ MEMBERS = "(the members of its group)"
 """Stands among the kinds that a hook has read, if it has called `handle.group_members`."""
 USAGE = "(the usage of an account)"
 """Likewise for `handle.usage`."""
-_CLAIM_KINDS = {"ResourceClaim", "ResourceClaimTemplate"}
 _RETRYING = {
     *(name for name, hook in ALL_HOOKS.items() if hook.phase in ("queue", "filter")),
     "evictable",
@@ -64,10 +65,19 @@ class ViewHost(SdkHost):
         self._read(MEMBERS)
         return listed(pod.data for pod in self.cluster.fellow_members(uid))
 
-    def devices(self, uid: str, /) -> bytes:
-        self._record("devices", uid)
-        self._read(*_CLAIM_KINDS)
-        return b"{}"
+    def devices(self, uid_and_key: str, /) -> bytes:
+        self._record("devices", uid_and_key)
+        uid, _, key = uid_and_key.partition(" ")
+        call, cluster = self.call, self.cluster
+        places = call.pod, call.target, cluster.pods.get(uid), cluster.objects("v1", "Pod").get(key)
+        pod = next((each for each in places if each and each.uid == uid), None)
+        if pod is None:
+            return b""
+        self._read(CLASS)
+        # A claim's spec never changes, so only a claim that is missing can change the answer.
+        for claim in claims_of(cluster, pod.view, pod.namespace):
+            self._read(TEMPLATE, *(() if claim.spec else (CLAIM,)))
+        return json.dumps(claimed_devices(cluster, pod)).encode()
 
     def usage(self, account: str, /) -> bytes:
         self._record("usage", account)
