@@ -21,6 +21,8 @@ class Settings:
     scores: Weights
     preempts: bool = True
     """Whether DefaultPreemption is enabled."""
+    lenient: bool = False
+    """Whether to overlook what a hand-written input leaves out: a node's room, or a pod's claim."""
 
     # NodeResourcesFit
     ignored_resources: frozenset[str] = frozenset()

@@ -160,6 +160,10 @@ class Stock:
         for rule in self._pre_filters:
             answer = None if rule.about_volumes and not mounts else rule.pre_filter(candidate)
             if isinstance(answer, Verdict):
+                if self.settings.lenient and is_about_missing_object(answer):
+                    filters = [each for each in filters if each is not rule]
+                    mounts = mounts and not rule.about_volumes
+                    continue
                 return dict.fromkeys((*refused, *left), answer)
             if answer is not None:
                 unlisted = rule.unresolvable(f"node(s) didn't satisfy plugin(s) [{rule.name}]")

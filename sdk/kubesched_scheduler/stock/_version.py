@@ -11,7 +11,9 @@ from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import quote
 
-_WRITTEN = re.compile(r"v?1\.(\d{1,3})(?:\.\d{1,4})?(?:[-+][\w.+-]*)?", re.ASCII)
+WRITTEN_VERSION = re.compile(
+    r"v?1\.(?P<minor>\d{1,3})(?:\.(?P<patch>\d{1,4}))?(?:[-+][\w.+-]*)?", re.ASCII
+)
 
 
 class Version(NamedTuple):
@@ -23,12 +25,12 @@ class Version(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read `1.36`, or a server's or a kubelet's version, such as `v1.36.3-eks-4096722`."""
-        if not (found := _WRITTEN.fullmatch(text)):
+        if not (found := WRITTEN_VERSION.fullmatch(text)):
             raise InputError(
                 f"{quote(text)} is not a version of Kubernetes; write it like {NEWEST}, or as"
                 " `kubectl version` gives it for the server"
             )
-        return cls(1, int(found[1]))
+        return cls(1, int(found["minor"]))
 
     def __str__(self) -> str:
         return f"{self.major}.{self.minor}"

@@ -4,6 +4,7 @@ Its score follows the profile's strategy: LeastAllocated prefers empty nodes, Mo
 full ones, and RequestedToCapacityRatio follows a curve that the profile gives.
 """
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import pairwise
@@ -45,12 +46,12 @@ class NodeResourcesFit(Rule):
 
     def checks(self, pod: Candidate) -> Iterator[Check]:
         wants = self._wants(pod)
-        refusal = partial(_refusal, requested(self.version), wants)
+        refusal = partial(_refusal, requested(self.version), wants, self.settings.lenient)
         yield self.memos.per_host((self.name, wants), refusal).__getitem__
 
     def slots(self, pod: Candidate, names: Sequence[str], empty: bool) -> dict[str, int]:
-        wants = self._wants(pod)
-        count = partial(_slots, None if empty else requested(self.version), wants)
+        wants, taken = self._wants(pod), None if empty else requested(self.version)
+        count = partial(_slots, taken, wants, self.settings.lenient)
         return read_all(self.memos.per_host((self.name, empty, wants), count), names)
 
     def _wants(self, pod: Candidate) -> tuple[_Want, ...]:
@@ -102,9 +103,14 @@ def _wants(
     )
 
 
-def _refusal(taken: _Amounts, wants: tuple[_Want, ...], host: Host) -> Verdict | None:
+def _refusal(
+    taken: _Amounts, wants: tuple[_Want, ...], lenient: bool, host: Host
+) -> Verdict | None:
     allocatable, used = host.site.allocatable, host.total(taken)
-    lacking: tuple[str, ...] = ("pods",) if len(host.pods) >= allocatable.get("pods", 0) else ()
+    if lenient and not allocatable:
+        return None
+    most_pods = allocatable.get("pods", sys.maxsize if lenient else 0)
+    lacking: tuple[str, ...] = ("pods",) if len(host.pods) >= most_pods else ()
     never = False
     for resource, amount, from_devices in wants:
         capacity = allocatable.get(resource, 0)
@@ -114,12 +120,13 @@ def _refusal(taken: _Amounts, wants: tuple[_Want, ...], host: Host) -> Verdict |
     return _insufficient(lacking, never) if lacking else None
 
 
-def _slots(
-    requests: Callable[[Template], Mapping[str, int]] | None, wants: tuple[_Want, ...], host: Host
-) -> int:
+def _slots(requests: _Amounts | None, wants: tuple[_Want, ...], lenient: bool, host: Host) -> int:
     """Without `requests`, count as if the node were empty."""
     allocatable, used = host.site.allocatable, host.total(requests) if requests else {}
-    count = allocatable.get("pods", 0) - (len(host.pods) if requests else 0)
+    if lenient and not allocatable:
+        return sys.maxsize
+    count = allocatable.get("pods", sys.maxsize if lenient else 0)
+    count -= len(host.pods) if requests else 0
     for resource, amount, from_devices in wants:
         capacity = allocatable.get(resource, 0)
         if amount > 0 and (capacity or not from_devices):
