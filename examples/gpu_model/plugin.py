@@ -22,12 +22,15 @@ from kubesched import (
     Resource,
     ScoreExtensions,
     ScorePlugin,
+    StateKey,
     Status,
 )
 
 MINIMUM = "example.com/min-gpu-memory"
 GPU_MEMORY = "nvidia.com/gpu.memory"
 MIB = 2**20
+WANTED = StateKey[int]("wanted")
+"""The bytes that the pod asks for, which `pre_filter` hands to the later hooks."""
 
 
 def gpu_memory(node_info: NodeInfo) -> int:
@@ -56,17 +59,17 @@ class Plugin(
         # A bare number was probably meant as MiB or GiB, and would match any GPU.
         if minimum < MIB:
             return Status.unschedulable_and_unresolvable(f"{MINIMUM} must be a size such as 24Gi")
-        state["minimum"] = minimum
+        state[WANTED] = minimum
         return None
 
     def filter(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> Status | None:
-        if gpu_memory(node_info) < state["minimum"]:
+        if gpu_memory(node_info) < state[WANTED]:
             # Preempting other pods makes no GPU larger.
             return Status.unschedulable_and_unresolvable("node(s) had no GPU with enough memory")
         return None
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> Status | None:
-        return None if "minimum" in state else Status.skip()
+        return None if WANTED in state else Status.skip()
 
     def score(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> int:
         return gpu_memory(node_info)

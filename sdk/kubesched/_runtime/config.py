@@ -27,7 +27,7 @@ _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h
 _PART = rf"([0-9]{{1,9}}(?:\.[0-9]+)?)({'|'.join(_SECONDS)})"
 DURATION = f"0|(?:{_PART}){{1,6}}"
 """As Kubernetes writes a duration."""
-_KINDS = {str: "a string", list: "an array", dict: "an object"}
+_KINDS: dict[type, str] = {str: "a string", list: "an array", dict: "an object"}
 _LONGEST_SHOWN = 7
 """A longer value may be a secret, and the message goes to a log."""
 

@@ -62,14 +62,14 @@ class CycleState(dict[Hashable | StateKey[Any], Any]):
         def get(self, key: Any, default: Any = None, /) -> Any:
             """Return the key's value, or else the default."""
 
-        @overload
+        @overload  # type: ignore[override]
         def setdefault(self, key: StateKey[T], default: T, /) -> T: ...
         @overload
         def setdefault(self, key: Hashable, default: Any = None, /) -> Any: ...
         def setdefault(self, key: Any, default: Any = None, /) -> Any:
             """Return the key's value, after storing the default if there was none."""
 
-        @overload
+        @overload  # type: ignore[override]
         def pop(self, key: StateKey[T], /) -> T: ...
         @overload
         def pop(self, key: StateKey[T], default: D, /) -> T | D: ...
