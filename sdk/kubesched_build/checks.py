@@ -1,11 +1,14 @@
 """Refuses a malformed `Plugin` class, naming the place and the fix."""
 
+import ast
 import inspect
+from collections.abc import Iterator
 from datetime import timedelta
 from difflib import get_close_matches
 from types import ModuleType
 from typing import Any
 
+from kubesched import Group, Node, Pod, PostFilterResult, PreFilterResult, Status, Watch
 from kubesched._internal import (
     ALL_HOOKS,
     HOOKS,
@@ -19,10 +22,14 @@ from kubesched._internal import (
     watches_of,
 )
 from kubesched._internal import config as _config
+from kubesched_build.guest import truth
+from kubesched_build.reach import Module, value_of
 
 _METHODS = {hook.method: hook for hook in HOOKS.values()}
 """The names that no helper may have. Released plugins may have one named `group`, say."""
 _INTERFACES = {hook.interface for hook in ALL_HOOKS.values()}
+_ANSWERS = (Status, PreFilterResult, PostFilterResult, Group)
+_DURATIONS = ("keep_nodes", "refresh_interval", "usage_half_life")
 
 
 class MistakeError(Exception):
@@ -57,8 +64,39 @@ def plugin_class(module: ModuleType, attribute: str = "Plugin") -> type:
             plugin, f"{plugin.__name__} lacks the abstract method {abstract[0]}", "Define it."
         )
     _check_constructor(plugin)
+    _check_spelling(plugin)
     _check_attributes(plugin)
     return plugin
+
+
+def check_answers(loaded: ModuleType, tree: ast.Module) -> None:
+    """Refuse a statement that makes a hook's answer and drops it."""
+    module = Module(loaded, tree, {})
+    # The only statement of such a block is there for the exception that it may raise.
+    blocks = (node.body for node in ast.walk(tree) if isinstance(node, ast.With | ast.Try))
+    probes = {body[0] for body in blocks if len(body) == 1}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and node not in probes:
+            for name in _answers(module, node.value):
+                if not truth.is_accepted(str(loaded.__file__), node.lineno):
+                    error = MistakeError(
+                        None,
+                        f"the result of {name}(...) is dropped, so the scheduler never sees it",
+                        "Put `return` before it.",
+                    )
+                    error.file, error.line = loaded.__file__, node.lineno
+                    raise error
+
+
+def _answers(module: Module, value: ast.expr) -> Iterator[str]:
+    match value:
+        case ast.IfExp(_, first, second) | ast.BoolOp(_, [*_, first, second]):
+            yield from _answers(module, first)
+            yield from _answers(module, second)
+        case ast.Call(function):
+            makers = function, getattr(function, "value", function)
+            if any(value_of(module, each) is answer for each in makers for answer in _ANSWERS):
+                yield ast.unparse(function)
 
 
 def _find(module: ModuleType, attribute: str) -> type:
@@ -175,6 +213,37 @@ def _resembles(name: str, method: Any, hooks: dict[str, Hook] = _METHODS) -> Hoo
             if parameters == ("self", *hooks[match].parameters):
                 return hooks[match]
     return None
+
+
+def _check_spelling(plugin: type) -> None:
+    """Refuse an attribute that is nearly one of ours in name, and is like it in value."""
+    stated = {
+        name: value
+        for base in plugin.__mro__
+        if not base.__module__.startswith("kubesched.")
+        for name, value in vars(base).items()
+    }
+    for name, value in stated.items():
+        if isinstance(value, timedelta):
+            candidates, cutoff = list(_DURATIONS), 0.85
+        elif isinstance(value, list | tuple | set) and any(map(_is_watch, value)):
+            candidates, cutoff = ["watches"], 0.7
+        else:
+            candidates, cutoff = list(_DURATIONS) if isinstance(value, int | float) else [], 0.9
+        lacking = {_letters(each): each for each in candidates if each not in stated}
+        for match in get_close_matches(_letters(name), lacking, n=1, cutoff=cutoff):
+            meant = lacking[match]
+            applies = meant != "refresh_interval" or issubclass(plugin, RefreshPlugin)
+            if name[0] != "_" and applies:
+                raise MistakeError(
+                    plugin,
+                    f"kubesched would ignore {plugin.__name__}.{name}",
+                    f"Did you mean {meant}? If it is your own, name it _{name}.",
+                )
+
+
+def _is_watch(value: object) -> bool:
+    return value is Pod or value is Node or isinstance(value, Watch)
 
 
 def _check_attributes(plugin: type) -> None:

@@ -1,11 +1,9 @@
 """Says what a loaded plugin is made of. Its source and its built file get the same digest."""
 
-import ast
 import hashlib
 import importlib
 import posixpath
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
@@ -17,7 +15,7 @@ from typing import NamedTuple
 from kubesched_build import dependencies, imports, zones
 from kubesched_build.guest.loader import INIT, OwnModules
 from kubesched_build.metadata import Contents
-from kubesched_build.source import PluginSource, load_plugin
+from kubesched_build.source import PluginSource, load_plugin, parse
 from kubesched_build.watching import Watcher
 
 
@@ -30,11 +28,6 @@ class _Code(NamedTuple):
     """The names of the own modules that have not run."""
     standard: set[str]
     """The top-level names of Python's that they import."""
-
-
-def parse(path: Path) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(path.read_bytes())
 
 
 @cache

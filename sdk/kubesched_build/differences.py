@@ -13,10 +13,10 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from kubesched._internal import watches_of
-from kubesched_build import contents, imports, zones
+from kubesched_build import imports, zones
 from kubesched_build.guest import truth
 from kubesched_build.reach import Module, Reach, Use, value_of
-from kubesched_build.source import PluginSource
+from kubesched_build.source import PluginSource, parse
 from kubesched_build.watching import Touch, Watcher
 
 _SERVE = "run the plugin with `kubesched serve`"
@@ -146,7 +146,7 @@ def find(
     `watcher` saw the plugin load. `library` has the paths of the dependencies' files.
     """
     files = {str(each.__file__): each for each in source.modules.loaded().values()}
-    modules = [Module.of(files[f], contents.parse(Path(f))) for f in files if f.endswith(".py")]
+    modules = [Module.of(files[f], parse(Path(f))) for f in files if f.endswith(".py")]
     reach = Reach(modules, plugin)
     bundled = {*map(Path, library)}
     bundled |= {path.parent for path in bundled}

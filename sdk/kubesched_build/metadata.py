@@ -49,6 +49,8 @@ class Metadata:
     watches: tuple[Watch, ...] = field(default=(), kw_only=True)
     needs_serve: tuple[str, ...] | None = field(default=None, kw_only=True)
     """The lines that fail in upstream's host. None in a file that believes that host's date."""
+    config_schema: dict[str, Any] | None = field(default=None, kw_only=True)
+    """The JSON Schema of the configuration. None in a file from before builds recorded it."""
     guarded: bool = field(default=False, kw_only=True)
     """Whether this is a core module that lower/guards.py made safe from wazero 1.7.2's faults."""
     stack_top: int = field(default=0, kw_only=True)
@@ -82,6 +84,7 @@ def read(binary: bytes) -> Metadata | None:
             contents=Contents.of(fields["contents"]) if fields.get("contents") else None,
             watches=tuple(Watch(*each) for each in fields.get("watches", ())),
             needs_serve=None if lines is None else tuple(map(str, lines)),
+            config_schema=dict(fields.get("config_schema") or {}) or None,
             guarded=fields.get("guarded") is True,
             stack_top=int(fields.get("stack_top", 0)),
         )

@@ -71,6 +71,7 @@ def build(
             contents=contents,
             watches=watches,
             needs_serve=tuple(needs.needs_serve),
+            config_schema=needs.config_schema,
         )
         return snapshot.component + described.section()
 
@@ -84,7 +85,8 @@ def build(
         cache.key(name, content) if isinstance(content, bytes) else f"{name} {content}"
         for name, content in files.items()
     ]
-    staged += [source.name, repr(contents), repr(watches), *needs.needs_serve]
+    staged += [source.name, *map(repr, (contents, watches, needs.config_schema))]
+    staged += needs.needs_serve
     component_key = cache.key(str(metadata.FORMAT), *versions.values(), *needs.exports, *staged)
     component, had_component = cache.fetch(f"{component_key}.component.wasm", make_component)
     core_key = cache.key(component_key, f"{memory_limit} {budget:g}", *hooks, *_lowering_sources())

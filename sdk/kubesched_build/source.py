@@ -1,14 +1,18 @@
 """Finds a plugin's source, and imports it natively."""
 
+import ast
 import re
 import sys
 import tomllib
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any
+from weakref import WeakSet
 
 from kubesched._internal import InputError, PluginError, output
 from kubesched_build import checks
@@ -186,6 +190,12 @@ def _of_module(module: str, base: Path) -> PluginSource:
 
 
 _owners: dict[type, OwnModules] = {}
+_checked: WeakSet[ModuleType] = WeakSet()
+
+
+def parse(path: Path) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(path.read_bytes())
 
 
 def load_plugin(source: PluginSource) -> type:
@@ -200,6 +210,10 @@ def load_plugin(source: PluginSource) -> type:
         raise source.error(*place, blame.explain(error)) from error
     try:
         plugin = checks.plugin_class(module, source.attribute)
+        for each in own.loaded().values():
+            if each not in _checked and str(each.__file__).endswith(".py"):
+                checks.check_answers(each, parse(Path(str(each.__file__))))
+                _checked.add(each)
     except checks.MistakeError as mistake:
         raise source.error(mistake.file or source.file, mistake.line, str(mistake)) from None
     _owners[plugin] = own

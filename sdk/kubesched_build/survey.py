@@ -24,9 +24,10 @@ from kubesched._internal import (
     watches_of,
 )
 from kubesched_build import contents, dependencies, differences, imports, process, zones
+from kubesched_build.config_schema import Schema, schema_of
 from kubesched_build.guest import blame, late, truth
 from kubesched_build.guest.loader import FOLDER
-from kubesched_build.source import PluginSource
+from kubesched_build.source import PROJECT_FILE, PluginSource, parse
 from kubesched_build.watching import Watcher
 
 _REQUEST, _REPORT = "source.pickle", "report.json"
@@ -39,9 +40,10 @@ _COMPUTED = (
     "Import the modules outside any function and choose among them, or catch ImportError here."
 )
 _SECRET_SUFFIXES = (".env", ".key")
+_DATA_FOLDER = "data"
 _SECRETS = (
     "If the file holds a secret, run the plugin from source with `kubesched serve`, and read a"
-    f" mounted Secret. If it holds none, end the line with `{truth.IGNORE}`."
+    " mounted Secret. If it holds none, {}end the line with `" + truth.IGNORE + "`."
 )
 
 
@@ -70,7 +72,8 @@ class Needs:
     """The fields of `metadata.Contents`."""
     warnings: list[str] = field(default_factory=list)
     needs_serve: list[str] = field(default_factory=list)
-    """As in `metadata.Metadata`."""
+    config_schema: Schema | None = None
+    """Those two are as in `metadata.Metadata`."""
 
 
 def survey(source: PluginSource) -> Needs:
@@ -131,6 +134,7 @@ class _Surveyor:
             if path.parent.suffix == ".dist-info" and path.name == "METADATA" and path.is_file():
                 needs.library_files[f"{path.parent.name}/{path.name}"] = str(path)
         _refuse_secrets(source, watcher)
+        needs.config_schema = schema_of(source)
         needs.warnings, needs.needs_serve = differences.find(
             source, watcher, plugin, needs.library_files.values()
         )
@@ -174,7 +178,7 @@ class _Surveyor:
         path = Path(file or "")
         if path.suffix != ".py":
             return
-        tree = contents.parse(path)
+        tree = parse(path)
         self._needs.codecs += imports.codecs_named(tree)
         for found in imports.find(tree):
             if found.module is None:
@@ -226,19 +230,32 @@ class _Surveyor:
 
 
 def _refuse_secrets(source: PluginSource, watcher: Watcher) -> None:
-    """Fail if the build would bundle a file that may well hold secrets."""
+    """Fail if the build would bundle a file that the author has not set out for that."""
     for touch in watcher.touches:
         path = Path(touch.what)
         if touch.kind != "read" or not (watcher.is_own(path) and path.is_file()):
             continue
-        name = path.relative_to(source.root).as_posix()
+        name, other_fix = path.relative_to(source.root).as_posix(), ""
         if not path.resolve().is_relative_to(source.root):
             name = f"{name}, a link to {path.resolve()} outside the plugin's folder"
         elif "/." not in f"/{name}" and path.suffix not in _SECRET_SUFFIXES:
-            continue
+            if _is_meant_to_ship(path, source.root):
+                continue
+            other_fix = f"move it into a folder named {_DATA_FOLDER}, or "
         if not truth.is_accepted(touch.file, touch.line):
             problem = f"this would bundle {name}, for anyone who has the wasm file to read"
-            raise source.error(touch.file or source.file, touch.line, f"{problem}\n{_SECRETS}")
+            fix = _SECRETS.format(other_fix)
+            raise source.error(touch.file or source.file, touch.line, f"{problem}\n{fix}")
+
+
+def _is_meant_to_ship(path: Path, root: Path) -> bool:
+    """These are the files that a new project's image takes, and those of an installed package."""
+    return (
+        path.suffix == ".py"
+        or path.name == PROJECT_FILE
+        or _DATA_FOLDER in path.relative_to(root).parts[:-1]
+        or "site-packages" in root.parts
+    )
 
 
 def _staged_names(module: str) -> set[str]:

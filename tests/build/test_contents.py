@@ -13,7 +13,7 @@ MAIN = """
 import pathlib, helper, library
 from kubesched import FilterPlugin
 
-DATA = pathlib.Path(__file__).with_name("data.txt").read_text()
+DATA = pathlib.Path(__file__).parent.joinpath("data/a.txt").read_text()
 
 class Plugin(FilterPlugin):
     def filter(self, state, pod, node_info):
@@ -23,7 +23,7 @@ FILES = {
     "plugin.py": MAIN,
     "helper.py": "A = 1\nB = 2\n",
     "late.py": "",
-    "data.txt": "1",
+    "data/a.txt": "1",
     "pyproject.toml": "[project]\nversion = '2.1'",
 }
 
@@ -47,7 +47,7 @@ def surveyed(write, install):
 def test_the_contents_and_a_digest_that_ignores_what_is_no_input(surveyed):
     found = surveyed(FILES, "one")
     modules = "helper.py", "late.py", "plugin.py"
-    assert found == Contents("2.1", found.digest, modules, ("data.txt",), {"the-library": "1.5"})
+    assert found == Contents("2.1", found.digest, modules, ("data/a.txt",), {"the-library": "1.5"})
     elsewhere = {"helper.py": b"A = 1\r\nB = 2\r\n", "test_plugin.py": "", "main.wasm": ""}
     assert surveyed(FILES | elsewhere, "another place") == found
 
@@ -78,14 +78,24 @@ def test_time_zone_data_is_an_input_of_a_plugin_that_reads_it(
 
 def test_each_own_file_is_an_input(write, install):
     install(library("1.5"))
-    edits = [{}, {"helper.py": ""}, {"late.py": "1"}, {"data.txt": "2"}, {"plugin.py": f"{MAIN}#"}]
+    edits = [
+        {},
+        {"helper.py": ""},
+        {"late.py": "1"},
+        {"data/a.txt": "2"},
+        {"plugin.py": f"{MAIN}#"},
+    ]
     digests = {identify(write(FILES | edit, str(n))).digest for n, edit in enumerate(edits)}
     assert len(digests) == len(edits)
 
 
 def test_source_that_is_served_has_the_digest_of_its_build(write):
-    late = "import pathlib\npathlib.Path(__file__).with_name('late.txt').read_text()"
-    files = FILES | {"plugin.py": MAIN.replace("library", "yaml"), "late.py": late, "late.txt": ""}
+    late = "import pathlib\npathlib.Path(__file__).parent.joinpath('data/late.txt').read_text()"
+    files = FILES | {
+        "plugin.py": MAIN.replace("library", "yaml"),
+        "late.py": late,
+        "data/late.txt": "",
+    }
     folder = write(files)
     built = Contents.of(survey(PluginSource.find(folder)).contents)
     assert identify(folder) == ("2.1", built.digest)
@@ -93,7 +103,7 @@ def test_source_that_is_served_has_the_digest_of_its_build(write):
 
 def test_an_installed_package_has_the_digest_of_its_project(write, install):
     main = MAIN.replace(", helper, library", "").replace("import late", "from . import late")
-    names = {"__init__.py": "", "plugin.py": main, "late.py": "", "data.txt": "1"}
+    names = {"__init__.py": "", "plugin.py": main, "late.py": "", "data/a.txt": "1"}
     package = {f"tiers/{name}": content for name, content in names.items()}
     install(package)
     installed = identify("tiers.plugin:Plugin").digest

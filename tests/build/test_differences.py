@@ -36,10 +36,10 @@ AT_IMPORT = """
     (HERE.parent / "absent.txt").exists()  # warns: only the plugin's folder
     (HERE / ".env").read_text()  # kubesched: ignore
     (HERE / "written.txt").write_text("")  # warns: writes written.txt
-    (HERE / "data.txt").read_text()
+    (HERE / "data/a.txt").read_text()
     (HERE / "absent.txt").exists()
     os.listdir(HERE)
-    os.path.exists("data.txt")  # warns: the working folder
+    os.path.exists("data/a.txt")  # warns: the working folder
     subprocess.run([sys.executable, "-c", ""])  # warns: a thread or a process; this machine
 
     def prepare():
@@ -63,7 +63,7 @@ IN_HOOKS = """
     from helper import Client
 
     HERE = pathlib.Path(__file__).parent
-    ON_DISK = sqlite3.connect(HERE / "t.db")
+    ON_DISK = sqlite3.connect(HERE / "data/t.db")
     IN_MEMORY = sqlite3.connect(":memory:")
     RULES = {"a": lambda: os.getenv("A")}  # warns: reads the environment
 
@@ -72,12 +72,12 @@ IN_HOOKS = """
     WRAPPED = functools.partial(datetime.now, None)  # warns: reads the date
 
     def load():
-        with open(HERE / "data.txt") as file:
+        with open(HERE / "data/a.txt") as file:
             return file.read()
 
     @functools.cache
     def remembered():
-        return (HERE / "data.txt").read_text()
+        return (HERE / "data/a.txt").read_text()
 
     DATA = load(), remembered()
 
@@ -88,7 +88,7 @@ IN_HOOKS = """
     class Plugin(FilterPlugin):
         def __init__(self, config: Config, handle):
             self.client = Client()
-            self.table = (HERE / "data.txt").read_text()  # warns: kubesched serve
+            self.table = (HERE / "data/a.txt").read_text()  # warns: kubesched serve
 
         def filter(self, state, pod, node_info):
             open("prices.json")  # warns: kubesched serve
@@ -157,10 +157,12 @@ def test_what_module_level_code_would_see_differently(source, write, install, mo
     monkeypatch.setenv("SET", "1")
     install({"library.py": "import os\ndef setting(name): return os.environ.get(name)"})
     write({"outside.txt": ""}, ".")
-    check(source(AT_IMPORT, {".env": "TOKEN=1", "data.txt": ""}))
+    check(source(AT_IMPORT, {".env": "TOKEN=1", "data/a.txt": ""}))
 
 
-@pytest.mark.parametrize("name", [".env", "prod.env", ".kube/config", "tls.key", "link.txt"])
+@pytest.mark.parametrize(
+    "name", ["token", "login.json", ".kube/config", "data/.env", "data/tls.key", "link.txt"]
+)
 @pytest.mark.parametrize("reader", ["pathlib.Path.read_text", "library.load"])
 def test_a_file_that_may_hold_secrets_fails_the_build(source, write, install, name, reader):
     install({"library.py": "def load(path): return path.read_text()"})
@@ -175,8 +177,8 @@ def test_a_file_that_may_hold_secrets_fails_the_build(source, write, install, na
 
 
 def test_what_a_hook_uses_and_the_guest_lacks(source):
-    plugin = source("", {"plugin.py": IN_HOOKS, "helper.py": HELPER, "data.txt": ""})
-    with closing(sqlite3.connect(plugin.root / "t.db")) as database:
+    plugin = source("", {"plugin.py": IN_HOOKS, "helper.py": HELPER, "data/a.txt": ""})
+    with closing(sqlite3.connect(plugin.root / "data/t.db")) as database:
         database.execute("create table t (x)")
     check(plugin)
 

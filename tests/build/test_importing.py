@@ -22,13 +22,13 @@ from . import DOMAIN
 from .model import Tier
 from tiers.model import TIERS
 
-DATA = files(__package__).joinpath("tiers.yaml").read_text()
+DATA = files(__package__).joinpath("data/tiers.yaml").read_text()
 {CLASS}
 """
 PACKAGE = {
     "tiers/__init__.py": "DOMAIN = 'example.com'",
     "tiers/model.py": "class Tier: ...\nTIERS = [Tier()]",
-    "tiers/tiers.yaml": "gold",
+    "tiers/data/tiers.yaml": "gold",
     "tiers/plugin.py": MAIN,
 }
 SETTING = "[tool.pytest.ini_options]\nkubesched_plugin = '{}'"
@@ -103,7 +103,7 @@ def test_the_source_wins_over_an_installed_copy(write, install, imported):
     load_plugin(PluginSource.find(write({"plugin.py": CLASS}, "another")))
     if imported:
         importlib.import_module("tiers.plugin")
-    edits = {"tiers/tiers.yaml": "silver", "tiers/plugin.py": f"{MAIN}EDITED = True"}
+    edits = {"tiers/data/tiers.yaml": "silver", "tiers/plugin.py": f"{MAIN}EDITED = True"}
     module = module_of(write(inside("src", PACKAGE | edits)))
     assert (module.DATA, module.EDITED) == ("silver", True)
 
@@ -121,10 +121,10 @@ def test_a_folder_reads_its_data_as_a_resource_and_runs_once(source):
         from importlib.resources import files
         import counter, sys
         assert __package__ in sys.modules
-        DATA = files(__package__).joinpath("tiers.yaml").read_text()
+        DATA = files(__package__).joinpath("data/tiers.yaml").read_text()
         counter.RUNS.append(1)
     """
-    plugin = source(code, {"tiers.yaml": "gold", "counter.py": "RUNS = []"})
+    plugin = source(code, {"data/tiers.yaml": "gold", "counter.py": "RUNS = []"})
     assert load_plugin(plugin) is load_plugin(plugin)
     module = module_of(plugin.root)
     assert (module.DATA, module.counter.RUNS) == ("gold", [1])

@@ -27,12 +27,12 @@ MAIN = """
 
     print("loading")
     HERE = pathlib.Path(__file__).parent
-    with closing(sqlite3.connect(HERE / "t.db")) as database:
+    with closing(sqlite3.connect(HERE / "more/data/t.db")) as database:
         ROWS = database.execute("select x from t").fetchall()
     SEEN = {
         "package": (__name__, DOMAIN, isinstance(TIERS[0], Tier)),
-        "resource": files(__package__).joinpath("tiers.yaml").read_text(),
-        "get_data": pkgutil.get_data(__package__, "tiers.yaml"),
+        "resource": files(__package__).joinpath("more/data/tiers.yaml").read_text(),
+        "get_data": pkgutil.get_data(__package__, "more/data/tiers.yaml"),
         "exists": ((HERE / "flag").exists(), (HERE / "absent").exists(), (HERE / "empty").is_dir()),
         "size": (HERE / "flag").stat().st_size,
         "listed": sorted(os.listdir(HERE / "data")),
@@ -70,7 +70,7 @@ FILES = {
     "__init__.py": "DOMAIN = 'example.com'\n__version__ = '4.2'",
     "plugin.py": MAIN,
     "model.py": "class Tier: ...\nTIERS = [Tier()]",
-    "tiers.yaml": "gold",
+    "more/data/tiers.yaml": "gold",
     "flag": "secret",
     **dict.fromkeys(["data/a.txt", "data/b.txt", "tree/deep/c"], ""),
     **dict.fromkeys(["rules/__init__.py", "rules/one.py"], ""),
@@ -96,7 +96,7 @@ EXPECTED = {
 def project(write):
     package = write(FILES, "project/src/tiers")
     (package / "empty").mkdir()
-    with closing(sqlite3.connect(package / "t.db")) as database:
+    with closing(sqlite3.connect(package / "more/data/t.db")) as database:
         database.executescript("create table t (x); insert into t values (7)")
     return package.parents[1]
 
@@ -119,7 +119,7 @@ def test_in_wasm(project):
     core = pipeline.build(PluginSource.find(project), strict=True).core
     check(core)
     contents = inspect_file(core).contents
-    assert contents.data == ("tiers/t.db", "tiers/tiers.yaml")
+    assert contents.data == ("tiers/more/data/t.db", "tiers/more/data/tiers.yaml")
     assert "python-dateutil" in contents.dependencies
     assert identify(core) == identify(project) == ("4.2", contents.digest)
     shown = kubesched("inspect", core).out

@@ -8,8 +8,9 @@ import pytest
 
 from kubesched._errors import InputError, PluginError
 from kubesched_build.source import PluginSource, activator, load_plugin
+from support.command import kubesched
 
-IMPORTS = "import functools\nfrom kubesched import *\n"
+IMPORTS = "import functools\nfrom kubesched import *; from datetime import timedelta\n"
 FILTER = "def filter(self, state, pod, node_info): ..."
 
 
@@ -118,6 +119,12 @@ MISTAKES = [
     (only("def normalize_score(s, a, b, c): ...", "ScoreExtensions"), 3, "not ScorePlugin", "too"),
     (filter_with("def __init__(self, config): ..."), 5, "takes (self, config)", "config, handle"),
     (filter_with("def __init__(self, handle, config): ..."), 5, "__init__ takes", "config, handle"),
+    (filter_with("keep_node = timedelta(seconds=5)"), 3, "Plugin.keep_node", "mean keep_nodes?"),
+    (filter_with("keepNodes = 5"), 3, "would ignore Plugin.keepNodes", "Did you mean keep_nodes?"),
+    (filter_with("watch = [Pod]"), 3, "would ignore Plugin.watch", "Did you mean watches?"),
+    (only(FILTER.replace("...", "Status.unschedulable()")), 4, "is dropped", "Put `return`"),
+    (filter_with("def f(a): Status(2) if a else None"), 5, "Status(...) is dropped", "`return`"),
+    (filter_with("def f(a): a and PreFilterResult(a)"), 5, "PreFilterResult(...)", "`return`"),
     ("x = (1,\ny = 2 +", 3, "SyntaxError", "Correct the syntax"),
     ("\n{}['key']", 4, "KeyError: 'key'", "module-level code runs"),
     ("raise SystemExit(3)", 3, "SystemExit: 3", "module-level code runs"),
@@ -155,8 +162,18 @@ def test_a_mistake_in_a_sibling_is_reported_there(source, content):
         filter_with("def __init__(self): ..."),
         filter_with("def __init__(self, config, handle): ..."),
         filter_with("def _score(self): ...\n  def scores(self): ...\n  score_weight = 1"),
+        filter_with("matches = ['a']\n  keep_for = timedelta(1)\n  _keep_node = timedelta(1)"),
+        filter_with("def f(a):\n    try: Status.wait(a)\n    except TypeError: pass"),
+        filter_with("def f(a): Status.skip()  # kubesched: ignore"),
         f"class Base(FilterPlugin):\n  {FILTER}\nPlugin = Base",
     ],
 )
 def test_an_unusual_but_correct_class_is_accepted(write, code):
     assert not load(write, code).__abstractmethods__
+
+
+def test_a_dropped_status_in_a_module_that_a_hook_imports_fails_the_build(source):
+    files = {"late.py": "import kubesched\ndef f():\n    kubesched.Status.error('no')"}
+    done = kubesched("build", source("def f():\n    import late", files).root)
+    assert done.status == 1
+    assert "late.py:3: the result of kubesched.Status.error(...) is dropped" in done.err

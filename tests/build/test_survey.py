@@ -177,13 +177,13 @@ def test_guarded_imports_do_not_fail_a_build(source, install):
 
 
 def test_a_change_to_any_input_changes_what_is_staged(source, install):
-    code = "import helper, library\nopen('data.txt').close()"
+    code = "import helper, library\nopen('data/a.txt').close()"
     install({"library.py": ""})
-    plugin = source(code, {"helper.py": "", "data.txt": ""})
+    plugin = source(code, {"helper.py": "", "data/a.txt": ""})
     seen = [staged(plugin)]
     (plugin.root / "notes.txt").write_text("unrelated")
     assert staged(plugin) == seen[0]
-    for name in ("helper.py", "data.txt", "../site-packages/library.py"):
+    for name in ("helper.py", "data/a.txt", "../site-packages/library.py"):
         (plugin.root / name).write_text("1")
         seen.append(staged(plugin))
         assert seen[-1] != seen[-2]

@@ -23,5 +23,5 @@ class Window:
         return max(opens.astimezone(UTC) - moment, timedelta()) if opens else timedelta.max
 
 
-_TABLE = tomllib.loads(files(__package__).joinpath("windows.toml").read_text("utf-8"))
+_TABLE = tomllib.loads(files(__package__).joinpath("data/windows.toml").read_text("utf-8"))
 WINDOWS = {name: Window(**fields) for name, fields in _TABLE.items()}
