@@ -6,14 +6,17 @@ from kubesched_build.metadata import Contents
 from kubesched_cli.render.terminal import columns
 
 
+def packages(contents: Contents) -> list[str]:
+    return [f"{name} {version}".strip() for name, version in contents.dependencies.items()]
+
+
 def sections(contents: Contents) -> dict[str, Sequence[str]]:
-    versions = [f"{name} {version}".strip() for name, version in contents.dependencies.items()]
     return {
         "Version": [contents.version or "none declared"],
-        "Digest": [contents.digest],
+        "Source digest": [contents.digest],
         "Modules": contents.modules,
         "Data": contents.data or ["none"],
-        "Dependencies": versions or ["none"],
+        "Dependencies": packages(contents) or ["none"],
     }
 
 
