@@ -269,3 +269,23 @@ def test_the_wasm_host_is_refused_for_a_plugin_that_watches(tmp_path):
     done = kubesched("manifests", plugin, *GIVEN, *WASM)
     assert (done.status, done.out) == (1, "")
     assert "kubesched serve" in done.err
+
+
+@pytest.mark.parametrize(("given", "key"), [("prices", "config"), ("prices:a.json", "a.json")])
+def test_only_the_plugin_gets_a_configuration_from_a_secret(plugin, given, key):
+    spec = template(manifests(plugin, "--guest-config-secret", given))["spec"]
+    [sidecar], [scheduler] = spec["initContainers"], spec["containers"]
+    secret = {"secretName": "prices", "items": [{"key": key, "path": "config"}]}
+    assert {"name": "secret", "secret": secret} in spec["volumes"]
+    [folder] = (each["mountPath"] for each in sidecar["volumeMounts"] if each["name"] == "secret")
+    assert f"--guest-config-file={folder}/config" in sidecar["command"]
+    assert "secret" not in str(scheduler)
+
+
+@pytest.mark.parametrize(
+    "flags", [("",), ("Prices",), ("a:b/c",), ("a", "--guest-config=1"), ("a", *WASM)], ids=str
+)
+def test_a_wrong_use_of_a_secret_is_refused(plugin, flags):
+    done = kubesched("manifests", plugin, *GIVEN, "--guest-config-secret", *flags)
+    assert (done.status, done.out) == (2, "")
+    assert "--guest-config-secret" in done.err

@@ -12,6 +12,7 @@ import ssl
 import sys
 import threading
 import urllib.request
+from base64 import b64decode
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -128,6 +129,12 @@ class Pod:
                 path = f"/api/v1/namespaces/{self._namespace}/configmaps/{source['name']}"
                 data = self._cluster.request("GET", path)["data"]
                 volumes[volume["name"]] = {name: self._local(data[name]) for name in data}
+            if source := volume.get("secret"):
+                path = f"/api/v1/namespaces/{self._namespace}/secrets/{source['secretName']}"
+                data = self._cluster.request("GET", path)["data"]
+                volumes[volume["name"]] = {
+                    item["path"]: b64decode(data[item["key"]]).decode() for item in source["items"]
+                }
         for volume, files in volumes.items():
             (self._folder / volume).mkdir(parents=True)
             for name, text in files.items():

@@ -34,7 +34,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the schedulerName that pods must state (default: the plugin's name)",
     )
-    options.add_guest_config(parser)
+    options.add_guest_config(parser).add_argument(
+        "--guest-config-secret",
+        metavar="NAME[:KEY]",
+        help="the same, from a Secret in the scheduler's namespace (default KEY: config)",
+    )
     options.add_log_severity(add)
     deploy_options.add_weight(parser)
     add("--merge", metavar="FILE", help="start from this KubeSchedulerConfiguration")
@@ -159,6 +163,7 @@ def _by_serve(args: argparse.Namespace, scheduler_image: str) -> "Route":
         image=args.image,
         path=args.plugin_path or deployment.path_in_image(args.plugin),
         flags=[*(f"{flag}={value}" for flag, value in passed_on.items() if value), *evicting],
+        secret=args.guest_config_secret,
         scheduler_image=scheduler_image,
         warn=_warn,
     )
@@ -169,6 +174,7 @@ def _by_wasm_host(args: argparse.Namespace) -> "Route":
 
     stock = (
         "scheduler_image",
+        "guest_config_secret",
         "dry_run_evictions",
         "evict_any_scheduler",
         "gate",

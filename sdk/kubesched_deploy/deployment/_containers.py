@@ -11,6 +11,7 @@ from kubesched._internal import InputError
 from kubesched_deploy.deployment._identity import Manifest
 
 CONFIG_FOLDER, CONFIG_FILE = "/etc/kubesched", "scheduler.yaml"
+_SECRET_FOLDER, SECRET_FILE = "/etc/kubesched-secret", "config"
 PLUGIN_FOLDER = "/plugin"
 """Where the Dockerfile of `kubesched new` puts the source, or main.wasm."""
 MODULE = "/module/main.wasm"
@@ -54,7 +55,9 @@ def scheduler(image: str, program: str, *, with_module: bool) -> Manifest:
     )
 
 
-def sidecar(image: str, plugin: str, flags: Sequence[str], *, with_config: bool) -> Manifest:
+def sidecar(
+    image: str, plugin: str, flags: Sequence[str], *, with_config: bool, with_secret: bool
+) -> Manifest:
     """As an init container that keeps running, it is ready first and stopped last."""
     command = [
         *("kubesched", "serve", _literal(plugin), "--in-cluster", f"--port={EXTENDER_PORT}"),
@@ -65,6 +68,9 @@ def sidecar(image: str, plugin: str, flags: Sequence[str], *, with_config: bool)
     if with_config:
         command.append(f"--scheduler-config={CONFIG_FOLDER}/{CONFIG_FILE}")
         mounts.append({"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True})
+    if with_secret:
+        command.append(f"--guest-config-file={_SECRET_FOLDER}/{SECRET_FILE}")
+        mounts.append({"name": "secret", "mountPath": _SECRET_FOLDER, "readOnly": True})
     return _container(
         "plugin",
         image,

@@ -77,6 +77,7 @@ def _pod(route: Route, placement: Placement, config_map: str) -> Manifest:
         "volumes": [
             {"name": "config", "configMap": {"name": config_map}},
             {"name": _empty_dir(route), "emptyDir": {}},
+            *route.volumes,
         ],
     }
 

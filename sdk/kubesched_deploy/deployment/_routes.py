@@ -1,5 +1,6 @@
 """What differs between a stock scheduler with a sidecar and the wasm host."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +18,10 @@ from kubesched_deploy.deployment._identity import Identity, Manifest
 from kubesched_extender.needs import Needs
 from kubesched_scheduler.manifests.objects import Warn
 
+_SECRET = re.compile(
+    r"(?P<name>[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?)(:(?P<key>[-.\w]{1,253}))?", re.ASCII
+)
+
 
 @dataclass(frozen=True)
 class Route:
@@ -27,6 +32,8 @@ class Route:
     """Those two are containers."""
     needs: Needs | None = None
     """None for the wasm host."""
+    volumes: tuple[Manifest, ...] = ()
+    """Those that the pod has beside the usual ones."""
 
 
 def by_serve(
@@ -38,6 +45,7 @@ def by_serve(
     image: str,
     path: str,
     flags: list[str],
+    secret: str | None,
     scheduler_image: str,
     warn: Warn,
 ) -> Route:
@@ -46,9 +54,21 @@ def by_serve(
     flags = [f"--scheduler-name={identity.scheduler_name}", *flags]
     if needs.plans:
         flags = [*flags, f"--lease={identity.namespace}/{identity.name}"]
-    sidecar = _containers.sidecar(image, path, flags, with_config=needs.plans)
+    sidecar = _containers.sidecar(
+        image, path, flags, with_config=needs.plans, with_secret=secret is not None
+    )
     scheduler = _containers.scheduler(scheduler_image, "kube-scheduler", with_module=False)
-    return Route(identity, config, sidecar, scheduler, needs)
+    volumes = () if secret is None else (_secret_volume(secret),)
+    return Route(identity, config, sidecar, scheduler, needs, volumes)
+
+
+def _secret_volume(reference: str) -> Manifest:
+    if not (found := _SECRET.fullmatch(reference)):
+        raise InputError(
+            f"--guest-config-secret: {reference!r} is not NAME or NAME:KEY, as in prices:config"
+        )
+    item = {"key": found["key"] or _containers.SECRET_FILE, "path": _containers.SECRET_FILE}
+    return {"name": "secret", "secret": {"secretName": found["name"], "items": [item]}}
 
 
 def by_wasm_host(
