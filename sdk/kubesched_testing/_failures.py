@@ -32,15 +32,23 @@ class KeepingGuest(NativeGuest):
 
     raised: dict[str, BaseException] = field(default_factory=dict)
     """By the reason that the SDK gave."""
+    reuse_keys: list[str] = field(default_factory=list)
+    """What a plugin with `keep_nodes` gave to `handle.reuse_results`. No host is told of that."""
 
     def _runtime(self, host: Host) -> Runtime:
         runtime = _KeepingRuntime(self.plugin, host)
-        runtime.raised = self.raised
+        runtime.raised, runtime.reuse_keys = self.raised, self.reuse_keys
         return runtime
 
 
 class _KeepingRuntime(Runtime):
     raised: dict[str, BaseException]
+    reuse_keys: list[str]
+
+    def _adopt(self, plugin: object) -> None:
+        super()._adopt(plugin)
+        if self._keeper:  # Offline it keeps no node, and so has no use for the key.
+            vars(self._keeper)["_reuse"] = self.reuse_keys.append
 
     def _reason(self, error: BaseException) -> str:
         reason = super()._reason(error)

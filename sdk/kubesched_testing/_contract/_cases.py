@@ -9,6 +9,7 @@ from kubesched_testing._failures import PluginFailure
 from kubesched_testing._harness import Harness
 from kubesched_testing._objects import Manifest
 from kubesched_testing._results import Outcome
+from kubesched_testing._session import Session
 
 __tracebackhide__ = True
 
@@ -37,11 +38,16 @@ class Run(NamedTuple):
             )
 
     def answers(self) -> list[Any]:
+        with self.session() as session:
+            return [getattr(session, method)(*arguments) for method, *arguments in self.steps]
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
         with (
             self._blamed(),
             self.plugin.start(self.nodes, existing=self.existing, objects=self.objects) as session,
         ):
-            return [getattr(session, method)(*arguments) for method, *arguments in self.steps]
+            yield session
 
     def has(self, export: str) -> bool:
         return export in (self.plugin._guest().implemented or ())

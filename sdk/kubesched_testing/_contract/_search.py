@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from kubesched_testing._contract import _preempting, _sameness, _undoing
+from kubesched_testing._contract import _preempting, _reusing, _sameness, _undoing
 from kubesched_testing._contract._cases import Breach, Run
 from kubesched_testing._contract._replay import report
 from kubesched_testing._edits import edited
@@ -41,6 +41,7 @@ def check_contract(
     The plugin must raise no exception, answer only legal codes, give final scores from 0 to 100,
     and not depend on the order of the nodes. `unreserve` must undo `reserve`, and `add_pod` must
     undo `remove_pod`. If it watches pods, neither their order nor a restart may change a decision.
+    Pods that give one key to `handle.reuse_results` must get the same results.
     If it preempts, each victim must be on its node, and no two pods may evict each other for ever.
     With `wasm`, which `pytest --wasm` implies, the built module must also do what the source does.
     `max_examples` defaults to hypothesis's setting.
@@ -102,6 +103,7 @@ def check_contract(
 
 def _check(run: Run, twin: Harness | None, skipped: Collection[str]) -> None:
     outcomes = run.outcomes()
+    _reusing.complete_key(run)
     for name, rule in _RULES.items():
         try:
             if name not in skipped:
