@@ -17,6 +17,7 @@ from kubesched._internal import (
     Hook,
     RefreshPlugin,
     declaration,
+    half_life_of,
     implemented,
     overrides,
     watches_of,
@@ -44,7 +45,7 @@ def plugin_class(module: ModuleType, attribute: str = "Plugin") -> type:
     plugin = _find(module, attribute)
     own = implemented(plugin)
     for hook in ALL_HOOKS.values():
-        if hook.export in own:
+        if issubclass(plugin, hook.interface):
             _check_hook(plugin, hook)
     _check_strays(plugin)
     if not own:
@@ -248,7 +249,7 @@ def _is_watch(value: object) -> bool:
 
 def _check_attributes(plugin: type) -> None:
     try:
-        watches = watches_of(plugin)
+        watches, half_life = watches_of(plugin), half_life_of(plugin)
     except ValueError as error:
         raise MistakeError(plugin, *str(error).split("\n", 1)) from None
     for hook in PLANNING_HOOKS.values():
@@ -256,6 +257,10 @@ def _check_attributes(plugin: type) -> None:
             problem = f"{plugin.__name__} inherits {hook.interface.__name__}, which needs the pods"
             fix = f"Give the class the line `{declaration((*watches, PODS))}`."
             raise MistakeError(plugin, problem, fix)
+    if half_life and PODS not in watches:
+        fix = f"Give the class the line `{declaration((*watches, PODS))}`."
+        problem = f"{plugin.__name__} has a usage_half_life, which needs the pods"
+        raise MistakeError(plugin, problem, fix)
     age: object = getattr(plugin, "keep_nodes", None)
     if age is not None and not (
         isinstance(age, timedelta) and timedelta(seconds=1) <= age <= timedelta(hours=1)

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 from kubesched._internal import HOOKS, PLANNING_HOOKS
 from kubesched_host.guests import Guest
+from kubesched_scheduler.manifests.device_objects import API, CLAIM, CLASS, TEMPLATE
 from kubesched_scheduler.profiles import DEFAULT_SCHEDULER
 from kubesched_scheduler.scheduling import BUDGETS
 from kubesched_scheduler.stock import KINDS
@@ -18,6 +19,9 @@ READ = ("list", "watch")
 
 OLDEST_KUBERNETES = 32
 """The first 1.x whose scheduler retries a pod when the pod's status changes."""
+
+_CLAIMED = tuple((API, kind) for kind in (CLASS, CLAIM, TEMPLATE))
+"""What `handle.devices` reads."""
 
 _UNCARRIED = ("enqueue", "bind")
 
@@ -176,6 +180,7 @@ class Needs:
         pods = [PODS] if self.binds or self.keeps_pods else []
         # The planner applies the stock rules, some of whose kinds an older cluster lacks.
         kinds = (*KINDS, *([BUDGETS] if self.evicts else [])) if self.plans else ()
+        kinds += _CLAIMED if self.sees_pods else ()
         whole = {each.kind for each in self.declared if each.namespace is None}
         stock = (Source(*kind, optional=True) for kind in kinds if kind[1] not in whole)
         return tuple(dict.fromkeys((NODES, *pods, *self.declared, *stock)))

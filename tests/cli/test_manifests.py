@@ -72,10 +72,13 @@ def test_a_changed_configuration_rolls_the_pods(plugin):
     assert first["metadata"]["annotations"] != other["metadata"]["annotations"]
 
 
+DEVICE_KINDS = ("deviceclasses", "resourceclaims", "resourceclaimtemplates")
+
+
 @pytest.mark.parametrize(
     ("watches", "expected"),
     [
-        ("Pod", []),
+        ("Pod", [(None, "resource.k8s.io", each) for each in DEVICE_KINDS]),
         ("Watch('v1', 'ConfigMap', 'prices')", [("prices", "", "configmaps")]),
         ("Watch('example.com/v1', 'Policy')", [(None, "example.com", "policies")]),
     ],
