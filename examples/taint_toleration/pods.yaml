@@ -1,3 +1,4 @@
+# Try it with `kubesched run --no-fit`, or the built-in plugin that it copies refuses nodes first.
 apiVersion: v1
 kind: Pod
 metadata:

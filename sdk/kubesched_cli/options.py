@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kubesched import Quantity
+from kubesched._internal import InputError
 from kubesched_build.limits import DEFAULT_MEMORY, LARGEST_MEMORY, MIB
 from kubesched_host.limits import Limits
 
@@ -89,9 +90,21 @@ def add_plugin(parser: argparse.ArgumentParser, *, optional: bool = False) -> No
 def add_inputs(parser: argparse.ArgumentParser) -> None:
     """Add the flags that give `run` and `compare` their cluster, pods and settings."""
     add = parser.add_argument
-    add("--nodes", metavar="FILE", required=True, help="the cluster, in YAML or JSON; - is stdin")
-    add("--pods", metavar="FILE", required=True, help="the pods to schedule; - is stdin")
+    for name, what in (("nodes", "the cluster, in YAML or JSON"), ("pods", "the pods to schedule")):
+        default = f"default: {name}.yaml in PLUGIN's folder"
+        add(f"--{name}", metavar="FILE", help=f"{what}; - is stdin ({default})")
     add_guest_config(parser)
+
+
+def default_inputs(args: argparse.Namespace) -> None:
+    """Take the project's sample cluster for a flag of `add_inputs` that was left out."""
+    plugin = args.plugin or Path()
+    folder = plugin if plugin.is_dir() else plugin.parent
+    for name in ("nodes", "pods"):
+        if getattr(args, name) is None:
+            if not (sample := folder / f"{name}.yaml").exists():
+                raise InputError(f"there is no {sample}; pass --{name} FILE")
+            setattr(args, name, str(sample))
 
 
 def add_guest_config(

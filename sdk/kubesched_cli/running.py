@@ -6,16 +6,18 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from kubesched import Pod
 from kubesched._internal import PluginError
 from kubesched_cli import profiling, starting
 from kubesched_cli.render import run_json, run_table
 from kubesched_cli.render.terminal import count, say, tell
 from kubesched_host.records import SUCCESS
 from kubesched_scheduler.cluster import Store
-from kubesched_scheduler.cycle import Cycle
+from kubesched_scheduler.cycle import Cycle, Profile
 from kubesched_scheduler.manifests import load_inputs, reason_to_stay
 from kubesched_scheduler.profiles import Configuration
 from kubesched_scheduler.scheduling import schedule
@@ -40,13 +42,15 @@ def run(args: argparse.Namespace) -> int:
     )
     cluster, pods = Store([*inputs.nodes, *inputs.existing, *inputs.objects]), inputs.pods
     monitor = _Monitor(len(pods), statuses_shown=args.output == "table")
-    # Without --fit or --config, the version only decides what is worth a warning.
+    # With --no-fit and no --config, the version only decides what is worth a warning.
     version = chosen_version(given, inputs.nodes, _warn if args.fit or args.config else _ignore)
-    if args.fit:
+    if args.fit and not args.lenient:
         starting.check_room_for_pods(inputs.nodes)
     out = sys.stdout  # A plugin's own threads may print at any time.
     with redirect_stdout(sys.stderr), starting.started(args, version) as configuration:
         profiles = starting.profiles_of(args, configuration, pods)
+        if args.lenient:
+            profiles = _lenient(profiles)
         starting.check_namespaces(configuration.plugins, inputs.objects)
         profiler = profiling.attach(configuration.plugins) if args.profile else None
         start_up = [
@@ -78,6 +82,11 @@ def run(args: argparse.Namespace) -> int:
             failures.append(failure)
         if plugin.replaced:
             _warn(f'plugin "{plugin.name}": replaced {count(plugin.replaced, "instance")}')
+    if monitor.incomplete_gang and not args.replicas:
+        _warn(
+            f"{monitor.incomplete_gang} stands for a whole workload, so its group is incomplete;"
+            " pass --replicas to schedule all of the workload's pods"
+        )
     monitor.report()
     for line in profiling.lines(profiler, configuration.plugins) if profiler else ():
         tell(line)
@@ -86,6 +95,20 @@ def run(args: argparse.Namespace) -> int:
 
 def _ignore(warning: str) -> None:
     pass
+
+
+def _is_from_workload(pod: Pod) -> bool:
+    """A pod that a real controller made has a version from the API server."""
+    return bool(pod.metadata.owner_references) and not pod.metadata.resource_version
+
+
+def _lenient(profiles: Profile | dict[str, Profile]) -> Profile | dict[str, Profile]:
+    def one(profile: Profile) -> Profile:
+        return replace(profile, stock=replace(profile.stock, lenient=True))
+
+    if isinstance(profiles, Profile):
+        return one(profiles)
+    return {name: one(profile) for name, profile in profiles.items()}
 
 
 def _left_out(args: argparse.Namespace, configuration: Configuration) -> list[str]:
@@ -111,6 +134,8 @@ class _Monitor:
         self._failures: dict[str, str] = {}
         self._unfit: list[str] = []
         self._lacking_volumes = 0
+        self.incomplete_gang = ""
+        """A workload whose pod waits for the rest of its group."""
 
     def progress(self, done: int) -> None:
         if time.monotonic() >= self._due and done < self._total:
@@ -127,6 +152,8 @@ class _Monitor:
                 self._unfit.append(f"{cycle.pod.address} on {cycle.node}: {cycle.unfit}")
             first_refusal = islice(cycle.rejections.values(), 1)
             self._lacking_volumes += any(map(is_about_missing_object, first_refusal))
+            if "members exist" in cycle.status.reason and _is_from_workload(cycle.pod.view):
+                self.incomplete_gang = self.incomplete_gang or cycle.pod.address
             for failure in cycle.failures:
                 if not (self._statuses_shown and failure == cycle.status.reason):
                     self._failures.setdefault(failure, cycle.pod.address)
@@ -136,7 +163,7 @@ class _Monitor:
         if unfit := self._unfit:
             rest = [f"and {len(unfit) - MAX_UNFIT:,} more"] if unfit[MAX_UNFIT:] else []
             title = f"the scheduler's own filters would refuse {count(len(unfit), 'placement')}"
-            _warn("\n".join([f"{title}; --fit applies them", *unfit[:MAX_UNFIT], *rest]))
+            _warn("\n".join([f"{title}; --no-fit turns them off", *unfit[:MAX_UNFIT], *rest]))
         if self._lacking_volumes:
             _warn(
                 f"the input lacks a claim or a volume of {count(self._lacking_volumes, 'pod')};"

@@ -89,13 +89,14 @@ ROOM = {"cpu": 4, "pods": 10}
 TAINT = [{"key": "gpu", "effect": "NoSchedule"}]
 
 
-def test_fit_applies_the_basic_filters_and_without_it_a_warning_says_so(run):
+def test_the_default_filters_apply_unless_they_are_turned_off(run):
     nodes = [node("cordoned", ROOM, unschedulable=True, taints=TAINT), node("gpu", ROOM | GPU)]
     pods = [pod("one", GPU), pod("two", GPU)]
-    blind = run(ANYWHERE, nodes, pods)
-    assert "would refuse 2 placements; --fit applies them" in blind.err
+    blind = run(ANYWHERE, nodes, pods, "--no-fit")
+    assert "would refuse 2 placements; --no-fit turns them off" in blind.err
     assert "default/one on cordoned: node(s) were unschedulable" in blind.err
-    done = run(ANYWHERE, nodes, pods, "--fit", "-o", "json")
+    assert run(ANYWHERE, nodes, pods, "--no-fit", "--stock").status == 2
+    done = run(ANYWHERE, nodes, pods, "-o", "json")
     assert (places(done), done.err) == ({"one": "gpu", "two": None}, "")
     assert done.json["pods"][1]["status"]["reason"] == (
         "0/2 nodes are available: 1 Insufficient nvidia.com/gpu, 1 node(s) were unschedulable."
@@ -103,10 +104,20 @@ def test_fit_applies_the_basic_filters_and_without_it_a_warning_says_so(run):
 
 
 @pytest.mark.parametrize(
-    ("allocatable", "warns"), [(None, False), ({"cpu": 4}, False), ({"cpu": 1}, True)]
+    ("allocatable", "place"), [(None, "a"), ({"cpu": 4}, "a"), ({"cpu": 1}, None)]
 )
-def test_resources_that_a_node_leaves_out_give_no_warning(run, allocatable, warns):
-    assert bool(run(ANYWHERE, [node("a", allocatable)], [pod("p", {"cpu": 2})]).err) == warns
+def test_what_a_node_leaves_out_counts_only_with_fit(run, allocatable, place):
+    given = ANYWHERE, [node("a", allocatable)], [pod("p", {"cpu": 2})], "-o", "json"
+    assert (places(done := run(*given)), done.err) == ({"p": place}, "")
+    assert places(run(*given, "--fit")) == {"p": None}
+
+
+def test_so_does_a_claim_that_is_left_out(run):
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "absent"}}]
+    nodes = [node("tainted", ROOM, taints=TAINT), node("a", ROOM)]
+    given = ANYWHERE, nodes, [pod("p", volumes=volumes)], "-o", "json"
+    assert places(run(*given)) == {"p": "a"}
+    assert places(run(*given, "--fit")) == {"p": None}
 
 
 def test_replicas(run):

@@ -71,7 +71,8 @@ def last(done):
 def test_replicas_with_anti_affinity_get_two_nodes(run):
     replicas = [pod(name, affinity=apart(HOSTNAME)) for name in ("one", "two")]
     assert [each["node"] for each in run(*replicas).json["pods"]] == ["a", "b"]
-    assert "two on a: node(s) didn't match pod anti-affinity rules" in run(*replicas, flags=()).err
+    blind = run(*replicas, flags=["--no-fit"])
+    assert "two on a: node(s) didn't match pod anti-affinity rules" in blind.err
 
 
 def test_a_running_pod_keeps_a_new_one_out_of_its_zone(run):
@@ -106,7 +107,7 @@ def test_a_malformed_volume_is_named(run):
     done = run(volume, claim, pod("p", volumes=claiming("data")))
     assert done.status == 2
     assert 'the PersistentVolume "disk": spec.nodeAffinity: expected a mapping' in done.err
-    assert run(volume, claim, pod("p", volumes=claiming("data")), flags=()).status == 0
+    assert run(volume, claim, pod("p", volumes=claiming("data")), flags=["--no-fit"]).status == 0
 
 
 IGNORING = {"urlPrefix": "", "managedResources": [{"name": UNITS, "ignoredByScheduler": True}]}

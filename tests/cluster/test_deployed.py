@@ -35,7 +35,9 @@ def test_an_example_schedules_its_sample_cluster_as_in_the_shim(cluster, name):
     chosen["enabled"] += [{"name": "PrioritySort"}, {"name": "DefaultBinder"}]
     chosen["disabled"] = [{"name": "*"}]
     files = ["--nodes", folder / "nodes.yaml", "--pods", folder / "pods.yaml"]
-    expected = json.loads(kubesched("run", folder, *settings, *files, "-o", "json"))["pods"]
+    expected = json.loads(kubesched("run", folder, "--no-fit", *settings, *files, "-o", "json"))[
+        "pods"
+    ]
 
     cluster.create_nodes(manifests(folder / "nodes.yaml"))
     with cluster.scheduler(config, binary) as scheduler:

@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("give PLUGIN, --config FILE, or both")
     if not args.plugin and args.guest_config is not None:
         raise InputError("--guest-config goes with PLUGIN; with --config, set guestConfig there")
+    options.default_inputs(args)
     if args.config == "-" and "-" in (args.nodes, args.pods):
         raise InputError("standard input cannot be both the configuration and the cluster")
 

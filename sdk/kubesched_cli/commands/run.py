@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from kubesched._internal import InputError
-from kubesched_build.source import setting_of
+from kubesched_build.source import MAIN_FILE, setting_of
 from kubesched_cli import options
 
 
@@ -20,7 +20,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_plugin_choices(add)
     add("--reschedule", action="store_true", help="also schedule pods that already have a node")
     add("--replicas", action="store_true", help="take all of a workload's pods, and not just one")
-    add("--fit", action="store_true", help="apply kube-scheduler's default filters first")
+    add(
+        "--fit",
+        action=argparse.BooleanOptionalAction,
+        help="kube-scheduler's default filters apply, but overlook a node's room or a pod's claim"
+        " that the files leave out; --fit refuses those too, and --no-fit runs the plugin alone",
+    )
     add(
         "--stock",
         action="store_true",
@@ -41,7 +46,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not (args.plugin or args.config) and setting_of(Path()):
+    is_project = setting_of(Path()) or (
+        Path(MAIN_FILE).is_file() and not (args.stock or args.preempt)
+    )
+    if not (args.plugin or args.config) and is_project:
         args.plugin = Path()
     if (args.plugin and args.config) or not (
         args.plugin or args.config or args.stock or args.preempt
@@ -57,7 +65,11 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--any-scheduler-name goes with --config; PLUGIN gets every pod anyway")
     if args.profile and args.wasm:
         raise InputError("--profile sees only plugins that run from source; leave out --wasm")
-    args.fit |= args.preempt or args.stock
+    if args.fit is False and (args.preempt or args.stock):
+        raise InputError("--stock and --preempt need the default filters; leave out --no-fit")
+    args.lenient = args.fit is None and not (args.preempt or args.stock)
+    args.fit = args.fit is not False
+    options.default_inputs(args)
     if args.config == "-" and "-" in (args.nodes, args.pods):
         raise InputError("standard input cannot be both the configuration and the cluster")
     for name, times in Counter(name for name, _ in args.stand_ins).items():
