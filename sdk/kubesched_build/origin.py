@@ -22,7 +22,12 @@ def lack_of(extra: str) -> str | None:
     if not (missing := [name for name in _EXTRAS[extra] if find_spec(name) is None]):
         return None
     requirement = f"kubesched[{extra}] @ {own_url() or PLACEHOLDER}"
-    return f"needs {', '.join(missing)}; to install, run: pip install {shlex.quote(requirement)}"
+    command = f"{'uv pip' if installed_by_uv() else 'pip'} install {shlex.quote(requirement)}"
+    return f"needs {', '.join(missing)}; to install, run: {command}"
+
+
+def installed_by_uv() -> bool:
+    return (distribution("kubesched").read_text("INSTALLER") or "").strip() == "uv"
 
 
 def own_url() -> str | None:

@@ -9,8 +9,6 @@ from support.terminal import Terminal, installed
 
 pytestmark = pytest.mark.packaging
 
-CLUSTER = "--nodes", "nodes.yaml", "--pods", "pods.yaml"
-
 
 def test_from_the_wheel(from_wheel, wheel):
     terminal = copy.copy(from_wheel)
@@ -19,9 +17,9 @@ def test_from_the_wheel(from_wheel, wheel):
     assert wheel.as_uri() in (terminal.folder / "pyproject.toml").read_text(encoding="utf-8")
 
     terminal.run("kubesched", "build", ".")
-    built = terminal.run("kubesched", "run", "main.wasm", *CLUSTER)
+    built = terminal.run("kubesched", "run", "main.wasm")
     assert "default/web -> large" in built
-    assert terminal.run("kubesched", "run", ".", *CLUSTER) in built
+    assert terminal.run("kubesched", "run") in built
 
     terminal.run("pip", "install", "-e", ".[dev]")
     assert "4 passed" in terminal.run("pytest")
@@ -39,6 +37,6 @@ def test_from_git_with_the_projects_own_sessions(checkout, tmp_path):
     terminal.run("pip", "install", "nox")
 
     assert "4 passed" in terminal.run("nox", "-s", "tests", "build-guest")
-    assert "default/web -> large" in terminal.run("kubesched", "run", "main.wasm", *CLUSTER)
+    assert "default/web -> large" in terminal.run("kubesched", "run", "main.wasm")
     records = terminal.folder.glob(".nox/**/kubesched-*.dist-info/direct_url.json")
     assert {json.loads(path.read_bytes())["vcs_info"]["commit_id"] for path in records} == {commit}

@@ -28,7 +28,7 @@ class Terminal:
     def program(self, name):
         """Look only in the environment, so that one of the checkout's cannot stand in."""
         if self.venv is None:
-            return sys.executable if name == "python" else name
+            return sys.executable if name in ("python", "python3") else name
         found = shutil.which(name, path=scripts(self.venv))
         assert found, f"{name} is not installed in {self.venv}"
         return found

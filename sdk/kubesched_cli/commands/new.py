@@ -14,13 +14,13 @@ from pathlib import Path
 from string import Template
 
 from kubesched._internal import InputError
-from kubesched_build.origin import PLACEHOLDER, own_url
+from kubesched_build.origin import PLACEHOLDER, installed_by_uv, own_url
 from kubesched_cli.render.terminal import plain, say
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_-]{0,61}[A-Za-z0-9])?")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com[0-9]|lpt[0-9]")
-_DEPENDENCIES = ("kubesched", "pytest", "hypothesis", "nox", "mypy", "ruff")
+_DEPENDENCIES = ("kubesched", "pytest", "hypothesis", "nox", "mypy", "ruff", "pip")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     name = folder.resolve().name
     _check_name(name)
     url = own_url()
-    requirement = json.dumps(f"kubesched[testing] @ {url or PLACEHOLDER}")
+    requirement = json.dumps(f"kubesched[serve,testing] @ {url or PLACEHOLDER}")
     files = _render(template=args.template, name=name, requirement=requirement)
     _check_folder(folder, files)
     _write(folder, files)
@@ -54,10 +54,11 @@ def run(args: argparse.Namespace) -> int:
         )
     print(f"Wrote {', '.join(files)}\nNext, in {plain(str(folder))}:\n")
     if not (find_spec("pytest") and find_spec("hypothesis")):
-        print('  pip install -e ".[dev]"')
-    print("  pytest\n  kubesched run . --nodes nodes.yaml --pods pods.yaml")
+        uv = "uv sync\n  . .venv/bin/activate"
+        print(" ", uv if installed_by_uv() else 'pip install -e ".[dev]"')
+    print("  pytest\n  kubesched run")
     if args.template == "basic":
-        print("  kubesched build .")
+        print("  kubesched build")
     return 0
 
 
