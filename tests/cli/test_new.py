@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from packaging.requirements import Requirement
 
 from kubesched_build.origin import url_of
 from kubesched_cli.commands import new
-from support import dockerignore, documents
+from support import dockerignore
 from support.command import kubesched
 
 
@@ -65,13 +64,6 @@ def test_git_leaves_out_a_dump(littered):
     listing = ["git", "ls-files", "--others", "--exclude-standard"]
     added = set(subprocess.check_output(listing, cwd=littered, text=True).splitlines())
     assert added & (DUMPS | OWN | {"nodes.yaml", "pods.yaml"}) == OWN | {"nodes.yaml", "pods.yaml"}
-
-
-def test_the_guide_to_pending_pods_saves_its_dumps_outside_the_project():
-    commands = "".join(block.text for block in documents.blocks("guides/why-pending.md"))
-    targets = re.findall(r"(?m)^kubectl get .* > (\S+)$", commands)
-    assert "dump=$(mktemp -d)" in commands
-    assert {target.partition("/")[0] for target in targets} == {'"$dump'}
 
 
 def test_the_current_folder_may_have_hidden_files(tmp_path, monkeypatch):

@@ -119,6 +119,17 @@ def test_two_replicas_bind_beside_the_default_scheduler_and_fail_over(cluster, p
         assert bound(cluster, second, "two", schedulerName="failover") == "n77"
 
 
+def test_the_configuration_comes_from_a_secret(cluster, plugin):
+    cluster.create_nodes(stage.node(f"n{number}") for number in range(9))
+    text = printed(cluster, plugin, "--scheduler-name=discreet", "--guest-config-secret=rule:text")
+    with applied(cluster, text, {IMAGE: {"/plugin": plugin}}) as replica:
+        value = "--from-literal=text=$(POD_IP) n7"
+        cluster.kubectl("create", "secret", "generic", "rule", value, "-n", "kubesched-discreet")
+        with replica() as first:
+            assert bound(cluster, first.start(), "one", schedulerName="discreet") == "n7"
+            assert "$(POD_IP) n7" not in first.processes["plugin"].output()
+
+
 def test_gated_gangs_start_and_the_plugin_can_change_nothing_but_its_gate(cluster):
     flags = "--gate-label=example.com/gang", "--gate-label=team"
     text = printed(cluster, GANGS, *flags)

@@ -27,3 +27,9 @@ def patch(file, diff):
     text = file.read_text(encoding="utf-8")
     assert text.count(before) == 1
     file.write_text(text.replace(before, after), encoding="utf-8")
+
+
+def dump_command():
+    """Return the manual's one command that saves a cluster, in the file named by `$dump`."""
+    text = (FOLDER / "running.md").read_text(encoding="utf-8")
+    return re.search(r'kubectl get nodes,[^`]*?> "\$dump"', text)[0]
