@@ -123,7 +123,7 @@ def _definition(hook: Hook) -> str:
 
 def _other_methods(plugin: type) -> dict[str, Any]:
     """Return the class's public methods, apart from the hooks of its interfaces."""
-    hooks = {ALL_HOOKS[export].method for export in implemented(plugin)}
+    hooks = {hook.method for hook in ALL_HOOKS.values() if issubclass(plugin, hook.interface)}
     members = {name: getattr(plugin, name, None) for name in dir(plugin) if name not in hooks}
     return {name: m for name, m in members.items() if inspect.isroutine(m) and name[0] != "_"}
 
