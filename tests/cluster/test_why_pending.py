@@ -57,11 +57,9 @@ def test_each_step_gives_the_reason(cluster, tmp_path):
         for reason, source, message in shown:
             line = rf"{reason} .* {source} +{re.escape(message)}"
             until(lambda line=line: re.search(line, shell(describe)))
-        print(shell(describe), shell("kubectl get pod tune-0 -o yaml"))
 
         lease, *_, ready, metrics = server.splitlines()
         assert f" {socket.gethostname()}_" in shell(lease)
-        print(shell(lease), replica.processes["plugin"].output())
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         ready, metrics = (
             opener.open(f"http://127.0.0.1:{replica.extender_port}{line.partition('8888')[2]}")
@@ -72,8 +70,7 @@ def test_each_step_gives_the_reason(cluster, tmp_path):
         assert ready.strip() == "ok"
         names = re.findall(r"`(kubesched_\w+)`", (documents.FOLDER / PAGE).read_text("utf-8"))
         assert [name for name in names if f"# TYPE {name} " not in metrics] == []
-        print([x for x in metrics.splitlines() if x.startswith(tuple(names))])
 
-        print(shell(f"{documents.dump_command()}\n{offline}"))
+        shell(documents.dump_command())
         assert "needs nodes for 2 members, and 1 fit" in shell(offline)
     cluster.kubectl("delete", "--wait=false", "-f", "-", text=text)
