@@ -1,6 +1,7 @@
 """A cluster for tests that span time: pods come and go, wait in the queue, and are evicted."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -34,9 +35,9 @@ class Cluster:
 
     To make another, use `Cluster(harness)` in a `with` block. The cluster's scheduler runs
     kube-scheduler's default plugins and yours, in the harness's version of Kubernetes, or else in
-    that of the nodes that the cluster has when it first settles. Nothing sleeps: time passes only
-    in `advance`. There are no controllers, so nothing replaces a pod that is evicted. A bug in the
-    plugin raises `PluginFailure`.
+    that of the nodes that the cluster has when it first settles. Nothing sleeps: the date is
+    2026-01-01T00:00:00Z until `advance`. There are no controllers, so nothing replaces a pod that
+    is evicted. A bug in the plugin raises `PluginFailure`.
     """
 
     evicted: list[str]
@@ -44,7 +45,7 @@ class Cluster:
 
     def __init__(self, plugin: Harness) -> None:
         self.evicted = []
-        self._plugin = plugin._start()
+        self._plugin = plugin._start(now=START)
         self._harness = plugin
         self._objects: dict[tuple[str, str], ApiObject] = {}
         self._cycles: list[Cycle] = []
@@ -93,13 +94,14 @@ class Cluster:
         self._check()
 
     def advance(self, time: timedelta) -> None:
-        """Let time pass: waits at Permit run out, victims leave, and pods are scheduled."""
+        """Let time pass: the plugin's date moves, timers run out, and pods are scheduled."""
         if not isinstance(time, timedelta) or time < timedelta():
             raise ValueError(f"write advance(timedelta(seconds=30)), not advance({time!r:.100})")
         self.settle()
         scheduler, end = self._scheduler, self._scheduler.now + time.total_seconds()
-        while (due := scheduler.next_time) is not None and due <= end:
-            scheduler.advance(due)
+        while (due := min(scheduler.next_time or math.inf, scheduler.next_refresh)) <= end:
+            for call in scheduler.advance(due):
+                check_call(call, self._plugin.guest)
             self.settle()
         scheduler.advance(end)
 
@@ -120,7 +122,15 @@ class Cluster:
     def reason(self, name: str) -> str:
         """Return why a pod has no node, in the words that `kubectl describe pod` would show."""
         self.settle()
-        return self._scheduler.reason(self._find(name).uid)
+        return self._scheduler.reason(self._find(name).uid, dated=False)
+
+    def outlook(self, name: str) -> str:
+        """Return a waiting pod's place in its queue, and its expected start if limits tell it.
+
+        These are the words of its condition `kubesched.io/Queued`.
+        """
+        self.settle()
+        return str(self._scheduler.outlooks().get(self._find(name).uid, ""))
 
     def _deleted_with(self, name: str) -> list[store.ApiObject]:
         found, known = self._find(name), self._store
@@ -151,7 +161,7 @@ class Cluster:
         self._scheduler.put(new)
 
     def _admitted(self, pod: Pod) -> ApiObject:
-        """Do as the API server does: keep a bound pod's node, and look up a priority class."""
+        """Do as the API server does: date a pod, keep its node, and look up a priority class."""
         new, name = made(pod, "Pod")._object, pod.spec.priority_class_name
         if name and (found := self._objects.get(("PriorityClass", name))):
             manifest = json.loads(found.data)
@@ -164,6 +174,9 @@ class Cluster:
             raise ValueError(f'add the PriorityClass "{name}" before the pod {new.address}')
         old = self._store.objects("v1", "Pod").get(new.address)
         node = old.view.spec.node_name if old and old.uid == new.uid else ""
+        if not pod.metadata.creation_timestamp:
+            created = old.view.metadata.creation_timestamp if old and old.uid == new.uid else None
+            new = new.created(created.timestamp() if created else self._scheduler.now)
         return new.on_node(node) if node else new
 
     def _find(self, name: str) -> ApiObject:

@@ -45,6 +45,13 @@ class QueueState(NamedTuple):
     """When its oldest pod was created, in Unix time."""
 
 
+class AccountState(NamedTuple):
+    pods: int
+    oldest: float
+    usage: dict[str, float]
+    """By resource, in units times seconds. Empty without `usage_half_life`."""
+
+
 class Planned(NamedTuple):
     """How far the planner has come."""
 
@@ -58,6 +65,8 @@ class Planned(NamedTuple):
     """By the name of each strict queue, and "" for all other pods. None if not counted anew."""
     broken_groups: dict[tuple[str, str], int] | None = None
     """How many members each running group lacks, by its namespace and name. Likewise."""
+    accounts: dict[str, AccountState] | None = None
+    """The waiting pods and the usage of each account. Likewise."""
 
 
 @dataclass

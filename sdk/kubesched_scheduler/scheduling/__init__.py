@@ -18,6 +18,7 @@ from kubesched_scheduler.scheduling._options import (
     is_unschedulable,
     reason_to_skip,
 )
+from kubesched_scheduler.scheduling._outlook import Outlook
 from kubesched_scheduler.scheduling._pods import Record, State
 from kubesched_scheduler.scheduling._scheduler import Scheduler
 from kubesched_scheduler.scheduling._timers import Timers
@@ -32,6 +33,7 @@ __all__ = [
     "Eviction",
     "OfflineScheduler",
     "Options",
+    "Outlook",
     "Profiles",
     "Record",
     "Scheduler",

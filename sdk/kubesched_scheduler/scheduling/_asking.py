@@ -1,14 +1,18 @@
 """Asks the queue's hooks about one pod."""
 
+import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from kubesched_host.records import ERROR, SUCCESS, Verdict
 from kubesched_scheduler.cluster.wire import has_field
 from kubesched_scheduler.cycle import Cycle, CycleFailed
-from kubesched_scheduler.plugins import Call, Plugin
+from kubesched_scheduler.plugins import USAGE, Call, Plugin
+from kubesched_scheduler.scheduling._usage import Ledger
 
 QUEUE_HOOKS = ("preenqueue", "queuekey", "strictqueue", "group")
+RUNNING_HOOKS = ("group", "account", "timelimit")
 FAILURE = "(a failure)"
 """Stands among the kinds that a hook read if the hook failed, so that it can be called again."""
 _OWN_GANG_FIELDS = {42: "workloadRef", 43: "schedulingGroup"}
@@ -33,8 +37,14 @@ class Answers(NamedTuple):
     key: Rank = ()
     strict: str | None = None
     group: Membership | None = None
+    account: str | None = None
+    limit: float = math.inf
+    """The most seconds that the pod will run."""
     kinds_read: frozenset[str] = frozenset()
-    """The answers hold until the pod changes, or an object of one of these kinds."""
+    until: float = math.inf
+    """The answers hold until this time, or until the pod or an object of those kinds changes."""
+    by_usage: bool = False
+    """Whether the key has read usage."""
 
 
 QUARANTINED = Answers(
@@ -43,43 +53,78 @@ QUARANTINED = Answers(
 )
 
 
-def ask(
-    cycle: Cycle, join: Callable[[Membership | None], None], *, only_group: bool, served: bool
-) -> Answers:
-    """Return what the profile's plugins say about the cycle's pod. A failure is its `gate`.
+class Asker:
+    """Asks the profile's plugins about one cycle's pod, and notes what the answers depend on."""
 
-    `join` hears the pod's group first, since the other hooks may ask for its members.
-    """
-    kinds: set[str] = set()
+    def __init__(self, cycle: Cycle, ledger: Ledger | None, now: float) -> None:
+        self._cycle, self._ledger, self._now = cycle, ledger, now
+        self._kinds: set[str] = set()
+        self._until, self._by_usage = math.inf, False
 
-    def call(plugin: Plugin, export: str) -> Call:
-        made = cycle.call(plugin, export)
-        kinds.update(made.kinds_read)
+    def ask(
+        self, old: Answers, join: Callable[[Answers], None], *, waits: bool, served: bool
+    ) -> Answers:
+        """Return the answers. A failure is their `gate`, unless a running pod's group is known.
+
+        `join` hears the pod's group first, since the other hooks may ask for its members.
+        """
+        cycle, grouped = self._cycle, False
+        new = Answers(group=None if waits else old.group, account=old.account)
+        try:
+            found = self._value("group")
+            group = Membership((cycle.pod.namespace, found[0]), *found[1:]) if found else None
+            join(old._replace(group=group))
+            new, grouped = new._replace(group=None if waits else group), True
+            new = new._replace(account=self._value("account"))
+            if waits and group and served:
+                _refuse_own_gang(cycle, group)
+            gate, key, strict = self._gate() if waits else None, (), None
+            if waits and not gate:
+                with self._ledger.sampled() if self._ledger else nullcontext():
+                    key = self.key()
+                strict = self._value("strictqueue")
+            limit = None if gate else self._value("timelimit")
+            new = Answers(
+                gate, key, strict, group, new.account, math.inf if limit is None else limit
+            )
+        except CycleFailed as failure:
+            cycle.fail(failure.verdict)
+            self._kinds.add(FAILURE)
+            new = new._replace(gate=failure.verdict if waits or not grouped else None)
+        return new._replace(
+            kinds_read=frozenset(self._kinds), until=self._until, by_usage=self._by_usage
+        )
+
+    def key(self) -> Any:
+        """Numbers sort before strings, so that any two keys compare."""
+        return tuple([(isinstance(part, str), part) for part in self._value("queuekey") or ()])
+
+    def _gate(self) -> Verdict | None:
+        calls = (self._call(x, "preenqueue") for x in self._cycle.profile.having("preenqueue"))
+        return next((call.verdict for call in calls if call.verdict.rejected), None)
+
+    def _value(self, export: str) -> Any:
+        plugins = self._cycle.profile.having(export)
+        return self._call(plugins[0], export).answer if plugins else None
+
+    def _call(self, plugin: Plugin, export: str) -> Call:
+        made = self._cycle.call(plugin, export)
+        self._kinds.update(made.kinds_read)
+        if made.retry_at is not None:
+            self._until = min(self._until, not_past(made.retry_at, self._now))
+        if USAGE in made.kinds_read and self._ledger:
+            if export == "queuekey":
+                self._by_usage = True
+            else:
+                self._until = min(self._until, self._now + self._ledger.period)
         if made.code != SUCCESS and not (export == "preenqueue" and made.verdict.rejected):
             raise CycleFailed.during(made, f'queueing the pod with plugin "{plugin.name}"')
         return made
 
-    def value(export: str) -> Any:
-        plugins = cycle.profile.having(export)
-        return call(plugins[0], export).answer if plugins else None
 
-    try:
-        found = value("group")
-        group = Membership((cycle.pod.namespace, found[0]), *found[1:]) if found else None
-        join(group)
-        if only_group:
-            return Answers(group=group, kinds_read=frozenset(kinds))
-        if group and served:
-            _refuse_own_gang(cycle, group)
-        for plugin in cycle.profile.having("preenqueue"):
-            if (verdict := call(plugin, "preenqueue").verdict).rejected:
-                return Answers(verdict, group=group, kinds_read=frozenset(kinds))
-        # Numbers sort before strings, so that any two keys compare.
-        key = tuple((isinstance(part, str), part) for part in value("queuekey") or ())
-        return Answers(None, key, value("strictqueue"), group, frozenset(kinds))
-    except CycleFailed as failure:
-        cycle.fail(failure.verdict)
-        return Answers(failure.verdict, kinds_read=frozenset({*kinds, FAILURE}))
+def not_past(moment: float, now: float) -> float:
+    """A hook that names a moment which has passed is asked again after a second."""
+    return moment if moment > now else now + 1
 
 
 def _refuse_own_gang(cycle: Cycle, group: Membership) -> None:

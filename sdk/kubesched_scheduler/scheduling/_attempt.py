@@ -24,6 +24,10 @@ class Attempt:
     """Whether the stock filters apply."""
     lowest: Callable[[str], float]
     """Returns the lowest priority of the pods on a node."""
+    barred: set[str] = field(default_factory=set)
+    """The nodes that backfill keeps the job from."""
+    is_special: bool = False
+    """Whether backfill may have refused it for something that equal jobs do not share."""
     within: Sequence[str] = ()
     near: Sequence[str] = ()
     placed: list[Cycle] = field(default_factory=list)

@@ -77,6 +77,7 @@ def schedule(
         preempt=preempt,
         retries=queues,
         grace=False,
+        timed=False,
         trace=trace,
         now=time.time(),
         waits=waits,

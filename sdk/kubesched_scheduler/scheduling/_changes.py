@@ -1,5 +1,6 @@
 """Reads from the store's journal what has changed that could matter to a waiting pod."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from kubesched_scheduler.cluster import ApiObject, Store, requests_of
@@ -19,11 +20,14 @@ class Changes:
     """The kinds that a hook may now read differently. Reading a node shows its pods too."""
     objects: set[tuple[str, str]] = field(default_factory=set)
     """The kind and the namespace of each object that has changed, other than a pod."""
+    pods: Collection[str] = ()
+    """The UIDs of the pods whose room may have changed."""
 
 
 def read_changes(cluster: Store, *, whole_nodes: bool) -> Changes:
     """With `whole_nodes`, even a heartbeat may help any pod, for a filter that reads it unseen."""
-    journal, changes = cluster.journal(), Changes()
+    journal = cluster.journal()
+    changes = Changes(pods=journal.pods)
 
     def free(node: str, priority: int) -> None:
         if node in cluster.nodes:

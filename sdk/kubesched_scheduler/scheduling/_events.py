@@ -40,6 +40,10 @@ class Quarantine(NamedTuple):
     addresses: Collection[str]
 
 
+class Recount(NamedTuple):
+    """The ledger of usage has been loaded, and knows nothing of what pods hold."""
+
+
 # Events that give the scheduler time to work
 
 
@@ -112,7 +116,7 @@ class Stuck(NamedTuple):
 
 
 Event = (
-    (Put | Delete | Adopt | Refresh | Quarantine)
+    (Put | Delete | Adopt | Refresh | Quarantine | Recount)
     | (CatchUp | Step | Retry)
     | (Reserved | Bound | Failed | Offered | RoomKept | Evicted | Spared | Stuck)
 )

@@ -44,6 +44,9 @@ def is_steady(profile: Profile) -> bool:
 def after_refusal(attempt: Attempt, scopes: list[Domain], pods: Pods) -> tuple[Hint, Hashable]:
     """Return the hint of a job that has failed, and the key of its class if it has one."""
     job, cycles = attempt.job, attempt.failed
+    if not cycles:  # A mere count has shown that there is no room.
+        counted = _Fits(attempt, scopes)
+        return lambda freed: counted([*freed.keys() & counted.scope_of]), _key(attempt, pods, False)
     first, cluster = job.members[0], cycles[0].cluster
     if any(cycle.feasible or cycle.failures for cycle in attempt.failed):
         return any_change, None
@@ -58,17 +61,10 @@ def after_refusal(attempt: Attempt, scopes: list[Domain], pods: Pods) -> tuple[H
     version, ruled_out = job.ruled_out
     if ruled_out and version != cluster.kind_version("v1", "Node"):
         ruled_out = frozenset()
-    shapes, key = {attempt.stock.shape(each.pod) for each in job.members}, None
-    if len(shapes) == 1:
-        read = job.reads and tuple(project(each.pod.view, job.reads) for each in job.members)
-        # Other members decide a group's domain, and are never its victims.
-        others = first.group and len(pods.members[first.group]) > len(job.members)
-        form = job.need, len(job.members), *attempt.within, others and first.group
-        alike = id(first.profile), first.priority, first.may_preempt, form, *shapes
-        key = (*alike, ruled_out and job.ruled_out, job.reads, read)
+    key = _key(attempt, pods, bool(ruled_out))
     if opaque or attempt.hindered or not attempt.refusers - plugins <= NODE_LOCAL:
         return any_change, key
-    if len(shapes) == 1 and not attempt.within:  # Otherwise some nodes may not have been tried.
+    if key and not attempt.within:  # Otherwise some nodes may not have been tried.
         nodes = {name for cycle in cycles for name in _resolvable(cycle)} - ruled_out
         scopes = [Domain([*nodes])] if not attempt.near else scopes
     fits = _Fits(attempt, scopes)
@@ -81,6 +77,19 @@ def after_refusal(attempt: Attempt, scopes: list[Domain], pods: Pods) -> tuple[H
         return bool(nodes) and ((evicts and pods.any_below(priority)) or fits(nodes))
 
     return hint, key
+
+
+def _key(attempt: Attempt, pods: Pods, is_ruled_out: bool) -> Hashable:
+    job, first = attempt.job, attempt.job.members[0]
+    shapes = {attempt.stock.shape(each.pod) for each in job.members}
+    if len(shapes) > 1:
+        return None
+    read = job.reads and tuple(project(each.pod.view, job.reads) for each in job.members)
+    # Other members decide a group's domain, and are never its victims.
+    others = first.group and len(pods.members[first.group]) > len(job.members)
+    form = job.need, len(job.members), *attempt.within, others and first.group
+    alike = id(first.profile), first.priority, first.may_preempt, form, *shapes
+    return *alike, is_ruled_out and job.ruled_out, job.reads, read
 
 
 def while_victims_leave(attempt: Attempt, scopes: list[Domain], pods: Pods) -> Hint:

@@ -104,6 +104,10 @@ class Capacity:
     def members(self, nodes: Collection[str]) -> int:
         return sum(min(count, sum(map(each.__getitem__, nodes))) for count, each in self._slots)
 
+    def nodes(self) -> set[str]:
+        """Return the nodes that can take any member."""
+        return {name for _, each in self._slots for name, slots in each.items() if slots}
+
     def room(self, nodes: Collection[str]) -> float:
         """Return how many times over the scarcest kind fits. The least is the tightest fit."""
         return min(sum(map(each.__getitem__, nodes)) / count for count, each in self._slots)

@@ -9,8 +9,10 @@ from kubesched_host import stack
 from kubesched_host.records import UNSCHEDULABLE, Verdict
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction, inside, on_one_node, reach
+from kubesched_scheduler.plugins import Call
 from kubesched_scheduler.scheduling import _events as events
 from kubesched_scheduler.scheduling._options import Options, Profiles
+from kubesched_scheduler.scheduling._outlook import date_of, expected
 from kubesched_scheduler.scheduling._scheduler import Scheduler
 from kubesched_scheduler.scheduling._timers import Timers
 from kubesched_scheduler.scheduling._transaction import chosen, release
@@ -27,7 +29,8 @@ class OfflineScheduler:
     """Tell it of each change with `put`, `delete` and `finish`, then call `settle`.
 
     `fit` applies the stock filters, and `stock` the stock scores too. Without `grace`, a victim
-    leaves at once. `listener` hears each cycle as it ends, each `Eviction` and each `Departure`.
+    leaves at once. Without `timed`, plugins see the real date, and `handle.retry_at` has no effect.
+    `listener` hears each cycle as it ends, each `Eviction` and each `Departure`.
     """
 
     def __init__(
@@ -40,15 +43,17 @@ class OfflineScheduler:
         preempt: bool = True,
         retries: bool = True,
         grace: bool = True,
+        timed: bool = True,
         trace: bool = False,
         now: float = 0.0,
         waits: Waits | None = None,
         listener: Callable[[Cycle | Eviction | Departure], object] = lambda _: None,
     ) -> None:
         self.cluster, self.now = cluster, now
-        options = Options(fit=fit or stock, preempt=preempt, retries=retries)
+        options = Options(fit=fit or stock, preempt=preempt, retries=retries, timed=timed)
         make_cycle = partial(Cycle, trace=trace, stock_scores=stock)
         self._scheduler = Scheduler(profiles, cluster, options, make_cycle)
+        self.outlooks = self._scheduler.outlooks
         self.profile_of = self._scheduler.profile_of
         every = profiles.values() if isinstance(profiles, dict) else [profiles]
         self._deep = any(profile.has_wasm for profile in every)
@@ -59,6 +64,10 @@ class OfflineScheduler:
         self._plans: dict[str, events.Evict] = {}
         """What has been evicted so far for each pod that still waits."""
         self._departing: set[str] = set()
+        plugins = (x for profile in every for each in profile.points.values() for x in each)
+        self._plugins = list(dict.fromkeys(plugins)) if timed else []
+        for plugin in self._plugins:
+            plugin.move_to(now)
         for record in self._scheduler.pods.leaving.values():
             self._time_departure(record.pod)
 
@@ -68,9 +77,18 @@ class OfflineScheduler:
 
     @property
     def next_time(self) -> float | None:
-        """When the next wait at Permit ends, victim leaves, or group is due to restart."""
+        """When something next happens by itself, such as a victim leaving or a `retry_at`."""
         due = min(self._timers.next_time, self._waits.next_deadline, self._scheduler.next_time)
         return None if due == math.inf else due
+
+    @property
+    def next_refresh(self) -> float:
+        """When a plugin's `refresh` is next due. That recurs for ever, so it is no `next_time`."""
+        return min((each.next_refresh for each in self._plugins), default=math.inf)
+
+    def account(self, uid: str) -> str:
+        """Return the account of a pod that waits or runs, or else an empty string."""
+        return next((each.account for each in self._scheduler.pods.each([uid])), "")
 
     def put(self, new: ApiObject) -> None:
         self._send(events.Put(new))
@@ -90,12 +108,15 @@ class OfflineScheduler:
         """Ask about every pod again, as after a plugin's `refresh`."""
         self._send(events.Refresh())
 
-    def advance(self, now: float) -> None:
-        """Move the clock: victims leave, and waits at Permit run out. Nothing is scheduled."""
+    def advance(self, now: float) -> list[Call]:
+        """Move the clock, and schedule nothing. Return the calls of `refresh` that came due."""
         self.now = max(self.now, now)
+        if refreshes := [call for each in self._plugins if (call := each.move_to(self.now))]:
+            self.reconsider()
         if (due := self.next_time) is not None and due <= now:
             inside(self._run_timers, deep=self._deep)
             self._scheduler.expire(now)
+        return refreshes
 
     def step(self, event: events.Step | events.Retry = events.Step()) -> bool:  # noqa: B008
         """Try the next job that could fit. Return False if there is none."""
@@ -120,14 +141,20 @@ class OfflineScheduler:
         """Schedule until nothing more can happen at this instant, periodic retries included."""
         stack.run(lambda: all(iter(self.retry, False)), deep=self._deep)
 
-    def reason(self, uid: str) -> str:
-        """Return why a pod has no node, or an empty string if it is not in the queue."""
+    def reason(self, uid: str, *, dated: bool = True) -> str:
+        """Return why a pod has no node, or an empty string if it is not in the queue.
+
+        If `dated`, add when the pod is expected to start.
+        """
         if self._scheduler.is_stale(uid):
             self.step(events.Retry(uid))
         for cycle in self._starts.get(uid, ()):
             if cycle.wait:
                 return f'waiting at Permit for plugin "{cycle.wait.plugin}"'
-        return self._scheduler.reason(uid)
+        record = self._scheduler.pods.waiting.get(uid) if dated else None
+        start = self._scheduler.expected_start(record.job) if record and record.job else None
+        reason = self._scheduler.reason(uid)
+        return reason.removesuffix(".") + note if (note := expected(date_of(start))) else reason
 
     def _send(self, event: events.Event) -> None:
         for effect in self._scheduler.handle(event, self.now):

@@ -20,6 +20,8 @@ class Options:
     preempt: bool = True
     retries: bool = True
     """Whether a pod that has failed stays in the queue."""
+    timed: bool = True
+    """Whether time passes for the plugin, so that `handle.retry_at` counts."""
     served: bool = False
     """Whether a real scheduler binds the pods, and places those that need no plan."""
     dry_run: bool = False

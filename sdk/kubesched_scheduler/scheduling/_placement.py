@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from kubesched.helpers import matches_label_selector
@@ -84,9 +84,9 @@ class Placement:
         """Return whether the real scheduler checks more for a pod than the stock rules can."""
         return self._options.served and bool(self.stock(record.ours).undecided(record.pod))
 
-    def attempt(self, job: Job) -> Attempt:
+    def attempt(self, job: Job, barred: Iterable[str] = ()) -> Attempt:
         first = job.members[0]
-        attempt = Attempt(job, self.stock(first.ours), self._options.fit, self._lowest)
+        attempt = Attempt(job, self.stock(first.ours), self._options.fit, self._lowest, {*barred})
         if first.group and first.answers.group:
             attempt.within = sorted(
                 {x.within for x in self._groups.stated(first.group) if x.within}
@@ -102,9 +102,10 @@ class Placement:
 
     def scopes(self, attempt: Attempt) -> list[Domain]:
         """Return the domains of `within` that the job may take. Without it, that is all nodes."""
+        nodes = list(filterfalse(attempt.barred.__contains__, self._cluster.nodes))
         if not attempt.within:
-            return [Domain(list(self._cluster.nodes))]
-        return _topology.scopes(attempt, self._cluster.nodes, self.occupied(attempt))
+            return [Domain(nodes)]
+        return _topology.scopes(attempt, nodes, self.occupied(attempt))
 
     def occupied(self, attempt: Attempt) -> list[str]:
         """Return the nodes on which other members of the job's group stay."""
@@ -128,7 +129,7 @@ class Placement:
         self, transaction: Transaction, attempt: Attempt, own: Nodes, trying: bool = False
     ) -> bool:
         """Try one set of nodes after another, beginning with those that were kept for the job."""
-        domains: Iterable[Domain] = _EVERYWHERE
+        domains: Iterable[Domain] = self.scopes(attempt) if attempt.barred else _EVERYWHERE
         if attempt.within or attempt.near:
             every, kept = self.scopes(attempt), set(own.values())
             home = (Domain([*kept], x.name) for x in every if kept and kept.issubset(x.nodes or ()))

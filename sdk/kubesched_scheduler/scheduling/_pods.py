@@ -121,6 +121,10 @@ class Record:
         return self.answers.group and self.answers.group.key
 
     @property
+    def account(self) -> str:
+        return self.pod.namespace if self.answers.account is None else self.answers.account
+
+    @property
     def ours(self) -> Profile:
         """The profile, which every waiting pod has."""
         assert self.profile

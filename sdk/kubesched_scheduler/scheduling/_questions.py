@@ -1,21 +1,32 @@
 """Keeps track of the pods about which the queue's hooks must be asked, and asks them."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 
 from kubesched_scheduler.cluster import Store
-from kubesched_scheduler.plugins import MEMBERS
+from kubesched_scheduler.cycle import CycleFailed
+from kubesched_scheduler.plugins import MEMBERS, USAGE
 from kubesched_scheduler.scheduling import _events as events
 from kubesched_scheduler.scheduling._asking import (
     FAILURE,
     QUARANTINED,
     QUEUE_HOOKS,
+    RUNNING_HOOKS,
     Answers,
-    Membership,
-    ask,
+    Asker,
+    Rank,
 )
 from kubesched_scheduler.scheduling._changes import Changes
+from kubesched_scheduler.scheduling._options import Options
 from kubesched_scheduler.scheduling._placement import MakeCycle
 from kubesched_scheduler.scheduling._pods import WAITING, Pods, Record, State
+from kubesched_scheduler.scheduling._queue import Job
+from kubesched_scheduler.scheduling._timers import Timers
+from kubesched_scheduler.scheduling._usage import Ledger
+
+SHORT_QUEUE = 32
+"""Each time that usage changes, up to so many pods are all asked for their keys again."""
 
 
 class Questions:
@@ -25,10 +36,15 @@ class Questions:
         pods: Pods,
         make_cycle: MakeCycle,
         emit: Callable[[events.Effect], None],
-        *,
-        served: bool,
+        options: Options,
+        ledger: Ledger | None,
     ) -> None:
-        self._cluster, self._pods, self._served = cluster, pods, served
+        self.timers = Timers()
+        self.sampled_at = self._now = -math.inf
+        """When usage last changed, as far as the order of the queue goes."""
+        self._cluster, self._pods, self._options, self._ledger = cluster, pods, options, ledger
+        self._samples = 0
+        """How often it has changed since every key that reads it was asked for."""
         self._make_cycle, self._emit = make_cycle, emit
         self._unasked: dict[str, Record] = {}
         self._quarantined: Collection[str] = ()
@@ -41,6 +57,38 @@ class Questions:
 
     def drop(self, record: Record) -> None:
         self._unasked.pop(record.pod.uid, None)
+
+    def advance(self, now: float) -> bool:
+        """Take up the answers whose time has run out. Return whether usage has changed."""
+        self._now = now
+        self.timers.run(now)
+        if not self._ledger or now < self.sampled_at + 1:
+            return False
+        # A long queue is gone through so seldom that this costs one call for each change.
+        self.sampled_at, self._samples = now, self._samples + 1
+        if len(self._pods.readers(USAGE, waiting=True)) <= SHORT_QUEUE + self._samples - 1:
+            self.add_usage_readers()
+        return True
+
+    def add_usage_readers(self) -> None:
+        if self._ledger:
+            self._ledger.resample()
+            self._unasked |= self._pods.readers(USAGE, waiting=True)
+            self._samples = 0
+
+    def rank(self, job: Job) -> Rank:
+        """Return a job's rank with the present usage."""
+        if job.account is None or not self._samples:
+            return job.rank
+        if job.latest[0] != self.sampled_at:
+            first, (goes_last, priority, key, arrival) = job.members[0], job.rank
+            cycle = self._make_cycle(first.ours, self._cluster, first.pod)
+            try:
+                key = Asker(cycle, self._ledger, self._now).key()
+            except CycleFailed:
+                self.add_usage_readers()  # That reports the failure, and holds the pod back.
+            job.latest = self.sampled_at, (goes_last, priority, key, arrival)
+        return job.latest[1]
 
     def add_failures(self) -> None:
         for waiting in (True, False):
@@ -87,21 +135,22 @@ class Questions:
 
     def _ask(self, record: Record) -> Answers:
         waits, old, profile = record.state in WAITING, record.answers, record.profile
-
-        def join(group: Membership | None) -> None:
-            self._pods.answer(record, old._replace(group=group))
-
-        has_hook = profile and any(map(profile.having, QUEUE_HOOKS if waits else ("group",)))
+        has_hook = profile and any(map(profile.having, QUEUE_HOOKS if waits else RUNNING_HOOKS))
         if record.pod.address in self._quarantined and (waits or has_hook):
-            new = QUARANTINED
-        elif has_hook:
-            cycle = self._make_cycle(profile, self._cluster, record.pod)
-            new = ask(cycle, join, only_group=not waits, served=self._served)
-            record.calls = cycle.calls if waits and not new.gate else ()
-            if new.gate and new.gate != old.gate:
-                cycle.status = new.gate
-                self._emit(events.Report(cycle))
-        else:
+            # A running member whose hook fails still counts towards its group.
+            return QUARANTINED._replace(group=None if waits else old.group, account=old.account)
+        if not has_hook:
             return Answers()
-        # A running member whose hook now fails still counts towards its group.
-        return new._replace(group=old.group) if new.gate and not waits else new
+        cycle = self._make_cycle(profile, self._cluster, record.pod)
+        join, served = partial(self._pods.answer, record), self._options.served
+        new = Asker(cycle, self._ledger, self._now).ask(old, join, waits=waits, served=served)
+        record.calls = cycle.calls if waits and not new.gate else ()
+        if new.gate != old.gate if new.gate else cycle.failures and FAILURE not in old.kinds_read:
+            cycle.status = new.gate or cycle.status
+            self._emit(events.Report(cycle))
+        if new.until != old.until and new.until < math.inf and self._options.timed:
+            self.timers.at(new.until, partial(self._time_up, record.pod.uid, new.until))
+        return new
+
+    def _time_up(self, uid: str, until: float) -> None:
+        self.add(each for each in self._pods.each([uid]) if each.answers.until == until)

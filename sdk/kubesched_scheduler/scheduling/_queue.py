@@ -7,14 +7,16 @@ it, or its back-off ends.
 Jobs that would fail alike, such as replicas that no node has room for, share an equivalence class.
 A change activates only the class's first job, the *probe*. The next job follows only if the probe
 does not come back. So a change costs one try for each class, however long the queue is.
+
+With backfill no job is blocked. One that is behind a head is tried, and `_backfill.py` judges it.
 """
 
 import heapq
 import math
 from bisect import bisect_left, insort
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -54,6 +56,14 @@ class Job:
     """The least goes first. No two jobs have the same rank."""
     strict: str | None = None
     group: GroupKey | None = None
+    account: str | None = None
+    """Set if its key reads usage. `rank` then orders it only among this account's jobs."""
+    limit: float = math.inf
+    """The most seconds that any member will run."""
+    overtaking: bool = False
+    """Whether it was behind a head when it was last tried."""
+    latest: tuple[float, Rank] = -math.inf, ()
+    """With an account: when it was last ranked by the present usage, and that rank."""
     ruled_out: tuple[bytes, frozenset[str]] = b"", frozenset()
     """A version of the cluster's nodes, and those of them that steady plugins have refused."""
     reads: frozenset[Path] = frozenset()
@@ -68,6 +78,29 @@ class Job:
         """Whether room is kept for it while other pods leave."""
         return any(each.room for each in self.members)
 
+    @property
+    def backfills(self) -> bool:
+        return self.strict is not None and bool(self.members[0].ours.having("timelimit"))
+
+
+class Line(dict[str | None, list[Job]]):
+    """Jobs in order, by account. As usage changes, only each account's first job is ranked anew."""
+
+    def add(self, job: Job) -> None:
+        insort(self.setdefault(job.account, []), job, key=_RANK)
+
+    def remove(self, job: Job) -> None:
+        jobs = self[job.account]
+        del jobs[jobs.index(job, bisect_left(jobs, job.rank, key=_RANK))]
+        if not jobs:
+            del self[job.account]
+
+    def first(self, rank: Callable[[Job], Rank], longest: float = math.inf) -> Job | None:
+        """Return the first job whose limit is at most `longest`."""
+        firsts = [next((x for x in jobs if x.limit <= longest), None) for jobs in self.values()]
+        found = list(filter(None, firsts))
+        return min(found, key=rank) if found[1:] else next(iter(found), None)
+
 
 @dataclass(eq=False, slots=True)
 class EquivalenceClass:
@@ -77,37 +110,47 @@ class EquivalenceClass:
     stale: bool = False
     """Whether room has been freed since the failure, which may now have another cause."""
     retry_at: float = math.inf
-    jobs: list[Job] = field(default_factory=list)
+    backs_off: bool = False
+    """Whether that time is our own, and not one that the plugin has asked for."""
+    jobs: Line = field(default_factory=Line)
     probe: Job | None = None
 
 
 class Queue:
-    def __init__(self) -> None:
-        self._active: list[Job] = []
-        self._strict: dict[str, list[Job]] = {}
+    def __init__(self, rank: Callable[[Job], Rank]) -> None:
+        """`rank` gives a job's rank with the present usage."""
+        self._rank, self._active = rank, Line()
+        self._strict: dict[str, Line] = {}
+        self._heads: dict[str, Job] = {}
+        self._unsure: dict[str, None] = {}
+        """The strict queues whose head may have changed."""
+        self._aside: set[Job] = set()
         self._group_jobs: dict[GroupKey, Job] = {}
         self._classes: dict[Hashable, EquivalenceClass] = {}
-        self._line_of: dict[Job, list[Job]] = {}
-        """The list that each active or unschedulable job is in."""
+        self._line_of: dict[Job, Line] = {}
+        """The line that each active or unschedulable job is in."""
         self._class_of: dict[Job, EquivalenceClass] = {}
         self._timers: list[tuple[float, int, EquivalenceClass]] = []
         self._sequence = count()
 
     def file(self, members: list[Record], need: int, group: GroupKey | None, rank: Rank) -> None:
         """Make these pods one job, or keep their job if only its rank has changed."""
-        job, strict = members[0].job, members[0].answers.strict
-        if job and (job.members, job.need, job.group, job.strict) == (members, need, group, strict):
+        first, limit = members[0], max(each.answers.limit for each in members)
+        job, strict = first.job, first.answers.strict
+        account = first.account if first.answers.by_usage else None
+        old = job and (job.members, job.need, job.group, job.strict, job.account, job.limit)
+        if job and old == (members, need, group, strict, account, limit):
+            job.latest = -math.inf, ()
             if job.rank != rank:
                 self._rerank(job, rank)
             return
         self.remove(*(each.job for each in members), group and self.job_of(group))
-        job = Job(members, need, rank, strict, group)
+        job = Job(members, need, rank, strict, group, account, limit)
         for each in members:
             each.job = job
         if group:
             self._group_jobs[group] = job
-        if strict is not None:
-            insort(self._strict.setdefault(strict, []), job, key=_RANK)
+        self._join(job)
         self._move(job, self._active)
 
     def remove(self, *jobs: Job | None) -> None:
@@ -118,9 +161,41 @@ class Queue:
                 each.job = None
             if job.group:
                 del self._group_jobs[job.group]
-            if job.strict is not None:
-                _delete(self._strict[job.strict], job)
-                self._activate_head(job.strict)
+            self.set_aside(job)
+            self._aside.discard(job)
+
+    def set_aside(self, job: Job) -> None:
+        """Take a job out of its strict queue until `begin_try`, so that it blocks nobody."""
+        if job.strict is not None and job not in self._aside:
+            self._aside.add(job)
+            self._strict[job.strict].remove(job)
+            self._unsure[job.strict] = None
+
+    def begin_try(self, job: Job) -> None:
+        if job in self._aside:
+            self._join(job)
+        job.overtaking = bool(self.blocker(job))
+
+    def by_usage(self) -> list[str]:
+        """Return the strict queues in which a change of usage could change the head."""
+        lines = (x for x in self._strict.items() if x[1].keys() - {None})
+        return [name for name, line in lines if sum(map(len, line.values())) > 1]
+
+    def reorder(self) -> None:
+        self._unsure.update(dict.fromkeys(self.by_usage()))
+
+    def heads(self) -> Iterator[Job]:
+        self._find_heads()
+        return iter(list(self._heads.values()))
+
+    def front(self, name: str, most: int) -> list[Job]:
+        """Return the first jobs of a strict queue."""
+        lines = self._strict.get(name, Line()).values()
+        return list(islice(heapq.merge(*lines, key=self._rank), most))
+
+    def is_head(self, job: Job) -> bool:
+        self._find_heads()
+        return job.strict is not None and self._heads.get(job.strict) is job
 
     def job_of(self, group: GroupKey) -> Job | None:
         return self._group_jobs.get(group)
@@ -130,36 +205,53 @@ class Queue:
 
     def blocker(self, job: Job) -> Job | None:
         """Return the job that this one waits behind. Promised room waits for no newcomer."""
-        head = job if job.strict is None else self._strict[job.strict][0]
-        return None if head is job or job.promised else head
+        if job.strict is None or job in self._aside or self.is_head(job) or job.promised:
+            return None
+        return self._heads[job.strict]
 
     def pop(self) -> Job | None:
         """Return the next job to try. The caller then parks it or removes it."""
-        while self._active:
-            job = self._active[0]
+        self._find_heads()
+        while job := self._active.first(self._rank):
             self._move(job, None)
-            if not self.blocker(job):
+            if job.backfills or not self.blocker(job):
                 return job
             self._leave_class(job)
         return None
 
     def park(
-        self, job: Job, failure: Failure, hint: Hint, key: Hashable = None, until: float = math.inf
+        self,
+        job: Job,
+        failure: Failure,
+        hint: Hint,
+        key: Hashable = None,
+        until: float = math.inf,
+        shorter: float = -math.inf,
     ) -> None:
-        """Make a job unschedulable. Jobs with equal keys must fit, or fail, alike."""
-        key = job if key is None or job.strict is not None else key
+        """Make a job unschedulable. Jobs with equal keys must fit, or fail, alike.
+
+        The exception is a job whose limit is at most `shorter`. The first of those is tried next.
+        """
+        alone = key is None or (job.strict is not None and not job.overtaking)
+        key = job if alone else (key, job.strict)
         found = self._classes.get(key)
         if found is None or found is not self._class_of.get(job):
             self._leave_class(job)
             found = self._classes.setdefault(key, EquivalenceClass(key, hint, failure))
         self._class_of[job] = found
         found.hint, found.failure, found.stale = hint, failure, False
-        if until < found.retry_at:
-            found.retry_at = until
-            heapq.heappush(self._timers, (until, next(self._sequence), found))
+        self._move(job, found.jobs)
+        self.retry(job, until, backs_off=True)
         if found.probe is job:
             found.probe = None
-        self._move(job, found.jobs)
+            if shorter >= 0:
+                self._send_probe(found, min(shorter, math.nextafter(job.limit, -1)))
+
+    def retry(self, job: Job, moment: float, *, backs_off: bool = False) -> None:
+        """Have a job that is parked tried again by this time."""
+        if (found := self._class_of.get(job)) and moment < found.retry_at:
+            found.retry_at, found.backs_off = moment, backs_off
+            heapq.heappush(self._timers, (moment, next(self._sequence), found))
 
     def wake(self, freed: Freed | None) -> None:
         """Activate the jobs that a change could help. None stands for a change that helps any."""
@@ -190,11 +282,14 @@ class Queue:
 
     def backing_off(self, before: float) -> int:
         """Return how many classes will be tried again before this time, with no further change."""
-        return sum(bool(x.jobs) and due == x.retry_at < before for due, _, x in self._timers)
+        return sum(
+            bool(x.jobs) and x.backs_off and x.retry_at < before for x in self._classes.values()
+        )
 
-    def _send_probe(self, found: EquivalenceClass) -> None:
-        found.probe = found.jobs[0]
-        self._move(found.probe, self._active)
+    def _send_probe(self, found: EquivalenceClass, longest: float = math.inf) -> None:
+        found.probe = found.jobs.first(self._rank, longest)
+        if found.probe:
+            self._move(found.probe, self._active)
 
     def _leave_class(self, job: Job) -> None:
         found = self._class_of.pop(job, None)
@@ -210,29 +305,35 @@ class Queue:
             del self._classes[found.key]
 
     def _rerank(self, job: Job, rank: Rank) -> None:
-        lines = [self._line_of.get(job), None if job.strict is None else self._strict[job.strict]]
-        holding = [line for line in lines if line is not None]
-        for line in holding:
-            _delete(line, job)
+        line, in_strict = self._line_of.get(job), job not in self._aside
+        self._move(job, None)
+        self.set_aside(job)
         job.rank = rank
-        for line in holding:
-            insort(line, job, key=_RANK)
+        self._move(job, line)
+        if in_strict:
+            self._join(job)
+
+    def _join(self, job: Job) -> None:
         if job.strict is not None:
-            self._activate_head(job.strict)
+            self._aside.discard(job)
+            self._strict.setdefault(job.strict, Line()).add(job)
+            self._unsure[job.strict] = None
 
-    def _activate_head(self, name: str) -> None:
-        if not (line := self._strict[name]):
-            del self._strict[name]
-        elif line[0] not in self._line_of:
-            self._move(line[0], self._active)
+    def _find_heads(self) -> None:
+        while self._unsure:
+            name, _ = self._unsure.popitem()
+            old = self._heads.pop(name, None)
+            if not (head := self._strict[name].first(self._rank)):
+                del self._strict[name]
+                continue
+            self._heads[name] = head
+            if head.overtaking or (head is not old and head not in self._line_of):
+                head.overtaking = False
+                self.activate(head)
 
-    def _move(self, job: Job, line: list[Job] | None) -> None:
+    def _move(self, job: Job, line: Line | None) -> None:
         if (former := self._line_of.pop(job, None)) is not None:
-            _delete(former, job)
+            former.remove(job)
         if line is not None:
-            insort(line, job, key=_RANK)
+            line.add(job)
             self._line_of[job] = line
-
-
-def _delete(line: list[Job], job: Job) -> None:
-    del line[line.index(job, bisect_left(line, job.rank, key=_RANK))]

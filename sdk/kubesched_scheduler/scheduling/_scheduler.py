@@ -21,16 +21,20 @@ from kubesched_scheduler.scheduling._asking import (
     Answers,
     GroupKey,
     Rank,
+    not_past,
 )
 from kubesched_scheduler.scheduling._attempt import Attempt
+from kubesched_scheduler.scheduling._backfill import Backfill
 from kubesched_scheduler.scheduling._changes import has_same_labels, is_same, read_changes
 from kubesched_scheduler.scheduling._groups import Groups
+from kubesched_scheduler.scheduling._holdings import Holdings
 from kubesched_scheduler.scheduling._options import (
     Options,
     Profiles,
     is_unschedulable,
     reason_to_skip,
 )
+from kubesched_scheduler.scheduling._outlook import Outlook, outlooks
 from kubesched_scheduler.scheduling._placement import MakeCycle, Placement
 from kubesched_scheduler.scheduling._pods import (
     DEPARTING,
@@ -46,6 +50,7 @@ from kubesched_scheduler.scheduling._questions import Questions
 from kubesched_scheduler.scheduling._queue import Failure, Job, Queue
 from kubesched_scheduler.scheduling._rooms import Rooms
 from kubesched_scheduler.scheduling._transaction import Transaction, chosen
+from kubesched_scheduler.scheduling._usage import ledger_of
 
 RETRY_SECONDS = 300
 """`Retry` takes up a pod that has gone untried for this long, as kube-scheduler's flush does."""
@@ -55,7 +60,7 @@ class Scheduler:
     def __init__(
         self, profiles: Profiles, cluster: Store, options: Options, make_cycle: MakeCycle
     ) -> None:
-        self.options, self.pods, self.queue = options, Pods(cluster), Queue()
+        self.options, self.pods = options, Pods(cluster)
         self.groups = Groups(self.pods)
         self.placement = Placement(cluster, self.groups, options, make_cycle)
         self.idle = True
@@ -65,12 +70,20 @@ class Scheduler:
         self._cluster, self._profiles, self._make_cycle = cluster, profiles, make_cycle
         self._effects: list[events.Effect] = []
         self._emit = emit = self._effects.append
-        self._questions = Questions(cluster, self.pods, make_cycle, emit, served=options.served)
         self._rooms = Rooms(cluster, self.pods, options, emit)
         self._preemption = Preemption(cluster, self.groups, self.placement, options, self.serves)
         every = list(profiles.values()) if isinstance(profiles, dict) else [profiles]
         self._plugins = [plugin for each in every for plugin in each.at("preFilter")]
+        self.ledger = ledger = ledger_of(self._plugins)
+        self._questions = Questions(cluster, self.pods, make_cycle, emit, options, ledger)
+        self.queue, self._holdings = (
+            Queue(self._questions.rank),
+            Holdings(cluster, self.pods, ledger, self.serves),
+        )
+        self._backfill = Backfill(cluster, self.groups, self.queue, self.placement, self._holdings)
         self._grouping = any(each.having("group") for each in every)
+        self._timing = bool(ledger) or any(each.having("timelimit") for each in every)
+        """Whether it matters what running pods hold, and for how long."""
         self._has_steady_filter = any(each.filters and _hints.is_steady(each) for each in every)
         self._adopted: set[str] = set()
         self._now, self._arrivals = 0.0, count()
@@ -79,13 +92,15 @@ class Scheduler:
         self._unwoken = False
         """Whether pods have arrived or started since the queue was last woken."""
         cluster.journal()
-        if options.preempt or self._grouping:
+        if options.preempt or self._grouping or self._timing:
             for pod in cluster.objects("v1", "Pod").values():
                 if (pod := cluster.pods.get(pod.uid, pod)).view.spec.node_name:
                     self._follow(pod)
 
     def handle(self, event: events.Event, now: float) -> list[events.Effect]:
         self._now = max(self._now, now)
+        if self.ledger:
+            self.ledger.now = self._now
         if self._resting and isinstance(event, events.Put | events.Delete | events.Bound):
             self._end_rest()
         match event:
@@ -129,6 +144,7 @@ class Scheduler:
                 for record in [x for x in self.pods.records.values() if x.state is State.FOREIGN]:
                     self._follow(record.pod)
                 self.queue.wake(None)  # Its running pods may now be evicted.
+                self._holdings.follow(list(self._holdings), self._now)
             case events.Refresh(only_failures):
                 self._questions.add_failures()
                 if not only_failures:
@@ -136,16 +152,25 @@ class Scheduler:
                     self.queue.wake(None)
             case events.Quarantine(addresses):
                 self._questions.quarantine(addresses)
+            case events.Recount():
+                self._holdings.recount()
+                self._questions.add_usage_readers()
+                self.queue.wake(None)
         effects, self._effects[:] = self._effects[:], ()
         return effects
 
     @property
     def next_time(self) -> float:
         """When a job could next be tried, if no event came."""
-        return min(self.queue.next_time, self._rooms.next_time)
+        moments = [self.queue.next_time, self._rooms.next_time, self._questions.timers.next_time]
+        if self.ledger and self.options.timed and self.queue.by_usage():
+            moments.append(self._questions.sampled_at + self.ledger.period)
+        return min(moments)
 
     def expire(self, now: float) -> None:
-        """End the back-offs, and give up the room, whose time has come."""
+        """End the back-offs, the kept room and the answers whose time has come."""
+        if self._questions.advance(now):
+            self.queue.reorder()
         self.queue.expire(now)
         self._rooms.expire(now)
 
@@ -154,10 +179,18 @@ class Scheduler:
         record = self.pods.waiting.get(uid)
         return _reasons.reason(record, self.groups, self.queue) if record else ""
 
+    def outlooks(self) -> dict[str, Outlook]:
+        """Return each queued pod's place and expected start, by UID."""
+        return outlooks(self.pods.waiting.values(), self._questions.rank, self.expected_start)
+
+    def expected_start(self, job: Job) -> float | None:
+        return self._backfill.expected_start(job, self._now)
+
     def is_stale(self, uid: str) -> bool:
         """Return whether a pod's reason may be out of date. `Retry` brings it up to date."""
         record = self.pods.waiting.get(uid)
-        found = record and not record.room and self.queue.class_of(record.job)
+        job = record.job if record and not record.room else None
+        found = job and not self.queue.blocker(job) and self.queue.class_of(job)
         return bool(found and found.stale and found.hint is not _hints.no_change)
 
     def serves(self, scheduler_name: str) -> bool:
@@ -211,7 +244,9 @@ class Scheduler:
             return
         old, record.pod = record.pod, pod
         if state not in (State.NEW, State.FOREIGN):
-            if record.state in WAITING or (self._grouping and not has_same_labels(old, pod)):
+            relabelled = (self._grouping or self._timing) and not has_same_labels(old, pod)
+            changed = self._timing and old.view.spec.node_name and not is_same(old, pod)
+            if record.state in WAITING or relabelled or changed:
                 self._ask_again(record)
             # A victim's deletion takes a moment to show, and a stuck pod is still terminating.
             if record.state not in DEPARTING or state not in (State.RUNNING, State.LEAVING):
@@ -265,11 +300,17 @@ class Scheduler:
         self.expire(self._now)
         changes = read_changes(self._cluster, whole_nodes=self._has_steady_filter)
         self._questions.add_readers(changes)
+        nodes = self._holdings.follow(changes.pods, self._now) if self._timing else set()
         for record, old in self._questions.ask_all():
             self._file(record, old)
+            if self._timing and record.state not in WAITING:
+                nodes |= self._holdings.follow([record.pod.uid], self._now)
         while self.pods.changed_groups:
             self._regroup(self.pods.changed_groups.popitem()[0])
-        if changes.anywhere or changes.freed or any(self._is_read(x) for x, _ in changes.objects):
+        read = {kind for kind, _ in changes.objects if self._is_read(kind)}
+        nodes.update(changes.freed)
+        outdated = self._backfill.outdate(None if changes.anywhere else nodes, read, self._now)
+        if changes.anywhere or changes.freed or read or outdated:
             self._unwoken = False
             self.queue.wake(None if changes.anywhere else changes.freed)
         elif not self._unwoken:
@@ -367,7 +408,7 @@ class Scheduler:
         self._note_try([record])
         self._questions.add([record])
         self._catch_up()
-        if record.job and not self.queue.blocker(record.job):
+        if record.job and (record.job.backfills or not self.queue.blocker(record.job)):
             resting = record.back_off is not None
             if resting:
                 self._end_rest()
@@ -376,10 +417,53 @@ class Scheduler:
             self.missed_wakeups += helped and not resting
 
     def _try(self, job: Job) -> None:
-        cluster, attempt = self._cluster, self.placement.attempt(job)
+        self.queue.begin_try(job)
         self._note_try(job.members)
-        if self._must_wait(attempt):
-            return None
+        self._take_retry()
+        if not self._must_wait(attempt := self.placement.attempt(job)):
+            (self._overtake if job.overtaking else self._place)(attempt)
+        leads = job.backfills and self.queue.is_head(job)
+        if leads and self._backfill.reservation(job, self._now).hopeless:
+            self.queue.set_aside(job)
+            # Its hint is about full nodes, and the plugin may have refused the empty ones.
+            if job.members[0].ours.filters and (found := self.queue.class_of(job)):
+                found.hint = _hints.any_change
+        self.queue.retry(job, self._take_retry())
+
+    def _take_retry(self) -> float:
+        """Return until when the answers hold that plugins have given since the last call."""
+        moments = [x for plugin in self._plugins if (x := plugin.take_retry()) is not None]
+        if self.ledger and self.ledger.was_read:
+            self.ledger.was_read = False
+            moments.append(self._now + self.ledger.period)
+        return not_past(min(moments), self._now) if moments and self.options.timed else math.inf
+
+    def _overtake(self, attempt: Attempt) -> None:
+        """Start a job that is behind its head, if backfill allows. It evicts nobody."""
+        job, transaction = attempt.job, Transaction(self._cluster)
+        with transaction.trial():
+            self._rooms.vacate(job.members[0].group, for_good=False)
+            attempt, heeded = self._backfill.place(transaction, attempt, self._now)
+            if attempt.fits:
+                transaction.commit()
+        if attempt.fits:
+            return self._start(attempt)
+        helps, key = _hints.after_refusal(attempt, self.placement.scopes(attempt), self.pods)
+        avoided = [x for y in job.members if y.back_off for x in y.back_off.avoided.values()]
+        self.queue.park(
+            job,
+            Failure("waiting for its turn"),
+            lambda freed: any(each.stale for each in heeded) or helps(freed),
+            None if attempt.is_special or avoided else key,
+            min([math.inf, *avoided]),
+            max((x.moment - self._now for x in heeded if x.nodes), default=-math.inf),
+        )
+        if self.options.timed:
+            self.queue.retry(job, min((each.expires for each in heeded), default=math.inf))
+        return self._report(attempt)
+
+    def _place(self, attempt: Attempt) -> None:
+        cluster, job = self._cluster, attempt.job
         transaction, own, plan = Transaction(cluster), self._rooms.nodes(job), None
         with transaction.trial():
             for each in job.members if own else ():

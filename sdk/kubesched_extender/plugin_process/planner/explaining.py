@@ -1,14 +1,15 @@
 """Tells people what each pod waits for: in its condition, in Events and in metrics."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 
 from kubesched_extender.plugin_process.planner.executor import Executor
 from kubesched_extender.plugin_process.served_cycle import event_about
-from kubesched_extender.shared.orders import QueueState, header
+from kubesched_extender.shared.orders import AccountState, QueueState, header
 from kubesched_host.records import Event
 from kubesched_scheduler.scheduling import Record, Scheduler, State, events, has_our_gate
 
@@ -20,8 +21,8 @@ _QUIET_SECONDS = 5
 _REPEAT_SECONDS = 1800
 """An Event lasts an hour, and the scheduler says nothing about a gated pod."""
 _LONGEST = 1000
-MOST_QUEUES, MOST_GROUPS = 50, 1000
-OTHER_QUEUES = "(other)"
+MOST_NAMES, _LONGEST_NAME, MOST_GROUPS = 50, 63, 1000
+OTHERS = "(other)"
 _NO_FIT = re.compile(
     r"0/\d+ nodes are available: (.*?)\.?(?=$|; (?:the scheduler|the pods of|group|its) )",
     re.DOTALL,
@@ -57,7 +58,7 @@ class Explainer:
         self._said: defaultdict[str, _Said] = defaultdict(_Said)
         self._round: list[str] = []
         self._writes = _MOST_WRITES
-        self._queues: set[str] = set()
+        self._queues, self._accounts = set[str](), set[str]()
         self._broken: dict[tuple[str, str], float] = {}
         """When the next Event is due about each group that is below its minimum."""
 
@@ -115,19 +116,34 @@ class Explainer:
         return {key: groups.below_minimum[key] for key in islice(self._broken, MOST_GROUPS)}
 
     def queues(self) -> dict[str, QueueState]:
-        """Count the waiting pods. Users name the queues, so only so many names are told apart."""
+        found = self._count(lambda record: record.answers.strict or "", self._queues, [""])
+        return {name: QueueState(*each) for name, each in found.items()}
+
+    def accounts(self) -> dict[str, AccountState]:
+        ledger = self._scheduler.ledger
+        usage = ledger.accounts() if ledger else {}
+        found = self._count(attrgetter("account"), self._accounts, usage)
+        totals = {name: Counter[str]() for name in found}
+        for name, used in usage.items():
+            totals[name[:_LONGEST_NAME] if name[:_LONGEST_NAME] in found else OTHERS].update(used)
+        return {name: AccountState(*each, dict(totals[name])) for name, each in found.items()}
+
+    def _count(
+        self, name_of: Callable[[Record], str], shown: set[str], always: Iterable[str]
+    ) -> dict[str, tuple[int, float]]:
+        """Count the waiting pods by a name. Users choose those, so only so many are told apart."""
         arrivals: defaultdict[str, list[float]] = defaultdict(list)
+        arrivals.update((name[:_LONGEST_NAME], []) for name in always)
         for record in self._scheduler.pods.waiting.values():
-            arrivals[(record.answers.strict or "")[:63]].append(record.arrival[0])
-        self._queues &= arrivals.keys()
-        empty = QueueState(0, self._executor.now)
-        found = {"": empty}
+            arrivals[name_of(record)[:_LONGEST_NAME]].append(record.arrival[0])
+        shown &= arrivals.keys()
+        found: dict[str, tuple[int, float]] = {}
         for name, times in arrivals.items():
-            if not name or len(self._queues) < MOST_QUEUES:
-                self._queues.add(name)
-            shown = name if name in self._queues else OTHER_QUEUES
-            pods, oldest = found.get(shown, empty)
-            found[shown] = QueueState(pods + len(times), min(oldest, *times))
+            if not name or len(shown) < MOST_NAMES:
+                shown.add(name)
+            label = name if name in shown else OTHERS
+            pods, oldest = found.get(label, (0, self._executor.now))
+            found[label] = pods + len(times), min([oldest, *times])
         return found
 
     def _write(self, record: Record, reason: str, ours: bool) -> None:

@@ -98,7 +98,7 @@ class PlanningStages(PluginStages):
 
     def plan(self, refreshes: int, quarantined: Collection[str]) -> Planned:
         scheduler, executor = self._scheduler, self._executor
-        queues = broken = None
+        queues = broken = accounts = None
         self._send(events.Quarantine(set(quarantined)))
         if refreshes != self._refreshes:
             self._refreshes = refreshes
@@ -115,10 +115,21 @@ class PlanningStages(PluginStages):
             self._explainer.explain()
             self._renew("")
             queues, broken = self._explainer.queues(), self._explainer.broken_groups()
+            accounts = self._explainer.accounts()
         awaited = self._promises.awaited
         outstanding = busy + awaited + scheduler.queue.backing_off(executor.now + _SOON)
         promised = awaited + len(self.cluster.nominations)
-        return Planned(busy, outstanding, promised, self.missed_wakeups, queues, broken)
+        return Planned(busy, outstanding, promised, self.missed_wakeups, queues, broken, accounts)
+
+    def dump_usage(self) -> bytes:
+        self._send(events.CatchUp())
+        return self._scheduler.ledger.dump() if self._scheduler.ledger else b""
+
+    def load_usage(self, data: bytes) -> str:
+        self._send(events.CatchUp())
+        problem = self._scheduler.ledger.load(data) if self._scheduler.ledger else ""
+        self._send(events.Recount())
+        return problem
 
     def adopt(self, scheduler_names: Collection[str]) -> None:
         self._promises.note_request()

@@ -1,0 +1,236 @@
+"""Lets a job overtake the head of its strict queue, if that delays no queue's head.
+
+A head's *reservation* is a plan at the earliest moment at which the head fits, if every pod runs to
+its limit. A job that ends by then may take any room. A longer one must leave the head a plan at
+that moment. If the head has no such moment, no job may take a node that the head could use.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from kubesched_scheduler.cluster import ApiObject, Store
+from kubesched_scheduler.scheduling._attempt import Attempt
+from kubesched_scheduler.scheduling._forecast import Forecast
+from kubesched_scheduler.scheduling._groups import Groups
+from kubesched_scheduler.scheduling._holdings import Holding, Holdings, held_by
+from kubesched_scheduler.scheduling._placement import Nodes, Placement
+from kubesched_scheduler.scheduling._pods import STAYING
+from kubesched_scheduler.scheduling._queue import Job, Queue
+from kubesched_scheduler.scheduling._transaction import Transaction, chosen
+
+_MOST_TRIES = 4
+"""How many sets of nodes a job tries, before it keeps off every node of a reservation."""
+_MOST_ESTIMATES, _MOST_ESTIMATED_PODS = 10, 500
+_ON_EVERY_NODE = ("DaemonSet", "Node")
+"""The owners of the pods that even an empty cluster has."""
+
+
+@dataclass(eq=False)
+class Reservation:
+    head: Job
+    forecast: Forecast
+    """The nodes that the head could use, as they will be at the moment."""
+    is_local: bool
+    """Whether only the pods of those nodes can keep the head from them."""
+    moment: float = math.inf
+    nodes: Nodes = field(default_factory=dict)
+    gone: Sequence[str] = ()
+    """The UIDs of the pods that have ended by the moment."""
+    expires: float = math.inf
+    """When the next pod ends after the moment. If the head still waits, it then has more room."""
+    hopeless: bool = False
+    """Whether the head would not fit an empty cluster."""
+    starts: dict[Job, float] = field(default_factory=dict)
+    """When the first jobs of the queue are expected to start, once somebody has asked."""
+    heeded: bool = False
+    stale: bool = False
+
+
+class Backfill:
+    def __init__(
+        self, cluster: Store, groups: Groups, queue: Queue, placement: Placement, held: Holdings
+    ) -> None:
+        self._cluster, self._groups, self._queue = cluster, groups, queue
+        self._placement, self._holdings = placement, held
+        self._reservations: dict[Job, Reservation] = {}
+
+    def outdate(self, nodes: Collection[str] | None, kinds: Collection[str], now: float) -> bool:
+        """End the reservations that a change of these nodes, or of any, may have made wrong.
+
+        `kinds` are those that a plugin reads, and of which an object has changed. Return whether a
+        waiting job had heeded one of the reservations.
+        """
+        heeded = False
+        for head, each in list(self._reservations.items()):
+            near = nodes is None or any(name in each.forecast.scope_of for name in nodes)
+            moved = near or (not each.is_local and (nodes or kinds))
+            if moved or each.expires <= now or not self._queue.is_head(head):
+                del self._reservations[head]
+                each.stale, heeded = True, heeded or each.heeded
+        return heeded
+
+    def reservation(self, head: Job, now: float) -> Reservation:
+        found = self._reservations.get(head) or self._reserve(head, now, self._holdings)
+        if not found.hopeless:
+            self._reservations[head] = found
+        return found
+
+    def expected_start(self, job: Job, now: float) -> float | None:
+        """Return when one of a queue's first jobs starts, if no job overtakes from now on."""
+        head = self._queue.blocker(job) or job
+        if not (job.strict is not None and job.backfills and self._queue.is_head(head)):
+            return None
+        found = self.reservation(head, now)
+        if job is head or not found.nodes:
+            return found.moment
+        if job not in (front := self._queue.front(job.strict, _MOST_ESTIMATES)):
+            return None
+        if list(found.starts) != front:
+            found.starts = dict.fromkeys(front, math.inf)
+            self._estimate(found, now)
+        return found.starts[job]
+
+    def _estimate(self, reservation: Reservation, now: float) -> None:
+        cluster, held, pods = self._cluster, dict(self._holdings), 0
+        with cluster.suppose():
+            for job in reservation.starts:
+                plan = reservation if job is reservation.head else self._reserve(job, now, held)
+                if plan.hopeless:
+                    continue
+                now = reservation.starts[job] = plan.moment
+                if now == math.inf or (pods := pods + job.need) > _MOST_ESTIMATED_PODS:
+                    return
+                cluster.remove(cluster.pods[uid] for uid in plan.gone if uid in cluster.pods)
+                for each in job.members:
+                    if node := plan.nodes.get(each.pod.uid):
+                        cluster.assume(each.pod.on_node(node))
+                        end = now + each.answers.limit
+                        held[each.pod.uid] = Holding(node, held_by(cluster, each.pod), now, end)
+
+    def place(
+        self, transaction: Transaction, attempt: Attempt, now: float
+    ) -> tuple[Attempt, list[Reservation]]:
+        """Reserve nodes for a job that is not the head of its queue.
+
+        Return its last attempt, and the reservations that it had to heed.
+        """
+        job, cluster = attempt.job, self._cluster
+        capacity = attempt.capacity(cluster.nodes)
+
+        def has_room() -> bool:
+            scopes = self._placement.scopes(attempt)
+            return any(capacity.members(each.nodes or ()) >= job.need for each in scopes)
+
+        if not has_room():
+            return attempt, []
+        heads = (self.reservation(head, now) for head in self._queue.heads() if head.backfills)
+        heeded = [x for x in heads if not x.hopeless and not now + job.limit <= x.moment < math.inf]
+        amounts, free = [held_by(cluster, kind.pod) for kind in attempt.kinds], capacity.nodes()
+        for each in heeded:
+            each.heeded, forecast = True, each.forecast
+            attempt.barred |= {
+                name
+                for name in free.intersection(forecast.scope_of)
+                if not (each.nodes and any(forecast.fits_beside([(name, x)]) for x in amounts))
+            }
+        for left in reversed(range(_MOST_TRIES + 1)):
+            if not has_room():
+                break
+            attempt, earlier = self._placement.attempt(job, attempt.barred), attempt
+            attempt.is_special = earlier.is_special
+            with transaction.trial():
+                if not self._placement.place(transaction, attempt, {}, trying=bool(heeded)):
+                    break
+                if not heeded:
+                    transaction.commit()
+                    break
+                nodes = {cycle.pod.uid: chosen(cycle) for cycle in attempt.placed}
+                delayed = [each for each in heeded if self._delays(attempt, each)]
+            taken, attempt.placed, attempt.failed = set(nodes.values()), [], []
+            if not delayed:
+                attempt = self._placement.attempt(job, cluster.nodes.keys() - taken)
+                attempt.is_special = True
+                self._placement.place(transaction, attempt, nodes)
+                break
+            wanted = {name for each in delayed for name in each.nodes.values()}
+            attempt.barred |= wanted if left == 1 else wanted & taken or taken
+        return attempt, heeded
+
+    def _delays(self, attempt: Attempt, reservation: Reservation) -> bool:
+        """Return whether a head no longer fits at its moment, now that a job holds its room."""
+        taken = [(chosen(x), held_by(self._cluster, x.pod)) for x in attempt.placed]
+        if not reservation.nodes:
+            return False  # The job has kept off its nodes.
+        if not reservation.forecast.fits_beside(taken):
+            return True
+        fits = self._plan(reservation.head, reservation.gone, reservation.nodes)
+        attempt.is_special |= not fits
+        return not fits
+
+    def _reserve(self, head: Job, now: float, held: dict[str, Holding]) -> Reservation:
+        cluster, first = self._cluster, head.members[0]
+        attempt = self._placement.attempt(head)
+        empty = attempt.capacity(cluster.nodes, empty=True)
+        usable = empty.nodes()
+        scopes = (
+            [x for x in y.nodes or () if x in usable] for y in self._placement.scopes(attempt)
+        )
+        large = [nodes for nodes in scopes if empty.members(nodes) >= head.need]
+        forecast, stock = Forecast(cluster, attempt, large, held), attempt.stock
+        plain = all(stock.shape(kind.pod) == stock.outline(kind.pod) for kind in attempt.kinds)
+        found = Reservation(head, forecast, plain and not first.ours.filters)
+        own = {x.pod.uid for x in self._groups.members(first.group, STAYING)} if first.group else ()
+        nodes = forecast.scope_of if found.is_local else cluster.nodes
+        others = [pod for name in nodes for pod in cluster.pods_on(name) if pod.uid not in own]
+        ends = sorted((max(held[x.uid].end, now), x.uid) for x in others if x.uid in held)
+        uids = [uid for end, uid in ends if end < math.inf]
+        # For each moment at which pods end: how many have ended by then.
+        moments = list(({now: 0} | {ends[at][0]: at + 1 for at in range(len(uids))}).items())
+
+        def free(start: int, stop: int) -> None:
+            for uid in uids[start:stop]:
+                forecast.change(held[uid].node, 1, held[uid].amounts)
+
+        plans: dict[int, Nodes] = {}
+
+        def fits(at: int) -> bool:
+            plans[at] = self._plan(head, uids[: moments[at][1]], {})
+            return bool(plans[at])
+
+        at = freed = 0
+        while at < len(moments):
+            free(freed, freed := moments[at][1])
+            if forecast.fits:
+                break
+            at += 1
+        if at < len(moments) and not fits(at):
+            at = bisect_left(range(len(moments)), True, at + 1, key=fits)
+        if at < len(moments):
+            found.moment, ended = moments[at]
+            found.nodes, found.gone = plans[at], uids[:ended]
+            found.expires = moments[at + 1][0] if moments[at + 1 :] else math.inf
+            free(freed, ended)
+            return found
+        with cluster.suppose():
+            for each in list(cluster.nominations.values()):
+                cluster.nominate(each.pod, "")
+            gone = [pod.uid for pod in others if not _is_on_every_node(pod)]
+            found.hopeless = not (large and self._plan(head, gone, {}))
+        return found
+
+    def _plan(self, head: Job, gone: Iterable[str], first: Nodes) -> Nodes:
+        """Return the head's nodes if these pods were gone, or none. Change nothing."""
+        cluster = self._cluster
+        transaction, attempt = Transaction(cluster), self._placement.attempt(head)
+        with transaction.trial():
+            cluster.remove(cluster.pods[uid] for uid in gone if uid in cluster.pods)
+            for each in head.members:
+                cluster.nominate(each.pod, "")
+            fits = self._placement.place(transaction, attempt, first, trying=True)
+        return {cycle.pod.uid: chosen(cycle) for cycle in attempt.placed} if fits else {}
+
+
+def _is_on_every_node(pod: ApiObject) -> bool:
+    return any(each.kind in _ON_EVERY_NODE for each in pod.view.metadata.owner_references)
