@@ -39,7 +39,7 @@ def test_the_view_template_sees_the_pods_on_a_node(tmp_path):
 
 
 DUMPS = {"cluster.yaml", "cluster.json", "pending.yaml", "prod.yml", ".env", "data/.env"}
-OWN = {"plugin.py", "rules/zones.py", "data/prices.json", "pyproject.toml"}
+OWN = {"plugin.py", "rules/zones.py", "data/prices.json", "rules/data/a.csv", "pyproject.toml"}
 
 
 @pytest.fixture
