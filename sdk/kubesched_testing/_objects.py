@@ -14,6 +14,7 @@ from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.manifests import to_manifest
 from kubesched_scheduler.manifests.objects import controller_reference
 from kubesched_scheduler.manifests.others import as_applied
+from kubesched_testing._devices import references
 
 Manifest = dict[str, Any]
 Amount = str | int | float | Quantity
@@ -66,6 +67,7 @@ def make_pod(
     node: str | None = None,
     image: str = "app",
     requests: Mapping[str, Amount] | None = None,
+    claims: Iterable[Mapping[str, Any]] = (),
     metadata: Mapping[str, Any] | None = None,
     spec: Mapping[str, Any] | None = None,
     status: Mapping[str, Any] | None = None,
@@ -75,6 +77,7 @@ def make_pod(
         make_pod("report", owner="Job", requests={"cpu": "500m"}, spec={"priority": 10})
 
     `owner` is the kind of the pod's controller. `node` names the node that the pod already runs on.
+    `claims` come from `make_claim`.
     `metadata`, `spec` and `status` take any other fields, spelt as in a manifest. A misspelt field
     raises `ValueError`.
     """
@@ -85,7 +88,7 @@ def make_pod(
         metadata={**own, **present(ownerReferences=owners), **(metadata or {})},
         spec={
             "containers": [container("app", image, requests or {})],
-            **present(nodeName=node),
+            **present(nodeName=node, resourceClaims=references(claims)),
             **(spec or {}),
         },
         status=status,

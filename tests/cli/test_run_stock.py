@@ -147,7 +147,6 @@ def storage_class(**fields):
 
 
 CLAIM = other("PersistentVolumeClaim", "data", spec={"storageClassName": "fast"})
-DEVICES = other("DeviceClass", "gpu", "resource.k8s.io/v1", spec={"extendedResourceName": UNITS})
 IN_B = [{"matchLabelExpressions": [{"key": ZONE, "values": ["zone-b"]}]}]
 RED = {"matchLabels": {"team": "red"}}
 
@@ -156,7 +155,6 @@ RED = {"matchLabels": {"team": "red"}}
     ("objects", "place", "words"),
     [
         ([pod("p", resourceClaims=[{"name": "gpu"}])], "a", 'device claim "gpu"'),
-        ([DEVICES, pod("p", {UNITS: 1})], "a", f'resource "{UNITS}", which a DeviceClass'),
         ([CLAIM, pod("p", volumes=claiming("data"))], "a", 'claim "data", whose volume is yet'),
         (
             [storage_class(allowedTopologies=IN_B), CLAIM, pod("p", volumes=claiming("data"))],

@@ -26,14 +26,16 @@ from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.manifests import load_inputs
 from kubesched_scheduler.profiles import open_configuration
 from kubesched_scheduler.scheduling import schedule
-from kubesched_scheduler.stock import OLDEST, Version, is_about_pod, reasons
+from kubesched_scheduler.stock import OLDEST, Version, code_in_cluster, is_about_pod, reasons
 from support import full_cluster, stage
 from support.cluster import LOOPBACK, control_plane, failure_of, node_of
 
 _SAMPLES = Path(__file__).parents[1] / "scheduler" / "stock" / "recorded"
 _PROBE = "probe"
+_DEVICES = "resource.k8s.io/v1"
+FAILED, TIMED_OUT = "the filter failed", "timed out trying to allocate"
 SILENT = ("VolumeBinding", "DynamicResources")
-"""Their scores are 0 for every pod that the rules can decide, so `--stock` shows no column."""
+"""Their scores are 0 for most pods, for which `--stock` shows no column."""
 
 
 def sample_of(version):
@@ -180,6 +182,7 @@ def record(cluster, scenario):
                         placements[name] = node_of(tried)
                     pods.append(created)
                 scores, totals = scheduler.scores(), scheduler.totals()
+        claims = cluster.request("GET", f"/apis/{_DEVICES}/resourceclaims")["items"]
     finally:
         for each in scenario.objects:
             if cluster.answers(_path(each)):
@@ -192,13 +195,21 @@ def record(cluster, scenario):
                 if by_plugin.get(plugin) == 0:
                     del by_plugin[plugin]
     inputs = {"version": str(version_of(cluster)), "config": config, "dump": dump, "pods": pods}
-    return inputs | {"answers": answers, "nodes": placements}
+    claims = [x | {"apiVersion": _DEVICES, "kind": "ResourceClaim"} for x in claims]
+    for each in claims:
+        each["metadata"].pop("managedFields", None)
+        if cluster.answers(_path(each)):  # The scheduler has made it.
+            _remove(cluster, each)
+    return inputs | {"answers": answers, "nodes": placements, "claims": claims}
 
 
 def _refusals(message, feasible):
     """Read a message such as "0/3 nodes are available: 1 probe, 2 Insufficient cpu. ..."."""
     filters, _, preemption = message.partition(" preemption: ")
     summary = re.match(r"0/\d+ nodes are available: (.*?)\.(?: |$)", filters)
+    if 'running "DynamicResources" filter plugin' in message:
+        reason = TIMED_OUT if TIMED_OUT in message else FAILED
+        return {"feasible": [], "reasons": [reason], "resolvable": 0}
     assert summary, message
     tried = re.search(r"(\d+) No preemption victims", preemption)
     return {
@@ -208,12 +219,16 @@ def _refusals(message, feasible):
     }
 
 
-def replay(recording, folder):
-    """Return our answer for each pod of a recording, read from files as `kubesched run` would."""
+def replay(recording, folder, placed=lambda cluster, pod: None):
+    """Return our answer for each pod of a recording, read from files as `kubesched run` would.
+
+    `placed` is called for each pod that has been put on its recorded node.
+    """
     documents = {key: {"kind": "List", "items": recording[key]} for key in ("dump", "pods")}
     for name, document in (documents | {"config": recording["config"]}).items():
         (folder / name).write_text(json.dumps(document), encoding="utf-8")
-    inputs = load_inputs(folder / "dump", folder / "dump")
+    has_pods = any(each["kind"] == "Pod" for each in recording["dump"])
+    inputs = load_inputs(folder / "dump", folder / "dump" if has_pods else None)
     cluster, answers = Store([*inputs.nodes, *inputs.pods, *inputs.objects]), {}
     version = Version.parse(recording["version"])
     with open_configuration(folder / "config", warn=lambda _: None, version=version) as opened:
@@ -223,6 +238,7 @@ def replay(recording, folder):
             cluster.delete(pod)
             if node := recording["nodes"].get(pod.name):
                 cluster.put(pod.on_node(node))
+                placed(cluster, pod)
     return answers
 
 
@@ -230,13 +246,19 @@ def _answer(cycle):
     verdicts = cycle.refused.values()
     counts = Counter(text for verdict in verdicts for text in reasons(verdict))
     texts = sorted(f"{count} {text}" for text, count in counts.items())
+    if any(text.startswith("device claim") for text in counts):
+        counts = [FAILED]
     return {
         "feasible": sorted(cycle.feasible),
         "reasons": list(counts) if any(map(is_about_pod, verdicts)) else texts,
-        "resolvable": sum(verdict.code == UNSCHEDULABLE for verdict in verdicts),
-        "scores": {node: cycle.weighted(node) for node in cycle.totals if cycle.scores},
+        "resolvable": sum(code_in_cluster(verdict) == UNSCHEDULABLE for verdict in verdicts),
+        "scores": {node: _heard(cycle.weighted(node)) for node in cycle.totals if cycle.scores},
         "totals": cycle.totals if cycle.scores else {},
     }
+
+
+def _heard(scores):
+    return {plugin: score for plugin, score in scores.items() if score or plugin not in SILENT}
 
 
 def _record_sample():

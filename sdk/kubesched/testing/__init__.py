@@ -7,6 +7,7 @@ pytest's `plugin` fixture is a `Harness`, and its `cluster` fixture is a `Cluste
 
 from kubesched_testing._cluster import Cluster
 from kubesched_testing._contract import check_contract
+from kubesched_testing._devices import make_claim, make_devices
 from kubesched_testing._failures import PluginFailure
 from kubesched_testing._harness import Harness
 from kubesched_testing._objects import load_nodes, load_objects, load_pods, make_node, make_pod
@@ -26,6 +27,8 @@ __all__ = [
     "load_nodes",
     "load_objects",
     "load_pods",
+    "make_claim",
+    "make_devices",
     "make_node",
     "make_pod",
 ]

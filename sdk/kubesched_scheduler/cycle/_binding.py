@@ -6,6 +6,7 @@ from kubesched_host.records import SKIP, SUCCESS, WAIT, Verdict
 from kubesched_scheduler.cycle._filtering import no_fit
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, Wait
 from kubesched_scheduler.plugins import Call
+from kubesched_scheduler.stock.devices import note_placement
 
 NEVER_BINDS = "has watches, so only `kubesched serve` can run it, which never calls bind"
 _UNBOUND = (
@@ -22,6 +23,7 @@ def reserve(cycle: Cycle, node: Sequence[str]) -> Sequence[str]:
         return ()
     # Only now, since plugins never see the pod itself, and what they derived of the node holds.
     cycle.cluster.assume(cycle.pod)
+    note_placement(cycle.cluster)
     return node
 
 

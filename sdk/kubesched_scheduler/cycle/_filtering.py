@@ -20,7 +20,7 @@ from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle._reuse import filter_reusing
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
 from kubesched_scheduler.plugins import Call, Plugin
-from kubesched_scheduler.stock import Stock, is_about_pod, reasons
+from kubesched_scheduler.stock import Stock, code_in_cluster, is_about_pod, reasons
 
 _INVITES_PREEMPTION = (
     "answers Unschedulable in pre_filter for a pod with a priority. Preemption then calls only"
@@ -82,7 +82,7 @@ def change_pods(
 @phase
 def post_filter(cycle: Cycle, codes: Mapping[str, int] | None = None) -> Verdict:
     """Run PostFilter, and return the pod's status, which is Unschedulable whatever it says."""
-    codes = codes or {name: verdict.code for name, verdict in cycle.rejections.items()}
+    codes = codes or {name: code_in_cluster(verdict) for name, verdict in cycle.rejections.items()}
     texts: list[str] = []
     nomination: Call | None = None
     for plugin in cycle.profile.at("postFilter"):

@@ -18,7 +18,8 @@ from kubesched_scheduler.cycle._state import Cycle, Profile, phase
 class Trial:
     """Takes `removed` off their nodes for a `with` block. A plugin's error raises CycleFailed.
 
-    Without `plugins`, only the stock filters are asked.
+    Without `plugins`, only the stock filters are asked. As in kube-scheduler's own preemption, the
+    removed pods then keep their devices.
     """
 
     def __init__(
@@ -28,6 +29,9 @@ class Trial:
         self._cycle.exact_reasons = False
         if not plugins:
             self._cycle.profile, self._cycle.allowed = Profile({}), None
+        self._hopeless = not plugins and bool(
+            cycle.fit and cycle.fit.lacks_devices(cycle.pod, node)
+        )
         self._off = {pod.uid: pod for pod in removed}
         narrowed = cycle.allowed is not None and node not in cycle.allowed
         self._afresh = plugins and (narrowed or _counts_only_once(cycle))
@@ -52,6 +56,8 @@ class Trial:
         self._stack.close()
 
     def fits(self) -> bool:
+        if self._hopeless:
+            return False
         cycle = self._cycle
         cycle.feasible, cycle.rejections, cycle.excluded = [], {}, {}
         if self._afresh:

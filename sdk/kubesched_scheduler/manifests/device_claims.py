@@ -23,6 +23,7 @@ from kubesched_scheduler.manifests.device_objects import (
 
 MOST_DEVICES = 32
 """The most that one claim can be allocated."""
+_TEMPLATE_MARK = "resource.kubernetes.io/pod-claim-name"
 _EXTENDED_MARK = "resource.kubernetes.io/extended-resource-claim"
 
 DeviceId = tuple[str, str, str]
@@ -87,6 +88,8 @@ class StoredClaim(NamedTuple):
     consumers: tuple[tuple[str, str], ...]
     """The address and the UID of each. The address is empty unless the consumer is a pod."""
     deleted: bool
+    generated: bool
+    """Whether it was made for one pod."""
     extended: bool
     """Whether the scheduler made it for a pod's extended resources."""
 
@@ -163,13 +166,15 @@ def extended_resources(cluster: Store) -> Mapping[str, str]:
 
 def extended_claim(asked: Iterable[tuple[str, int]], provided: Mapping[str, str]) -> ClaimSpec:
     """Return the claim that the scheduler makes for these amounts of extended resources."""
-    return ClaimSpec(tuple((Request(x, provided[x], y),) for x, y in sorted(asked) if y > 0))
+    requests = (Request(provided[x], provided[x], y) for x, y in sorted(asked) if y > 0)
+    return ClaimSpec(tuple((each,) for each in requests))
 
 
 @lru_cache(maxsize=16384)
 def read_claim(stored: ApiObject) -> StoredClaim:
     manifest = checked(stored)
     metadata, status = manifest["metadata"], manifest["status"]
+    annotations = metadata.get("annotations", {})
     consumers = tuple(
         (f"{stored.namespace}/{x.get('name')}" if _is_pod(x) else "", x.get("uid", ""))
         for x in status.get("reservedFor", ())
@@ -179,7 +184,8 @@ def read_claim(stored: ApiObject) -> StoredClaim:
         _allocation(status["allocation"]) if "allocation" in status else None,
         consumers,
         "deletionTimestamp" in metadata,
-        metadata.get("annotations", {}).get(_EXTENDED_MARK) == "true",
+        not annotations.keys().isdisjoint((_TEMPLATE_MARK, _EXTENDED_MARK)),
+        annotations.get(_EXTENDED_MARK) == "true",
     )
 
 

@@ -10,7 +10,12 @@ from kubesched_scheduler.stock._objects import KINDS
 from kubesched_scheduler.stock._rule import Facts
 from kubesched_scheduler.stock._settings import Settings
 from kubesched_scheduler.stock._stock import ScoreFailed, Stock
-from kubesched_scheduler.stock._verdicts import is_about_missing_object, is_about_pod, reasons
+from kubesched_scheduler.stock._verdicts import (
+    code_in_cluster,
+    is_about_missing_object,
+    is_about_pod,
+    reasons,
+)
 from kubesched_scheduler.stock._version import (
     NEWEST,
     OLDEST,
@@ -21,6 +26,7 @@ from kubesched_scheduler.stock._version import (
     nearest_known,
     version_of_nodes,
 )
+from kubesched_scheduler.stock.devices import device_capacity, held_devices
 
 __all__ = [
     "DEFAULT",
@@ -36,8 +42,11 @@ __all__ = [
     "Stock",
     "Version",
     "chosen_version",
+    "code_in_cluster",
     "defaults",
+    "device_capacity",
     "facts_of",
+    "held_devices",
     "is_about_missing_object",
     "is_about_pod",
     "nearest_known",

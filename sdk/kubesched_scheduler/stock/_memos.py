@@ -157,6 +157,11 @@ class Memos:
             memo = self._keep(key, PerNode(lambda name: compute(hosts[name]), journal))
         return memo
 
+    def per_node(self, key: Hashable, compute: Callable[[str], T], changes: Journal) -> PerNode[T]:
+        """Return results that last until the caller's own journal names their node."""
+        memo: PerNode[T] | None = self._find(key)
+        return self._keep(key, PerNode(compute, changes)) if memo is None else memo
+
     def label(self, key: str) -> PerNode[str | None]:
         """Return each node's value of a label."""
         return self.per_site(("label", key), lambda site: site.labels.get(key))

@@ -24,10 +24,9 @@ _VERSIONS = {
     **dict.fromkeys(("ReplicaSet", "StatefulSet"), "apps/v1"),
     **dict.fromkeys(("CSIDriver", "CSINode"), "storage.k8s.io/v1"),
     **dict.fromkeys(("StorageClass", "VolumeAttachment"), "storage.k8s.io/v1"),
-    "DeviceClass": "resource.k8s.io/v1",
 }
 KINDS = (
-    *((version, kind) for kind, version in _VERSIONS.items() if kind != "DeviceClass"),
+    *((version, kind) for kind, version in _VERSIONS.items()),
     *((device_objects.API, kind) for kind in device_objects.KINDS),
 )
 """The API version and kind of everything that the rules read, besides pods and nodes."""
@@ -79,8 +78,6 @@ _SCHEMA = declare(
     VolumeAttachment={"spec": "Attachment"},
     Attachment={"attacher": "string", "nodeName": "string", "source": "AttachedSource"},
     AttachedSource={"persistentVolumeName": "string"},
-    DeviceClass={"metadata": "Metadata", "spec": "DeviceClassSpec"},
-    DeviceClassSpec={"extendedResourceName": "string"},
 )
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from kubesched_scheduler.stock._objects import Manifest, Objects
+from kubesched_scheduler.cluster import Store
+from kubesched_scheduler.manifests.device_claims import extended_resources
 from kubesched_scheduler.stock._template import Template
 from kubesched_scheduler.stock._version import Version
 
@@ -30,13 +31,6 @@ def is_scored(name: str, amount: int) -> bool:
     return name in BASIC or (amount > 0 and is_counted(name))
 
 
-def device_resources(objects: Objects, version: Version) -> frozenset[str]:
+def device_resources(cluster: Store, version: Version) -> frozenset[str]:
     """Return the extended resources that a DeviceClass provides on nodes that do not list them."""
-    return objects.derived("DeviceClass", _resource_names) if version >= (1, 36) else frozenset()
-
-
-def _resource_names(classes: list[Manifest]) -> frozenset[str]:
-    implicit = {f"deviceclass.resource.kubernetes.io/{c['metadata'].get('name')}" for c in classes}
-    return frozenset(
-        implicit | {name for c in classes if (name := c["spec"].get("extendedResourceName"))}
-    )
+    return frozenset(extended_resources(cluster) if version >= (1, 36) else ())

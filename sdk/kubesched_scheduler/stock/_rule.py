@@ -67,9 +67,9 @@ class Rule:
         """Return each node's score from 0 to 100, or None if the plugin skips this pod."""
         return None
 
-    def slots(self, pod: Candidate, names: Sequence[str], empty: bool) -> dict[str, int]:
+    def slots(self, pod: Candidate, names: Sequence[str], empty: bool) -> dict[str, int] | None:
         """Return how many such pods each node could take at most: now, or if it were `empty`."""
-        raise NotImplementedError
+        return None
 
     def undecided(self, pod: Candidate) -> Iterable[str]:
         """Return what the real plugin would check for this pod, and this rule cannot."""

@@ -12,7 +12,8 @@ from kubesched_scheduler.stock._objects import Objects
 from kubesched_scheduler.stock._rule import Rule
 from kubesched_scheduler.stock._settings import Settings
 from kubesched_scheduler.stock._template import Candidate, candidate_of
-from kubesched_scheduler.stock._verdicts import is_about_missing_object, reasons
+from kubesched_scheduler.stock._verdicts import is_about_missing_object, is_about_pod, reasons
+from kubesched_scheduler.stock.devices import demand_of, has_devices, ledger_of
 from kubesched_scheduler.stock.rules import RULES
 
 UNLIMITED = 2**31
@@ -48,6 +49,7 @@ class Stock:
         self._pre_filters = having("pre_filter", settings.pre_filters)
         self._filters = having("checks", settings.filters)
         self._label_readers = [rule for rule in self._filters if rule.name in _READ_LABELS]
+        self._allocators = [rule for rule in self._filters if rule.name == "DynamicResources"]
         self._counters = having("slots", settings.filters)
         self._doubters = having("undecided", settings.filters)
         self._scorers = having("scores", self.weights)
@@ -59,7 +61,7 @@ class Stock:
         Jobs, which always differ in those, can then wait in the queue as one.
         """
         self._census.catch_up(self._cluster)
-        candidate = candidate_of(pod)
+        candidate = self._candidate(pod)
         template, affinity = candidate.template, candidate.template.spec.affinity
         own_terms = (
             affinity.pod_affinity or affinity.pod_anti_affinity or template.spec.spread_constraints
@@ -70,35 +72,51 @@ class Stock:
 
     def outline(self, pod: ApiObject) -> Hashable:
         """Return all that the filters read of a pod, other than its labels and its owner."""
-        candidate = candidate_of(pod)
+        candidate = self._candidate(pod)
         return candidate.template.namespace, candidate.template.spec.data, *candidate[1:]
 
     def undecided(self, pod: ApiObject) -> list[str]:
         """Return what a real scheduler would check for this pod, and these rules cannot."""
         self._census.catch_up(self._cluster)
-        candidate = candidate_of(pod)
+        candidate = self._candidate(pod)
         return [text for rule in self._doubters for text in rule.undecided(candidate)]
 
     def refusals(self, pod: ApiObject, names: Iterable[str]) -> dict[str, Verdict]:
         """Return the first refusal of each of these nodes that has one."""
-        return self._refusals(candidate_of(pod), list(names), self._filters)
+        return self._refusals(self._candidate(pod), list(names), self._filters)
 
     def slots(self, pod: ApiObject, names: Sequence[str], *, empty: bool) -> dict[str, int]:
         """Return at most how many copies of a pod fit each node: now, or if it were empty."""
         self._census.catch_up(self._cluster)
+        candidate, least = self._candidate(pod), None
         for rule in self._counters:
-            return rule.slots(candidate_of(pod), names, empty)
-        return dict.fromkeys(names, UNLIMITED)
+            if (own := rule.slots(candidate, names, empty)) is not None:
+                least = own if least is None else {x: min(y, own[x]) for x, y in least.items()}
+        return dict.fromkeys(names, UNLIMITED) if least is None else least
 
     def labels(self, name: str) -> Mapping[str, str]:
         self._census.catch_up(self._cluster)
         return self._census.hosts[name].site.labels
 
-    def room(self, name: str) -> Hashable:
-        """Return a value that is equal for nodes of one size that are equally full."""
+    def room(self, name: str, pods: Iterable[ApiObject] = ()) -> Hashable:
+        """Return a value that is equal for nodes of one size that are equally full.
+
+        Their free devices are also alike, as far as the claims of `pods` can tell.
+        """
         host = self._census.hosts[name]
         requested = frozenset(self._cluster.requested(name).items())
-        return frozenset(host.site.allocatable.items()), requested, len(host.pods)
+        free = None
+        if demands := [each for pod in pods if (each := self._candidate(pod).devices)]:
+            wants = [want for each in demands for want in each.wants]
+            free = ledger_of(self._cluster).free_devices(name, wants)
+        return frozenset(host.site.allocatable.items()), requested, len(host.pods), free
+
+    def lacks_devices(self, pod: ApiObject, node: str) -> bool:
+        """Return whether a pod's claims cannot be allocated on a node, whatever else is short."""
+        candidate = self._candidate(pod)
+        if candidate.devices is None:
+            return False
+        return bool(self._refusals(candidate, [node], self._allocators))
 
     def refusal_beside(
         self, pod: ApiObject, node: str, nominated: Iterable[ApiObject]
@@ -108,13 +126,15 @@ class Stock:
         As in the scheduler, a plugin that had nothing to check without them is not asked again.
         """
         self._census.catch_up(self._cluster)
-        candidate, added = candidate_of(pod), tuple(each.on_node(node) for each in nominated)
+        candidate, added = self._candidate(pod), tuple(each.on_node(node) for each in nominated)
         for rule in self._pre_filters:
             if isinstance(answer := rule.pre_filter(candidate), Verdict):
                 return answer
         filters = [rule for rule in self._filters if any(rule.checks(candidate))]
         with self._cluster.suppose(added=added):
-            return self._refusals(candidate._replace(nominated=added), [node], filters).get(node)
+            # A nominated pod may share one of this pod's claims.
+            candidate = self._candidate(pod)._replace(nominated=added)
+            return self._refusals(candidate, [node], filters).get(node)
 
     def objections(self, pod: ApiObject, node: str) -> list[str]:
         """Return the reasons for a node's refusal that are worth a warning.
@@ -141,7 +161,7 @@ class Stock:
         A plugin that has nothing to say about the pod is left out, as in the scheduler.
         """
         self._census.catch_up(self._cluster)
-        candidate, scores = candidate_of(pod), {}
+        candidate, scores = self._candidate(pod), {}
         for rule in self._scorers:
             try:
                 given = rule.scores(candidate, names)
@@ -150,6 +170,13 @@ class Stock:
             if given is not None:
                 scores[rule.name] = given
         return scores
+
+    def _candidate(self, pod: ApiObject) -> Candidate:
+        candidate = candidate_of(pod)
+        if not (self._allocators and has_devices(self._cluster)):
+            return candidate
+        requests = candidate.template.needs.requests if self.settings.version >= (1, 36) else {}
+        return candidate._replace(devices=demand_of(self._cluster, pod, requests))
 
     def _refusals(
         self, candidate: Candidate, left: list[str], filters: list[Rule]
@@ -173,6 +200,10 @@ class Stock:
             for check in () if rule.about_volumes and not mounts else rule.checks(candidate):
                 found, left = check.split(left) if isinstance(check, Sieve) else split(check, left)
                 refused |= found
+                if candidate.devices and (
+                    error := next(filter(is_about_pod, found.values()), None)
+                ):
+                    return dict.fromkeys((*refused, *left), error)
             if not left:
                 break
         return refused

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
 
 from kubesched import Pod
@@ -25,6 +25,9 @@ from kubesched_scheduler.cluster import ApiObject, pod_view
 from kubesched_scheduler.cluster.wire import spliced
 from kubesched_scheduler.stock._outline import outline, resources_outline
 from kubesched_scheduler.stock._version import Version
+
+if TYPE_CHECKING:
+    from kubesched_scheduler.stock.devices import Demand
 
 ANY_ADDRESS = "0.0.0.0"
 _SPEC, _STATUS = 2, 3
@@ -161,6 +164,7 @@ class Candidate(NamedTuple):
     """Empty unless the pod has an ephemeral volume, whose claim is named after the pod."""
     uid: str
     """Likewise."""
+    devices: "Demand | None" = None
     nominated: tuple[ApiObject, ...] = ()
     """The pods that the store supposes on the one node in question, because they are nominated."""
 

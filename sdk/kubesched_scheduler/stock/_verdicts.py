@@ -1,6 +1,6 @@
 """How the stock rules' verdicts are read when the scheduler writes its message about a pod."""
 
-from kubesched_host.records import Verdict
+from kubesched_host.records import UNRESOLVABLE, Verdict
 
 _WITH_SEVERAL_REASONS = ("NodeResourcesFit", "VolumeBinding")
 
@@ -19,6 +19,11 @@ def is_about_pod(verdict: Verdict) -> bool:
 def is_about_missing_object(verdict: Verdict) -> bool:
     """Return whether the pod was refused because the store lacks its claim or its volume."""
     return is_about_pod(verdict) and verdict.reason.endswith('" not found')
+
+
+def code_in_cluster(verdict: Verdict) -> int:
+    """Return the code as kube-scheduler gives it, which expects no eviction to free a device."""
+    return UNRESOLVABLE if verdict.plugin == "DynamicResources" else verdict.code
 
 
 def reasons(verdict: Verdict) -> list[str]:

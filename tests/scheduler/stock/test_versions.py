@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kubesched.testing import Cluster as KitCluster
-from kubesched.testing import Harness, make_node, make_pod
+from kubesched.testing import Harness, make_devices, make_node, make_pod
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.profiles import API_VERSION, IN_TREE, KIND, stock_settings
 from kubesched_scheduler.stock import NEWEST, VERSIONS, Stock, Version, defaults
@@ -92,8 +92,9 @@ def test_a_device_class_provides_an_extended_resource_from_1_36():
     spec = {"extendedResourceName": "example.com/gpu"}
     objects = node(), other("DeviceClass", "gpu", "resource.k8s.io/v1", spec=spec)
     pod = make_pod(requests={"example.com/gpu": 1})
-    assert refusers(pod, *objects) == ["NodeResourcesFit"] * 2 + [None] * 2
-    assert each_version(lambda stock: len(stock.undecided(pod._object)), *objects) == [0, 0, 1, 1]
+    assert refusers(pod, *objects) == ["NodeResourcesFit"] * 2 + ["DynamicResources"] * 2
+    devices = ApiObject.plain(make_devices("a", 1)[1])
+    assert refusers(pod, *objects, devices) == ["NodeResourcesFit"] * 2 + [None] * 2
 
 
 def test_node_name_runs_before_node_unschedulable_from_1_37():

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from kubesched import MAX_NODE_SCORE
 from kubesched_host.records import UNRESOLVABLE, UNSCHEDULABLE, Verdict
+from kubesched_scheduler.manifests.device_claims import extended_resources
 from kubesched_scheduler.stock._census import Host
 from kubesched_scheduler.stock._resources import (
     BASIC,
@@ -24,10 +25,13 @@ from kubesched_scheduler.stock._resources import (
 from kubesched_scheduler.stock._rule import FILTERING, SCORING, Check, Facts, Rule, Scores, read_all
 from kubesched_scheduler.stock._template import Candidate, Needs, Template
 from kubesched_scheduler.stock._version import Version
+from kubesched_scheduler.stock.devices import Ledger, ledger_of
 
 _SCORE_STEP = 10
 """A curve's scores go up to 10, and a plugin's up to 100."""
 _Amounts = Callable[[Template], Mapping[str, int]]
+_Asked = tuple[tuple[str, int, int], ...]
+"""Each scored resource, the pod's request for it, and its weight."""
 
 
 class _Want(NamedTuple):
@@ -56,7 +60,7 @@ class NodeResourcesFit(Rule):
 
     def _wants(self, pod: Candidate) -> tuple[_Want, ...]:
         ignored = self.settings.ignored_resources, self.settings.ignored_resource_groups
-        return _wants(pod.template.needs, *ignored, device_resources(self.objects, self.version))
+        return _wants(pod.template.needs, *ignored, device_resources(self.cluster, self.version))
 
     def scores(self, pod: Candidate, names: Sequence[str]) -> Scores:
         amounts = pod.template.needs.scored_when_tried
@@ -65,11 +69,28 @@ class NodeResourcesFit(Rule):
             for resource, weight in self.settings.scored_resources
             if is_scored(resource, amounts.get(resource, 0))
         )
-        scores = self.memos.per_host((self.name, "score", asked), partial(self._score, asked))
+        provided = dict(pod.devices.extended) if pod.devices else ()
+        if any(resource in provided for resource, _, _ in asked):
+            ledger = ledger_of(self.cluster)
+            score = partial(self._score_with_devices, ledger, asked)
+            scores = self.memos.per_node((self.name, ledger.epoch, asked), score, ledger.changes)
+        else:
+            scores = self.memos.per_host((self.name, "score", asked), partial(self._score, asked))
         return read_all(scores, names)
 
-    def _score(self, asked: tuple[tuple[str, int, int], ...], host: Host) -> int:
-        allocatable, used = host.site.allocatable, host.total(_scored(self.version))
+    def _score(self, asked: _Asked, host: Host) -> int:
+        return self._mean(asked, host.site.allocatable, host.total(_scored(self.version)))
+
+    def _score_with_devices(self, ledger: Ledger, asked: _Asked, node: str) -> int:
+        """On a node that does not list a resource, the devices of its DeviceClass count."""
+        host, provided = self.census.hosts[node], extended_resources(self.cluster)
+        allocatable, used = dict(host.site.allocatable), dict(host.total(_scored(self.version)))
+        for name, _, _ in asked:
+            if name in provided and not allocatable.get(name):
+                allocatable[name], used[name] = ledger.totals(node, provided[name])
+        return self._mean(asked, allocatable, used)
+
+    def _mean(self, asked: _Asked, allocatable: Mapping[str, int], used: Mapping[str, int]) -> int:
         strategy = self.settings.strategy
         total = weights = 0
         for resource, amount, weight in asked:

@@ -1,0 +1,40 @@
+"""Allocates devices to claims, as kube-scheduler's DynamicResources does.
+
+`_inventory` reads the ResourceSlices, `_selectors` says which devices a request matches, `_search`
+chooses devices on one node, and `_ledger` knows which are taken as pods come and go.
+"""
+
+from kubesched_scheduler.stock.devices._demand import Demand, demand_of, has_devices
+from kubesched_scheduler.stock.devices._ledger import EXTENDED, Ledger, ledger_of, note_placement
+from kubesched_scheduler.stock.devices._questions import (
+    deallocate,
+    device_capacity,
+    freed_nodes,
+    held_devices,
+    is_freeing_devices,
+    ties_nodes_together,
+    waits_for_devices,
+)
+from kubesched_scheduler.stock.devices._search import AllocationError, TooManySteps, Want
+from kubesched_scheduler.stock.devices._selectors import unsupported
+
+__all__ = [
+    "EXTENDED",
+    "AllocationError",
+    "Demand",
+    "Ledger",
+    "TooManySteps",
+    "Want",
+    "deallocate",
+    "demand_of",
+    "device_capacity",
+    "freed_nodes",
+    "has_devices",
+    "held_devices",
+    "is_freeing_devices",
+    "ledger_of",
+    "note_placement",
+    "ties_nodes_together",
+    "unsupported",
+    "waits_for_devices",
+]

@@ -1,0 +1,89 @@
+"""What the planner and the reports ask about devices. None costs anything without devices."""
+
+import json
+from collections import Counter
+from collections.abc import Collection
+
+from kubesched_scheduler.cluster import ApiObject, Store, requests_of
+from kubesched_scheduler.manifests.device_claims import claims_of, extended_resources, read_claim
+from kubesched_scheduler.manifests.device_objects import API, CLAIM
+from kubesched_scheduler.stock.devices._demand import has_devices
+from kubesched_scheduler.stock.devices._inventory import is_of_class
+from kubesched_scheduler.stock.devices._ledger import ledger_of
+
+
+def device_capacity(cluster: Store, nodes: Collection[str] | None = None) -> dict[str, int]:
+    """Return how many devices of each class these nodes, or all, can use."""
+    if not has_devices(cluster):
+        return {}
+    ledger = ledger_of(cluster)
+    names = cluster.nodes if nodes is None else nodes
+    devices = {device for name in names for device, _ in ledger.shelf(name).devices}
+    classes = sorted(ledger.inventory.classes.items())
+    counts = {name: sum(is_of_class(x, each) for x in devices) for name, each in classes}
+    return {name: count for name, count in counts.items() if count}
+
+
+def held_devices(cluster: Store, pod: ApiObject) -> dict[str, int]:
+    """Return how many devices of each class a placed pod has. A shared claim is its first pod's."""
+    counts: Counter[str] = Counter()
+    if has_devices(cluster):
+        for want, allocation in ledger_of(cluster).allocations(pod.uid, counted_once=True):
+            classes = {x.name: x.device_class for each in want.spec.requests for x in each}
+            grants = (x for x in allocation.grants if x.request in classes and not x.admin)
+            counts.update(classes[each.request] for each in grants)
+    return dict(counts)
+
+
+def ties_nodes_together(cluster: Store, pod: ApiObject) -> bool:
+    """Return whether a pod's place decides what other nodes can offer, through its devices."""
+    if not has_devices(cluster):
+        return False
+    view, provided = pod.view, extended_resources(cluster)
+    if any(each.resource_claim_name for each in view.spec.resource_claims):
+        return True
+    asks = view.spec.resource_claims or not provided.keys().isdisjoint(requests_of(view))
+    return bool(asks and ledger_of(cluster).inventory.shared)
+
+
+def freed_nodes(
+    cluster: Store, before: ApiObject | None, after: ApiObject | None
+) -> Collection[str] | None:
+    """Return the nodes on which a change to a ResourceClaim could help a pod, or None for any."""
+    old, new = (each and read_claim(each) for each in (before, after))
+    if not (old and old.allocation):
+        # The claim that a controller makes from a template has been counted all along.
+        return None if new and not (old or new.generated) else ()
+    if new and new.allocation == old.allocation and set(new.consumers) >= set(old.consumers):
+        return ()
+    pinned = not old.consumers or any(cluster.is_pending(uid) for _, uid in old.consumers)
+    if pinned or not old.generated or not old.allocation.node:
+        return None
+    return None if ledger_of(cluster).inventory.shared else [old.allocation.node]
+
+
+def waits_for_devices(cluster: Store, uid: str) -> bool:
+    """Return whether the scheduler may hold a placed pod back for binding conditions."""
+    allocations = ledger_of(cluster).allocations(uid) if has_devices(cluster) else ()
+    return any(allocation.slow for _, allocation in allocations)
+
+
+def is_freeing_devices(cluster: Store, node: str) -> bool:
+    """Return whether Kubernetes has yet to take a node's devices back from a pod that has gone."""
+    return has_devices(cluster) and ledger_of(cluster).is_being_freed(node)
+
+
+def deallocate(cluster: Store, pod: ApiObject) -> None:
+    """Do as the controller of claims does when a pod has gone, for one that is scheduled anew."""
+    claims = cluster.objects(API, CLAIM)
+    addresses = [each.address for each in claims_of(cluster, pod.view, pod.namespace)]
+    if extended := pod.view.status.extended_resource_claim_status.resource_claim_name:
+        addresses.append(f"{pod.namespace}/{extended}")
+    for stored in filter(None, map(claims.get, addresses)):
+        if any(uid == pod.uid for _, uid in read_claim(stored).consumers):
+            manifest = json.loads(stored.data)
+            status = manifest["status"]
+            status["reservedFor"] = [x for x in status["reservedFor"] if x.get("uid") != pod.uid]
+            cluster.put(
+                ApiObject.plain(manifest | {"status": status if status["reservedFor"] else {}})
+            )
