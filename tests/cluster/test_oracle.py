@@ -88,7 +88,7 @@ def random_profile(seed):
 @pytest.fixture
 def shim(tmp_path, cluster):
     def run(config, nodes, pods):
-        command = [sys.executable, "-m", "kubesched_cli", "run", "-o", "json"]
+        command = [sys.executable, "-m", "kubesched_cli", "run", "--no-fit", "-o", "json"]
         command.append(f"--kubernetes-version={stock_oracle.version_of(cluster)}")
         command += [f"--plugin={name}={examples.FOLDER / port}" for name, port in PORTS.items()]
         for flag, document in (("config", config), ("nodes", nodes), ("pods", pods)):
