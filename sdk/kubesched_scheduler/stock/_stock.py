@@ -13,7 +13,7 @@ from kubesched_scheduler.stock._rule import Rule
 from kubesched_scheduler.stock._settings import Settings
 from kubesched_scheduler.stock._template import Candidate, candidate_of
 from kubesched_scheduler.stock._verdicts import is_about_missing_object, is_about_pod, reasons
-from kubesched_scheduler.stock.devices import demand_of, has_devices, ledger_of
+from kubesched_scheduler.stock.devices import demand_of, has_devices, ledger_of, ties_nodes_together
 from kubesched_scheduler.stock.rules import RULES
 
 UNLIMITED = 2**31
@@ -110,6 +110,10 @@ class Stock:
             wants = [want for each in demands for want in each.wants]
             free = ledger_of(self._cluster).free_devices(name, wants)
         return frozenset(host.site.allocatable.items()), requested, len(host.pods), free
+
+    def ties_nodes_together(self, pod: ApiObject) -> bool:
+        """Return whether a pod's devices, or a claim that it shares, matter beyond its own node."""
+        return ties_nodes_together(self._cluster, pod)
 
     def lacks_devices(self, pod: ApiObject, node: str) -> bool:
         """Return whether a pod's claims cannot be allocated on a node, whatever else is short."""

@@ -7,13 +7,13 @@ chooses devices on one node, and `_ledger` knows which are taken as pods come an
 from kubesched_scheduler.stock.devices._demand import Demand, demand_of, has_devices
 from kubesched_scheduler.stock.devices._ledger import EXTENDED, Ledger, ledger_of, note_placement
 from kubesched_scheduler.stock.devices._questions import (
+    awaits_binding_conditions,
+    awaits_claim_controller,
     deallocate,
     device_capacity,
     freed_nodes,
     held_devices,
-    is_freeing_devices,
     ties_nodes_together,
-    waits_for_devices,
 )
 from kubesched_scheduler.stock.devices._search import AllocationError, TooManySteps, Want
 from kubesched_scheduler.stock.devices._selectors import unsupported
@@ -25,16 +25,16 @@ __all__ = [
     "Ledger",
     "TooManySteps",
     "Want",
+    "awaits_binding_conditions",
+    "awaits_claim_controller",
     "deallocate",
     "demand_of",
     "device_capacity",
     "freed_nodes",
     "has_devices",
     "held_devices",
-    "is_freeing_devices",
     "ledger_of",
     "note_placement",
     "ties_nodes_together",
     "unsupported",
-    "waits_for_devices",
 ]

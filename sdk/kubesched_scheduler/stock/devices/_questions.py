@@ -4,8 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Collection
 
+from kubesched import Pod
 from kubesched_scheduler.cluster import ApiObject, Store, requests_of
-from kubesched_scheduler.manifests.device_claims import claims_of, extended_resources, read_claim
+from kubesched_scheduler.manifests.device_claims import (
+    StoredClaim,
+    claims_of,
+    extended_resources,
+    read_claim,
+)
 from kubesched_scheduler.manifests.device_objects import API, CLAIM
 from kubesched_scheduler.stock.devices._demand import has_devices
 from kubesched_scheduler.stock.devices._inventory import is_of_class
@@ -39,11 +45,10 @@ def ties_nodes_together(cluster: Store, pod: ApiObject) -> bool:
     """Return whether a pod's place decides what other nodes can offer, through its devices."""
     if not has_devices(cluster):
         return False
-    view, provided = pod.view, extended_resources(cluster)
+    view = pod.view
     if any(each.resource_claim_name for each in view.spec.resource_claims):
         return True
-    asks = view.spec.resource_claims or not provided.keys().isdisjoint(requests_of(view))
-    return bool(asks and ledger_of(cluster).inventory.shared)
+    return _asks(cluster, view) and bool(ledger_of(cluster).inventory.shared)
 
 
 def freed_nodes(
@@ -62,28 +67,44 @@ def freed_nodes(
     return None if ledger_of(cluster).inventory.shared else [old.allocation.node]
 
 
-def waits_for_devices(cluster: Store, uid: str) -> bool:
-    """Return whether the scheduler may hold a placed pod back for binding conditions."""
-    allocations = ledger_of(cluster).allocations(uid) if has_devices(cluster) else ()
-    return any(allocation.slow for _, allocation in allocations)
+def awaits_binding_conditions(cluster: Store, pod: ApiObject) -> bool:
+    """Return whether the scheduler has given a pod devices for which it waits before it binds."""
+    claims = map(read_claim, _stored_claims(cluster, pod))
+    return any(x.allocation and x.allocation.slow and _is_for(x, pod) for x in claims)
 
 
-def is_freeing_devices(cluster: Store, node: str) -> bool:
-    """Return whether Kubernetes has yet to take a node's devices back from a pod that has gone."""
-    return has_devices(cluster) and ledger_of(cluster).is_being_freed(node)
+def awaits_claim_controller(cluster: Store, pod: ApiObject, node: str) -> bool:
+    """Return whether Kubernetes has yet to make a pod's claims, or to free the node's devices."""
+    view = pod.view
+    if not (has_devices(cluster) and _asks(cluster, view)):
+        return False
+    unmade = not all(each.address for each in claims_of(cluster, view, pod.namespace))
+    return unmade or ledger_of(cluster).is_being_freed(node)
 
 
 def deallocate(cluster: Store, pod: ApiObject) -> None:
     """Do as the controller of claims does when a pod has gone, for one that is scheduled anew."""
-    claims = cluster.objects(API, CLAIM)
-    addresses = [each.address for each in claims_of(cluster, pod.view, pod.namespace)]
-    if extended := pod.view.status.extended_resource_claim_status.resource_claim_name:
-        addresses.append(f"{pod.namespace}/{extended}")
-    for stored in filter(None, map(claims.get, addresses)):
-        if any(uid == pod.uid for _, uid in read_claim(stored).consumers):
+    for stored in _stored_claims(cluster, pod):
+        if _is_for(read_claim(stored), pod):
             manifest = json.loads(stored.data)
-            status = manifest["status"]
-            status["reservedFor"] = [x for x in status["reservedFor"] if x.get("uid") != pod.uid]
-            cluster.put(
-                ApiObject.plain(manifest | {"status": status if status["reservedFor"] else {}})
-            )
+            others = [x for x in manifest["status"]["reservedFor"] if x.get("uid") != pod.uid]
+            status = manifest["status"] | {"reservedFor": others} if others else {}
+            cluster.put(ApiObject.plain(manifest | {"status": status}))
+
+
+def _asks(cluster: Store, pod: Pod) -> bool:
+    provided = extended_resources(cluster)
+    return bool(pod.spec.resource_claims) or not provided.keys().isdisjoint(requests_of(pod))
+
+
+def _stored_claims(cluster: Store, pod: ApiObject) -> list[ApiObject]:
+    if not (claims := cluster.objects(API, CLAIM)):
+        return []
+    view = pod.view
+    addresses = [each.address for each in claims_of(cluster, view, pod.namespace)]
+    extended = view.status.extended_resource_claim_status.resource_claim_name
+    return [claims[x] for x in (*addresses, f"{pod.namespace}/{extended}") if x in claims]
+
+
+def _is_for(claim: StoredClaim, pod: ApiObject) -> bool:
+    return any(uid == pod.uid for _, uid in claim.consumers)
