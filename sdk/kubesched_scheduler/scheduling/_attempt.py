@@ -75,7 +75,10 @@ class Attempt:
 
     @cached_property
     def kinds(self) -> list[Kind]:
-        return kinds_of(self.job.members, self.stock)
+        job = self.job
+        if job.members[1:] or not job.kinds:  # The cluster has a say in how several are sorted.
+            job.kinds = kinds_of(job.members, self.stock)
+        return job.kinds
 
     @property
     def is_simple(self) -> bool:

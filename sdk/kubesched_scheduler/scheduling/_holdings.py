@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from kubesched.helpers import amounts_of
@@ -71,9 +72,13 @@ class Holdings(dict[str, Holding]):
 
 def held_by(cluster: Store, pod: ApiObject) -> dict[str, int]:
     """Return a pod's requests and devices. CPU is in millicores."""
-    asked = {name: min(x, _MOST) for name, x in amounts_of(requests_of(pod.view)).items()}
     devices = {quota_name(name): x for name, x in claimed_devices(cluster, pod).items()}
-    return {**asked, **devices, "pods": 1}
+    return {**_requests(pod), **devices, "pods": 1}
+
+
+@lru_cache(maxsize=1024)
+def _requests(pod: ApiObject) -> dict[str, int]:
+    return {name: min(x, _MOST) for name, x in amounts_of(requests_of(pod.view)).items()}
 
 
 def _start(pod: ApiObject) -> float:

@@ -18,10 +18,13 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count, islice
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kubesched_scheduler.scheduling._asking import GroupKey, Rank
 from kubesched_scheduler.scheduling._pods import Record
+
+if TYPE_CHECKING:
+    from kubesched_scheduler.scheduling._kinds import Kind
 
 Path = tuple[str | None, ...]
 """The names that lead to a field of a pod, and for a map a key, or None for all of its keys."""
@@ -64,6 +67,7 @@ class Job:
     """Whether it was behind a head when it was last tried."""
     latest: tuple[float, Rank] = -math.inf, ()
     """With an account: when it was last ranked by the present usage, and that rank."""
+    kinds: "list[Kind]" = field(default_factory=list)
     ruled_out: tuple[bytes, frozenset[str]] = b"", frozenset()
     """A version of the cluster's nodes, and those of them that steady plugins have refused."""
     reads: frozenset[Path] = frozenset()
