@@ -105,6 +105,9 @@ _NO_TIMER = _Rule(
     f"Compare the times in objects, or {_SERVE}.",
     _TIMERS,
 )
+_NO_SLEEP = _Rule(
+    "{} returns at once in the wasm scheduler", "Return Status.wait from permit.", "time.sleep"
+)
 _IN_HOOKS = (
     *_NEEDS_SERVE,
     *(_NARROW, _OF_MACHINE, _FILES, _NETWORK, _PROCESSES, _ZONES),
@@ -114,7 +117,7 @@ _IN_HOOKS = (
         "os.environ os.getenv",
     ),
     _NO_TIMER,
-    _Rule("{} returns at once in the guest", "Return Status.wait from permit.", "time.sleep"),
+    _NO_SLEEP,
 )
 # guest/snapshot.py refuses the date and secure random bytes here, however they are reached.
 _AT_IMPORT = (
@@ -128,6 +131,8 @@ _AT_IMPORT = (
 _FILE_METHODS = {"read_text", "read_bytes", "write_text", "write_bytes", "iterdir", "rglob"}
 _PATH_METHODS = {"open", "exists", "is_file", "is_dir", "glob", "stat", "mkdir", "touch", "unlink"}
 """Other classes have these too, so they count only on what is seen to be a path."""
+_IN_SQL = r"(?i)'now'|\bcurrent_(date|time|timestamp)\b", r"(?i)\brandomblob\b"
+"""For each rule of `_NEEDS_SERVE`."""
 _NATIVE_SIZES = re.compile(r"(?![<>=!]).*[lLnNP]")
 
 
@@ -153,7 +158,8 @@ def find(
     found = [each for touch in watcher.touches for each in _of_touch(touch, watcher, bundled)]
     found += [each for use in reach.in_hooks() for each in _of_use(use, _IN_HOOKS)]
     if watches_of(plugin):  # The wasm scheduler cannot load it, and every other host has a clock.
-        found = [each for each in found if each.fix not in (_USE_SERVE, _NO_TIMER.fix)]
+        moot = _USE_SERVE, _NO_TIMER.fix, _NO_SLEEP.fix
+        found = [each for each in found if each.fix not in moot]
     at_import = list(reach.at_import())
     if any(_dotted(use, use.node) == "random.seed" for use in at_import):
         at_import = [use for use in at_import if _called(use) not in _RANDOM.split()]
@@ -245,6 +251,10 @@ def _matches(use: Use, rules: tuple[_Rule, ...]) -> Iterator[tuple[str, _Rule]]:
         method, owner = node.func.attr, node.func.value
         if method in _FILE_METHODS or (method in _PATH_METHODS and _is_path(use, owner)):
             yield method, _FILES
+        elif method.startswith("execute"):
+            for pattern, rule in zip(_IN_SQL, _NEEDS_SERVE, strict=True):
+                if found := re.search(pattern, str(first or "")):
+                    yield f"SQL's {found[0]}", rule
 
 
 def _dotted(use: Use, node: ast.AST) -> str:

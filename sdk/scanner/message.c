@@ -12,6 +12,7 @@ typedef struct {
     char _present;
     PyObject *fetch; /* Gives a deferred message its bytes. */
     PyObject *owner; /* Keeps `span` alive. */
+    PyObject *memo; /* What the helpers have worked out from it. */
     PyObject *values[]; /* One for each field, once it is read. */
 } Message;
 
@@ -105,6 +106,13 @@ static PyObject *message_data(Message *self, void *unused) {
     if (load(self) < 0 || span_of(self->owner, &whole) < 0) return NULL;
     if (whole.at == self->span.at && whole.end == self->span.end) return hold(self->owner);
     return PyBytes_FromStringAndSize(self->span.at, self->span.end - self->span.at);
+}
+
+/* Twin: `vars`. */
+static PyObject *memo_of(PyObject *module, Message *message) {
+    if (message->base.ob_type != pod_type) return fail(PyExc_TypeError, "expected a Pod");
+    if (!message->memo) message->memo = PyDict_New();
+    return message->memo ? hold(message->memo) : NULL;
 }
 
 static void message_dealloc(Message *self) {

@@ -20,6 +20,7 @@
 
 #include "klog.c"
 #include "node_export.c"
+#include "sqlite.c"
 
 static PyObject *link(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "OOO", &pod_type, &node_type, &current_log)) return NULL;
@@ -33,7 +34,9 @@ static PyMethodDef functions[] = {
     {"_weigh", _weigh, METH_O},
     {"info", info, METH_O},
     {"link", link, METH_VARARGS},
+    {"memo_of", memo_of, METH_O},
     {"message_class", message_class, METH_O},
+    {"set_sql_clock", set_sql_clock, METH_VARARGS},
     {"untolerated_taints", untolerated_taints, METH_O},
     {0},
 };

@@ -106,6 +106,8 @@ PyObject *PyErr_Occurred(void);
 void PyErr_SetObject(PyObject *, PyObject *);
 void PyErr_SetRaisedException(PyObject *);
 void PyErr_SetString(PyObject *, const char *);
+int PyGILState_Ensure(void);
+void PyGILState_Release(int);
 int PyList_Append(PyObject *, PyObject *);
 PyObject *PyList_New(Py_ssize_t);
 long PyLong_AsLong(PyObject *);

@@ -37,6 +37,7 @@ TESTS = """
         assert plugin.schedule(make_pod(), [make_node("a")]).node == "a"
 """
 LIBRARY = "import os, time\ndef now(): return time.time()\ndef token(): return os.urandom(8)"
+SQL = "sqlite3.connect(':memory:').execute"
 SAID = "plugin.py:6: time.time reads the date, which fails in the wasm scheduler"
 
 
@@ -78,6 +79,8 @@ def test_a_seed_from_the_import_holds(dated, form):
     [
         ("import datetime\nTODAY = {0: datetime.date.today}[0]()", "reads the date"),
         ("import library\nSALT = library.token()", "asks for secure random bytes"),
+        (f"import sqlite3\n{SQL}(\"select date('now')\").fetchall()", "reads the date"),
+        (f"import sqlite3\n{SQL}('select randomblob(8)')", "asks for secure random bytes"),
         ("def later():\n    import stamped", "reads the date"),
     ],
 )

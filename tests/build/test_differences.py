@@ -125,6 +125,7 @@ HELPER = """
 
     def fetch():
         time.sleep(1)  # warns: returns at once
+        IN_MEMORY.execute("select date('now')")  # warns: SQL's 'now' reads the date
 
     def unused():
         time.sleep(1)

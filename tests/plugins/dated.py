@@ -36,9 +36,12 @@ class Holder:
     clock = time.time
 
 
-def sql():
+def sql(expression):
     with closing(sqlite3.connect(":memory:")) as database:
-        return int(database.execute("select strftime('%s', 'now')").fetchone()[0])
+        return database.execute(f"select {expression}").fetchone()[0]
+
+
+sql("random()")  # SQLite's own generator would now have its seed.
 
 
 def swallowed():
@@ -65,7 +68,7 @@ DATES = {
     "strftime": lambda: int(time.strftime("%s")),
     "dependency": lambda: rrule.rrule(rrule.DAILY)[0].timestamp(),
     "parser": lambda: parser.parse("12:00").timestamp(),
-    "sql": sql,
+    "sql": lambda: sql("strftime('%s', 'now')"),
     "swallowed": swallowed,
 }
 """Each gives the present in seconds, to within a day."""
@@ -74,11 +77,13 @@ SECURE = {
     "uuid4": uuid.uuid4,
     "secrets": secrets.token_hex,
     "SystemRandom": random.SystemRandom().random,
+    "randomblob": lambda: sql("hex(randomblob(16))"),
 }
 PLAIN = {
     "random": random.random,
     "made at import": UNSEEDED.random,
     "new": lambda: random.Random().random(),
+    "SQL's random": lambda: sql("abs(random())"),
 }
 OTHERS = {
     "seeded": SEEDED.random,

@@ -10,8 +10,12 @@ from kubesched import FilterPlugin, ScoreExtensions, ScorePlugin, Status
 
 def sleep():
     began = time.monotonic()
+    time.sleep(0.2)
+    return time.monotonic() - began >= 0.2
+
+
+def oversleep():
     time.sleep(3600)
-    return 0 <= time.monotonic() - began < 3600
 
 
 def outside():

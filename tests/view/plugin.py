@@ -16,11 +16,12 @@ from kubesched import (
     ReservePlugin,
     Status,
     Watch,
+    helpers,
     klog,
 )
 
 WAIT = Status.wait(timedelta(seconds=5))
-NAMES = {"copy": copy, "Status": Status, "wait": WAIT}
+NAMES = {"copy": copy, "Status": Status, "wait": WAIT, "helpers": helpers}
 NAMES |= {"time": time, "UTC": UTC, "datetime": datetime, "timedelta": timedelta}
 
 

@@ -75,6 +75,21 @@ def test_devices_are_counted_for_any_pod_of_the_cluster(start):
             session.filter(pod(filter="handle.devices(*self.computed)"), A)
 
 
+def test_a_version_of_a_pod_is_decoded_once_and_its_requests_are_the_callers_own(start):
+    existing = [make_pod(name, node="a", requests={"cpu": 1}) for name in ("same", "grows")]
+    spoil = "[self.computed.append(x) or helpers.pod_requests(x).clear() for x in node.pods]"
+    asked = (
+        "{x.metadata.name: [any(x is y for y in self.computed), helpers.pod_requests(x)['cpu']]"
+        " for x in node.pods}"
+    )
+    with start([A], existing) as session:
+        session.filter(pod("first", filter=spoil), A)
+        session._cluster.put(make_pod("grows", node="a", requests={"cpu": 2})._object)
+        assert saw(session.filter(pod(filter=asked), A)) == [
+            {"same": [True, "1"], "grows": [False, "2"]}
+        ]
+
+
 def test_a_pod_never_sees_itself(start):
     hooks = dict.fromkeys(("filter", "reserve", "permit"), f"[{NAMES}, len(node.requested)]")
     with start() as session:

@@ -76,7 +76,7 @@ class _ComponentInstance:
     def __init__(self, guest: ComponentGuest) -> None:
         self._guest = guest
         self._store = _engine.new_store("component", guest.limits)
-        self._system = System()
+        self._system = System(guest.limits.timeout)
         self._callbacks: list[object] = []
         self._functions: dict[str, component.Func] = {}
         self._raised: BaseException | None = None

@@ -105,7 +105,7 @@ class _CoreInstance:
         self._context = self._store._context()
         self._deadline = _engine.deadline(guest.limits)
         self._memory = Memory(self._store)
-        self._system = System()
+        self._system = System(guest.limits.timeout)
         self._imports = Imports(host, self._memory)
         self._callbacks: list[object] = []
         self._functions: dict[str, tuple[Any, str | None]] = {}

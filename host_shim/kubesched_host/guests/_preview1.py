@@ -46,7 +46,7 @@ _STDIN, _STDOUT, _STDERR = range(3)
 _REALTIME, _MONOTONIC = range(2)
 _BLOCK_DEVICE = 1
 _CLOCK_EVENT = 0
-_SUBSCRIPTION = struct.Struct("<QB31xH6x")
+_SUBSCRIPTION = struct.Struct("<QB15xQ8xH6x")
 _EVENT_SIZE = 32
 
 
@@ -145,10 +145,13 @@ class Preview1:
         if not count:
             return _INVAL
         span = self._memory.span(subscriptions, _SUBSCRIPTION.size * count)
-        for index, (tag, kind, absolute) in enumerate(_SUBSCRIPTION.iter_unpack(bytes(span))):
+        wanted = list(_SUBSCRIPTION.iter_unpack(bytes(span)))
+        for index, (tag, kind, _, absolute) in enumerate(wanted):
             if kind == _CLOCK_EVENT and absolute:
                 return _NOTSUP
             self._memory.pack("<QHB21x", events + _EVENT_SIZE * index, tag, _OK, kind)
+        # A stream is always ready.
+        self._system.sleep(min(wait if kind == _CLOCK_EVENT else 0 for _, kind, wait, _ in wanted))
         self._memory.pack("<I", result, count)
         return _OK
 

@@ -1,7 +1,7 @@
 """WASI 0.2 for a component, with the answers that its lowered form gets from preview 1.
 
-wasmtime's own WASI really sleeps, where no time limit can stop it. Nothing here has state of its
-own, so one resource type stands for all: every pollable is ready, and both output streams are one.
+Nothing here has state of its own, so one resource type stands for all: subscribing to a timer
+sleeps, every pollable is ready, and both output streams are one.
 """
 
 from collections.abc import Callable
@@ -55,8 +55,10 @@ def functions(system: System) -> dict[str, Callable[..., Any]]:
         "clocks/wall-clock#resolution": lambda: _datetime(WALL_RESOLUTION),
         "clocks/monotonic-clock#now": system.monotonic_time,
         "clocks/monotonic-clock#resolution": lambda: MONOTONIC_RESOLUTION,
-        "clocks/monotonic-clock#subscribe-instant": _handle,
-        "clocks/monotonic-clock#subscribe-duration": _handle,
+        "clocks/monotonic-clock#subscribe-instant": lambda instant: _handle(
+            system.sleep(instant - system.monotonic_time())
+        ),
+        "clocks/monotonic-clock#subscribe-duration": lambda wait: _handle(system.sleep(wait)),
         "filesystem/preopens#get-directories": list,
         "io/poll#[method]pollable.block": lambda _: None,
         "io/poll#poll": lambda pollables: list(range(len(pollables))),

@@ -3,6 +3,8 @@
 import os
 import time
 
+from kubesched_host.host import HostPanic
+
 WALL_RESOLUTION, MONOTONIC_RESOLUTION = 1000, 1
 ENVIRONMENT = ("KUBESCHED_REAL_SYSTEM=1",)
 """Tells a core module that it may trust the date and the random bytes. Upstream's are fake."""
@@ -11,7 +13,8 @@ _MAX_OUTPUT = 1 << 16
 
 
 class System:
-    def __init__(self) -> None:
+    def __init__(self, timeout: float = 0) -> None:
+        self._timeout = timeout
         self.output = bytearray()
         """The start of what the current call wrote to standard output and standard error."""
 
@@ -20,6 +23,14 @@ class System:
 
     def monotonic_time(self) -> int:
         return time.monotonic_ns()
+
+    def sleep(self, nanoseconds: int) -> None:
+        """The time limit cannot stop a sleep, so one that would outlast it fails at once."""
+        seconds, limit = max(nanoseconds, 0) / 10**9, self._timeout
+        if 0 < limit < seconds:
+            problem = f"would sleep for {round(seconds, 1):g} s, past the limit of {limit:g} s"
+            raise HostPanic(f"{problem}; sleep less, or raise --timeout")
+        time.sleep(seconds)
 
     def random(self, size: int) -> bytes:
         return os.urandom(size)

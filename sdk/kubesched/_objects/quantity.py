@@ -76,7 +76,8 @@ class Quantity:
     @property
     def value(self) -> int:
         """The amount in whole units (bytes, cores), rounded away from zero."""
-        return _divide_up(self._nanos, _UNIT)
+        nanos = self._nanos  # As `_divide_up`, without the call: policies read this for each pod.
+        return -(-nanos // _UNIT) if nanos > 0 else nanos // _UNIT
 
     @property
     def milli_value(self) -> int:

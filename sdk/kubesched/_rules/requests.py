@@ -1,12 +1,16 @@
 """What a pod asks of a node."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
+from kubesched._objects.accelerate import extension
 from kubesched._objects.quantity import Quantity
 from kubesched._objects.types import Container, Pod, PodSpec
 
 Resources = Mapping[str, Quantity]
 _Amounts = Callable[[Container], Resources]
+_memo_of: Callable[[Pod], dict[str, Any]] = extension.memo_of if extension else vars
+"""Gives a dict that lives as long as the pod. A C message has no `__dict__`."""
 
 SCORING_DEFAULTS: Resources = {"cpu": Quantity("100m"), "memory": Quantity("200Mi")}
 """What the scheduler's scores assume for a container that does not request CPU or memory."""
@@ -32,6 +36,19 @@ def pod_requests(
     it, a pod counts as in 1.37 if its kubelet is new enough to report `status.resources`, and
     otherwise as in 1.34.
     """
+    if default:
+        return _requests(pod, default, pod_level, version)
+    key = "_requests" if pod_level and not version else f"_requests {pod_level} {version}"
+    try:
+        kept: dict[str, Quantity] = _memo_of(pod)[key]
+    except KeyError:
+        kept = _memo_of(pod)[key] = _requests(pod, None, pod_level, version)
+    return kept.copy()
+
+
+def _requests(
+    pod: Pod, default: Resources | None, pod_level: bool, version: tuple[int, int] | None
+) -> dict[str, Quantity]:
     spec, status = pod.spec, pod.status
     version = version or ((1, 37) if status.resources else (1, 34))
 
@@ -63,9 +80,12 @@ def scoring_requests(pod: Pod, *, version: tuple[int, int] | None = None) -> dic
     would otherwise never fill a node. A pod with pod-level requests gets a default only for a
     resource that it does not request at all. `version` is as for `pod_requests`.
     """
-    stated = pod_requests(pod, version=version) if pod.spec.resources.requests else {}
-    assumed = {name: amount for name, amount in SCORING_DEFAULTS.items() if name not in stated}
-    return pod_requests(pod, default=assumed, version=version)
+    memo, key = _memo_of(pod), f"_scoring {version}" if version else "_scoring"
+    if key not in memo:
+        stated = pod_requests(pod, version=version) if pod.spec.resources.requests else {}
+        assumed = {name: amount for name, amount in SCORING_DEFAULTS.items() if name not in stated}
+        memo[key] = _requests(pod, assumed, True, version)
+    return dict(memo[key])
 
 
 def amounts_of(resources: Resources) -> dict[str, int]:

@@ -60,8 +60,7 @@ class NodeInfo:
     def pods(self) -> Sequence[Pod]:
         """The pods on the node, including assumed pods, which are placed but not yet bound.
 
-        Finished pods and the pod being scheduled are left out. Each read fetches all of the node's
-        pods, so compute what you need from them through `cached`. Needs `watches = [Pod]`.
+        Finished pods and the pod being scheduled are left out. Needs `watches = [Pod]`.
         """
         return self._cycle.view.pods(self.name)
 

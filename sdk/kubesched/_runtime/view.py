@@ -26,6 +26,10 @@ _ANNOTATION_KEY = rf"(?:(?=[^/]{{1,253}}/){_LABEL}(?:\.{_LABEL})*/)?{_NAME}"
 _ANNOTATION_BYTES = 256 * 2**10
 _MOST_NODES = 10_000
 """Twice the largest cluster that Kubernetes supports."""
+_POD_CACHE_BYTES = 32 * 2**20
+"""Room for 4,000 typical pods. When it is full, all are dropped."""
+_DECODED_BYTES = 4096
+"""About what the fields that a policy reads add to a pod's own bytes."""
 _NONE = Quantity(0)
 _NEEDS_HALF_LIFE = (
     "handle.usage needs a history; give the plugin's class a line such as"
@@ -125,6 +129,9 @@ class View:
         self._memos: dict[str, tuple[bytes, dict[object, Any]]] = {}
         self._most_memos = 0
         self._nodes: dict[str, Node] = {}
+        self._on_node: dict[str, tuple[bytes, tuple[Pod, ...]]] = {}
+        self._decoded: dict[bytes, Pod] = {}
+        self._room = _POD_CACHE_BYTES
         self._pending: tuple[bytes | None, Mapping[str, Pod]] = None, {}
         self.image_reads = 0
         """Grows each time that a node's `image_states` are fetched."""
@@ -177,23 +184,42 @@ class View:
         return self._objects[NODES.kind].listed()
 
     def pods(self, name: str) -> tuple[Pod, ...]:
-        self._require("node_info.pods", PODS)
-        return tuple(map(Pod, ItemList(self._host.node_pods(name)).items))
+        found = self._on_node.get(name)
+        if found is None or found[0] != self._host.node_version(name):
+            self._require("node_info.pods", PODS)
+            pods = self._pods_in(self._host.node_pods(name))
+            self._room -= 0 if found else _DECODED_BYTES
+            found = self._on_node[name] = self._host.node_version(name), pods
+        return found[1]
+
+    def _pods_in(self, pod_list: bytes) -> tuple[Pod, ...]:
+        """Give each version of a pod as one object, which keeps what has been decoded from it."""
+        if self._room < 0:
+            self._on_node, self._decoded, self._room = {}, {}, _POD_CACHE_BYTES
+        decoded, items = self._decoded, ItemList(pod_list).items
+        for data in items:
+            if data not in decoded:
+                decoded[data] = Pod(data)
+                self._room -= len(data) + _DECODED_BYTES
+        return tuple(map(decoded.__getitem__, items))
+
+    def _by_uid(self, pod_list: bytes) -> Mapping[str, Pod]:
+        return MappingProxyType({pod.metadata.uid: pod for pod in self._pods_in(pod_list)})
 
     def nominated(self, name: str) -> tuple[Pod, ...]:
         self._require("node_info.nominated_pods", PODS)
-        return tuple(map(Pod, ItemList(self._host.node_nominated(name)).items))
+        return self._pods_in(self._host.node_nominated(name))
 
     def pending_pods(self) -> Mapping[str, Pod]:
         self._require("handle.pending_pods", PODS)
         self._require_hook()
         if (version := self._host.kind_version(PODS.kind)) != self._pending[0]:
-            self._pending = version, _by_uid(self._host.pending_pods(""))
+            self._pending = version, self._by_uid(self._host.pending_pods(""))
         return self._pending[1]
 
     def group_members(self, pod: Pod) -> tuple[Pod, ...]:
         uid = self._identity("handle.group_members", pod).uid
-        return pod, *map(Pod, ItemList(self._host.group_members(uid)).items)
+        return pod, *self._pods_in(self._host.group_members(uid))
 
     def devices(self, pod: Pod) -> Mapping[str, int]:
         who = self._identity("handle.devices", pod)
@@ -247,7 +273,7 @@ class View:
 
     def waiting_pods(self) -> Mapping[str, Pod]:
         self._require_any("handle.waiting_pods")
-        return _by_uid(self._host.waiting_pods(""))
+        return self._by_uid(self._host.waiting_pods(""))
 
     def allow_waiting_pod(self, uid: str) -> bool:
         self._require_any("handle.allow_waiting_pod")
@@ -305,10 +331,6 @@ class View:
                 "the cluster can be read only in a hook, and not in the constructor, in refresh or"
                 " on another thread"
             )
-
-
-def _by_uid(pod_list: bytes) -> Mapping[str, Pod]:
-    return MappingProxyType({pod.metadata.uid: pod for pod in map(Pod, ItemList(pod_list).items)})
 
 
 _CORE_KINDS = (

@@ -43,9 +43,6 @@ class Adapter(Protocol):
     def reason(self) -> bytes:
         """Return the last such reason, even from before a healing."""
 
-    def refuse_date(self) -> None:
-        """Fail each call in which SQLite reads the date."""
-
     def spoil(self) -> None:
         """Have the instance healed before another hook runs."""
 

@@ -47,8 +47,6 @@ class _GuardedGuest(_Guest):
         super().__init__()
         self._adapter, self._real_system = adapter, real_system
         self._guard = budget.Guard(adapter, host, self._folder)
-        if not real_system:
-            adapter.refuse_date()
         self.admit = self._guard.admit
         scoring.renew = adapter.renew
 

@@ -15,7 +15,7 @@ from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from kubesched._runtime import output
-from kubesched_build.guest import blame, clock, late, truth
+from kubesched_build.guest import blame, clock, late, sql, truth
 from kubesched_build.guest.loader import OwnModules, own_modules
 
 REQUEST, REPORT = "kubesched-request.json", "kubesched-report.json"
@@ -23,6 +23,9 @@ ZONES = "kubesched-zones.json"
 
 # componentize-py numbers its mounts in the order of its -p flags.
 _PLUGIN_MOUNT, _LIBRARY_MOUNT = "/0", "/1"
+
+_refusals: list[tuple[str, int | None, BaseException]] = []
+"""Each read that would be frozen, with its file and line. SQLite swallows the exception."""
 
 
 def prepare() -> type:
@@ -41,6 +44,7 @@ def prepare() -> type:
     truth.install()
     with output.importing():
         sys.meta_path.insert(0, _AfterImport("logging", own.logger.attach))
+        sys.meta_path.insert(0, _AfterImport("sqlite3", sql.install))
         if os.path.exists(zones := f"{_LIBRARY_MOUNT}/{ZONES}"):  # noqa: PTH110
             from kubesched_build.guest import zone_files
 
@@ -122,11 +126,14 @@ def _load(own: OwnModules, request: dict[str, Any]) -> type:
             except Exception:
                 if wanted["required"]:
                     raise
+        for _, _, refusal in _refusals:
+            raise refusal
     except BaseException as error:
         file, line = blame.place_of(error, own, request["file"])
         if line is None and place:
             file, line = place
-        _report(file=file, line=line, error=blame.explain(error))
+        file, line, cause = _refusals[0] if _refusals else (file, line, error)
+        _report(file=file, line=line, error=blame.explain(cause))
         raise
     return plugin_class
 
@@ -140,18 +147,22 @@ def _refuse_frozen(
     """
     if frame.f_code.co_qualname == "parserinfo.__init__":
         return  # dateutil keeps the year only to guess the century of a year with two digits.
-    places = [(f"{own.root}/{importer[0]}", importer[1])] if importer and importer[1] else []
+    places: list[tuple[str, int]] = []
     caller: FrameType | None = frame
     while caller:
         if own.contains(str(caller.f_globals.get("__name__"))):
             places.append((caller.f_globals["__file__"], caller.f_lineno))
         caller = caller.f_back
+    if importer and importer[1]:
+        places.append((f"{own.root}/{importer[0]}", importer[1]))
     if places and not any(truth.is_accepted(*place) for place in places):
-        raise truth.NeedsServe(
+        refusal = truth.NeedsServe(
             f"this {asked} in the build, so every instance would keep the build's value\n"
             "Move it into a hook or the constructor, and run the plugin with `kubesched serve`."
             f" If the value may be frozen in the file, end the line with `{truth.IGNORE}`."
         )
+        _refusals.append((os.path.relpath(places[0][0], own.root), places[0][1], refusal))
+        raise refusal
 
 
 def _keep_sources(own: OwnModules) -> None:

@@ -87,7 +87,6 @@ def link(program: Program, hooks: Sequence[str], budget: float, mark: str) -> di
     wasi, host, _ = (
         statics.instantiate(n, _source(n)) for n in ("wasi.wat", "host.wat", "budget.wat")
     )
-    _replace(program, statics.instantiate("date.wat", _source("date.wat")))
     if view := [each.name for each in wanted if each.imported_from == _VIEW_INTERFACE]:
         statics.instantiate("view.wat", _view_source(view))
     calls = statics.instantiate("calls.wat", _calls_source(hooks))

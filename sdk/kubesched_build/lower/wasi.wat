@@ -8,11 +8,14 @@
 (module
   (import "wasi_snapshot_preview1" "clock_time_get" (func $clock_time_get (param i32 i64 i32) (result i32)))
   (import "wasi_snapshot_preview1" "fd_write" (func $fd_write (param i32 i32 i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll_oneoff (param i32 i32 i32 i32) (result i32)))
   (import "wasi_snapshot_preview1" "proc_exit" (func $proc_exit (param i32)))
   (import "wasi_snapshot_preview1" "random_get" (func $random_get (param i32 i32) (result i32)))
   (import "guest" "malloc" (func $malloc (param i32) (result i32)))
   (import "guest" "memory" (memory 0))
   (import "space" "16" (global $cell i32))
+  (import "space" "48" (global $subscription i32))
+  (import "space" "32" (global $event i32))
 
   (func (export "drop") (param i32))
 
@@ -57,12 +60,17 @@
   (func (export "wasi:clocks/monotonic-clock#resolution") (result i64)
     (i64.const 1))
 
-  ;; Waiting. Everything is ready at once: the host's own sleep also returns immediately.
+  ;; Waiting. Only a timer can be waited for, so subscribing to one sleeps, and all else is ready.
 
-  (func (export "wasi:clocks/monotonic-clock#subscribe-instant")
-        (export "wasi:clocks/monotonic-clock#subscribe-duration")
-        (param i64) (result i32)
+  (func $sleep (export "wasi:clocks/monotonic-clock#subscribe-duration") (param $nanoseconds i64) (result i32)
+    (if (i64.gt_s (local.get $nanoseconds) (i64.const 0))
+      (then
+        (i32.store offset=16 (global.get $subscription) (i32.const 1))  ;; The monotonic clock.
+        (i64.store offset=24 (global.get $subscription) (local.get $nanoseconds))
+        (drop (call $poll_oneoff (global.get $subscription) (global.get $event) (i32.const 1) (global.get $cell)))))
     (i32.const 1))
+  (func (export "wasi:clocks/monotonic-clock#subscribe-instant") (param i64) (result i32)
+    (call $sleep (i64.sub (local.get 0) (call $nanoseconds (i32.const 1)))))
   (func (export "wasi:io/streams#[method]input-stream.subscribe")
         (export "wasi:io/streams#[method]output-stream.subscribe")
         (param i32) (result i32)

@@ -3,7 +3,7 @@
 from kubesched_build.source import is_source
 from kubesched_scheduler.plugins._calls import Call
 from kubesched_scheduler.plugins._files import identify, native_guest, open_guest, wasm_guest
-from kubesched_scheduler.plugins._plugin import Plugin, start_problem
+from kubesched_scheduler.plugins._plugin import Plugin, slow_hook, start_problem
 from kubesched_scheduler.plugins._report import Report, inspect_file
 from kubesched_scheduler.plugins._view import MEMBERS, USAGE
 
@@ -18,6 +18,7 @@ __all__ = [
     "is_source",
     "native_guest",
     "open_guest",
+    "slow_hook",
     "start_problem",
     "wasm_guest",
 ]

@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from kubesched_scheduler.plugins._view import ViewHost
 
 _NO_NODES = Store()
 _CLOSE_PATIENCE = 1.0
+_SLOW_SHARE = 0.3
 _NOTHING = nullcontext()
 
 
@@ -56,6 +58,8 @@ class Plugin:
         """How many instances were dropped, after a trap or a limit."""
         self.around: AbstractContextManager[object] = _NOTHING
         """Is entered for the guest's calls, as a profiler needs."""
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        """The time that each export has taken in all."""
         self.next_refresh = math.inf
         """When `move_to` will next call `refresh`."""
         self._date = REAL_TIME
@@ -292,6 +296,7 @@ class Plugin:
                 finally:
                     call = host.call
                     call.seconds = perf_counter() - began
+                    self.seconds[export] += call.seconds
                 call.result = result
                 if call.fault:
                     raise Fault(call.fault)
@@ -331,6 +336,16 @@ def start_problem(path: Path, config: str) -> str | None:
     except PluginError as error:
         return str(error)
     return None
+
+
+def slow_hook(plugins: Iterable[Plugin], elapsed: float) -> str | None:
+    """Name the hook that has taken the most of these seconds, if its share is large."""
+    spent = [(seconds, x.name, export) for x in plugins for export, seconds in x.seconds.items()]
+    seconds, name, export = max(spent, default=(0, "", ""))
+    if seconds <= _SLOW_SHARE * elapsed:
+        return None
+    hook = ALL_HOOKS[export].method
+    return f'{hook} of plugin "{name}" takes {seconds / elapsed:.0%} of the time'
 
 
 def _filled_memory(call: Call) -> bool:

@@ -18,8 +18,9 @@ def probe(kind, *names, limits=LIMITS):
 
 
 @pytest.mark.parametrize("kind", WASM)
-def test_sleep_returns_at_once_and_the_outside_is_closed(kind):
-    slept, outside = probe(kind, "sleep", "outside")
+def test_sleep_sleeps_within_the_limit_and_the_outside_is_closed(kind):
+    slept, outside, overslept = probe(kind, "sleep", "outside", "oversleep", limits=Limits())
+    assert overslept.startswith("filter: would sleep for 3600 s, past the limit of 10 s")
     assert (slept, outside) == ("True", "(['PermissionError', 'FileNotFoundError'], 6, '')")
 
 
