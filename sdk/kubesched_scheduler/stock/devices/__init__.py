@@ -13,6 +13,7 @@ from kubesched_scheduler.stock.devices._questions import (
     device_capacity,
     freed_nodes,
     held_devices,
+    order_matters,
     ties_nodes_together,
 )
 from kubesched_scheduler.stock.devices._search import AllocationError, TooManySteps, Want
@@ -35,6 +36,7 @@ __all__ = [
     "held_devices",
     "ledger_of",
     "note_placement",
+    "order_matters",
     "ties_nodes_together",
     "unsupported",
 ]

@@ -16,6 +16,7 @@ from kubesched_scheduler.manifests.device_objects import API, CLAIM
 from kubesched_scheduler.stock.devices._demand import has_devices
 from kubesched_scheduler.stock.devices._inventory import is_of_class
 from kubesched_scheduler.stock.devices._ledger import ledger_of
+from kubesched_scheduler.stock.devices._search import likeness
 
 
 def device_capacity(cluster: Store, nodes: Collection[str] | None = None) -> dict[str, int]:
@@ -65,6 +66,21 @@ def freed_nodes(
     if pinned or not old.generated or not old.allocation.node:
         return None
     return None if ledger_of(cluster).inventory.shared else [old.allocation.node]
+
+
+def order_matters(cluster: Store, first: ApiObject, second: ApiObject) -> bool:
+    """Return whether two placed pods could take each other's devices if they changed turns."""
+    node = cluster.node_of(first.uid)
+    if not has_devices(cluster) or node != cluster.node_of(second.uid) or node not in cluster.nodes:
+        return False
+    ledger = ledger_of(cluster)
+    one, other = ([want for want, _ in ledger.allocations(x.uid)] for x in (first, second))
+    if not (one and other) or [x.spec for x in one] == [x.spec for x in other]:
+        return False
+    shelf, wants = ledger.shelf(node), [*one, *other]
+    requests = (x for want in wants for each in want.spec.requests for x in each)
+    alike = likeness(shelf, wants)
+    return len({alike[offer.device] for x in requests for offer in shelf.offers(x)}) > 1
 
 
 def awaits_binding_conditions(cluster: Store, pod: ApiObject) -> bool:
