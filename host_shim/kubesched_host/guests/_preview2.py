@@ -30,6 +30,15 @@ def _datetime(nanoseconds: int) -> SimpleNamespace:
     return SimpleNamespace(seconds=seconds, nanoseconds=nanoseconds)
 
 
+def _sleep(system: System, nanoseconds: int) -> ResourceHost:
+    system.sleep(nanoseconds)
+    return _handle()
+
+
+def _sleep_until(system: System, instant: int) -> ResourceHost:
+    return _sleep(system, instant - system.monotonic_time())
+
+
 def _exit(status: Variant) -> None:
     raise Exit(int(status.tag != "ok"))
 
@@ -55,10 +64,8 @@ def functions(system: System) -> dict[str, Callable[..., Any]]:
         "clocks/wall-clock#resolution": lambda: _datetime(WALL_RESOLUTION),
         "clocks/monotonic-clock#now": system.monotonic_time,
         "clocks/monotonic-clock#resolution": lambda: MONOTONIC_RESOLUTION,
-        "clocks/monotonic-clock#subscribe-instant": lambda instant: _handle(
-            system.sleep(instant - system.monotonic_time())
-        ),
-        "clocks/monotonic-clock#subscribe-duration": lambda wait: _handle(system.sleep(wait)),
+        "clocks/monotonic-clock#subscribe-instant": partial(_sleep_until, system),
+        "clocks/monotonic-clock#subscribe-duration": partial(_sleep, system),
         "filesystem/preopens#get-directories": list,
         "io/poll#[method]pollable.block": lambda _: None,
         "io/poll#poll": lambda pollables: list(range(len(pollables))),
