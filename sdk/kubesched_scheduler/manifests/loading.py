@@ -45,7 +45,7 @@ def load_inputs(
     nodes: Source,
     pods: Source | None,
     *,
-    replicas: bool = False,
+    replicas: workloads.Replicas = False,
     namespace: str | None = None,
     warn: Warn = print_warning,
     progress: Progress | None = None,
@@ -155,7 +155,7 @@ class _Load:
         return pods
 
     def finish(
-        self, pods: Pods, replicas: bool = False, nodes: list[ApiObject] | None = None
+        self, pods: Pods, replicas: workloads.Replicas = False, nodes: list[ApiObject] | None = None
     ) -> list[ApiObject]:
         finished = []
         for pod in pods.finish(self._admission, replicas, nodes):
@@ -166,7 +166,11 @@ class _Load:
     def _in_namespace(self, entry: Entry) -> Entry:
         metadata = entry.value.get("metadata")
         lacking = isinstance(metadata, dict) and not metadata.get("namespace")
-        if self._namespace and lacking and entry.kind in NAMESPACED:
+        if (
+            self._namespace
+            and lacking
+            and (entry.kind in NAMESPACED or workloads.has_template(entry))
+        ):
             metadata = entry.value["metadata"] | {"namespace": self._namespace}
             return replace(entry, value={**entry.value, "metadata": metadata})
         return entry

@@ -71,12 +71,12 @@ class Pods:
         self._unknown[entry.address] = entry.line
 
     def finish(
-        self, admission: Admission, replicas: bool, nodes: list[ApiObject] | None
+        self, admission: Admission, replicas: workloads.Replicas, nodes: list[ApiObject] | None
     ) -> Iterator[ApiObject]:
         """Yield the pods in order, and let go of what was kept for each."""
         self._warn_of_unknown()
         standing = self._standing_alone()
-        counted = self._replicas(standing, nodes) if replicas else {}
+        counted = self._replicas(standing, nodes, replicas) if replicas else {}
         # A pod keeps its name when a workload has the same one.
         taken = {found.address for found in self._found} if standing else set()
         while self._found:
@@ -87,7 +87,7 @@ class Pods:
                 pod, stored = marshal.loads(body)
                 yield self._noting(line, pod, admission.prioritize if stored else admission.admit)
             elif address in standing:
-                for replica in counted.get(address, [None]):
+                for replica in counted.get(address, workloads.samples(body)):
                     pod = workloads.make_pod(body, replica)
                     _name(pod, body.kind, taken)
                     self._implied.add_replica(body, pod)
@@ -119,15 +119,15 @@ class Pods:
         }
 
     def _replicas(
-        self, standing: set[Address], nodes: list[ApiObject] | None
-    ) -> dict[Address, Sequence[int | str | None]]:
+        self, standing: set[Address], nodes: list[ApiObject] | None, which: workloads.Replicas
+    ) -> dict[Address, Sequence[workloads.Replica | None]]:
         views = None if nodes is None else [node.view for node in nodes]
         total = 0
-        counted: dict[Address, Sequence[int | str | None]] = {}
+        counted: dict[Address, Sequence[workloads.Replica | None]] = {}
         for line, address, body in self._found:
             if isinstance(body, Workload) and address in standing:
                 bounds = self._bounds.get(address, workloads.UNBOUNDED)
-                counted[address] = workloads.wanted_replicas(body, views, bounds)
+                counted[address] = workloads.wanted_replicas(body, views, bounds, which)
                 total += len(counted[address])
                 if total > limits.MAX_REPLICAS:
                     raise InputError(
