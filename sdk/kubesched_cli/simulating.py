@@ -23,6 +23,7 @@ from kubesched_scheduler.simulation import (
     Run,
     Simulation,
     Trace,
+    break_down,
     load_trace,
     summarize,
     summarize_by,
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     starting.check_room_for_pods(trace.nodes)
     explained = {uid for name in args.explain for uid in _pods_called(name, trace)}
     label = _label(args.by, trace)
-    policies, reports = policies_of(args), list[Report]()
+    policies = policies_of(args)
     errors: list[str] = []
     # Every plugin starts before the first run, so that a mistake in the last shows at once.
     # A plugin's own threads may print at any time.
@@ -53,10 +54,22 @@ def run(args: argparse.Namespace) -> int:
         started = [
             stack.enter_context(_started(each, args, version, trace, errors)) for each in policies
         ]
-        for policy, profiles in zip(policies, started, strict=True):
-            result = _Runner(policy, trace, profiles, args.stock, explained).run(errors)
-            groups = summarize_by(result, label) if args.by else {}
-            reports.append(Report(policy, result, summarize(result), groups))
+        runs = [
+            _Runner(policy, trace, profiles, args.stock, explained).run(errors)
+            for policy, profiles in zip(policies, started, strict=True)
+        ]
+        # To compare an account across runs, all take the accounts of the first that names any.
+        accounts = next((each.accounts for each in runs if each.accounts), {})
+        reports = [
+            Report(
+                policy,
+                x,
+                summarize(x),
+                break_down(x, accounts),
+                summarize_by(x, label) if args.by else {},
+            )
+            for policy, x in zip(policies, runs, strict=True)
+        ]
     render = simulate_json if args.output == "json" else simulate_table
     sys.stdout.writelines(render.lines(reports, args.by))
     sys.stdout.flush()
@@ -143,13 +156,18 @@ class _Runner:
         )
         self._due = time.monotonic() + PROGRESS_SECONDS
         self._warnings: dict[str, None] = {}
+        self._unchecked: dict[str, str] = {}
+        """What a cluster would check and the stock rules cannot, with the first such pod."""
         self._failures: Counter[str] = Counter()
         self._first_failures: dict[str, str] = {}
 
     def run(self, errors: list[str]) -> Run:
         result = self._simulation.run()
-        for warning in self._capped(list(self._warnings)):
+        unchecked = (f"not checked, as for {pod}: {text}" for text, pod in self._unchecked.items())
+        for warning in self._capped([*self._warnings, *unchecked]):
             _warn(warning)
+        self._failures += self._simulation.failed_refreshes
+        self._first_failures |= dict.fromkeys(self._simulation.failed_refreshes, "during the run")
         failures = [
             f"{first}: {text}" + (f" ({count(times, 'time')})" if times > 1 else "")
             for text, first in self._first_failures.items()
@@ -164,6 +182,9 @@ class _Runner:
 
     def _hear(self, cycle: Cycle) -> None:
         self._warnings.update(cycle.warnings)
+        if cycle.node:
+            for text in cycle.undecided:
+                self._unchecked.setdefault(text, cycle.pod.address)
         for failure in cycle.failures:
             self._failures[failure] += 1
             self._first_failures.setdefault(failure, f"{cycle.pod.address} at {self._clock}")

@@ -30,6 +30,16 @@ class Plugin(FilterPlugin):
         if node_info.name != self.node:
             return Status.unschedulable("not this \\x1b[31mone")
 """
+BY_TEAM = """
+class Plugin(QueueSortPlugin):
+    watches = [Pod]
+
+    def queue_key(self, pod):
+        return ()
+
+    def account(self, pod):
+        return pod.metadata.labels.get("team", "nobody")
+"""
 
 
 @pytest.fixture
@@ -39,14 +49,15 @@ def run(tmp_path):
     )
 
 
-def row(outcome, title):
-    line = next(line for line in outcome.out.splitlines() if line.strip().startswith(title))
+def row(outcome, title, last=False):
+    line = [x for x in outcome.out.splitlines() if x.strip().startswith(title)][-last]
     return re.split(r"  +", line.strip())[1:]
 
 
 def test_the_figures(run):
     (result,) = run("-o", "json").json["runs"]
     pods = result.pop("pods")
+    del result["accounts"], result["sizes"]
     assert result == {
         "name": "none",
         "start": 0,
@@ -54,18 +65,22 @@ def test_the_figures(run):
         "total": 4,
         "started": 3,
         "finished": 3,
+        "failed": 0,
         "waited": 1,
         "wait": {"mean": pytest.approx(50 / 3), "median": 0, "p95": 50, "longest": 50},
         "completion": {"mean": pytest.approx(190 / 3), "median": 60, "p95": 70, "longest": 70},
         "boundedSlowdown": {"mean": 5.5 / 3, "median": 1, "p95": 3.5, "longest": 3.5},
         "evictions": 0,
         "allocation": {"cpu": {"mean": 0.65, "peak": 1}},
+        "work": {"cpu": {"useful": 520, "lost": 0, "idle": 0}},
+        "sizeResource": "cpu",
         "nodesInUse": {"mean": 1.4, "peak": 2},
         "queueLength": {"mean": 0.5, "peak": 1},
         "jobs": {
             "total": 3,
             "started": 2,
             "finished": 2,
+            "failed": 0,
             "waited": 1,
             "wait": {"mean": 25, "median": 25, "p95": 50, "longest": 50},
             "completion": {"mean": 65, "median": 65, "p95": 70, "longest": 70},
@@ -75,6 +90,28 @@ def test_the_figures(run):
     }
     times = {"arrival": 10, "start": 60, "end": 80, "wait": 50}
     assert pods[2] == {"name": "short", "namespace": "shop", "job": "short", "node": "a"} | times
+
+
+def test_shares_and_waits_by_account_and_by_size(run):
+    (result,) = run("-o", "json").json["runs"]
+    accounts = {
+        key: (x["share"], x["jobs"]["wait"]["mean"]) for key, x in result["accounts"].items()
+    }
+    assert accounts == {"lab": ({"cpu": 480 / 520}, 0), "shop": ({"cpu": 40 / 520}, 50)}
+    assert [(x["atMost"], x["jobs"]["waited"]) for x in result["sizes"]] == [
+        (2, 1),
+        (8, 0),
+        (64, 0),
+    ]
+    table = run()
+    assert (row(table, "useful"), row(table, "lab")) == (["0.144"], ["92.3%"])
+    assert row(table, "shop: 2 jobs") == ["50s (50s), 1 left out"]
+    assert row(table, "5 to 8: 1 job") == ["0s (0s)"]
+
+
+def test_every_run_is_reported_under_the_plugins_accounts(run):
+    runs = run("none", "-o", "json", source=BY_TEAM).json["runs"]
+    assert [list(each["accounts"]) for each in runs] == [["blue", "nobody", "red"]] * 2
 
 
 def test_runs_stand_side_by_side_and_list_the_pods_left_waiting(run):
@@ -100,7 +137,7 @@ def test_figures_by_group(run, by, waits):
     groups = run("--by", by, "-o", "json").json["runs"][0]["groups"]
     assert {key: x["wait"]["mean"] for key, x in groups.items() if x["wait"]} == waits
     assert sum(x["allocation"]["cpu"]["mean"] for x in groups.values()) == pytest.approx(0.65)
-    assert row(run("--by", by), list(waits)[1])[3] == "50s"
+    assert row(run("--by", by), f"{list(waits)[1]}  ", last=True)[3] == "50s"
 
 
 def test_explain_tells_why_a_pod_waited(run):
@@ -155,7 +192,7 @@ def test_the_plot(run, tmp_path):
     many = "name,arrival,duration,cpu\n" + "".join(f"j{i},{i},0.5,4\n" for i in range(201))
     assert run("--plot", tmp_path / "plot.svg", pods=many).status == 0
     texts = re.findall(r"<text[^>]*>([^<]*)", (tmp_path / "plot.svg").read_text())
-    assert {"cpu allocated", "Queue length", "wait", "none"} <= set(texts)
+    assert {"cpu allocated", "Work on cpu", "lost", "Queue length", "wait", "none"} <= set(texts)
 
 
 def test_a_plot_without_matplotlib_names_the_extra(run, tmp_path, monkeypatch):
@@ -190,4 +227,5 @@ def test_the_guide_shows_real_output(monkeypatch):
     for session in sessions:
         line, _, shown = session.replace("\\\n", "").partition("\n")
         printed = kubesched(*shlex.split(line)[2:]).out
-        assert all(part in printed for part in shown.splitlines() if part != "..."), printed
+        rest = (line.split() for line in printed.splitlines())
+        assert all(line.split() in rest for line in shown.splitlines() if line != "..."), printed

@@ -31,18 +31,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--pods",
         metavar="FILE",
         required=True,
-        help="pods and workloads in YAML or JSON, or jobs in a .csv or .tsv file",
+        help="manifests, jobs in a .csv or .tsv file, or the output of sacct -P",
     )
     options.add_namespace(parser)
 
-    add = parser.add_argument_group("what to run").add_argument
-    add(
-        "--guest-config",
-        metavar="TEXT",
-        type=options.text,
+    group = parser.add_argument_group("what to run")
+    add = group.add_argument
+    options.add_guest_config(
+        group,
+        "the configuration of every PLUGIN; repeat it to run each PLUGIN once with each text",
         action="append",
         default=[],
-        help="the configuration of every PLUGIN; repeat it to run each PLUGIN once with each text",
     )
     add(
         "--config",
@@ -78,7 +77,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--plot",
         metavar="FILE",
         type=Path,
-        help="draw allocation, queue length and waits in a .svg, .png or .pdf file",
+        help="draw work, allocation, shares and waits in a .svg, .png or .pdf file",
     )
     options.add_limits(parser)
     options.add_output(parser)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from kubesched_cli.render.simulate_report import Report, story
-from kubesched_scheduler.simulation import SECOND, Figures, History, Outcomes, Stay
+from kubesched_scheduler.simulation import SECOND, Figures, History, Outcomes, Stay, Work
 
 Json = dict[str, Any]
 
@@ -24,7 +24,7 @@ def lines(reports: Sequence[Report], by: str | None) -> Iterator[str]:
 
 
 def _has_story(pod: History) -> bool:
-    return pod.reasons is not None or any(stay.evicted for stay in pod.stays)
+    return pod.reasons is not None or any(stay.stopped for stay in pod.stays)
 
 
 def _pods(key: str, pods: Iterable[History], ending: str) -> Iterator[str]:
@@ -37,7 +37,7 @@ def _pods(key: str, pods: Iterable[History], ending: str) -> Iterator[str]:
 
 
 def _run(report: Report, by: str | None) -> Json:
-    policy, run = report.policy, report.run
+    policy, run, breakdown = report.policy, report.run, report.breakdown
     given = {
         "plugin": policy.plugin and str(policy.plugin),
         "guestConfig": policy.guest_config,
@@ -50,6 +50,12 @@ def _run(report: Report, by: str | None) -> Json:
         "start": _seconds(run.start),
         "end": _seconds(run.end),
         **_figures(report.figures),
+        "accounts": {
+            name: {"share": each.share, "work": _work(each.work), "jobs": _outcomes(each.jobs)}
+            for name, each in breakdown.accounts.items()
+        },
+        "sizeResource": breakdown.resource,
+        "sizes": [{"atMost": size, "jobs": _outcomes(x)} for size, x in breakdown.sizes.items()],
         **({"by": by, "groups": groups} if by else {}),
     }
 
@@ -59,10 +65,15 @@ def _figures(figures: Figures) -> Json:
         **_outcomes(figures.pods),
         "evictions": figures.evictions,
         "allocation": {name: level._asdict() for name, level in figures.allocation.items()},
+        "work": _work(figures.work),
         "nodesInUse": figures.nodes_in_use._asdict(),
         "queueLength": figures.queue_length._asdict(),
         "jobs": _outcomes(figures.jobs),
     }
+
+
+def _work(work: dict[str, Work]) -> Json:
+    return {name: each._asdict() for name, each in work.items()}
 
 
 def _outcomes(outcomes: Outcomes) -> Json:
@@ -70,6 +81,7 @@ def _outcomes(outcomes: Outcomes) -> Json:
         "total": outcomes.total,
         "started": outcomes.started,
         "finished": outcomes.finished,
+        "failed": outcomes.failed,
         "waited": outcomes.waited,
         "wait": outcomes.wait and outcomes.wait._asdict(),
         "completion": outcomes.completion and outcomes.completion._asdict(),
@@ -83,7 +95,7 @@ def _pod(history: History) -> Json:
         "name": pod.name,
         "namespace": pod.namespace,
         "node": last and last.node,
-        "arrival": _seconds(history.submission.arrival),
+        "arrival": _seconds(history.arrival),
         "start": _seconds(last.start if last else None),
         "end": _seconds(history.end),
         "wait": _seconds(history.wait),
@@ -92,23 +104,25 @@ def _pod(history: History) -> Json:
         result["job"] = job
     if last is None:
         result["reason"] = history.reason
-    if evictions := list(filter(None, map(_eviction, history.stays))):
-        result["evictions"] = evictions
+    if history.failed is not None:
+        result["failed"] = _seconds(history.failed)
+    for stop in filter(None, map(_stop, history.stays)):
+        result.setdefault("evictions" if "preemptor" in stop else "stops", []).append(stop)
     if history.reasons is not None:
         result["explanation"] = [{"time": _seconds(at), "text": x} for at, x in story(history)]
     return result
 
 
-def _eviction(stay: Stay) -> Json | None:
-    if stay.evicted is None:
+def _stop(stay: Stay) -> Json | None:
+    if stay.stopped is None:
         return None
     return {
         "node": stay.node,
         "start": _seconds(stay.start),
-        "time": _seconds(stay.evicted.time),
+        "time": _seconds(stay.stopped.time),
         "end": _seconds(stay.end),
-        "preemptor": stay.evicted.preemptor,
-        "why": stay.evicted.why,
+        **({"preemptor": stay.evicted.preemptor} if stay.evicted else {}),
+        "why": stay.stopped.why,
     }
 
 

@@ -6,20 +6,24 @@ figures of that run. All times are whole milliseconds from the start of the run.
 
 from kubesched_scheduler.simulation._driver import Simulation
 from kubesched_scheduler.simulation._figures import (
+    Breakdown,
     Figures,
     Level,
     Outcomes,
     Spread,
+    break_down,
     summarize,
     summarize_by,
 )
 from kubesched_scheduler.simulation._history import History, Run, Stay
+from kubesched_scheduler.simulation._resources import is_device
 from kubesched_scheduler.simulation._times import SECOND
 from kubesched_scheduler.simulation._trace import Trace, load_trace
-from kubesched_scheduler.simulation._usage import Series, allocation, queue_length
+from kubesched_scheduler.simulation._usage import Series, Work, allocation, queue_length
 
 __all__ = [
     "SECOND",
+    "Breakdown",
     "Figures",
     "History",
     "Level",
@@ -30,7 +34,10 @@ __all__ = [
     "Spread",
     "Stay",
     "Trace",
+    "Work",
     "allocation",
+    "break_down",
+    "is_device",
     "load_trace",
     "queue_length",
     "summarize",

@@ -15,12 +15,14 @@ from kubesched_scheduler.simulation._times import (
     SECOND,
     parse_arrival,
     parse_duration,
+    parse_interval,
+    parse_truth,
     undivided_date,
 )
 
 _FIELDS = (
     *("name", "namespace", "job", "arrival", "duration", "time_limit"),
-    *("replicas", "priority", "scheduler", "labels"),
+    *("replicas", "priority", "scheduler", "labels", "needs_all_pods", "checkpoint_every"),
 )
 _RESOURCES = {
     "cpu": "cpu",
@@ -29,7 +31,15 @@ _RESOURCES = {
     "gpu": "nvidia.com/gpu",
 }
 _PREFIXES = {"label": "labels", "annotation": "annotations", "node": "node_selector"}
-_NUMERIC = ("arrival", "duration", "time_limit", "replicas", "priority", "resources")
+_NUMERIC = (
+    "arrival",
+    "duration",
+    "time_limit",
+    "checkpoint_every",
+    "replicas",
+    "priority",
+    "resources",
+)
 _INTEGER = re.compile(r"[-+]?\d{1,10}(\.0*)?|[-+]?\d(\.\d+)?[eE]\+?0?\d")
 _KEY = re.compile(r"([a-z0-9.-]+/)?[\w.-]+", re.ASCII)
 _FEWEST_BYTES = 1 << 20
@@ -47,6 +57,8 @@ class TraceRow:
     time_limit: int | None = None
     """In whole seconds, for `activeDeadlineSeconds`."""
     replicas: int = 1
+    needs_all_pods: bool = False
+    checkpoint_every: int | None = None
     priority: int | str = 0
     """A number, or the name of a PriorityClass."""
     scheduler: str = ""
@@ -192,6 +204,8 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "arrival": _arrival,
     "duration": parse_duration,
     "time_limit": _time_limit,
+    "checkpoint_every": parse_interval,
+    "needs_all_pods": parse_truth,
     "replicas": _replicas,
     "priority": _priority,
 }

@@ -1,10 +1,9 @@
 """Finds the times of pods that come from manifests: in annotations, or in a dump's timestamps."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from kubesched import Pod
 from kubesched._internal import InputError
@@ -15,58 +14,50 @@ from kubesched_scheduler.manifests.objects import Warn
 from kubesched_scheduler.manifests.problems import FieldPath, nearest, quote
 from kubesched_scheduler.manifests.reading import read_documents
 from kubesched_scheduler.manifests.text import Source, open_text, source_name
-from kubesched_scheduler.simulation._pods import JOB_LABEL, Submission, Timed, as_pending
+from kubesched_scheduler.simulation._owners import Owners, job_of
+from kubesched_scheduler.simulation._pods import Submission, Timed, Traits, as_pending
+from kubesched_scheduler.simulation._resources import Amounts
 from kubesched_scheduler.simulation._times import (
     ARRIVAL,
+    CHECKPOINT_EVERY,
     DURATION,
+    NEEDS_ALL_PODS,
+    SECOND,
     milliseconds,
     parse_arrival,
     parse_duration,
+    parse_interval,
+    parse_truth,
 )
 
 T = TypeVar("T")
 
-_KEYS = ARRIVAL, DURATION
-# The workloads that own a pod's own controller. They name that controller NAME-SUFFIX.
-_PARENTS = {"ReplicaSet": ("Deployment", "Rollout"), "Job": ("CronJob",)}
-_WORKLOADS = {
-    *("CronJob", "DaemonSet", "Deployment", "Job"),
-    *("ReplicaSet", "ReplicationController", "Rollout", "StatefulSet"),
-}
-
-
-class _Workload(NamedTuple):
-    kind: str
-    namespace: str
-    name: str
+_KEYS = ARRIVAL, DURATION, CHECKPOINT_EVERY, NEEDS_ALL_PODS
 
 
 class TimeFinder:
-    """Gives times to the pods of one file. `objects` holds the workloads that may own them."""
+    """Gives times to the pods of one file."""
 
-    def __init__(self, file: Source, objects: Iterable[ApiObject], warn: Warn) -> None:
-        self._file, self._warn = file, warn
-        self._workloads: dict[_Workload, Any] = {
-            _Workload(each.kind, each.namespace, each.name): json.loads(each.data)
-            for each in objects
-            if each.kind in _WORKLOADS
-        }
+    def __init__(self, file: Source, owners: Owners, warn: Warn) -> None:
+        self._file, self._owners, self._warn = file, owners, warn
         self._checked_keys = set(_KEYS)
-        self._checked_jobs: set[_Workload] = set()
 
     def arriving(self, pods: Iterable[ApiObject]) -> Iterator[Timed]:
         """Yield the pods to schedule. A dump's pods lose their nodes, to be scheduled again."""
         untimed = []
         for pod in pods:
             view = pod.view
-            pod, stated = self._with_inherited(pod, view)
+            pod, stated, traits = self._read(pod, view)
             created, node = view.metadata.creation_timestamp, view.spec.node_name
             arrival = self._parsed(pod, stated, ARRIVAL, parse_arrival)
             duration = self._parsed(pod, stated, DURATION, parse_duration)
             ended = view.status.phase in FINISHED_PHASES or view.metadata.deletion_timestamp
-            if ended and duration is None and (duration := _time_run(view)) is None:
-                untimed.append(pod.address)
-                continue
+            if ended and duration is None:
+                if (duration := _time_run(view)) is None:
+                    untimed.append(pod.address)
+                    continue
+                # It ran once and for this long, whatever its limit and the other pods of its job.
+                traits = traits._replace(time_limit=None, needs_all_pods=False)
             if ended or (node and created):
                 pod = as_pending(pod)
                 # Only a scheduler's choice is made again, and not a kubelet's or a DaemonSet's.
@@ -74,8 +65,8 @@ class TimeFinder:
                     pod = pod.on_node(node)
                 else:
                     node = ""
-            job = view.metadata.labels.get(JOB_LABEL, "")
-            yield Timed(pod, (created or 0) if arrival is None else arrival, duration, node, job)
+            arrival = (created or 0) if arrival is None else arrival
+            yield Timed(pod, arrival, duration, node, job_of(view), traits)
         if untimed:
             self._warn(
                 f"{source_name(self._file)}: left out {len(untimed):,} of the pods, such as"
@@ -83,44 +74,48 @@ class TimeFinder:
                 f" long they ran; to include one, give it the annotation {DURATION}"
             )
 
-    def running(self, pods: Iterable[ApiObject]) -> Iterator[Submission]:
+    def running(
+        self, pods: Iterable[ApiObject], origin: int, requests: Callable[[ApiObject], Amounts]
+    ) -> Iterator[Submission]:
         """Yield the pods that are on their nodes when the run starts."""
         for pod in pods:
             view = pod.view
             if view.status.phase not in FINISHED_PHASES:
-                pod, stated = self._with_inherited(pod, view)
+                pod, stated, traits = self._read(pod, view)
                 duration = self._parsed(pod, stated, DURATION, parse_duration)
-                if duration is None and view.metadata.deletion_timestamp:
-                    duration = 0
-                job = view.metadata.labels.get(JOB_LABEL, "")
-                yield Submission(pod, 0, duration, view.spec.node_name, job)
+                started = view.status.start_time
+                began = milliseconds(started) - origin if started else 0
+                if view.metadata.deletion_timestamp:
+                    traits = Traits()
+                    duration, began = (0, 0) if duration is None else (duration, began)
+                node = view.spec.node_name
+                yield Submission(pod, 0, duration, requests(pod), node, job_of(view), traits, began)
 
-    def _with_inherited(self, pod: ApiObject, view: Pod) -> tuple[ApiObject, Mapping[str, str]]:
-        """Give a pod the times of its workload, unless it has its own. Also return all of them."""
+    def _read(self, pod: ApiObject, view: Pod) -> tuple[ApiObject, Mapping[str, str], Traits]:
+        """Give a pod our annotations from its workload, unless it has its own, and return all."""
         own, inherited = view.metadata.annotations, dict[str, str]()
         self._check_spelling(own)
-        for owner in self._owners(view):
-            workload = self._workloads[owner]
-            annotations = workload["metadata"].get("annotations") or {}
+        lineage = self._owners.lineage(view)
+        for annotations in lineage.annotations:
             self._check_spelling(annotations)
-            self._check_completions(owner, workload)
             for key in _KEYS:
                 if key in annotations and key not in own:
-                    inherited.setdefault(key, str(annotations[key]))
+                    inherited.setdefault(key, annotations[key])
         stated = inherited | {key: own[key] for key in _KEYS if key in own}
-        return pod.annotated(inherited) if inherited else pod, stated
-
-    def _owners(self, view: Pod) -> list[_Workload]:
-        """Return the pod's workloads that the input has, the nearest first."""
-        namespace, found = view.metadata.namespace, []
-        for owner in view.metadata.owner_references:
-            found.append(_Workload(owner.kind, namespace, owner.name))
-            parent = owner.name.rpartition("-")[0]
-            # A dump's Job called train-1 does not belong to a CronJob called train.
-            own = self._workloads.get(found[-1]) if owner.kind == "Job" else None
-            if own is None or own["metadata"].get("ownerReferences"):
-                found += [_Workload(k, namespace, parent) for k in _PARENTS.get(owner.kind, ())]
-        return [owner for owner in found if owner in self._workloads]
+        needs_all = self._parsed(pod, stated, NEEDS_ALL_PODS, parse_truth)
+        if needs_all and lineage.has_rounds:
+            problem = "a Job with more completions than parallelism never has all its pods at once"
+            raise self._error(
+                pod, NEEDS_ALL_PODS, stated[NEEDS_ALL_PODS], f"{problem}: remove this"
+            )
+        limit = view.spec.active_deadline_seconds
+        traits = Traits(
+            lineage.is_training if needs_all is None else needs_all,
+            self._parsed(pod, stated, CHECKPOINT_EVERY, parse_interval),
+            limit * SECOND if limit else None,
+            lineage.rules,
+        )
+        return pod.annotated(inherited) if inherited else pod, stated, traits
 
     def _check_spelling(self, keys: Iterable[str]) -> None:
         for key in keys:
@@ -131,19 +126,6 @@ class TimeFinder:
                         f"{source_name(self._file)}: the annotation {quote(key)} has no effect"
                         f" (did you mean {quote(meant)}?)"
                     )
-
-    def _check_completions(self, owner: _Workload, workload: Any) -> None:
-        if owner.kind != "Job" or owner in self._checked_jobs or workload.get("status"):
-            return
-        self._checked_jobs.add(owner)
-        spec = workload.get("spec") or {}
-        wanted, at_once = spec.get("completions"), spec.get("parallelism", 1)
-        if isinstance(wanted, int) and isinstance(at_once, int) and wanted > at_once:
-            self._warn(
-                f"{source_name(self._file)}: the Job {quote(owner.name)} has {wanted:,}"
-                f" completions, but only its first {at_once:,} run here; to run them all, raise its"
-                " parallelism"
-            )
 
     def _parsed(
         self, pod: ApiObject, stated: Mapping[str, str], key: str, parse: Callable[[str], T]

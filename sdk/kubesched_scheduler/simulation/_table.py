@@ -27,10 +27,13 @@ class Row(NamedTuple):
 
 
 class Table:
-    """A file's header, and then its rows. The header is the first line with a `name` column."""
+    """A file's header, and then its rows.
+
+    The header is the first line with a `name` column, or else it is that of `sacct -P`.
+    """
 
     def __init__(self, text: Text) -> None:
-        self.file = text.name
+        self.file, self.is_sacct = text.name, False
         self._lines = _lines(text)
         self._separator, self.header = self._find_header()
         self._decimal_comma = self._doubtful_point = ""
@@ -39,7 +42,11 @@ class Table:
     def __iter__(self) -> Iterator[Row]:
         """Yield the rows that are not empty."""
         reader = csv.reader(
-            self._lines, delimiter=self._separator, skipinitialspace=True, strict=True
+            self._lines,
+            delimiter=self._separator,
+            skipinitialspace=True,
+            strict=True,
+            quoting=csv.QUOTE_NONE if self.is_sacct else csv.QUOTE_MINIMAL,
         )
         titles, line = self.header.cells, self.header.line + 1
         needed = _width(titles)
@@ -96,6 +103,9 @@ class Table:
     def _find_header(self) -> tuple[str, Row]:
         above: list[str] = []
         for line in islice(self._lines, MAX_TITLE_LINES + 1):
+            if is_sacct_header(line):
+                self.is_sacct = True
+                return "|", Row(len(above) + 1, _split(line, "|"))
             readings = {
                 separator: cells
                 for separator in _SEPARATORS
@@ -127,6 +137,11 @@ class Table:
                     f"{self.file}:{number}: this line may be a title or a job: remove it, or move"
                     f" the header from line {len(titles) + 1} to the top"
                 )
+
+
+def is_sacct_header(line: str) -> bool:
+    titles = line.strip().split("|")
+    return len(titles) > 1 and not {"JobID", "JobIDRaw"}.isdisjoint(titles) and "name" not in titles
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -12,6 +12,8 @@ from kubesched_scheduler.manifests.problems import quote
 
 ARRIVAL = "kubesched.io/arrival"
 DURATION = "kubesched.io/duration"
+CHECKPOINT_EVERY = "kubesched.io/checkpoint-every"
+NEEDS_ALL_PODS = "kubesched.io/needs-all-pods"
 
 SECOND = 1000
 MAX_YEARS = 100
@@ -38,6 +40,18 @@ def parse_duration(text: str) -> int:
     if (length := _length(text.strip())) is None:
         raise ValueError(f"{quote(text)} is not a length of time: write {_LENGTHS}")
     return length
+
+
+def parse_interval(text: str) -> int:
+    if not (length := parse_duration(text)):
+        raise ValueError(f"{quote(text)} is no interval: write one such as 30m, or leave it out")
+    return length
+
+
+def parse_truth(text: str) -> bool:
+    if (word := text.strip().lower()) not in ("true", "false", "yes", "no"):
+        raise ValueError(f"{quote(text)} is neither true nor false: write one of the two")
+    return word in ("true", "yes")
 
 
 def parse_arrival(text: str) -> int | datetime:

@@ -6,14 +6,17 @@ from operator import attrgetter
 from pathlib import Path
 
 from kubesched._internal import InputError
-from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.manifests import load_inputs
+from kubesched_scheduler.cluster import ApiObject, Store
+from kubesched_scheduler.manifests import claimed_devices, load_inputs
 from kubesched_scheduler.manifests.notes import Progress
 from kubesched_scheduler.manifests.objects import Warn, print_warning
 from kubesched_scheduler.manifests.text import Source, source_name
 from kubesched_scheduler.simulation._jobs import is_table, load_jobs
 from kubesched_scheduler.simulation._manifests import TimeFinder
+from kubesched_scheduler.simulation._nodes import NodeEvent, events_of
+from kubesched_scheduler.simulation._owners import Owners
 from kubesched_scheduler.simulation._pods import Submission, Timed
+from kubesched_scheduler.simulation._resources import Amounts, amounts_of, capacity_of
 from kubesched_scheduler.simulation._times import milliseconds
 
 _MANIFEST_SUFFIXES = (".json", ".yaml", ".yml")
@@ -31,6 +34,10 @@ class Trace:
     """The pods that arrive, in order of arrival. Those of one instant keep the file's order."""
     origin: int
     """When the run starts, in milliseconds of Unix time."""
+    node_events: list[NodeEvent]
+    """In order of time."""
+    capacity: Amounts
+    """What all the nodes have together."""
 
 
 def load_trace(
@@ -41,11 +48,11 @@ def load_trace(
     warn: Warn = print_warning,
     progress: Progress | None = None,
 ) -> Trace:
-    """Read the two files. `pods` holds manifests, or jobs if its name ends in .csv or .tsv."""
+    """Read the two files. `pods` holds manifests, or a table of jobs."""
     manifests = None if is_table(pods) else pods
     try:
         inputs = load_inputs(
-            nodes, manifests, replicas=True, namespace=namespace, warn=warn, progress=progress
+            nodes, manifests, replicas="all", namespace=namespace, warn=warn, progress=progress
         )
     except InputError as error:
         name = source_name(pods)
@@ -55,28 +62,50 @@ def load_trace(
             f"{error}. If this is a table of jobs, save it as text under a name that ends in .csv"
             " or .tsv"
         ) from error
-    existing = list(TimeFinder(nodes, inputs.objects, warn).running(inputs.existing))
+    owners = Owners(source_name(manifests or nodes), inputs.objects, warn)
+    running, objects = inputs.existing, inputs.objects
     if manifests is None:
-        timed = load_jobs(
+        timed, templates = load_jobs(
             pods, inputs.nodes, inputs.objects, namespace=namespace, warn=warn, progress=progress
         )
+        objects = [*objects, *templates]
         # As with manifests, a pod of the second file replaces its namesake in the first.
-        given = {each.pod.address for each in timed} if existing else ()
-        existing = [each for each in existing if each.pod.address not in given]
+        given = {each.pod.address for each in timed} if running else ()
+        running = [pod for pod in running if pod.address not in given]
     else:
-        timed = list(TimeFinder(pods, inputs.objects, warn).arriving(inputs.pods))
-    origin = milliseconds(_origin(timed, existing))
+        timed = list(TimeFinder(pods, owners, warn).arriving(inputs.pods))
+    origin = milliseconds(_origin(timed, running, inputs.nodes))
+    store = Store([*inputs.nodes, *objects])
+
+    def requests(pod: ApiObject) -> Amounts:
+        return amounts_of(pod, claimed_devices(store, pod))
+
+    existing = list(TimeFinder(nodes, owners, warn).running(running, origin, requests))
     arriving = [
-        Submission(pod, at if isinstance(at, int) else milliseconds(at) - origin, length, node, job)
-        for pod, at, length, node, job in timed
+        Submission(
+            pod,
+            at if isinstance(at, int) else milliseconds(at) - origin,
+            length,
+            requests(pod),
+            node,
+            job,
+            traits,
+        )
+        for pod, at, length, node, job, traits in timed
     ]
     arriving.sort(key=attrgetter("arrival"))
-    return Trace(inputs.nodes, inputs.objects, existing, arriving, origin)
+    events = [
+        x for node in inputs.nodes for x in events_of(node, store, origin, source_name(nodes))
+    ]
+    events.sort(key=attrgetter("time"))
+    capacity = capacity_of(store)
+    return Trace(inputs.nodes, objects, existing, arriving, origin, events, capacity)
 
 
-def _origin(timed: list[Timed], existing: list[Submission]) -> datetime:
-    """Return the first date of arrival. Without one, the run starts after the existing pods did."""
+def _origin(timed: list[Timed], running: list[ApiObject], nodes: list[ApiObject]) -> datetime:
+    """Return the first date of arrival, or else the latest time that the cluster's dump shows."""
     if dates := [each.arrival for each in timed if isinstance(each.arrival, datetime)]:
         return min(dates)
-    starts = (each.pod.view.status.start_time for each in existing)
-    return max(filter(None, starts), default=_DEFAULT_ORIGIN)
+    starts = [time for pod in running if (time := pod.view.status.start_time)]
+    beats = (x.last_heartbeat_time for node in nodes for x in node.view.status.conditions)
+    return max([*starts, *filter(None, beats)]) if starts else _DEFAULT_ORIGIN

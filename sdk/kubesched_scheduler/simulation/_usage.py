@@ -1,19 +1,24 @@
 """How full the cluster and the queue are over time, computed from the pods' histories."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from kubesched import Pod, Quantity
-from kubesched.helpers import pod_requests
-from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.cluster.wire import spliced
-from kubesched_scheduler.manifests import reason_to_stay
-from kubesched_scheduler.simulation._history import History
+from kubesched_scheduler.simulation._history import History, Run
+from kubesched_scheduler.simulation._pods import comes_with_node
+from kubesched_scheduler.simulation._resources import UNIT
+from kubesched_scheduler.simulation._times import SECOND
 
-_SPEC = 2
+
+class Work(NamedTuple):
+    """What became of the time for which pods held a resource, in units times seconds."""
+
+    useful: float
+    lost: float
+    """Work that had to be done again, or was for a job that failed."""
+    idle: float
+    """Held by a pod that waited for the other pods of its job."""
 
 
 class Series(NamedTuple):
@@ -47,24 +52,53 @@ class _Changes(defaultdict[int, int]):
         if end is not None:
             self[end] -= amount
 
-    def series(self, whole: int = 1) -> Series:
+    def series(self) -> Series:
         times = sorted(self)
-        return Series(times, [level / whole for level in accumulate(map(self.__getitem__, times))])
+        return Series(times, list(accumulate(map(self.__getitem__, times))))
 
 
-def allocation(nodes: Iterable[ApiObject], pods: Iterable[History]) -> dict[str, Series]:
+def allocation(run: Run, pods: Iterable[History]) -> dict[str, Series]:
     """Return the share of the cluster that these pods hold, for each resource that they request."""
-    capacity: Counter[str] = Counter()
-    for node in nodes:
-        capacity.update(_thousandths(node.view.status.allocatable))
     changes: defaultdict[str, _Changes] = defaultdict(_Changes)
     for pod in pods:
-        for resource, amount in _requests(bytes(pod.submission.pod.view.spec._data)).items():
-            held = changes[resource]
-            for stay in pod.stays:
-                held.add(stay.start, stay.end, amount)
+        for resource in pod.submission.requests.keys() - changes.keys():
+            changes[resource] = _Changes()
+        for stay in pod.stays:
+            for resource, amount in stay.held.items():
+                changes[resource].add(stay.start, stay.end, amount)
+    known = filter(run.trace.capacity.__contains__, sorted(changes))
+    return {name: _shares(run, name, changes[name]) for name in known}
+
+
+def _shares(run: Run, resource: str, held: _Changes) -> Series:
+    away = _Changes()
+    for absence in run.absences:
+        away.add(absence.start, absence.end, absence.capacity.get(resource, 0))
+    times, whole = sorted({*held, *away}), run.trace.capacity[resource]
+    levels = [accumulate([each.get(time, 0) for time in times]) for each in (held, away)]
+    return Series(
+        times, [x / (whole - y) if whole > y else 0 for x, y in zip(*levels, strict=True)]
+    )
+
+
+def work(pods: Iterable[History], start: int, end: int) -> dict[str, Work]:
+    """Return the work of these pods within a period, by resource."""
+    held, lost, idle = Counter[str](), Counter[str](), Counter[str]()
+
+    def add(totals: Counter[str], first: int, last: int) -> None:
+        if (length := min(last, end) - max(first, start)) > 0:
+            for resource, amount in stay.held.items():
+                totals[resource] += amount * length
+
+    for pod in pods:
+        for stay in pod.stays:
+            add(held, stay.start, end if stay.end is None else stay.end)
+            for span in stay.wasted:
+                add(lost if span.lost else idle, span.start, span.end)
+    scale = UNIT * SECOND
     return {
-        name: changes[name].series(capacity[name]) for name in sorted(changes) if capacity[name]
+        name: Work((all_ - lost[name] - idle[name]) / scale, lost[name] / scale, idle[name] / scale)
+        for name, all_ in sorted(held.items())
     }
 
 
@@ -72,7 +106,7 @@ def nodes_in_use(pods: Iterable[History]) -> Series:
     """Return how many nodes run one of these pods. DaemonSets and static pods do not count."""
     by_node: defaultdict[str, _Changes] = defaultdict(_Changes)
     for pod in pods:
-        if not _comes_with_node(pod):
+        if not comes_with_node(pod.submission):
             for stay in pod.stays:
                 by_node[stay.node].add(stay.start, stay.end)
     total = _Changes()
@@ -91,20 +125,3 @@ def queue_length(pods: Iterable[History]) -> Series:
         for start, end in pod.waits():
             changes.add(start, end)
     return changes.series()
-
-
-def _comes_with_node(history: History) -> bool:
-    pod = history.submission.pod
-    if history.submission.pinned:
-        return reason_to_stay(pod.view) is not None
-    owners = pod.view.metadata.owner_references if b"DaemonSet" in pod.data else ()
-    return any(owner.kind == "DaemonSet" for owner in owners)
-
-
-@lru_cache(maxsize=1024)
-def _requests(spec: bytes) -> dict[str, int]:
-    return _thousandths(pod_requests(Pod(spliced(b"", _SPEC, spec))))
-
-
-def _thousandths(amounts: Mapping[str, Quantity]) -> dict[str, int]:
-    return {name: amount.milli_value for name, amount in amounts.items() if amount}

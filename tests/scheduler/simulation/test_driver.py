@@ -139,3 +139,43 @@ def test_a_pod_that_is_tried_without_end_does_not_stop_the_run(run):
     pods = run(pods, [node("a"), node("b")], source=RESTLESS)
     assert "default/restless was tried 200 times" in pods["restless"]["reason"]
     assert pods["later"]["end"] == 3601
+
+
+AT_NIGHT = """
+from datetime import UTC, datetime, timedelta
+
+class Plugin(PreEnqueuePlugin):
+    watches = [Pod]
+
+    def __init__(self, config, handle):
+        self.handle = handle
+
+    def pre_enqueue(self, pod):
+        now = datetime.now(UTC)
+        if now.hour < 20 or pod.metadata.name == "never":
+            self.handle.retry_at(now + timedelta(hours=1))
+            return Status.unschedulable("not now")
+"""
+OPENS_LATER = """
+from datetime import timedelta
+
+class Plugin(FilterPlugin, RefreshPlugin):
+    refresh_interval = timedelta(hours=1)
+    refreshes = 0
+
+    def refresh(self):
+        self.refreshes += 1
+
+    def filter(self, state, pod, node_info):
+        if self.refreshes < 4 or pod.metadata.name == "never":
+            return Status.unschedulable("not yet")
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "hour"), [(AT_NIGHT, 20), (OPENS_LATER, 3)], ids=["retry", "refresh"]
+)
+def test_time_alone_starts_a_pod_and_does_not_keep_a_run_going(run, source, hour):
+    pods = run([pod("job", duration="1s"), pod("never")], source=source)
+    assert spans(pods) == {"job": (hour * 3600, hour * 3600 + 1), "never": (None, None)}
+    assert "stopped scheduling" not in pods["never"]["reason"]

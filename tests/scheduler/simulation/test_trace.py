@@ -152,10 +152,8 @@ def test_pods_that_no_scheduler_placed_keep_their_nodes(load):
 
 def test_what_is_left_out_or_ignored_gets_a_warning(load):
     typo = pod("typo", metadata={"annotations": {"kubesched.io/durtion": "1h"}})
-    job = workload("Job", "long", {}, pod(""), completions=5)
-    trace = load([typo, job, dumped("lost", "10:00:00", {"phase": "Failed"})])
-    assert list(times(trace)) == ["typo", "long-0"]
-    spelling, completions, lost = load.warnings
+    trace = load([typo, dumped("lost", "10:00:00", {"phase": "Failed"})])
+    assert list(times(trace)) == ["typo"]
+    spelling, lost = load.warnings
     assert f'did you mean "{DURATION}"' in spelling
-    assert "5 completions" in completions
     assert '"default/lost"' in lost
