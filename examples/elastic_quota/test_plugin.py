@@ -60,6 +60,15 @@ def test_within_a_team_priority_decides(shared):
     assert [name.partition("-")[0] for name in shared.evicted] == ["research"]
 
 
+def test_a_team_at_its_maximum_makes_way_for_its_own_urgent_pod(shared):
+    shared.add(*pods("shop", 3))
+    shared.settle()
+    shared.add(*pods("shop", 1, priority=100))
+    shared.advance(GRACE)
+    assert shared.settle()["shop-100-0"]
+    assert (running(shared, "shop"), len(shared.evicted)) == (3, 1)
+
+
 def test_a_namespace_with_no_quota_is_never_reclaimed(shared):
     shared.add(*pods("platform", 4))
     shared.settle()
