@@ -7,14 +7,14 @@ that moment. If the head has no such moment, no job may take a node that the hea
 
 import math
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._forecast import Forecast
 from kubesched_scheduler.scheduling._groups import Groups
-from kubesched_scheduler.scheduling._holdings import Holding, Holdings, held_by
+from kubesched_scheduler.scheduling._holdings import Holding, Holdings, Move, held_by
 from kubesched_scheduler.scheduling._placement import Nodes, Placement
 from kubesched_scheduler.scheduling._pods import STAYING
 from kubesched_scheduler.scheduling._queue import Job, Queue
@@ -36,7 +36,7 @@ class Reservation:
     """Whether only the pods of those nodes can keep the head from them."""
     moment: float = math.inf
     nodes: Nodes = field(default_factory=dict)
-    gone: Sequence[str] = ()
+    gone: list[str] = field(default_factory=list)
     """The UIDs of the pods that have ended by the moment."""
     expires: float = math.inf
     """When the next pod ends after the moment. If the head still waits, it then has more room."""
@@ -47,6 +47,14 @@ class Reservation:
     heeded: bool = False
     stale: bool = False
 
+    def bears(self, move: Move, now: float) -> bool:
+        """Return whether a change leaves the moment, and the cluster at that moment, as they are."""
+        uid, old, new = move
+        if self.is_local and not any(x and x.node in self.forecast.scope_of for x in (old, new)):
+            return True
+        self.gone += [uid] * bool(new)
+        return (not old or old.end <= now) and (not new or new.end <= self.moment < math.inf)
+
 
 class Backfill:
     def __init__(
@@ -56,17 +64,15 @@ class Backfill:
         self._placement, self._holdings = placement, held
         self._reservations: dict[Job, Reservation] = {}
 
-    def outdate(self, nodes: Collection[str] | None, kinds: Collection[str], now: float) -> bool:
-        """End the reservations that a change of these nodes, or of any, may have made wrong.
+    def outdate(self, moves: Sequence[Move], *, anywhere: bool, read: bool, now: float) -> bool:
+        """End the reservations that may now be wrong. Return whether a job had heeded one.
 
-        `kinds` are those that a plugin reads, and of which an object has changed. Return whether a
-        waiting job had heeded one of the reservations.
+        `read` says that an object has changed which a plugin reads.
         """
         heeded = False
         for head, each in list(self._reservations.items()):
-            near = nodes is None or any(name in each.forecast.scope_of for name in nodes)
-            moved = near or (not each.is_local and (nodes or kinds))
-            if moved or each.expires <= now or not self._queue.is_head(head):
+            holds = not (anywhere or (read and not each.is_local)) and now < each.expires
+            if not (holds and self._queue.is_head(head) and all(each.bears(x, now) for x in moves)):
                 del self._reservations[head]
                 each.stale, heeded = True, heeded or each.heeded
         return heeded

@@ -17,7 +17,7 @@ from kubesched_scheduler.scheduling._kinds import Capacity, project
 from kubesched_scheduler.scheduling._pods import Pods
 from kubesched_scheduler.scheduling._queue import Freed, Hint, Job
 from kubesched_scheduler.scheduling._topology import Domain
-from kubesched_scheduler.stock import NODE_LOCAL, Stock
+from kubesched_scheduler.stock import NODE_LOCAL
 
 _HEAR_OF_PODS = {"postfilter", "reserve", "unreserve", "permit", "prebind", "bind", "postbind"}
 _JUDGE_PODS = {"prefilter", "filter", "evictable"}
@@ -117,7 +117,7 @@ class _Fits:
 
     def __call__(self, freed: list[str]) -> bool:
         """Only a node-local refusal is sure to hold for the other jobs of the class too."""
-        if not (freed and any(_passes_any(self._stock, x.pod, freed) for x in self._kinds)):
+        if not (freed and any(self._passes_any(x.pod, freed) for x in self._kinds)):
             return False
         scopes = (self._scopes[at] for at in {self.scope_of[name] for name in freed})
         return self._need == 1 or any(
@@ -125,9 +125,11 @@ class _Fits:
             for nodes in scopes
         )
 
-
-def _passes_any(stock: Stock, pod: ApiObject, nodes: list[str]) -> bool:
-    return sum(x.plugin in NODE_LOCAL for x in stock.refusals(pod, nodes).values()) < len(nodes)
+    def _passes_any(self, pod: ApiObject, nodes: list[str]) -> bool:
+        if self._counted and not any(self._counted.slots(pod, nodes, empty=False).values()):
+            return False  # That is far quicker to find out.
+        refusals = self._stock.refusals(pod, nodes).values()
+        return sum(each.plugin in NODE_LOCAL for each in refusals) < len(nodes)
 
 
 def _resolvable(cycle: Cycle) -> Iterable[str]:

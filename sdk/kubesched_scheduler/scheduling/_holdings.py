@@ -23,6 +23,10 @@ class Holding(NamedTuple):
     """None until the pod is bound, and for the pod of another scheduler."""
 
 
+Move = tuple[str, Holding | None, Holding | None]
+"""A pod's UID, what it held, and what it holds now."""
+
+
 class Holdings(dict[str, Holding]):
     """By UID. A pod that is only nominated holds nothing on its node."""
 
@@ -31,15 +35,15 @@ class Holdings(dict[str, Holding]):
     ) -> None:
         self._cluster, self._pods, self._ledger, self._serves = cluster, pods, ledger, serves
 
-    def follow(self, uids: Iterable[str], now: float) -> set[str]:
-        """Bring these pods and the ledger up to date. Return the nodes on which any has changed."""
-        changed = set()
+    def follow(self, uids: Iterable[str], now: float) -> list[Move]:
+        """Bring these pods and the ledger up to date, and return what has changed."""
+        changed = []
         for uid in uids:
             old = self.pop(uid, None)
             if new := self._of(uid, old.since if old else now):
                 self[uid] = new
             if old != new:
-                changed |= {each.node for each in (old, new) if each}
+                changed.append((uid, old, new))
                 counted = old and old.account is not None
                 self._count(old, -1, now)
                 self._count(new, 1, new.since if new and not counted else now)

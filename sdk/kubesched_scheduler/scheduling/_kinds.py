@@ -96,7 +96,8 @@ class Capacity:
             slots = dict.fromkeys(names, len(kind.members))
             if stock:
                 slots = stock.slots(kind.pod, names, empty=empty)
-                for name, verdict in stock.refusals(kind.pod, names).items():
+                roomy = list(filter(slots.get, names))
+                for name, verdict in stock.refusals(kind.pod, roomy).items() if roomy else ():
                     if verdict.code == UNRESOLVABLE and verdict.plugin in NODE_LOCAL:
                         slots[name] = 0
             self._slots.append((len(kind.members), slots))

@@ -300,16 +300,17 @@ class Scheduler:
         self.expire(self._now)
         changes = read_changes(self._cluster, whole_nodes=self._has_steady_filter)
         self._questions.add_readers(changes)
-        nodes = self._holdings.follow(changes.pods, self._now) if self._timing else set()
+        moves = self._holdings.follow(changes.pods, self._now) if self._timing else []
         for record, old in self._questions.ask_all():
             self._file(record, old)
             if self._timing and record.state not in WAITING:
-                nodes |= self._holdings.follow([record.pod.uid], self._now)
+                moves += self._holdings.follow([record.pod.uid], self._now)
         while self.pods.changed_groups:
             self._regroup(self.pods.changed_groups.popitem()[0])
-        read = {kind for kind, _ in changes.objects if self._is_read(kind)}
-        nodes.update(changes.freed)
-        outdated = self._backfill.outdate(None if changes.anywhere else nodes, read, self._now)
+        read = any(self._is_read(kind) for kind, _ in changes.objects)
+        outdated = self._backfill.outdate(
+            moves, anywhere=changes.anywhere, read=read, now=self._now
+        )
         if changes.anywhere or changes.freed or read or outdated:
             self._unwoken = False
             self.queue.wake(None if changes.anywhere else changes.freed)
