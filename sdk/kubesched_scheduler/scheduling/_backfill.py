@@ -48,7 +48,7 @@ class Reservation:
     stale: bool = False
 
     def bears(self, move: Move, now: float) -> bool:
-        """Return whether a change leaves the moment, and the cluster at that moment, as they are."""
+        """Return whether a change leaves the moment as it is, and the cluster at that moment."""
         uid, old, new = move
         if self.is_local and not any(x and x.node in self.forecast.scope_of for x in (old, new)):
             return True

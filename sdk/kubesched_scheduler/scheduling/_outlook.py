@@ -9,6 +9,8 @@ from kubesched_scheduler.scheduling._asking import Rank
 from kubesched_scheduler.scheduling._pods import Record
 from kubesched_scheduler.scheduling._queue import Job
 
+_FRONT = 100
+"""No job further back than this has an estimate."""
 _LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -43,7 +45,7 @@ def outlooks(
     for job in sorted({each.job for each in waiting if each.job}, key=rank):
         queues[job.strict].append(job)
     return {
-        member.pod.uid: Outlook(place, name, date_of(start(job)))
+        member.pod.uid: Outlook(place, name, date_of(start(job)) if place <= _FRONT else None)
         for name, jobs in queues.items()
         for place, job in enumerate(jobs, 1)
         for member in job.members
