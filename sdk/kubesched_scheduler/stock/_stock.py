@@ -12,8 +12,14 @@ from kubesched_scheduler.stock._objects import Objects
 from kubesched_scheduler.stock._rule import Rule
 from kubesched_scheduler.stock._settings import Settings
 from kubesched_scheduler.stock._template import Candidate, candidate_of
-from kubesched_scheduler.stock._verdicts import is_about_missing_object, is_about_pod, reasons
-from kubesched_scheduler.stock.devices import demand_of, has_devices, ledger_of, ties_nodes_together
+from kubesched_scheduler.stock._verdicts import is_about_missing_object, reasons
+from kubesched_scheduler.stock.devices import (
+    AllocationError,
+    demand_of,
+    has_devices,
+    ledger_of,
+    ties_nodes_together,
+)
 from kubesched_scheduler.stock.rules import RULES
 
 UNLIMITED = 2**31
@@ -202,12 +208,13 @@ class Stock:
                 left = [name for name in left if name in answer]
         for rule in filters:
             for check in () if rule.about_volumes and not mounts else rule.checks(candidate):
-                found, left = check.split(left) if isinstance(check, Sieve) else split(check, left)
+                try:
+                    found, left = (
+                        check.split(left) if isinstance(check, Sieve) else split(check, left)
+                    )
+                except AllocationError as error:
+                    return dict.fromkeys((*refused, *left), rule.refuse_pod(str(error)))
                 refused |= found
-                if candidate.devices and (
-                    error := next(filter(is_about_pod, found.values()), None)
-                ):
-                    return dict.fromkeys((*refused, *left), error)
             if not left:
                 break
         return refused

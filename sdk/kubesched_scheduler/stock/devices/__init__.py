@@ -16,7 +16,7 @@ from kubesched_scheduler.stock.devices._questions import (
     order_matters,
     ties_nodes_together,
 )
-from kubesched_scheduler.stock.devices._search import AllocationError, TooManySteps, Want
+from kubesched_scheduler.stock.devices._search import AllocationError, Want
 from kubesched_scheduler.stock.devices._selectors import unsupported
 
 __all__ = [
@@ -24,7 +24,6 @@ __all__ = [
     "AllocationError",
     "Demand",
     "Ledger",
-    "TooManySteps",
     "Want",
     "awaits_binding_conditions",
     "awaits_claim_controller",

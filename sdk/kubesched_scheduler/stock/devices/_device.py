@@ -66,9 +66,15 @@ class Device:
 
     def attribute(self, name: str) -> Hashable:
         """Return a fully qualified attribute's type and value, or None."""
-        attributes = self._stated.get("attributes", {})
-        stated = attributes.get(name) or attributes.get(name.removeprefix(f"{self.id[0]}/"), {})
-        return next(iter(stated.items()), None)
+        return self._attributes.get(name)
+
+    @cached_property
+    def _attributes(self) -> Mapping[str, Hashable]:
+        return {
+            name if "/" in name else f"{self.id[0]}/{name}": value
+            for name, held in self._stated.get("attributes", {}).items()
+            for value in held.items()
+        }
 
     def is_tolerated_by(self, request: Request, added: Iterable[Manifest]) -> bool:
         """`added` are the taints that DeviceTaintRules give the device."""

@@ -28,7 +28,6 @@ from kubesched_scheduler.stock._census import Journal
 from kubesched_scheduler.stock.devices._inventory import Inventory, PoolId, Shelf, is_of_class
 from kubesched_scheduler.stock.devices._search import (
     AllocationError,
-    TooManySteps,
     Want,
     allocate,
     likeness,
@@ -331,7 +330,7 @@ class Ledger:
         if not lacking:
             return
         if holder.node in self._cluster.nodes:
-            with suppress(AllocationError, TooManySteps):
+            with suppress(AllocationError):
                 if found := self.allocate(holder.node, list(lacking.values())):
                     for key, allocation in zip(lacking, found, strict=True):
                         self._hold(holder, key, allocation)

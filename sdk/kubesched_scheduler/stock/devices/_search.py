@@ -19,7 +19,7 @@ from kubesched_scheduler.stock.devices._device import Device
 from kubesched_scheduler.stock.devices._inventory import MOST_KEPT, Offer, Shelf
 from kubesched_scheduler.stock.devices._taken import Taken
 
-MOST_STEPS = 20_000
+MOST_STEPS = 10_000
 """How many devices one search may try. kube-scheduler likewise stops after 10 seconds."""
 _MANY = 2**31
 
@@ -36,10 +36,6 @@ class Want(NamedTuple):
 
 class AllocationError(Exception):
     """The scheduler would give up on the pod, and not only on this node."""
-
-
-class TooManySteps(Exception):
-    pass
 
 
 def allocate(shelf: Shelf, taken: Taken, wants: Sequence[Want]) -> list[Allocation] | None:
@@ -71,7 +67,7 @@ def most_copies_when_empty(shelf: Shelf, wants: tuple[Want, ...]) -> int:
     found = shelf.copies_when_empty.get(wants)
     if found is None:
         found = most_copies(shelf, Taken(), wants)
-        with suppress(AllocationError, TooManySteps):
+        with suppress(AllocationError):
             found = found if found and allocate(shelf, Taken(), wants) is not None else 0
         if len(shelf.copies_when_empty) >= MOST_KEPT:
             shelf.copies_when_empty.clear()
@@ -198,16 +194,19 @@ class _Search:
         for rule in self._wants[claim].spec.constraints:
             if rule.covers(request):
                 value = device.attribute(rule.attribute)
-                earlier = (x for asked, x, _ in self._chosen[claim] if rule.covers(asked))
-                values = {each.attribute(rule.attribute) for each in earlier}
-                if value is None or (values and (value in values) == rule.distinct):
+                if value is None:
                     return False
+                for asked, earlier, _ in self._chosen[claim]:
+                    same = earlier.attribute(rule.attribute) == value
+                    if same == rule.distinct and rule.covers(asked):
+                        return False
         return True
 
     def _push(self, claim: int, request: Request, offer: Offer) -> None:
         self._steps += 1
         if self._steps > MOST_STEPS:
-            raise TooManySteps
+            node = self._shelf.object.name
+            raise _error(self._wants[claim], f"timed out trying to allocate devices on {node}")
         device = offer.device
         share = offer.share if device.shareable else None
         grant = Grant(request.name, device.id, share, request.admin)

@@ -27,7 +27,6 @@ from kubesched_scheduler.stock.devices import (
     AllocationError,
     Demand,
     Ledger,
-    TooManySteps,
     Want,
     ledger_of,
     unsupported,
@@ -111,18 +110,14 @@ class DynamicResources(Rule):
         return [Want(EXTENDED, spec)] if amounts else []
 
     def _refusal(self, ledger: Ledger, demand: Demand, node: str) -> Verdict | None:
+        """Raises AllocationError, which ends the pod's try on every node."""
         wants = self._wants(demand, node)
-        if lacking := [each for each in wants if each.allocation is None]:
-            try:
-                if ledger.allocate(node, lacking) is None:
-                    invalid = any(pool.invalid for pool in ledger.shelf(node).pools)
-                    reason = _INVALID if invalid else "cannot allocate all claims"
-                    hopeless = not ledger.most_copies(node, lacking, empty=True)
-                    return self.unresolvable(reason) if hopeless else self.unschedulable(reason)
-            except AllocationError as error:
-                return self.refuse_pod(str(error))
-            except TooManySteps:
-                return self.unschedulable("timed out trying to allocate devices")
+        lacking = [each for each in wants if each.allocation is None]
+        if lacking and ledger.allocate(node, lacking) is None:
+            invalid = any(pool.invalid for pool in ledger.shelf(node).pools)
+            reason = _INVALID if invalid else "cannot allocate all claims"
+            possible = ledger.most_copies(node, lacking, empty=True)
+            return self.unschedulable(reason) if possible else self.unresolvable(reason)
         if any(x.allocation and not ledger.reaches(x.allocation, node) for x in wants):
             return self.unschedulable("resourceclaim not available on the node")
         return None
@@ -132,7 +127,7 @@ class DynamicResources(Rule):
         lacking = [each for each in wants if each.allocation is None]
         try:
             found = ledger.allocate(node, lacking) if lacking else None
-        except (AllocationError, TooManySteps):
+        except AllocationError:
             return 0
         # The scheduler gives 0 to a pod that needs no new allocation.
         new = iter(found or ())
