@@ -18,6 +18,7 @@ from kubesched_cli.render.terminal import count, say, tell
 from kubesched_scheduler.collector import collector_paused
 from kubesched_scheduler.cycle import Cycle, Profile
 from kubesched_scheduler.manifests.problems import hint, quote
+from kubesched_scheduler.plugins import slow_hook
 from kubesched_scheduler.simulation import (
     SECOND,
     Run,
@@ -154,7 +155,10 @@ class _Runner:
         self._simulation = Simulation(
             trace, profiles, stock=stock, explained=explained, listener=self._hear
         )
-        self._due = time.monotonic() + PROGRESS_SECONDS
+        every = profiles.values() if isinstance(profiles, dict) else [profiles]
+        self._plugins = {plugin for profile in every for plugin in profile.at("preFilter")}
+        self._began = time.monotonic()
+        self._due = self._began + PROGRESS_SECONDS
         self._warnings: dict[str, None] = {}
         self._unchecked: dict[str, str] = {}
         """What a cluster would check and the stock rules cannot, with the first such pod."""
@@ -190,8 +194,10 @@ class _Runner:
             self._first_failures.setdefault(failure, f"{cycle.pod.address} at {self._clock}")
         if time.monotonic() >= self._due:
             started = self._simulation.started
+            slow = slow_hook(self._plugins, time.monotonic() - self._began)
             tell(
                 f"{self._name}: at {self._clock}, {started:,} of {self._total:,} pods have started"
+                + (f"; {slow}" if slow else "")
             )
             self._due = time.monotonic() + PROGRESS_SECONDS
 

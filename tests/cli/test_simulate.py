@@ -188,6 +188,17 @@ def test_a_long_run_shows_progress(run, monkeypatch):
     assert "none: at 1m, 3 of 4 pods have started" in run().err
 
 
+def test_progress_names_the_hook_that_takes_the_time(run, monkeypatch):
+    monkeypatch.setattr(simulating, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("kubesched_scheduler.plugins._plugin._SLOW_SHARE", 0)
+    source = (
+        "import time\nclass Plugin(FilterPlugin):\n"
+        "    def filter(self, state, pod, node_info): time.sleep(0.05)"
+    )
+    said = r'pods have started; filter of plugin "demo" takes \d+% of the time'
+    assert re.search(said, run(source=source).err)
+
+
 def test_the_plot(run, tmp_path):
     many = "name,arrival,duration,cpu\n" + "".join(f"j{i},{i},0.5,4\n" for i in range(201))
     assert run("--plot", tmp_path / "plot.svg", pods=many).status == 0
