@@ -47,7 +47,7 @@ def add_extender(group: "argparse._ArgumentGroup") -> None:
         "--permit-timeout",
         metavar="SECONDS",
         type=options.seconds,
-        help="the longest that a pod may wait at Permit (default: 60)",
+        help="the longest that a pod may wait at Permit (default: 60; with groups, 720)",
     )
 
 
@@ -58,8 +58,9 @@ def extender(
 
     resources = dict.fromkeys(args.managed_resource or (), False)
     resources |= dict.fromkeys(args.ignored_resource or (), True)
-    wait = Extender.permit_timeout if args.permit_timeout is None else args.permit_timeout
-    return Extender(url, args.weight, wait, tls or {}, resources, bool(args.ignorable))
+    return Extender(
+        url, args.weight, args.permit_timeout, tls or {}, resources, bool(args.ignorable)
+    )
 
 
 def given(args: argparse.Namespace, flags: Iterable[str]) -> list[str]:

@@ -129,6 +129,11 @@ def test_a_plugin_gets_only_what_it_needs(tmp_path, interfaces, watches, flags, 
     assert ("plugins" in config["profiles"][0]) == ("weight" in expected)
 
 
+def test_a_member_of_a_group_can_wait_at_bind_while_devices_are_attached():
+    [entry] = for_extender(examples.FOLDER / "gang")["extenders"]
+    assert entry["httpTimeout"] == "730s"
+
+
 def test_a_built_file_gets_the_verbs_of_its_source():
     source, built = examples.FOLDER / "zone", examples.built("zone")
     assert for_extender(built.core) == for_extender(built.component) == for_extender(source)

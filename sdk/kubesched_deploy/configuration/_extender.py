@@ -15,13 +15,15 @@ from kubesched_scheduler.manifests.objects import Warn
 
 _MARGIN = 10
 """Seconds of a `/bind` that are not spent waiting at Permit."""
+_PERMIT_WAIT, _GROUP_WAIT = 60, 720
+"""A member waits at `/bind` for the others, whose devices may take 600 seconds to be attached."""
 
 
 @dataclass(frozen=True)
 class Extender:
     url: str
     weight: int
-    permit_timeout: float = 60
+    permit_timeout: float | None = None
     tls: Mapping[str, str | bool] = field(default_factory=dict)
     """The scheduler's `tlsConfig`."""
     resources: Mapping[str, bool] = field(default_factory=dict)
@@ -69,7 +71,9 @@ def add_extender(config: Config, extender: Extender, needs: Needs, warn: Warn) -
         entry["weight"] = extender.weight
     entry["nodeCacheCapable"] = True
     if needs.binds:
-        wait = math.ceil(extender.permit_timeout) if needs.waits else 0
+        usual = _GROUP_WAIT if needs.groups else _PERMIT_WAIT
+        stated = usual if extender.permit_timeout is None else extender.permit_timeout
+        wait = math.ceil(stated) if needs.waits else 0
         entry["httpTimeout"] = f"{wait + _MARGIN}s"
     _add(config, extender, entry)
     if needs.plans:
