@@ -14,7 +14,7 @@ from urllib.parse import quote
 PLACEHOLDER = "file:///path/to/kubesched"
 """Stands for the URL when no installer has recorded one."""
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/@$]*:[^/@$]*@")
-_EXTRAS = {"plots": ("matplotlib",), "serve": ("aiohttp", "msgspec", "prometheus_client", "yarl")}
+_EXTRAS = {"plots": ("matplotlib",), "serve": ("aiohttp", "prometheus_client", "yarl")}
 
 
 def lack_of(extra: str) -> str | None:

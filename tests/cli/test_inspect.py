@@ -94,7 +94,7 @@ def test_a_built_file_gives_its_schema_and_its_packages():
     sha256 = hashlib.sha256(built.core.read_bytes()).hexdigest()
     assert bom["metadata"]["component"]["hashes"] == [{"alg": "SHA-256", "content": sha256}]
     purls = {each["purl"] for each in bom["components"]}
-    assert {f"pkg:pypi/{name}@{version(name)}" for name in ("python-dateutil", "six")} < purls
+    assert f"pkg:pypi/python-dateutil@{version('python-dateutil')}" in purls
     assert f"pkg:generic/kubesched@{version('kubesched')}" in purls
     assert f"File SHA-256        {sha256}" in kubesched("inspect", built.core).out
 

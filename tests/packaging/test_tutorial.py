@@ -27,7 +27,8 @@ def hook(state: CycleState) -> str:
 
 
 def type_in(terminal, command, shown, checkout):
-    words = [word.replace("URL", checkout.as_uri()) for word in shlex.split(command)]
+    url = checkout.as_uri().replace("file://", "file://localhost")  # pip 23 needs a host.
+    words = [word.replace("URL", url) for word in shlex.split(command)]
     if words[0] == "cd":
         terminal.cd(words[1])
     elif words[0] == ".":
