@@ -90,9 +90,9 @@ class Planning:
                     self.tasks.start(self._retries.wake(pod, node))
             for pod in orders.ungate:
                 self.tasks.start(self._gates.open(pod))
-            for pod, reason in orders.reasons:
+            for pod, changes in orders.explanations:
                 if self._pods.may_write(pod):
-                    self.tasks.start(self._explain(pod, reason))
+                    self.tasks.start(self._explain(pod, changes))
 
     def recollection(self) -> StageCall:
         """Return the job that tells a new process what its predecessor had under way."""
@@ -116,10 +116,10 @@ class Planning:
                 return False
         return self._leadership.leads and all(map(self._pods.may_write, preemptors))
 
-    async def _explain(self, pod: PodHeader, reason: str) -> None:
+    async def _explain(self, pod: PodHeader, changes: list[dict[str, str]]) -> None:
         """The version keeps this from a pod that has just been bound. The planner asks again."""
-        status = {"conditions": [{"type": "PodScheduled", "message": reason}]}
-        patch = {"metadata": {"resourceVersion": pod.version}, "status": status}
+        metadata = {"resourceVersion": pod.version} if pod.version else {}
+        patch = {"metadata": metadata, "status": {"conditions": changes}}
         try:
             await self._api.patch(f"{pod.path}/status", RETRY, pod.uid, patch)
         except ApiError as error:

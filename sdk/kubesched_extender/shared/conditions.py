@@ -8,6 +8,7 @@ English sentence, and had no condition of its own for a victim.
 import re
 import sys
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import msgspec
@@ -15,6 +16,8 @@ import msgspec
 from kubesched import Pod
 
 ROOM_KEPT, EVICTING = "kubesched.io/RoomKept", "kubesched.io/Evicting"
+QUEUED = "kubesched.io/Queued"
+"""Gives people a pod's place in its queue. The scheduler would overwrite `PodScheduled`."""
 DISRUPTION, BY_SCHEDULER = "DisruptionTarget", "PreemptionByScheduler"
 """The type and the reason of a victim's condition, as the stock scheduler writes them."""
 OUR_EVICTION = "kubesched: preempted by "
@@ -46,6 +49,18 @@ def condition(kind: str, record: KeptRoom | Mark | None) -> dict[str, str]:
     if record is None:
         return {"type": kind, "$patch": "delete"}
     return {"type": kind, "status": "True", "message": msgspec.json.encode(record).decode()}
+
+
+def queued_condition(message: str, now: float) -> dict[str, str]:
+    """Return the part of a patch that sets the condition, or with no message, removes it."""
+    if not message:
+        return condition(QUEUED, None)
+    date = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return {"type": QUEUED, "status": "True", "message": message, "lastProbeTime": date}
+
+
+def queued(pod: Pod) -> str:
+    return _message(pod, QUEUED)
 
 
 def kept_room(pod: Pod) -> KeptRoom | None:

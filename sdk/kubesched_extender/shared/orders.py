@@ -77,8 +77,8 @@ class Orders:
     """The pods from which to remove our scheduling gate."""
     unmark: list[tuple[PodHeader, bool]] = field(default_factory=list)
     """The pods that are not to be evicted after all, and whether `DisruptionTarget` is ours."""
-    reasons: list[tuple[PodHeader, str]] = field(default_factory=list)
-    """A new message for the condition `PodScheduled`, of that version of each pod."""
+    explanations: list[tuple[PodHeader, list[dict[str, str]]]] = field(default_factory=list)
+    """Changes to the conditions of each pod: of that version, if its header has one."""
     faulty: list[str] = field(default_factory=list)
     """The addresses of pods for which a hook ran away."""
 

@@ -76,6 +76,9 @@ class Executor:
         if old and old.uid != new.uid:
             self.delete(old)
         self.send(events.Put(new, listed))
+        started = new.kind == "Pod" and b"kubesched" in new.data and new.view.spec.node_name
+        if started and conditions.queued(new.view):
+            self.orders.explanations.append((header(new), [conditions.queued_condition("", 0)]))
         if new.kind != "Pod" or not self._scheduler.options.preempt:
             return
         end = new.view.metadata.deletion_timestamp

@@ -1,28 +1,37 @@
-"""Tells people what each pod waits for: in its condition, in Events and in metrics."""
+"""Tells people what each pod waits for, and for how long: in its conditions, and in Events.
+
+A pod's first explanation is free. Each later one is paid for from one allowance of writes, which
+goes first to the pods near the front. Meanwhile /filter repeats the old words, since new ones would
+make the scheduler write to the pod.
+"""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+import time
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
-from operator import attrgetter
+from typing import NamedTuple
 
 from kubesched_extender.plugin_process.planner.executor import Executor
 from kubesched_extender.plugin_process.served_cycle import event_about
-from kubesched_extender.shared.orders import AccountState, QueueState, header
+from kubesched_extender.shared import conditions
+from kubesched_extender.shared.orders import header
 from kubesched_host.records import Event
-from kubesched_scheduler.scheduling import Record, Scheduler, State, events, has_our_gate
+from kubesched_scheduler.scheduling import Outlook, Record, Scheduler, State, events, has_our_gate
 
-_LOOKS, _EVENTS, _TRIES = 200, 20, 2
-"""How many pods one round looks at, tells, and tries again. There is a round a second."""
-_WRITES_PER_ROUND, _MOST_WRITES = 5, 100
-_QUIET_SECONDS = 5
-"""The least time between two Events about one pod, or two writes, or two tries."""
-_REPEAT_SECONDS = 1800
+_LOOKS, _FIRSTS, _TRIES = 200, 40, 2
+"""How many pods one round looks at, tells for the first time, and tries again, once a second."""
+_LEAST_WRITES, _MOST_WRITES = 0.8, 25
+"""The allowance for each second, with a long queue and with a short one."""
+_ECHO, _DEAREST = 3, 5
+"""The writes with which the scheduler may answer ours, and the most that an explanation costs."""
+_SHORT_QUEUE, _FRONT = 100, 10
+QUIET_SECONDS = 5
+"""The least time between two explanations for one pod, or two tries."""
+REPEAT_SECONDS = 1800
 """An Event lasts an hour, and the scheduler says nothing about a gated pod."""
 _LONGEST = 1000
-MOST_NAMES, _LONGEST_NAME, MOST_GROUPS = 50, 63, 1000
-OTHERS = "(other)"
 _NO_FIT = re.compile(
     r"0/\d+ nodes are available: (.*?)\.?(?=$|; (?:the scheduler|the pods of|group|its) )",
     re.DOTALL,
@@ -41,13 +50,25 @@ def brief(reason: str) -> str:
 
 @dataclass
 class _Said:
+    at: float = 0.0
     event: str = ""
     event_at: float = 0.0
     written: str = ""
     """The last reason that we gave the scheduler, or wrote ourselves."""
-    written_at: float = 0.0
     ours: bool = False
     """Whether the pod's condition may hold our words, which nobody else would correct."""
+    outlook: Outlook | None = None
+    firsts: int = 0
+    """A first write may meet a newer version of the pod, or come before the pod has a place."""
+
+
+class _News(NamedTuple):
+    reason: str
+    outlook: Outlook | None
+    changes: list[dict[str, str]]
+    """To the pod's conditions."""
+    event: bool
+    is_first: bool
 
 
 class Explainer:
@@ -57,16 +78,21 @@ class Explainer:
         self._scheduler, self._executor, self._send_event = scheduler, executor, send_event
         self._said: defaultdict[str, _Said] = defaultdict(_Said)
         self._round: list[str] = []
-        self._writes = _MOST_WRITES
-        self._queues, self._accounts = set[str](), set[str]()
-        self._broken: dict[tuple[str, str], float] = {}
-        """When the next Event is due about each group that is below its minimum."""
+        self._due: set[str] = set()
+        """The pods whose news waits for the allowance."""
+        self._writes = 20.0 * _MOST_WRITES
+        self._outlooks: dict[str, Outlook] = {}
+        self._next_outlooks = 0.0
 
-    def note_refusal(self, uid: str, *, ours: bool) -> None:
-        """Note that the scheduler will itself write the pod's reason, in an Event too."""
-        said = self._said[uid]
-        said.event = said.written = self._scheduler.reason(uid)
-        said.ours = ours
+    def refuse(self, record: Record, *, ours: bool) -> str:
+        """Return the reason that the scheduler is to write for a pod, in an Event too."""
+        said, reason = self._said[record.pod.uid], self._reason(record)
+        if said.written and said.written != reason:
+            if self._writes <= _DEAREST:
+                return said.written
+            self._writes -= 1
+        said.event, said.written, said.ours = reason, reason, ours
+        return reason
 
     def has_news(self, record: Record) -> bool:
         """Return whether the real scheduler cannot know why the pod waits."""
@@ -74,104 +100,127 @@ class Explainer:
         return _is_ours_to_tell(record) or bool(found and not found.failure.by_stock)
 
     def explain(self) -> None:
-        """Look at some of the waiting pods, and tell those whose reason has changed."""
+        """Look at some of the waiting pods, and tell those that have news."""
         scheduler, waiting, now = self._scheduler, self._scheduler.pods.waiting, self._executor.now
         if not self._round:
-            self._round = list(reversed(waiting))
-            for uid in self._said.keys() - waiting.keys():
-                del self._said[uid]
-        self._writes = min(self._writes + _WRITES_PER_ROUND, _MOST_WRITES)
-        sent = tries = 0
+            self._start_round()
+        firsts = tries = 0
         for _ in range(min(_LOOKS, len(self._round))):
             record = waiting.get(uid := self._round.pop())
             if record is None or record.state not in (State.HELD, State.QUEUED):
                 continue
-            news, gated = self.has_news(record), has_our_gate(record.pod.view)
-            if not (news or gated or self._said[uid].ours):
-                continue
-            if tries < _TRIES and scheduler.is_stale(uid) and now >= record.tried + _QUIET_SECONDS:
+            due = tries < _TRIES and now >= record.tried + QUIET_SECONDS
+            if due and self._is_concern(record) and scheduler.is_stale(uid):
                 tries += 1
                 self._executor.send(events.Retry(uid))
-            if reason := scheduler.reason(uid):
-                self._write(record, reason[:_LONGEST], news or gated)
-            if reason and (gated or _is_ours_to_tell(record)):
-                sent += self._tell(record, reason, gated)
-            if sent == _EVENTS:
+            if not (news := self._news(record)):
+                continue
+            if not news.is_first:
+                self._due.add(uid)
+            else:
+                self._said[uid].firsts += 1
+                self._tell(record, news)
+                if (firsts := firsts + 1) == _FIRSTS:
+                    break
+        self._spend()
+
+    def _start_round(self) -> None:
+        waiting, now = self._scheduler.pods.waiting, self._executor.now
+        for uid in self._said.keys() - waiting.keys():
+            del self._said[uid]
+        ordered = any(record.ours.having("queuekey") for record in islice(waiting.values(), 1))
+        if ordered and now >= self._next_outlooks:
+            began, self._outlooks = time.monotonic(), self._scheduler.outlooks()
+            self._next_outlooks = now + 20 * (time.monotonic() - began)
+        self._round = sorted(waiting, key=self._place)[::-1]
+
+    def _spend(self) -> None:
+        waiting, now = self._scheduler.pods.waiting, self._executor.now
+        rate = min(max(1000 / (len(waiting) + 1), _LEAST_WRITES), _MOST_WRITES)
+        self._writes = min(self._writes + rate, max(rate**2 * 20 / _MOST_WRITES, _DEAREST))
+        if self._writes < _DEAREST:
+            return
+        self._due &= waiting.keys()
+        for uid in sorted(self._due, key=lambda x: (self._said[x].at - now) / self._place(x)):
+            self._due.remove(uid)
+            if news := self._news(record := waiting[uid]):
+                self._tell(record, news)
+                echo = 0 if has_our_gate(record.pod.view) else _ECHO
+                self._writes -= news.event + (1 + echo) * bool(news.changes)
+            if self._writes < _DEAREST:
                 break
 
-    def broken_groups(self) -> dict[tuple[str, str], int]:
-        """Return how many members some running groups lack, and send an Event about each."""
-        groups, now = self._scheduler.groups, self._executor.now
-        before, self._broken = self._broken, {}
-        for key in groups.below_minimum:
-            first = next(iter(groups.members(key, [State.RUNNING])), None)
-            if first and self._scheduler.serves(first.pod.view.spec.scheduler_name):
-                # A group that is being deleted is below its minimum for a moment.
-                due = self._broken[key] = before.get(key, now + _QUIET_SECONDS)
-                if due <= now:
-                    self._broken[key], lacking = now + _REPEAT_SECONDS, groups.below_minimum[key]
-                    minimum = groups.minimums(key)[-1]
-                    note = f'group "{key[1]}" runs {lacking} below its minimum of {minimum}'
-                    self._send_event(event_about(first.pod, "Warning", "GroupBelowMinimum", note))
-        return {key: groups.below_minimum[key] for key in islice(self._broken, MOST_GROUPS)}
+    def _place(self, uid: str) -> int:
+        return self._outlooks[uid].place if uid in self._outlooks else _FRONT + 1
 
-    def queues(self) -> dict[str, QueueState]:
-        found = self._count(lambda record: record.answers.strict or "", self._queues, [""])
-        return {name: QueueState(*each) for name, each in found.items()}
+    def _is_concern(self, record: Record) -> bool:
+        """Return whether it falls to us to keep a pod's reason true."""
+        ours = self._said[record.pod.uid].ours
+        return ours or self.has_news(record) or has_our_gate(record.pod.view)
 
-    def accounts(self) -> dict[str, AccountState]:
-        ledger = self._scheduler.ledger
-        usage = ledger.accounts() if ledger else {}
-        found = self._count(attrgetter("account"), self._accounts, usage)
-        totals = {name: Counter[str]() for name in found}
-        for name, used in usage.items():
-            totals[name[:_LONGEST_NAME] if name[:_LONGEST_NAME] in found else OTHERS].update(used)
-        return {name: AccountState(*each, dict(totals[name])) for name, each in found.items()}
+    def _reason(self, record: Record) -> str:
+        """Far back in a long queue, the name of the head would soon be out of date."""
+        scheduler, uid, job = self._scheduler, record.pod.uid, record.job
+        far = len(scheduler.pods.waiting) > _SHORT_QUEUE and self._place(uid) > _FRONT
+        if far and job and scheduler.queue.blocker(job):
+            return f"behind other jobs in queue {job.strict}"[:_LONGEST]
+        return scheduler.reason(uid)[:_LONGEST]
 
-    def _count(
-        self, name_of: Callable[[Record], str], shown: set[str], always: Iterable[str]
-    ) -> dict[str, tuple[int, float]]:
-        """Count the waiting pods by a name. Users choose those, so only so many are told apart."""
-        arrivals: defaultdict[str, list[float]] = defaultdict(list)
-        arrivals.update((name[:_LONGEST_NAME], []) for name in always)
-        for record in self._scheduler.pods.waiting.values():
-            arrivals[name_of(record)[:_LONGEST_NAME]].append(record.arrival[0])
-        shown &= arrivals.keys()
-        found: dict[str, tuple[int, float]] = {}
-        for name, times in arrivals.items():
-            if not name or len(shown) < MOST_NAMES:
-                shown.add(name)
-            label = name if name in shown else OTHERS
-            pods, oldest = found.get(label, (0, self._executor.now))
-            found[label] = pods + len(times), min([oldest, *times])
-        return found
-
-    def _write(self, record: Record, reason: str, ours: bool) -> None:
+    def _news(self, record: Record) -> _News | None:
         """A write makes the scheduler try a pod that we refused, so never write what is there."""
         view, said, now = record.pod.view, self._said[record.pod.uid], self._executor.now
+        if now < said.at + QUIET_SECONDS or record.state not in (State.HELD, State.QUEUED):
+            return None
         found = (
             x for x in view.status.conditions if (x.type, x.status) == ("PodScheduled", "False")
         )
-        message = next((each.message for each in found), None)
-        if message is None or now < said.written_at + _QUIET_SECONDS:
-            return
-        # An earlier reason may hold this one, and more that is no longer true.
-        outdated = said.written not in reason and _says(message, said.written)
-        if _says(message, reason) and not outdated:
-            said.ours = ours
-        elif self._writes:
-            self._writes, said.written_at, said.ours = self._writes - 1, now, ours
-            said.written = reason
-            pod = header(record.pod)._replace(version=view.metadata.resource_version)
-            self._executor.orders.reasons.append((pod, reason))
+        message, gated = next((each.message for each in found), None), has_our_gate(view)
+        reason = self._reason(record) if self._is_concern(record) else ""
+        outlook = self._outlooks.get(record.pod.uid) if record.job else None
+        changes, shown = [], conditions.queued(view)
+        if shown and not said.at:  # An earlier server has told it.
+            said.at, said.event, said.event_at = now - QUIET_SECONDS, reason, now
+        if reason and message is not None:
+            # An earlier reason may hold this one, and more that is no longer true.
+            outdated = said.written not in reason and _says(message, said.written)
+            if _says(message, reason) and not outdated:
+                said.ours = self.has_news(record) or gated
+            else:
+                changes.append({"type": "PodScheduled", "message": reason})
+        if outlook and shown and _is_close(outlook, said.outlook, now):
+            outlook = said.outlook
+        if message is not None and shown != str(outlook or "")[:_LONGEST]:
+            changes.append(conditions.queued_condition(str(outlook or "")[:_LONGEST], now))
+        moved = (outlook and outlook.start) != (said.outlook and said.outlook.start)
+        fading = gated and now >= said.event_at + REPEAT_SECONDS
+        told = reason and (gated or _is_ours_to_tell(record))
+        event = bool(told and (reason != said.event or moved or fading))
+        first = not said.at or bool(outlook and not shown and said.firsts < 3)
+        return _News(reason, outlook, changes, event, first) if changes or event else None
 
-    def _tell(self, record: Record, reason: str, gated: bool) -> bool:
-        said, now = self._said[record.pod.uid], self._executor.now
-        fading = gated and now >= said.event_at + _REPEAT_SECONDS
-        if due := fading or (reason != said.event and now >= said.event_at + _QUIET_SECONDS):
-            said.event, said.event_at = reason, now
-            self._send_event(event_about(record.pod, "Normal", "Waiting", reason))
-        return due
+    def _tell(self, record: Record, news: _News) -> None:
+        said, now, view = self._said[record.pod.uid], self._executor.now, record.pod.view
+        said.at, said.outlook = now, news.outlook
+        if news.changes:
+            pod = header(record.pod)._replace(version=view.metadata.resource_version)
+            self._executor.orders.explanations.append((pod, news.changes))
+        if any(each["type"] == "PodScheduled" for each in news.changes):
+            said.written, said.ours = news.reason, self.has_news(record) or has_our_gate(view)
+        if news.event:
+            said.event, said.event_at = news.reason, now
+            note = f"{news.reason} ({news.outlook})" if news.outlook else news.reason
+            self._send_event(event_about(record.pod, "Normal", "Waiting", note))
+
+
+def _is_close(new: Outlook, old: Outlook | None, now: float) -> bool:
+    """Return whether the place, and the time that is left, have moved by less than a tenth."""
+    if old is None or old.queue != new.queue or 10 * abs(new.place - old.place) >= new.place:
+        return False
+    if not (new.start and old.start):
+        return new.start == old.start
+    return (
+        abs((new.start - old.start).total_seconds()) <= max(new.start.timestamp() - now, 300) / 10
+    )
 
 
 def _says(message: str, reason: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from kubesched_extender.plugin_process.planner.executor import Executor
 from kubesched_extender.plugin_process.planner.explaining import Explainer, brief
+from kubesched_extender.plugin_process.planner.figures import Figures
 from kubesched_extender.plugin_process.served_cycle import ServedCycle, event_about
 from kubesched_extender.plugin_process.stages import PluginStages
 from kubesched_extender.settings import PlannerSettings
@@ -57,6 +58,7 @@ class PlanningStages(PluginStages):
         self._scheduler = Scheduler(profiles or self._profile, self.cluster, options, self._planned)
         self._executor = Executor(self._scheduler, self.cluster, self._send_back, self._report)
         self._explainer = Explainer(self._scheduler, self._executor, send_event)
+        self._figures = Figures(self._scheduler, self._executor, send_event)
         self._promises, self._send = self._executor.promises, self._executor.send
         self._next_round = self._next_asking = 0.0
         self._refreshes = 0
@@ -114,8 +116,8 @@ class PlanningStages(PluginStages):
                 self._send(events.Retry())
             self._explainer.explain()
             self._renew("")
-            queues, broken = self._explainer.queues(), self._explainer.broken_groups()
-            accounts = self._explainer.accounts()
+            queues, broken = self._figures.queues(), self._figures.broken_groups()
+            accounts = self._figures.accounts()
         awaited = self._promises.awaited
         outstanding = busy + awaited + scheduler.queue.backing_off(executor.now + _SOON)
         promised = awaited + len(self.cluster.nominations)
@@ -158,10 +160,10 @@ class PlanningStages(PluginStages):
         reason = "its room is kept elsewhere" if uid in self._scheduler.pods.starting else _UNSEEN
         if record:
             plain = bool(refused) and not self._explainer.has_news(record)
-            self._explainer.note_refusal(uid, ours=not plain or _KEPT in refused.values())
+            told = self._explainer.refuse(record, ours=not plain or _KEPT in refused.values())
             if plain:
                 return Filtered([], refused)
-            reason = brief(self._scheduler.reason(uid))
+            reason = brief(told)
         codes = {name: refused[name].code if name in refused else UNRESOLVABLE for name in names}
         return Filtered([], {name: Verdict(code, reason) for name, code in codes.items()})
 
