@@ -12,6 +12,7 @@ import time
 import psutil
 import pytest
 
+from kubesched.testing import make_claim, make_devices
 from kubesched_deploy.rehearsal import PodWatch
 from support import examples, stage, upstream
 from support.cluster import PATIENCE, program
@@ -232,6 +233,30 @@ def test_the_table_shows_whom_the_plugin_would_evict(compare, tmp_path):
     assert "Pods a second" not in out
     assert re.search(r"dumped/[ab] +0 +n1 +shop/owner +plugin +quorum\n", out), out
     assert "evicted in the baseline" not in out
+
+
+def test_a_gang_evicts_for_its_devices_and_the_report_counts_them(compare, tmp_path):
+    def claiming(name, template, *metadata, **spec):
+        claims = [{"name": "gpu", "resourceClaimTemplateName": template}]
+        return pod(name, "1", *metadata, resourceClaims=claims, **spec)
+
+    gang = {"labels": {"example.com/gang": "g", "example.com/gang-size": "2"}}
+    dump = saved(
+        tmp_path / "cluster.json",
+        *(node("n1"), *make_devices("n1", 8)),
+        *(make_claim(f"gpus-{count}", count, namespace="dumped") for count in (3, 4)),
+        claiming("low", "gpus-4", nodeName="n1"),
+        *(claiming(name, "gpus-3", gang, priority=100) for name in "ab"),
+    )
+    process = compare(dump, examples.FOLDER / "gang", "-o", "json")
+    out, err = process.communicate()
+    assert (process.returncode, "warning" in err) == (0, False), err
+    runs = [json.loads(out)[name] for name in ("baseline", "plugin")]
+    assert [(run["placed"], run["evictedPods"]) for run in runs] == [(1, []), (2, ["dumped/low"])]
+    shares = [
+        run["allocation"]["gpu.example.com.deviceclass.resource.k8s.io/devices"] for run in runs
+    ]
+    assert [(each["requested"], each["allocatable"]) for each in shares] == [(7, 8), (6, 8)]
 
 
 def devices():

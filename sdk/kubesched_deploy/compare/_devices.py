@@ -1,24 +1,26 @@
-"""Stands in for the controller of ResourceClaims, which runs before the scheduler sees a pod.
+"""Prepares the dump's ResourceClaims for the pods that are to be scheduled, and counts devices.
 
 The scheduler holds back a pod whose claim does not exist, and says nothing about it.
 """
 
-import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from kubesched_deploy.compare._dump import Dump, Manifest
-from kubesched_deploy.rehearsal import address_of
-
-_CLAIM, _TEMPLATE = "ResourceClaim", "ResourceClaimTemplate"
+from kubesched_deploy.control_plane import Client
+from kubesched_deploy.rehearsal import address_of, listed
+from kubesched_scheduler.cluster import ApiObject
+from kubesched_scheduler.manifests import quota_name
+from kubesched_scheduler.manifests.device_claims import granted_devices, read_claim
+from kubesched_scheduler.manifests.device_objects import CLAIM, TEMPLATE
 
 
 class DeviceClaims:
-    """Gives the pods that are to be scheduled their claims. It changes `pods` and `objects`."""
+    """Gives those pods back the claims that they had. It changes `pods` and `objects`."""
 
     def __init__(self, dump: Dump, pods: Mapping[str, Manifest], objects: list[Manifest]) -> None:
-        self._claims = _by_address(objects, _CLAIM)
-        self._templates = _by_address(objects, _TEMPLATE)
-        self._objects = objects
+        self._claims = _by_address(objects, CLAIM)
+        self._templates = _by_address(objects, TEMPLATE)
         self.lacking: dict[str, str] = {}
         """Why a pod cannot have one of its claims, by the pod's address."""
         scheduled = dump.scheduled
@@ -33,19 +35,28 @@ class DeviceClaims:
                     self.lacking[address] = f"its {missing} is not in the files"
 
     def _provide(self, pod: Manifest, entry: Manifest, former: str | None) -> str | None:
-        """Find or make the claim for one of `spec.resourceClaims`. Return what is missing."""
+        """Find the claim or the template for one of `spec.resourceClaims`. Return what is missing."""
         namespace = pod["metadata"]["namespace"]
         if not (template := entry.get("resourceClaimTemplateName")):
             name = entry.get("resourceClaimName")
-            return None if f"{namespace}/{name}" in self._claims else f"{_CLAIM} {name}"
+            return None if f"{namespace}/{name}" in self._claims else f"{CLAIM} {name}"
         if not (claim := self._claims.get(f"{namespace}/{former}")):
-            if f"{namespace}/{template}" not in self._templates:
-                return f"{_TEMPLATE} {template}"
-            claim = _from_template(self._templates[f"{namespace}/{template}"], pod, entry)
-            self._objects.append(claim)
+            known = f"{namespace}/{template}" in self._templates
+            return None if known else f"{TEMPLATE} {template}"
         status = {"name": entry.get("name"), "resourceClaimName": claim["metadata"]["name"]}
         pod.setdefault("status", {}).setdefault("resourceClaimStatuses", []).append(status)
         return None
+
+
+def allocated_devices(api: Client) -> dict[str, Counter[str]]:
+    """Return each pod's devices under their names in a quota. A shared claim is its first pod's."""
+    held: dict[str, Counter[str]] = {}
+    for claim in (read_claim(ApiObject.plain(each)) for each in listed(api, CLAIM)):
+        if claim.allocation and claim.consumers:
+            counts = granted_devices(claim.spec, claim.allocation)
+            own = held.setdefault(claim.consumers[0][0], Counter())
+            own.update({quota_name(name): count for name, count in counts.items()})
+    return held
 
 
 def _by_address(objects: Sequence[Manifest], kind: str) -> dict[str, Manifest]:
@@ -57,23 +68,3 @@ def _release(claim: Manifest, uids: set[str | None]) -> None:
     if users := (claim.get("status") or {}).get("reservedFor"):
         staying = [user for user in users if user.get("uid") not in uids]
         claim["status"] = claim["status"] | {"reservedFor": staying} if staying else {}
-
-
-def _from_template(template: Manifest, pod: Manifest, entry: Manifest) -> Manifest:
-    metadata, body = pod["metadata"], template.get("spec") or {}
-    stated, own_name = body.get("metadata") or {}, entry.get("name", "")
-    suffix = hashlib.sha256(f"{metadata['name']}/{own_name}".encode()).hexdigest()[:10]
-    owner = {"apiVersion": "v1", "kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]}
-    mark = {"resource.kubernetes.io/pod-claim-name": own_name}
-    return {
-        "apiVersion": template["apiVersion"],
-        "kind": _CLAIM,
-        "metadata": {
-            "name": f"{metadata['name'][:200].rstrip('.')}-{suffix}",
-            "namespace": metadata["namespace"],
-            "labels": stated.get("labels") or {},
-            "annotations": (stated.get("annotations") or {}) | mark,
-            "ownerReferences": [owner | {"controller": True}],
-        },
-        "spec": body.get("spec"),
-    }

@@ -1,5 +1,6 @@
 """What a dump holds, and the part that each pod plays in a comparison."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -7,8 +8,15 @@ from typing import Any
 
 from kubesched import Quantity
 from kubesched.helpers import pod_requests
-from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.manifests import Inputs, reason_to_stay, to_manifest
+from kubesched_scheduler.cluster import ApiObject, Store
+from kubesched_scheduler.manifests import (
+    Inputs,
+    device_objects,
+    quota_name,
+    reason_to_stay,
+    to_manifest,
+)
+from kubesched_scheduler.stock import device_capacity
 
 Manifest = dict[str, Any]
 
@@ -58,6 +66,8 @@ class Dump:
         self.pods = {pod.address: _pod(pod, False) for pod in inputs.existing}
         self.pods |= {pod.address: _pod(pod, reschedule) for pod in inputs.pods}
         self.objects = inputs.objects
+        self.has_devices = any(each.kind in device_objects.KINDS for each in inputs.objects)
+        self._store = Store([*inputs.nodes, *inputs.objects] if self.has_devices else ())
 
     def having(self, role: Role) -> dict[str, Pod]:
         return {address: pod for address, pod in self.pods.items() if pod.role is role}
@@ -73,6 +83,11 @@ class Dump:
             name: {key: Quantity(n).milli_value for key, n in node["status"]["allocatable"].items()}
             for name, node in self.nodes.items()
         }
+
+    def devices(self, nodes: Collection[str]) -> dict[str, int]:
+        """Return how many these nodes can use, under their names in a quota, in thousandths."""
+        counts = device_capacity(self._store, nodes)
+        return {quota_name(name): 1000 * count for name, count in counts.items()}
 
     def labels(self, node: str) -> dict[str, str]:
         return dict(self.nodes[node]["metadata"].get("labels", {}))

@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from kubesched_deploy.compare._devices import allocated_devices
 from kubesched_deploy.compare._dump import Dump, Role
 from kubesched_deploy.control_plane import ApiError, Client
 from kubesched_deploy.rehearsal import (
@@ -22,6 +23,7 @@ from kubesched_deploy.rehearsal import (
     evictions,
     gates_of,
     pod_path,
+    tend_device_claims,
 )
 
 _TICK = 0.5
@@ -45,6 +47,8 @@ class RunResult:
     errors: dict[str, str] = field(default_factory=dict)
     """The message about each pod whose last attempt ended in an error."""
     bind_times: list[float] = field(default_factory=list)
+    devices: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """Those that each pod has in the end, under their names in a quota."""
 
 
 class Follower:
@@ -62,6 +66,8 @@ class Follower:
             if gates := gates_of(dump.pods[address].manifest["spec"]):
                 names = ", ".join(gate["name"] for gate in gates)
                 self._result.pending[address] = f"held by the scheduling gate {names}"
+        self._has_devices = self._devices_due = dump.has_devices
+        self._tend_devices()
         self._watch, self._budgets = PodWatch(api), DisruptionController(api)
         self._budgets.update(self._watch.pods.values(), ())
         self._ledger, self._known = Ledger(setup.watches), dict(self._watch.pods)
@@ -86,10 +92,16 @@ class Follower:
             untried = self._wanted - result.placed.keys() - result.pending.keys() - self._gone
             tick(len(self._wanted) - len(untried), len(self._wanted))
             self._claims_remain = self._claims_remain and bind_claims(self._api)
+            self._tend_devices()
             if self._progressed == before and self._is_done(settling, untried):
+                result.devices = allocated_devices(self._api) if self._has_devices else {}
                 broken = self._budgets.broken
                 result.evicted = evictions(self._api, self._victims, broken, self._known)
                 return result
+
+    def _tend_devices(self) -> None:
+        while self._devices_due:
+            self._devices_due = tend_device_claims(self._api)
 
     def _is_done(self, settling: Settling, untried: Collection[str]) -> bool:
         """Return whether to stop. If so, note why the scheduler said nothing of these pods."""
@@ -139,5 +151,6 @@ class Follower:
     def _end(self, address: str) -> None:
         """Finish a pod's deletion, as its kubelet would."""
         self._gone.add(address)
+        self._devices_due = self._has_devices
         with suppress(ApiError):  # A pod with no grace period has gone already.
             self._api.send("DELETE", f"{pod_path(address)}?gracePeriodSeconds=0")

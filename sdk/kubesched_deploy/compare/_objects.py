@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from kubesched_deploy.compare._dump import Dump, Manifest, Pod, Role
 from kubesched_deploy.rehearsal import NEVER_LOADED, address_of, as_new
 from kubesched_extender.needs import Source
-from kubesched_scheduler.manifests import to_manifest
+from kubesched_scheduler.manifests import device_objects, to_manifest
 from kubesched_scheduler.manifests.objects import Warn
 
 CLAIM = "PersistentVolumeClaim"
@@ -17,7 +17,7 @@ _SCHEDULER_READS = {
     "": {"Namespace", "PersistentVolume", CLAIM, "ReplicationController", "Service"},
     "apps": {"ReplicaSet", "StatefulSet"},
     "policy": {"PodDisruptionBudget"},
-    "resource.k8s.io": {"DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"},
+    "resource.k8s.io": set(device_objects.KINDS),
     "scheduling.k8s.io": {"PriorityClass"},
     "storage.k8s.io": {
         "CSIDriver",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kubesched_deploy.compare._dump import Dump, Role
 from kubesched_deploy.compare._following import RunResult
+from kubesched_scheduler.manifests import quota_name
 
 FULLNESS = ("unused", "0-20%", "20-40%", "40-60%", "60-80%", "80-100%")
 _ZONES = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
@@ -51,6 +52,8 @@ class Summary:
         for address, node in (staying | self.placed).items():
             if node in dump.nodes and address not in self.evicted and address not in refused:
                 self._requested[node].update(dump.pods[address].requests)
+                devices = result.devices.get(address, {})
+                self._requested[node].update({x: 1000 * y for x, y in devices.items()})
                 if not dump.pods[address].belongs_to_node:
                     self.used.add(node)
 
@@ -63,14 +66,15 @@ class Summary:
     def resources(self) -> list[str]:
         asked = {name for pod in self._dump.pods.values() for name in pod.requests}
         offered = {name for each in self._dump.allocatable.values() for name in each if each[name]}
-        return sorted(asked & offered, key=lambda name: ("/" in name, name))
+        devices = self._dump.devices(self._dump.nodes)
+        return sorted((asked & offered) | devices.keys(), key=lambda name: ("/" in name, name))
 
     def share(self, resource: str, nodes: Collection[str] | None = None) -> Share:
         nodes = self._dump.nodes if nodes is None else nodes
-        return Share(
-            sum(self._requested[node][resource] for node in nodes) / 1000,
-            sum(self._dump.allocatable[node].get(resource, 0) for node in nodes) / 1000,
-        )
+        offered = sum(self._dump.allocatable[node].get(resource, 0) for node in nodes)
+        if resource.endswith(quota_name("")):
+            offered = self._dump.devices(nodes).get(resource, 0)
+        return Share(sum(self._requested[node][resource] for node in nodes) / 1000, offered / 1000)
 
     @cached_property
     def zones(self) -> dict[str, int]:

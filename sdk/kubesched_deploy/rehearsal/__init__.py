@@ -5,6 +5,7 @@ the pods, and stands in for the controllers that the scheduler depends on.
 """
 
 from kubesched_deploy.rehearsal._budgets import DisruptionController
+from kubesched_deploy.rehearsal._devices import listed, tend_device_claims
 from kubesched_deploy.rehearsal._evictions import Eviction, evictions
 from kubesched_deploy.rehearsal._inventory import Key
 from kubesched_deploy.rehearsal._live import LiveCluster, TooLong
@@ -38,8 +39,10 @@ __all__ = [
     "bind_claims",
     "evictions",
     "gates_of",
+    "listed",
     "note_other_version",
     "pod_path",
     "served",
+    "tend_device_claims",
     "without_extenders",
 ]

@@ -16,6 +16,7 @@ from functools import cached_property
 from kubesched._internal import InputError, KubeschedError, PluginError
 from kubesched_deploy.control_plane import PATIENCE, ApiError, ControlPlane
 from kubesched_deploy.rehearsal._budgets import DisruptionController
+from kubesched_deploy.rehearsal._devices import tend_device_claims
 from kubesched_deploy.rehearsal._inventory import Inventory, Key
 from kubesched_deploy.rehearsal._pods import PodState, PodWatch, pod_path
 from kubesched_deploy.rehearsal._programs import Scheduler, Server
@@ -23,6 +24,7 @@ from kubesched_deploy.rehearsal._settling import Ledger, Settling
 from kubesched_deploy.rehearsal._setups import Setup
 from kubesched_deploy.rehearsal._volumes import bind_claims
 from kubesched_scheduler.manifests.defaults import Manifest
+from kubesched_scheduler.manifests.device_objects import CLASS, TEMPLATE
 
 LONGEST_SLEEP = 120
 """The most seconds that one call of `advance` lets pass for real."""
@@ -43,6 +45,8 @@ class LiveCluster:
         self._running = ExitStack()
         self._ledger, self._budgets = Ledger(setup.watches), DisruptionController(plane)
         self._inventory = Inventory(plane, setup.watches, self._ledger)
+        self._has_devices = False
+        self._running.callback(self._tend_devices)
         self._running.callback(self._inventory.clear)
         self._watch = PodWatch(plane)
         self._running.callback(self._watch.stop)
@@ -180,7 +184,11 @@ class LiveCluster:
             self._budgets.update(self._known.values(), self.victims)
         if self._inventory.has("PersistentVolumeClaim"):
             bind_claims(self._plane)
-        return self._watch.is_current()
+        self._has_devices |= any(map(self._inventory.has, (CLASS, TEMPLATE)))
+        return not self._tend_devices() and self._watch.is_current()
+
+    def _tend_devices(self) -> bool:
+        return self._has_devices and tend_device_claims(self._plane)
 
     def _note(self, old: PodState | None, pod: PodState) -> None:
         self._known[pod.uid] = pod

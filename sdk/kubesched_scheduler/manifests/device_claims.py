@@ -23,7 +23,7 @@ from kubesched_scheduler.manifests.device_objects import (
 
 MOST_DEVICES = 32
 """The most that one claim can be allocated."""
-_TEMPLATE_MARK = "resource.kubernetes.io/pod-claim-name"
+TEMPLATE_MARK = "resource.kubernetes.io/pod-claim-name"
 _EXTENDED_MARK = "resource.kubernetes.io/extended-resource-claim"
 
 DeviceId = tuple[str, str, str]
@@ -130,6 +130,13 @@ def claimed_devices(cluster: Store, pod: ApiObject) -> dict[str, int]:
     return counts
 
 
+def granted_devices(spec: ClaimSpec, allocation: Allocation) -> Counter[str]:
+    """Return how many devices a claim has been allocated, by DeviceClass."""
+    classes = {x.name: x.device_class for each in spec.requests for x in each}
+    grants = (x for x in allocation.grants if x.request in classes and not x.admin)
+    return Counter(classes[each.request] for each in grants)
+
+
 def quota_name(device_class: str) -> str:
     """Return the name under which a ResourceQuota counts the devices of a class."""
     return f"{device_class}.deviceclass.resource.k8s.io/devices"
@@ -184,7 +191,7 @@ def read_claim(stored: ApiObject) -> StoredClaim:
         _allocation(status["allocation"]) if "allocation" in status else None,
         consumers,
         "deletionTimestamp" in metadata,
-        not annotations.keys().isdisjoint((_TEMPLATE_MARK, _EXTENDED_MARK)),
+        not annotations.keys().isdisjoint((TEMPLATE_MARK, _EXTENDED_MARK)),
         annotations.get(_EXTENDED_MARK) == "true",
     )
 

@@ -10,6 +10,7 @@ from kubesched_scheduler.manifests.device_claims import (
     StoredClaim,
     claims_of,
     extended_resources,
+    granted_devices,
     read_claim,
 )
 from kubesched_scheduler.manifests.device_objects import API, CLAIM
@@ -36,9 +37,7 @@ def held_devices(cluster: Store, pod: ApiObject) -> dict[str, int]:
     counts: Counter[str] = Counter()
     if has_devices(cluster):
         for want, allocation in ledger_of(cluster).allocations(pod.uid, counted_once=True):
-            classes = {x.name: x.device_class for each in want.spec.requests for x in each}
-            grants = (x for x in allocation.grants if x.request in classes and not x.admin)
-            counts.update(classes[each.request] for each in grants)
+            counts += granted_devices(want.spec, allocation)
     return dict(counts)
 
 
