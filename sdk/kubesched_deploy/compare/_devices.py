@@ -35,7 +35,7 @@ class DeviceClaims:
                     self.lacking[address] = f"its {missing} is not in the files"
 
     def _provide(self, pod: Manifest, entry: Manifest, former: str | None) -> str | None:
-        """Find the claim or the template for one of `spec.resourceClaims`. Return what is missing."""
+        """Find the claim or template of one of `spec.resourceClaims`. Return what is missing."""
         namespace = pod["metadata"]["namespace"]
         if not (template := entry.get("resourceClaimTemplateName")):
             name = entry.get("resourceClaimName")
