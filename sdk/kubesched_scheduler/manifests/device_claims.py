@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kubesched import Pod
+from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject, Store, requests_of
 from kubesched_scheduler.manifests.defaults import Manifest
 from kubesched_scheduler.manifests.device_objects import (
@@ -60,6 +61,8 @@ class ClaimSpec(NamedTuple):
     requests: tuple[tuple[Request, ...], ...]
     """For each request, its alternatives in order of preference."""
     constraints: tuple[Constraint, ...] = ()
+    problem: str = ""
+    """Why it cannot be read. Anyone can write a claim, so that must harm only its own pods."""
 
 
 class Grant(NamedTuple):
@@ -179,7 +182,10 @@ def extended_claim(asked: Iterable[tuple[str, int]], provided: Mapping[str, str]
 
 @lru_cache(maxsize=16384)
 def read_claim(stored: ApiObject) -> StoredClaim:
-    manifest = checked(stored)
+    try:
+        manifest = checked(stored)
+    except InputError as error:
+        return StoredClaim(ClaimSpec((), problem=str(error)), None, (), False, False, False)
     metadata, status = manifest["metadata"], manifest["status"]
     annotations = metadata.get("annotations", {})
     consumers = tuple(
@@ -198,7 +204,10 @@ def read_claim(stored: ApiObject) -> StoredClaim:
 
 @lru_cache(maxsize=1024)
 def _template_spec(stored: ApiObject) -> ClaimSpec:
-    return _shared(_spec(checked(stored)["spec"].get("spec", {})))
+    try:
+        return _shared(_spec(checked(stored)["spec"].get("spec", {})))
+    except InputError as error:
+        return ClaimSpec((), problem=str(error))
 
 
 @lru_cache(maxsize=1024)
@@ -256,7 +265,7 @@ def _request(name: str, stated: Manifest) -> Request:
     return Request(
         name,
         stated.get("deviceClassName", ""),
-        None if stated.get("allocationMode") == "All" else stated.get("count", 1),
+        None if stated.get("allocationMode") == "All" else max(stated.get("count", 1), 1),
         _selectors(stated),
         tuple(tolerations),
         _amounts(stated.get("capacity", {}).get("requests", {})),

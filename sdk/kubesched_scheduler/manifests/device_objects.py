@@ -19,7 +19,7 @@ KINDS = (CLASS, SLICE, TAINT_RULE, CLAIM, TEMPLATE)
 _REACH = {"nodeName": "string", "allNodes": "bool", "nodeSelector": "NodeSelector"}
 _REQUEST = {
     **dict.fromkeys(("name", "deviceClassName", "allocationMode"), "string"),
-    "count": "positive",
+    "count": "int64",
     "adminAccess": "bool",
     "selectors": "list DeviceSelector",
     "tolerations": "list Toleration",

@@ -68,4 +68,4 @@ def _problem(cluster: Store, ledger: Ledger, pod: ApiObject, claim: PodClaim, wa
         for name, device_class, *_ in alternatives:
             if device_class not in ledger.inventory.classes:
                 return f"request {name}: device class {device_class} does not exist"
-    return ""
+    return want.spec.problem

@@ -157,7 +157,7 @@ class Ledger:
             self._note(shelves)
         if not (again or self._nodes or self._claims or self._pods):
             return
-        read = {x: self._read(x) for x in self._claims}  # Before any change, as this can raise.
+        read = {x: self._read(x) for x in self._claims}
         self._claims.clear()
         time = self.epoch, self.changes.now
         arrivals = self._follow_pods(read)
