@@ -62,3 +62,7 @@ class ServerSettings:
     client_ca_file: Path | None = None
     probe_host: str = "127.0.0.1"
     probe_port: int | None = None
+    scheduler_users: tuple[int, ...] = ()
+    """Who may call over loopback, beside root and the server's own user."""
+    public_metrics: bool = False
+    """Whether anyone may read the names of queues, groups and accounts."""

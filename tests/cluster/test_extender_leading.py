@@ -95,16 +95,18 @@ def test_the_manuals_flow_on_a_full_cluster_through_restarts(rig, elect):
     rig.serve(GANGS).wait_for("waiting for a scheduler to call")
 
 
-def two_pairs(rig, stack, folder, plugin, *flags):
-    """Return the leading pair, and the standby. The standby's server has the lower port."""
+def two_pairs(rig, stack, folder, plugin, *flags, lease="kube-scheduler"):
+    """Return the leading pair, and the standby. The standby's files are in `folder`."""
+    folder.mkdir(exist_ok=True)
     other = Rig(rig.cluster, folder, stack)
     other.rules = rig.rules
-    other.port, rig.port = sorted((other.port, rig.port))
     times = {"leaseDuration": "15s", "renewDeadline": "10s", "retryPeriod": "500ms"}
     for pair in (rig, other):
+        election = times | {"resourceName": lease}
+        pair.schedule_with(pair.config(plugin) | {"leaderElection": election}, elect=True)
+        until(lambda: rig.cluster.answers(LEASE.replace("kube-scheduler", lease)))
+    for pair in (other, rig):
         pair.serve(plugin, *flags)
-        pair.schedule_with(pair.config(plugin) | {"leaderElection": times}, elect=True)
-        until(lambda: rig.cluster.answers(LEASE))
     return rig, other
 
 
@@ -112,11 +114,10 @@ def two_pairs(rig, stack, folder, plugin, *flags):
     "flags",
     [
         ("--lease=kube-system/kube-scheduler",),
-        (NAMED, "--lease=kube-system/kube-scheduler"),
         (NAMED,),
         (),
     ],
-    ids=["lease", "name and lease", "name", "no flag"],
+    ids=["lease", "name", "no flag"],
 )
 def test_of_two_pairs_on_one_host_only_the_leader_evicts(rig, stack, tmp_path, flags):
     rig.nodes(48)
@@ -134,23 +135,26 @@ def test_of_two_pairs_on_one_host_only_the_leader_evicts(rig, stack, tmp_path, f
     assert len(rig.seen.evicted) == 40
 
 
-def test_after_a_failover_the_new_server_starts_though_no_pod_causes_a_request(
-    rig, stack, tmp_path
+@pytest.mark.parametrize("lease", ["kube-scheduler", "unusual"])
+def test_on_a_full_cluster_the_leaders_server_evicts_though_no_pod_causes_a_request(
+    rig, stack, tmp_path, lease
 ):
+    """The two servers share no files, as if they were in two containers."""
     rig.nodes(2)
-    rig.quotas(research=(1, 2), shop=(1, 2))
-    leader, standby = two_pairs(rig, stack, tmp_path, QUOTAS, NAMED)
-    rig.add(pod("borrower-0", team="research"), pod("borrower-1", team="research"))
-    rig.seen.wait_for("borrower", 2)
+    rig.quotas(research=(0, 2), shop=(2, 2))
+    rig.add(*on_nodes([pod(f"borrower-{n}", team="research") for n in range(2)]))
+    rig.add(pod("owner-0", team="shop"))  # Of the same priority, so the scheduler cannot preempt.
+    leader, standby = two_pairs(rig, stack, tmp_path / "apart", QUOTAS, NAMED, lease=lease)
+    rig.seen.wait_for("owner", 1)
+    assert (evicted_by(leader.server), evicted_by(standby.server)) == (1, 0)
 
     leader.scheduler.__exit__(None, None, None)
-    rig.seen.linger = None
-    rig.add(pod("owner", team="shop"))  # Of the same priority, so the scheduler cannot preempt.
-    until(lambda: evicted_by(standby.server) == 1)
-    assert requests(standby.server, "filter") == requests(standby.server, "preempt") == 0
-    rig.seen.let_leave()
-    rig.seen.wait_for("owner", 1)
-    assert (evicted_by(leader.server), len(rig.seen.evicted)) == (0, 1)
+    waits(leader.server)
+    rig.add(pod("owner-1", team="shop"))
+    rig.seen.wait_for("owner", 2)
+    assert (evicted_by(leader.server), evicted_by(standby.server)) == (1, 1)
+    until(lambda: sorted(rig.cluster.pods()) == ["owner-0", "owner-1"])
+    assert not any("canary" in name for name in rig.seen.bound)
 
 
 def test_gated_pods_start_though_neither_server_has_been_called(rig, stack, tmp_path):

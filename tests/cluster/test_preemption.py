@@ -119,6 +119,7 @@ def test_evictions_keep_to_their_rate_and_a_standby_makes_none(rig):
     rig.add(*on_nodes([pod(f"low-{n}") for n in range(8)]))
     rules = [Rule("coordination.k8s.io", "leases", ("get",))]
     flags = "--scheduler-name=default-scheduler", "--lease=default/leader"
+    rig.canary = False
     rig.serve(GANGS, "--evictions-per-second=0.4", *flags, rules=rules)
     standby = rig.server
     lease = {"metadata": {"name": "leader"}, "spec": {"holderIdentity": "another-host_1"}}

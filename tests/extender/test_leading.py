@@ -28,7 +28,7 @@ class Host:
         self._folder, self._stack = folder, stack
         self.api = stack.enter_context(MockApi())
         self.api.put("Node", served.node("n", 1))
-        self.low = self.add("low", nodeName="n", schedulerName="other")
+        self.low = self.add("low", nodeName="n")
 
     def add(self, name, cpu=1, status=None, **spec):
         labels = {"example.com/gang": name, "example.com/gang-size": "1"}
@@ -86,7 +86,7 @@ def test_only_a_request_about_a_real_pod_sets_the_server_to_work(host):
 
     body = {"Pod": high, "NodeNameToMetaVictims": {"n": {"Pods": [{"UID": "low"}]}}}
     server.post("preempt", json.dumps(body))
-    until(lambda: host.api.written("low"))  # A victim may be any scheduler's.
+    until(lambda: host.api.written("low"))
 
 
 @pytest.mark.parametrize("flags", [(), (OURS,)])
@@ -98,6 +98,7 @@ def test_another_schedulers_pending_pods_are_left_alone(host, flags):
     host.add("kept", 2, {"conditions": [refused, kept]}, priority=9, schedulerName="other")
     host.add("gated", 0, schedulerName="other", **GATED)
     ours = host.add("ours", 2, {"conditions": [refused]})
+    host.elect()
     server = host.serve(*flags)
     host.call(server, ours)
     host.add("last", 2, **GATED)
@@ -147,28 +148,64 @@ def test_the_lease_is_read_from_the_schedulers_configuration(host, tmp_path):
     is_now(server, STANDING_IN)
 
 
-def test_of_two_servers_on_one_host_the_one_that_was_called_leads_and_then_the_other(host):
+def test_of_two_servers_on_one_host_only_one_that_was_called_in_this_term_evicts(host):
     host.elect()
-    first, second = sorted((host.serve(OURS), host.serve(OURS)), key=lambda each: each.port)
-    is_now(first, STANDING_IN), is_now(second, STANDBY)
-    host.call(second)
-    is_now(first, STANDBY), is_now(second, CALLED)
+    first, second = host.serve(OURS), host.serve(OURS)
+    is_now(first, "another server"), is_now(second, "another server")
+    high = host.add("high", priority=9)
+    rests(first), rests(second)
+    assert host.api.writes == []
+    assert "resources: [pods], verbs: [create, delete]" in first.log()
+    host.call(second, high)
+    until(lambda: second.metric("kubesched_evictions_total", result="evicted"))
+    is_now(first, STANDBY)
+
     host.elect()
-    is_now(first, STANDING_IN), is_now(second, STANDBY)
-    host.call(first)
+    is_now(first, "another server"), is_now(second, "another server")
+    second.kill()  # Its scheduler may be the one that leads.
     host.elect()
-    is_now(first, STANDBY), is_now(second, STANDING_IN)
+    host.add("higher", priority=99)
+    rests(first)
+    assert STANDING_IN not in first.log().rpartition(STANDBY)[2]
+
+
+def test_a_lease_that_cannot_be_found_is_no_reason_to_evict(host, tmp_path):
+    host.elect("elsewhere", "unusual")
+    host.add("high", priority=9)
+    server = host.serve(OURS)
+    is_now(server, "its Lease cannot be read")
+    rests(server)
+    assert host.api.writes == []
+    server.kill()
+
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    (tmp_path / "config").write_text(
+        json.dumps(config | {"leaderElection": {"leaderElect": False}})
+    )
+    host.serve(f"--scheduler-config={tmp_path / 'config'}")
+    until(lambda: host.api.written("low"))
+
+
+def test_with_no_lease_the_request_of_a_scheduler_in_another_container_counts_briefly(host):
+    unseen = (
+        "from kubesched_extender.server.neighbours import Program\n"
+        "Program.connected_from = lambda _: None"
+    )
+    brief = QUICK | {"leadership._TRUSTED_SECONDS": 1}
+    server = host.serve(constants=brief, prelude=unseen)
+    host.call(server, host.add("pending", 2))
+    server.wait_for(CALLED)
+    is_now(server, "its Lease cannot be read")
 
 
 def test_a_stand_in_evicts_nobody_if_another_server_is_called_meanwhile(host):
     host.elect()
     patient = QUICK | {"leadership.STAND_IN_SECONDS": 3600}
-    servers = [host.serve(OURS, constants=patient) for _ in range(2)]
-    standing_in, leading = sorted(servers, key=lambda each: each.port)
-    is_now(standing_in, STANDING_IN), is_now(leading, STANDBY)
+    standing_in = host.serve(OURS, constants=patient)
     high = host.add("high", priority=9)
     until(lambda: standing_in.metric("kubesched_promised_pods"))
     assert host.api.written("low") == []
+    leading = host.serve(OURS)
     host.call(leading, high)
     until(lambda: standing_in.metric("kubesched_evictions_total", result="spared"))
     until(lambda: leading.metric("kubesched_evictions_total", result="evicted"))
@@ -193,6 +230,7 @@ async def bug(*_):
     ],
 )
 def test_a_bug_in_background_work_stops_the_server(host, module, cls, method):
+    host.elect()
     server = host.serve(OURS, prelude=BUG.format(module=module, cls=cls, method=method))
     specs = {"Evictions": {"priority": 9}, "Gates": {"cpu": 0, **GATED}}
     pod = host.add("p", **specs.get(cls, {"cpu": 0}))

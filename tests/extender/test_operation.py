@@ -13,6 +13,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from kubesched_build import pipeline
 from kubesched_build.source import PluginSource
 from kubesched_extender.server.http import Endpoints
+from kubesched_extender.settings import ServerSettings
 from kubesched_extender.shared.pinned import Pinned
 from kubesched_scheduler.plugins import identify
 from support.cluster import LOOPBACK, PATIENCE
@@ -132,7 +133,7 @@ def test_a_stuck_scrape_takes_no_thread_that_stopping_the_plugin_needs():
         return []
 
     async def scrape_and_stop():
-        endpoints = Endpoints(MagicMock(), MagicMock(collect=collect), body_limit=1)
+        endpoints = Endpoints(MagicMock(), MagicMock(collect=collect), ServerSettings())
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
         async with TestClient(TestServer(endpoints.probes(), host=LOOPBACK)) as client:
             scrape = asyncio.ensure_future(client.get("/metrics"))

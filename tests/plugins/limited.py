@@ -44,7 +44,7 @@ class Plugin(
             os._exit(7)
 
     def add_pod(self, state, pod, pod_to_add, node_info):
-        state["removed"].remove(pod_to_add.metadata.uid)
+        state["removed"].discard(pod_to_add.metadata.uid)
 
     def remove_pod(self, state, pod, pod_to_remove, node_info):
         state["removed"].add(pod_to_remove.metadata.uid)

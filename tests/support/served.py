@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from kubesched_extender.needs import Needs
+from kubesched_extender.server.kube import canary
 from kubesched_scheduler.plugins import open_guest
 from support.cluster import failure_of, free_ports, node_of
 from support.command import kubesched
@@ -59,12 +60,16 @@ class Rig:
         [self.port] = free_ports(1)
         self.rules = []
         """What each server may do beyond its plugin's own needs."""
+        self.canary = True
+        """Whether a server whose scheduler is named may create its canary pod."""
         self.flags = []
         """For each server."""
 
     def serve(self, plugin, *flags, rules=(), **options):
         self.account = account = f"served-{next(_numbers)}"
         token = self.cluster.token_for("default", account)
+        if self.canary and any(str(x).startswith("--scheduler-n") for x in (*self.flags, *flags)):
+            rules = *rules, canary.RIGHT
         grant(self.cluster, account, [*Needs.of(open_guest(plugin)).rules, *self.rules, *rules])
         watch = f"--kubeconfig={self.cluster.kubeconfig(token)}"
         given = plugin, watch, f"--port={self.port}", "--timeout=60", *self.flags, *flags

@@ -26,13 +26,7 @@ from kubesched_scheduler.stock import Version, defaults
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_plugin(parser)
-    add(
-        "--guest-config",
-        metavar="TEXT",
-        type=options.text,
-        default="",
-        help="the text that the plugin's constructor is given",
-    )
+    options.add_guest_config(parser, "the text that the plugin's constructor is given")
     options.add_log_severity(add, PluginSettings.severity)
     options.add_limits(parser, "all hooks of one request", PluginSettings.timeout)
 
@@ -111,6 +105,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="admit only clients with a certificate from this authority",
     )
     add(
+        "--scheduler-user",
+        metavar="UID",
+        type=_user,
+        action="append",
+        default=[],
+        help="also admit this user on loopback, beside root and the server's own; may be repeated",
+    )
+    add(
+        "--public-metrics",
+        action="store_true",
+        help="show the names of queues, groups and accounts to anyone who can reach /metrics",
+    )
+    add(
         "--probe-port",
         metavar="N",
         type=_port,
@@ -138,7 +145,8 @@ def run(args: argparse.Namespace) -> int:
     profiles, leases = _scheduler(args.scheduler_config)
     tls_files = args.cert_file, args.key_file, args.client_ca_file
     probes = args.probe_host or ServerSettings.probe_host, args.probe_port
-    server = ServerSettings(args.host, args.port, args.body_limit, *tls_files, *probes)
+    access = tuple(args.scheduler_user), args.public_metrics
+    server = ServerSettings(args.host, args.port, args.body_limit, *tls_files, *probes, *access)
     if not (args.kubeconfig or args.in_cluster):
         raise InputError(
             "the server needs a watch of the cluster; pass --kubeconfig FILE, or --in-cluster in a"
@@ -164,7 +172,8 @@ def _plugin(args: argparse.Namespace, version: Version) -> PluginSettings:
         args.evict_any_scheduler,
     )
     limits = args.timeout, args.memory_limit
-    return PluginSettings(args.plugin, args.guest_config, args.log_severity, *limits, planner)
+    config = args.guest_config or ""
+    return PluginSettings(args.plugin, config, args.log_severity, *limits, planner)
 
 
 def _scheduler(file: str | None) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
@@ -199,6 +208,12 @@ def _lease(value: str) -> str:
     if not re.fullmatch("[a-z0-9-]+/[a-z0-9.-]+", value):
         raise argparse.ArgumentTypeError(f"{value!r} is not as in kube-system/kube-scheduler")
     return value
+
+
+def _user(value: str) -> int:
+    if not re.fullmatch(r"\d{1,10}", value, re.ASCII):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a user's number, as `id -u` prints it")
+    return int(value)
 
 
 def _rate(value: str) -> float:

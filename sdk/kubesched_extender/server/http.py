@@ -6,14 +6,17 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 from prometheus_client.exposition import choose_encoder
 
 from kubesched_build.limits import MIB
-from kubesched_extender.server.metrics import Metrics
+from kubesched_extender.server.callers import Caller, Callers
+from kubesched_extender.server.metrics import Metrics, WithoutNames
 from kubesched_extender.server.tasks import Tasks
 from kubesched_extender.server.verbs import Verbs
+from kubesched_extender.settings import ServerSettings
 from kubesched_extender.shared import log
 from kubesched_extender.shared.protocol import (
     ABANDONED,
@@ -27,13 +30,20 @@ MAX_IN_FLIGHT = 128
 """Each holds its body in memory. A scheduler has one at a time, apart from its binds."""
 MAX_BINDS = 10_000
 BODY_SECONDS = 30
+_OTHER_USER = (
+    "the caller runs as another user than kubesched serve; if it is the scheduler, give the server"
+    " --scheduler-user"
+)
 
 
 class Endpoints:
-    def __init__(self, service: Verbs, metrics: Metrics, body_limit: int) -> None:
+    def __init__(self, service: Verbs, metrics: Metrics, settings: ServerSettings) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
-        self._service, self._metrics, self._body_limit = service, metrics, body_limit
+        self._service, self._metrics, self._body_limit = service, metrics, settings.body_limit
+        self._callers, self._public = Callers(settings.scheduler_users), settings.public_metrics
+        self._known: WeakKeyDictionary[object, Caller] = WeakKeyDictionary()
+        """By the task that serves a connection."""
         self._supervisor = service.jobs.supervisor
         self._in_flight = self._binds = 0
         self.tasks = Tasks()
@@ -80,7 +90,14 @@ class Endpoints:
         status = answer.status(verb)
         return web.Response(body=answer.body, status=status, content_type="application/json")
 
+    def _caller(self, request: web.BaseRequest) -> Caller:
+        if request.transport and request.task not in self._known:
+            self._known[request.task] = self._callers.identify(request.transport)
+        return self._known.get(request.task, Caller.OTHER_USER)
+
     async def _read(self, verb: Verb, request: web.Request) -> bytes:
+        if self._caller(request) is Caller.OTHER_USER:
+            raise RequestFailed(RequestOutcome.FORBIDDEN, _OTHER_USER)
         count, most = self._in_flight - self._binds, MAX_IN_FLIGHT
         if verb == "bind":
             count, most = self._binds, MAX_BINDS
@@ -138,7 +155,9 @@ class Endpoints:
     async def _expose(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
         loop = asyncio.get_running_loop()
-        body = await loop.run_in_executor(self._scrapers, encode, self._metrics)
+        named = self._public or self._caller(request) is Caller.TRUSTED
+        metrics = self._metrics if named else WithoutNames(self._metrics)
+        body = await loop.run_in_executor(self._scrapers, encode, metrics)
         return web.Response(body=body, headers={"Content-Type": content_type})
 
 

@@ -4,9 +4,9 @@ Only a leading scheduler sends requests, and a scheduler that stops leading exit
 the proof, and it holds until that scheduler's process ends or its Lease changes hands. The proof
 outlives a restart of the server, in `neighbours`.
 
-Gated pods, and pods that fit nowhere, cause no request. If a flag has named the scheduler, one
-server on the leader's host therefore *stands in* until some server is called. Before it evicts, a
-stand-in gives the scheduler a few seconds to call.
+Gated pods, and pods that fit nowhere, cause no request. So a server whose scheduler could be the
+leader creates a `canary` pod, which does. A server that may not create pods *stands in* instead,
+but only if the Lease names its host, and the host has no other server.
 """
 
 import asyncio
@@ -14,13 +14,15 @@ import os
 import random
 import socket
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from kubesched_extender.needs import leases_of
-from kubesched_extender.server.kube.client import Api
+from kubesched_extender.server.kube import canary
+from kubesched_extender.server.kube.canary import Canary, Fate
+from kubesched_extender.server.kube.client import Api, remedy
 from kubesched_extender.server.kube.lease import Lease
 from kubesched_extender.server.neighbours import Calls, Neighbours, Program
 from kubesched_extender.settings import ClusterSettings
@@ -29,7 +31,7 @@ from kubesched_extender.shared import log
 POLL_SECONDS = 1
 STAND_IN_SECONDS = 3
 _TRUSTED_SECONDS = 5
-"""How long a request counts for, if the Lease that `--lease` names cannot be read."""
+"""How long a request counts for, if nothing would show that its scheduler has stopped leading."""
 _SEEK_SECONDS = 30
 """The pause between two looks for a scheduler's process that could not be found."""
 _UNCALLED = (
@@ -39,6 +41,8 @@ _UNCALLED = (
 _STANDBY = (
     "waiting for this server's scheduler to lead; until then nothing in the cluster is changed"
 )
+_NO_LEASE = "its Lease cannot be read (see --lease)"
+_NOT_ALONE = "this host has had another server of the plugin"
 
 
 class Leadership:
@@ -51,10 +55,13 @@ class Leadership:
         self._calls = Calls(server=Program.of(os.getpid()), names=self._named)
         self._inherited: Calls | None = None
         self._leading, self._decided = asyncio.Event(), asyncio.Event()
-        self._proven = False
+        self._proven = self._unsure = False
         self._peer: tuple[str, int] | None = None
         self._next_seek = 0.0
         self._said = ""
+        self._api, self._canary = api, Canary(api, 0)
+        self._round = 0.0
+        """When the term began in which the canary was created."""
 
     @property
     def names(self) -> frozenset[str]:
@@ -69,6 +76,13 @@ class Leadership:
     def standing_in(self) -> bool:
         return self.leads and not self._proven
 
+    @property
+    def lease(self) -> str:
+        """The `namespace/name` of the scheduler's Lease, or what it would be."""
+        settings = self._settings
+        stated = settings.stated_leases or leases_of(self.names)
+        return settings.lease or self._lease.address or stated[0]
+
     async def until_leading(self) -> None:
         await self._leading.wait()
 
@@ -81,7 +95,7 @@ class Leadership:
     def listen_on(self, port: int) -> None:
         """Take over from the last server on this port, which the same scheduler would call."""
         self._inherited = next((x for x in self._neighbours.read() if x.port == port), None)
-        self._calls = replace(self._calls, port=port)
+        self._calls, self._canary = replace(self._calls, port=port), Canary(self._api, port)
 
     async def note_request(self, name: str, peer: tuple[str, int] | None) -> None:
         """Hear that the scheduler at `peer` has asked about a pod of this profile."""
@@ -108,10 +122,29 @@ class Leadership:
                         await self._next_decision()
         await self._look()
 
-    async def run(self) -> None:
+    async def run(self, pods_wait: Callable[[], bool]) -> None:
         while True:
             await self._look()
+            await self._cause_a_request(pods_wait())
             await asyncio.sleep(POLL_SECONDS)
+
+    async def stop(self) -> None:
+        self._plans = False
+        await self._canary.withdraw()
+
+    async def _cause_a_request(self, pods_wait: bool) -> None:
+        term, now = self._lease.term, time.time()
+        # With no Lease to show a new election, the answer is good only for a moment.
+        outdated = self._canary.fate is Fate.TAKEN and now > self._round + _TRUSTED_SECONDS
+        if term.began != self._round if term else outdated:
+            await self._canary.reset()
+        if term or self._canary.fate is not Fate.TAKEN:
+            self._round = term.began if term else now
+        if self._unsure and (term or pods_wait) and self._plans:
+            await self._canary.tend(min(self.names))
+            self._decide()
+        else:
+            await self._canary.withdraw()
 
     async def _next_decision(self) -> None:
         self._decided.clear()
@@ -144,12 +177,28 @@ class Leadership:
         ]
         outdone = self._plans and any(x.last > mine.last and self._holds(x) for x in others)
         self._proven = self._holds(mine) and not outdone
-        if self._proven or (self._named and not outdone and self._stands_in(others)):
+        term = self._lease.term
+        elsewhere = term and (term.over or term.host != socket.gethostname())
+        could_lead = bool(mine.names) and not (self._proven or outdone or elsewhere)
+        evident = not self._plans or (
+            self._holds_no_election and not any(each.serving for each in others)
+        )
+        # Without a flag, only a scheduler that has called and has not been seen to stop is ours.
+        unseen = not (term or mine.scheduler)
+        self._unsure = could_lead and not evident and bool(self._named or unseen)
+        # The fate of an earlier term's canary says nothing.
+        useless = self._canary.fate is Fate.USELESS and (not term or term.began == self._round)
+        stands_in = evident or (useless and term and not others)
+        if self._proven or (self._named and (could_lead or not self._plans) and stands_in):
             self._leading.set()
         else:
             self._leading.clear()
         self._decided.set()
-        self._say()
+        self._say((_NOT_ALONE if others else _NO_LEASE) if self._unsure and useless else "")
+
+    @property
+    def _holds_no_election(self) -> bool:
+        return self._settings.stated_leases == () and not self._settings.lease
 
     def _holds(self, calls: Calls) -> bool:
         """Return whether the scheduler that last called a server still leads."""
@@ -158,29 +207,22 @@ class Leadership:
             return False
         if term:  # A scheduler that calls after the Lease has run out does not use that Lease.
             return calls.last >= (term.ends if term.over else term.began)
-        if self._settings.lease:
-            return time.time() < calls.last + _TRUSTED_SECONDS
-        return bool(calls.scheduler) or calls.serving
-
-    def _stands_in(self, others: list[Calls]) -> bool:
-        if not self._plans:
+        if calls.scheduler and not self._settings.lease:
             return True
-        term = self._lease.term
-        if (term.over or term.host != socket.gethostname()) if term else self._settings.lease:
-            return False
-        # The scheduler that called last has stopped leading, so its server comes last.
-        mine = self._calls
-        return all(
-            (mine.last, mine.port) < (each.last, each.port) and not self._holds(each)
-            for each in others
-            if each.serving or self._holds(each)
-        )
+        if self._holds_no_election or not (self._plans or self._settings.lease):
+            return calls.serving
+        return time.time() < calls.last + _TRUSTED_SECONDS
 
-    def _say(self) -> None:
+    def _say(self, doubt: str) -> None:
         if self._proven:
             state = "acting for the scheduler that has called"
         elif self.leads:
             state = "acting for the scheduler that the flags name, which has not called yet"
+        elif doubt:
+            state = (
+                f"waiting for this server's scheduler to call, since {doubt}. To let the server"
+                f" cause a request, {remedy(canary.RIGHT)}"
+            )
         else:
             state = _STANDBY if self.names else _UNCALLED
         about = {"schedulers": ",".join(sorted(self.names))} if self.names else {}

@@ -58,7 +58,7 @@ def main(
                 " could bind them with the server's credentials; stay on loopback, or pass"
                 " --client-ca-file. For probes and metrics, pass --probe-host and --probe-port"
             )
-        endpoints = Endpoints(service, metrics, settings.body_limit)
+        endpoints = Endpoints(service, metrics, settings)
 
         async def apply(new: Version) -> None:
             if supervisor.plugin.needs.rejects:  # No other plugin meets the stock rules.
@@ -101,6 +101,8 @@ async def _serve(
         with suppress(TimeoutError):
             await asyncio.wait_for(endpoints.idle.wait(), DRAIN_SECONDS)
         await service.jobs.finish()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(service.jobs.leadership.stop(), _SEND_SECONDS)
 
 
 async def _wait(event: asyncio.Event) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
+from prometheus_client.samples import Sample
 
 from kubesched_extender.server.kube.watcher import Watcher
 from kubesched_extender.server.object_cache import ObjectCache
@@ -16,6 +17,8 @@ from kubesched_extender.shared.orders import Planned, QueueState
 from kubesched_extender.shared.protocol import Answer, RequestOutcome, Verb
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_NAMING = frozenset({"queue", "account", "group", "group_namespace"})
+"""The labels whose values come from the cluster's tenants."""
 
 
 class _Maker:
@@ -80,6 +83,26 @@ class Metrics(Collector):
             yield GaugeMetricFamily(f"kubesched_refresh_{name}", meaning, tally.last_success)
             meaning = "Calls of refresh() that failed."
             yield CounterMetricFamily("kubesched_refresh_failures", meaning, tally.failures)
+
+
+class WithoutNames(Collector):
+    """For a caller that is not known: totals in place of each queue, group and account."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> Iterator[Metric]:
+        for family in self._metrics.collect():
+            if family.name.startswith("kubesched_") and family.type == "gauge":
+                merged: dict[tuple[tuple[str, str], ...], list[float]] = {}
+                for sample in family.samples:
+                    labels = (each for each in sample.labels.items() if each[0] not in _NAMING)
+                    merged.setdefault(tuple(labels), []).append(sample.value)
+                family.samples = [
+                    Sample(family.name, dict(key), max(x) if "oldest" in family.name else sum(x))
+                    for key, x in merged.items()
+                ]
+            yield family
 
 
 class WatchMetrics(Collector):

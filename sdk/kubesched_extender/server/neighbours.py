@@ -17,7 +17,9 @@ import psutil
 
 from kubesched_extender.shared import log
 
-_KEPT_SECONDS = 30 * 24 * 3600
+_KEPT_SECONDS = 24 * 3600
+"""A stopped server's scheduler may still win an election, so its record outlasts it."""
+_RENEW_SECONDS = 3600
 
 
 class Program(msgspec.Struct, frozen=True):
@@ -71,6 +73,7 @@ class Neighbours:
         self._folder = platformdirs.user_state_path("kubesched") / "servers"
         self._prefix = hashlib.sha256(f"{cluster} {plugin}".encode()).hexdigest()[:16]
         self._written: Calls | None = None
+        self._renew_at = 0.0
         with suppress(OSError):
             for path in self._folder.iterdir():
                 if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
@@ -85,8 +88,9 @@ class Neighbours:
         return []
 
     def write(self, calls: Calls) -> None:
-        if calls == self._written:
+        if calls == self._written and time.time() < self._renew_at:
             return
+        self._renew_at = time.time() + _RENEW_SECONDS
         path = self._folder / f"{self._prefix}-{calls.port}.json"
         draft, self._written = path.with_suffix(f".{os.getpid()}"), calls
         try:

@@ -20,6 +20,7 @@ class _Table:
         """By address: the UID, the node and the compressed data, with a space between."""
         self.unsent: OrderedDict[str, None] = OrderedDict()
         """In the order of their changes, which is the order in which pods join a queue."""
+        self.pending: set[str] = set()
 
 
 class ObjectCache:
@@ -34,6 +35,10 @@ class ObjectCache:
     def unsent(self) -> bool:
         return any(table.unsent for table in self._tables.values())
 
+    @property
+    def pods_wait(self) -> bool:
+        return any(table.pending for table in self._tables.values())
+
     def addresses(self, source: Source) -> set[str]:
         return set(self._tables[source].packed)
 
@@ -46,14 +51,15 @@ class ObjectCache:
         return len(self._tables[source].packed)
 
     def put(
-        self, source: Source, address: str, uid: str, node: str, data: bytes, *, quiet: bool
+        self, source: Source, address: str, uid: str, node: str, data: bytes, *, pending: bool
     ) -> None:
-        """A `quiet` update does not count as a change."""
+        """An update of a `pending` pod is no change: one retry must not cause another."""
         table = self._tables[source]
         table.sample = table.sample or data
+        (table.pending.add if pending else table.pending.discard)(address)
         packed = f"{uid} {node} ".encode() + lz4.block.compress(data, dict=table.sample)
         if table.packed.get(address) != packed:
-            self.changes += source != self._unseen and not (quiet and address in table.packed)
+            self.changes += source != self._unseen and not (pending and address in table.packed)
             table.packed[address], table.unsent[address] = packed, None
 
     def delete(self, source: Source, address: str) -> None:
@@ -61,6 +67,7 @@ class ObjectCache:
         if address in table.packed:
             table.unsent[address] = None
             del table.packed[address]
+            table.pending.discard(address)
             self.changes += source != self._unseen
 
     def resend(self) -> None:

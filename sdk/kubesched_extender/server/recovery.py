@@ -16,6 +16,7 @@ from http import HTTPStatus
 import msgspec
 
 from kubesched_extender.needs import LIST_PODS
+from kubesched_extender.server.kube.canary import is_canary
 from kubesched_extender.server.kube.claims import read_claim
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.server.kube.watcher import PAGE
@@ -47,7 +48,7 @@ class Recovery:
     async def _recover(self, names: Collection[str]) -> None:
         needs = self._sync.needs
         pods = await self._pending() if needs.rejects or needs.counts else []
-        pods = [pod for pod in pods if pod.scheduler in names]
+        pods = [pod for pod in pods if pod.scheduler in names and not is_canary(pod.address)]
         for pod in pods:
             if pod.unschedulable:
                 self._sync.retries.recall(pod)

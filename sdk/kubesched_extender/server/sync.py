@@ -4,9 +4,11 @@ import time
 from collections.abc import Coroutine
 from itertools import islice
 
+from kubesched import Pod
 from kubesched_extender.needs import NODES, PODS, Source
 from kubesched_extender.server.holds import Hold
 from kubesched_extender.server.jobs import Jobs
+from kubesched_extender.server.kube.canary import is_canary
 from kubesched_extender.server.kube.client import Api
 from kubesched_extender.server.kube.events import Events
 from kubesched_extender.server.kube.retries import Retries
@@ -89,7 +91,7 @@ class Sync(Jobs):
     def tasks(self) -> list[Coroutine[None, None, None]]:
         until_leading = self.leadership.until_leading
         tasks = [self.retries.run(until_leading), self.events.run(until_leading)]
-        tasks += self.leadership.run(), self.placements.tasks.run()
+        tasks += self.leadership.run(lambda: self._cache.pods_wait), self.placements.tasks.run()
         tasks += (each.run() for each in self._watchers)
         if self.planning:
             tasks += self.planning.run(self._may_plan), self.planning.tasks.run()
@@ -108,13 +110,22 @@ class Sync(Jobs):
 
     def shown(self, source: Source, new: Seen, deleted: bool) -> None:
         if source == PODS:
+            if is_canary(new.address):
+                return
             self._follow(new, deleted)
         pending = source == PODS and not new.node
+        if pending and self.needs.sees_pods and not self.planning:
+            self._follow_nomination(new)
         if deleted or not (source != PODS or pending or self.needs.keeps_pods):
             self._cache.delete(source, new.address)
         else:
-            # A retry updates a pending pod, and must not be the reason for another.
-            self._cache.put(source, new.address, new.uid, new.node, new.data, quiet=pending)
+            self._cache.put(source, new.address, new.uid, new.node, new.data, pending=pending)
+
+    def _follow_nomination(self, new: Seen) -> None:
+        """A nominated pod counts on its node, so the end of a nomination frees room."""
+        old = self._cache.get(PODS, new.address)
+        if old and (node := old.view.status.nominated_node_name):
+            self._freed += Pod(new.data).status.nominated_node_name != node
 
     def _follow(self, new: Seen, deleted: bool) -> None:
         """Tell those who wait for news of a pod."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Coroutine
 from typing import NamedTuple
 
+from kubesched_extender.server.kube import canary
 from kubesched_extender.server.kube.claims import read_claim
 from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.server.kube.devices import release_devices
@@ -102,6 +103,10 @@ class Verbs:
     async def _hear(self, pod: PodHeader, peer: tuple[str, int] | None) -> PodHeader:
         """Note that a scheduler has called. Return the pod, with the watch's scheduler name."""
         sync, watched = self._sync, None
+        if canary.is_canary(pod.address):
+            if await canary.exists(self._api, pod):
+                await sync.leadership.note_request(pod.scheduler, peer)
+            return pod
         if self._needs.binds and not sync.problem:
             watched = await sync.pods.wait_for(pod, WATCH_SECONDS if sync.planning else _MOMENT)
         if watched:
@@ -120,6 +125,8 @@ class Verbs:
         self, pod: PodHeader, nodes: protocol.Nodes, left: asyncio.Future[None]
     ) -> Filtered:
         sync, names = self._sync, nodes.names()
+        if canary.is_canary(pod.address):
+            return Filtered([], dict.fromkeys(names, Verdict(UNRESOLVABLE, canary.REFUSAL)))
         if not self._is_ours(pod):
             return Filtered(names, {})
         await self._take_turn(pod)
@@ -170,7 +177,7 @@ class Verbs:
     async def _preempt(
         self, pod: PodHeader, victims: dict[str, protocol.Victims], left: asyncio.Future[None]
     ) -> Answer:
-        if self._sampling.spares_victims(pod):
+        if canary.is_canary(pod.address) or self._sampling.spares_victims(pod):
             victims = {}
         elif self._is_ours(pod):
             await self._take_turn(pod)

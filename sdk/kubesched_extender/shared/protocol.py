@@ -46,6 +46,7 @@ class RequestOutcome(StrEnum):
     NOT_READY = "not_ready"
     API_ERROR = "api_error"
     ABANDONED = "abandoned"
+    FORBIDDEN = "forbidden"
 
 
 # The scheduler drops the body of any answer but a 200, and only the results of /filter and /bind
@@ -64,6 +65,7 @@ _STATUSES = {
     RequestOutcome.REFUSED: (HTTPStatus.OK, HTTPStatus.CONFLICT),
     RequestOutcome.NOT_READY: (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE),
     RequestOutcome.API_ERROR: (HTTPStatus.OK, HTTPStatus.BAD_GATEWAY),
+    RequestOutcome.FORBIDDEN: (HTTPStatus.OK, HTTPStatus.FORBIDDEN),
     RequestOutcome.ABANDONED: (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE),
 }
 

@@ -37,6 +37,7 @@ _AT_ONCE = 16
 """Requests in flight, not counting lists and watches."""
 _BOUND = "status.nominatedNodeName: Forbidden"
 _JSON = "application/json"
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _BROKEN = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 
 
@@ -83,6 +84,16 @@ class Api:
     async def get(self, path: str, rule: Rule | None = None, query: Query | None = None) -> Any:
         """Return the decoded JSON at a path."""
         return msgspec.json.decode(await self.send("GET", path, rule, query=query))
+
+    async def may(self, rule: Rule) -> bool:
+        """Return whether the server's user has this right."""
+        about = {"group": rule.group, "resource": rule.resource, "namespace": rule.namespace or ""}
+        for verb in rule.verbs:
+            review = {"spec": {"resourceAttributes": about | {"verb": verb}}}
+            answer = await self.send("POST", _REVIEWS, None, review)
+            if not msgspec.json.decode(answer).get("status", {}).get("allowed"):
+                return False
+        return True
 
     async def patch(self, path: str, rule: Rule, uid: str, patch: Mapping[str, Any]) -> bool:
         """Apply a strategic merge patch. Return False if the object with that UID is gone.
@@ -204,7 +215,7 @@ async def _refusal(answer: aiohttp.ClientResponse, rule: Rule | None) -> ApiErro
     code, problem = answer.status, wire.message_of(await answer.read()) or answer.reason or ""
     # A refusal to impersonate, or one from a webhook, is not mended by the request's own rule.
     if code == HTTPStatus.FORBIDDEN and rule and re.search("cannot (?!impersonate)", problem):
-        problem += f"; {_remedy(rule)}"
+        problem += f"; {remedy(rule)}"
     told = answer.headers.get("Retry-After", "")
     if code == HTTPStatus.TOO_MANY_REQUESTS:
         return ApiError(code, problem, int(told) if told.isdecimal() else _PAUSE_SECONDS)
@@ -219,7 +230,7 @@ def _described(failure: Exception) -> str:
     return str(failure) or repr(failure)
 
 
-def _remedy(rule: Rule) -> str:
+def remedy(rule: Rule) -> str:
     role = f"a Role in {rule.namespace}" if rule.namespace else "a ClusterRole"
     written = yaml.safe_dump(rule.manifest, default_flow_style=True, width=1000).strip()
     return f"add this rule to {role} of that user: {written}"

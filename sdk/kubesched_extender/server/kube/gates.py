@@ -15,7 +15,7 @@ from kubesched_scheduler.scheduling import OUR_GATE
 _AT_ONCE = 4
 """Few enough to leave the client's other turns to the bindings."""
 _PAUSE_SECONDS, _RETRIES_PER_SECOND = 1, 20
-_PATCH = {"spec": {"schedulingGates": [{"name": OUR_GATE, "$patch": "delete"}]}}
+WITHOUT_OUR_GATE = {"spec": {"schedulingGates": [{"name": OUR_GATE, "$patch": "delete"}]}}
 
 
 class Gates:
@@ -38,7 +38,7 @@ class Gates:
     async def _try(self, pod: PodHeader) -> bool:
         try:
             async with self._turns:
-                await self._api.patch(pod.path, UNGATE, pod.uid, _PATCH)
+                await self._api.patch(pod.path, UNGATE, pod.uid, WITHOUT_OUR_GATE)
         except ApiError as error:
             if not (error.transient or error.code == HTTPStatus.CONFLICT):
                 note = f"the scheduling gate {OUR_GATE} cannot be removed: {error}"

@@ -46,6 +46,8 @@ class Lease:
     def __init__(self, api: Api) -> None:
         self.term: Term | None = None
         """None if there is no Lease, or it has never been read."""
+        self.address = ""
+        """The `namespace/name` of the Lease that was last found."""
         self._api = api
         self._last: _Spec | None = None
         self._refused: dict[str, float] = {}
@@ -61,6 +63,7 @@ class Lease:
             path = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}"
             try:
                 body = await self._api.send("GET", path, GET_LEASE._replace(namespace=namespace))
+                self.address = address
                 return self._note(msgspec.json.decode(body, type=_Lease).spec)
             except ApiError as error:
                 missing = missing and error.code == HTTPStatus.NOT_FOUND

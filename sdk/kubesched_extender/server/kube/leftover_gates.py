@@ -19,7 +19,6 @@ from kubesched_extender.shared.protocol import PodHeader
 from kubesched_scheduler.scheduling import OUR_GATE
 
 _PERIOD_SECONDS = 5
-_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
 async def release_leftovers(api: Api, events: Events, schedulers: Collection[str]) -> None:
@@ -43,16 +42,13 @@ async def release_leftovers(api: Api, events: Events, schedulers: Collection[str
 
 
 async def _may_ungate(api: Api) -> bool:
-    asked = {"resourceAttributes": {"resource": UNGATE.resource, "verb": UNGATE.verbs[0]}}
     while True:
         try:
-            answer = await api.send("POST", _REVIEWS, None, {"spec": asked})
+            return await api.may(UNGATE)
         except ApiError as error:
             if not error.transient:
                 return False
             await asyncio.sleep(_PERIOD_SECONDS)
-        else:
-            return bool(msgspec.json.decode(answer).get("status", {}).get("allowed"))
 
 
 async def _gated(api: Api, scheduler: str) -> list[PodHeader]:
