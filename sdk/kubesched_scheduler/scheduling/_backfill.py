@@ -13,10 +13,8 @@ from dataclasses import dataclass, field
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._forecast import Forecast
-from kubesched_scheduler.scheduling._groups import Groups
 from kubesched_scheduler.scheduling._holdings import Holding, Holdings, Move, held_by
 from kubesched_scheduler.scheduling._placement import Nodes, Placement
-from kubesched_scheduler.scheduling._pods import STAYING
 from kubesched_scheduler.scheduling._queue import Job, Queue
 from kubesched_scheduler.scheduling._transaction import Transaction, chosen
 
@@ -57,10 +55,8 @@ class Reservation:
 
 
 class Backfill:
-    def __init__(
-        self, cluster: Store, groups: Groups, queue: Queue, placement: Placement, held: Holdings
-    ) -> None:
-        self._cluster, self._groups, self._queue = cluster, groups, queue
+    def __init__(self, cluster: Store, queue: Queue, placement: Placement, held: Holdings) -> None:
+        self._cluster, self._queue = cluster, queue
         self._placement, self._holdings = placement, held
         self._reservations: dict[Job, Reservation] = {}
 
@@ -171,7 +167,7 @@ class Backfill:
             return False  # The job has kept off its nodes.
         if not reservation.forecast.fits_beside(taken):
             return True
-        fits = self._plan(reservation.head, reservation.gone, reservation.nodes)
+        fits = self._plan(reservation, reservation.gone)
         attempt.is_special |= not fits
         return not fits
 
@@ -187,9 +183,8 @@ class Backfill:
         forecast, stock = Forecast(cluster, attempt, large, held), attempt.stock
         plain = all(stock.shape(kind.pod) == stock.outline(kind.pod) for kind in attempt.kinds)
         found = Reservation(head, forecast, plain and not first.ours.filters)
-        own = {x.pod.uid for x in self._groups.members(first.group, STAYING)} if first.group else ()
         nodes = forecast.scope_of if found.is_local else cluster.nodes
-        others = [pod for name in nodes for pod in cluster.pods_on(name) if pod.uid not in own]
+        others = [pod for name in nodes for pod in cluster.pods_on(name)]
         ends = sorted((max(held[x.uid].end, now), x.uid) for x in others if x.uid in held)
         uids = [uid for end, uid in ends if end < math.inf]
         # For each moment at which pods end: how many have ended by then.
@@ -202,7 +197,7 @@ class Backfill:
         plans: dict[int, Nodes] = {}
 
         def fits(at: int) -> bool:
-            plans[at] = self._plan(head, uids[: moments[at][1]], {})
+            plans[at] = self._plan(found, uids[: moments[at][1]])
             return bool(plans[at])
 
         at = freed = 0
@@ -223,13 +218,16 @@ class Backfill:
             for each in list(cluster.nominations.values()):
                 cluster.nominate(each.pod, "")
             gone = [pod.uid for pod in others if not _is_on_every_node(pod)]
-            found.hopeless = not (large and self._plan(head, gone, {}))
+            found.hopeless = not (large and self._plan(found, gone))
         return found
 
-    def _plan(self, head: Job, gone: Iterable[str], first: Nodes) -> Nodes:
+    def _plan(self, reservation: Reservation, gone: Iterable[str]) -> Nodes:
         """Return the head's nodes if these pods were gone, or none. Change nothing."""
-        cluster = self._cluster
-        transaction, attempt = Transaction(cluster), self._placement.attempt(head)
+        cluster, head, first = self._cluster, reservation.head, reservation.nodes
+        attempt = self._placement.attempt(
+            head, cluster.nodes.keys() - reservation.forecast.scope_of
+        )
+        transaction = Transaction(cluster)
         with transaction.trial():
             cluster.remove(cluster.pods[uid] for uid in gone if uid in cluster.pods)
             for each in head.members:

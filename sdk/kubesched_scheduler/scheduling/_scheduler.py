@@ -80,7 +80,7 @@ class Scheduler:
             Queue(self._questions.rank),
             Holdings(cluster, self.pods, ledger, self.serves),
         )
-        self._backfill = Backfill(cluster, self.groups, self.queue, self.placement, self._holdings)
+        self._backfill = Backfill(cluster, self.queue, self.placement, self._holdings)
         self._grouping = any(each.having("group") for each in every)
         self._timing = bool(ledger) or any(each.having("timelimit") for each in every)
         """Whether it matters what running pods hold, and for how long."""

@@ -7,7 +7,8 @@ import sys
 from collections import Counter, defaultdict
 from itertools import count
 
-from support.planner.histories import SERVED_FAULTS, generate
+from support.planner.arithmetic import POLICIES
+from support.planner.histories import SERVED_FAULTS, generate, policy_of
 from support.planner.offline import Offline
 from support.planner.player import explain, play
 from support.planner.rules import RULES
@@ -25,9 +26,11 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--show", type=int, default=1, help="failures to shrink for each rule")
     parser.add_argument("--ignore", type=int, nargs="+", default=(), metavar="RULE")
+    parser.add_argument("--policy", choices=POLICIES, help="play only the histories of this one")
     given = parser.parse_args()
     executor, faults = (Served, SERVED_FAULTS) if given.served else (Offline, {})
     failed, seen, seeds = defaultdict(list), Counter(), count(given.first_seed)
+    seeds = (seed for seed in seeds if given.policy in (None, policy_of(seed)))
     sys.stderr = os.fdopen(os.dup(2), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # The server's log.
     signal.signal(signal.SIGVTALRM, hangs)

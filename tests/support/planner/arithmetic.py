@@ -18,6 +18,7 @@ class Policy(NamedTuple):
     queues: bool = False
     tiers: bool = False
     quotas: bool = False
+    backfills: bool = False
 
     def surely_evicts(self, pod, victim):
         """Under quotas a pod may evict more, depending on what each team uses."""
@@ -40,6 +41,7 @@ POLICIES = {
     "tiers": Policy(policies.Tiers, tiers=True),
     "quotas": Policy(policies.Quotas, groups=False, quotas=True),
     "quota_gangs": Policy(policies.QuotaGangs, quotas=True),
+    "backfill": Policy(policies.Backfill, queues=True, backfills=True),
 }
 
 

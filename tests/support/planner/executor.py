@@ -6,6 +6,7 @@ from functools import cache
 
 from kubesched_host.limits import Limits
 from kubesched_scheduler.plugins import Plugin, native_guest
+from kubesched_scheduler.scheduling import events
 
 
 class Restless(Exception):
@@ -60,6 +61,26 @@ class Executor:
     def listen(self):
         """Call this before the plugin runs: other executors share its class."""
         self.policy.calls = self.calls
+
+    def overhear(self, scheduler, store):
+        """Tell the world's watcher of each choice of nodes that is made while no room is kept."""
+        handle, pods = scheduler.handle, self.world.pods
+
+        def is_known(pod):
+            return pod.name in scheduler.pods.records
+
+        def overheard(event, now):
+            kept, effects = bool(store.nominations), handle(event, now)
+            for start in (x for x in effects if isinstance(x, events.Start) and not kept):
+                held = {
+                    (pods[x], y) for x, y in kept_room(store)[1] if x in pods and pods[x].pending
+                }
+                placed = {x for x in held if any(x[0].name == y.pod.uid for y in start.cycles)}
+                self.world.watcher.chosen(placed, held - placed, is_known)
+            return effects
+
+        if hasattr(self.policy, "backfills"):
+            scheduler.handle = overheard
 
     def rest(self, most_evictions=60):
         """Wait until no pod is leaving, every excuse has run out, and nothing more happens."""

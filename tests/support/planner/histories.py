@@ -27,9 +27,14 @@ REAL_FAULTS = _weights("kill=2 crash=1 restart_scheduler=1 select=0")
 _HOOKS = "group", "pre_enqueue", "queue_key", "pre_filter", "evictable"
 
 
+def policy_of(seed):
+    """Every other history of strict queues has backfill."""
+    return "backfill" if seed % 10 == 1 else list(POLICIES)[seed % 5]
+
+
 def generate(seed, length=40, faults=()):
     """Return the name of a policy, and the steps. `faults` are the server's, by their weights."""
-    name = list(POLICIES)[seed % len(POLICIES)]
+    name = policy_of(seed)
     draw, weights = random.Random(seed), _CHANGES | dict(faults)
     # Each history leaves some features out and dwells on one, so that no fault hides the others.
     for feature in "raises", "resize", "budget", "minimum", "drop", *faults:
@@ -52,6 +57,7 @@ class Author:
     def __init__(self, draw, policy, weights, unreadable):
         self.draw, self.policy, self.unreadable = draw, policy, unreadable
         self.weights = _CHANGES | weights | ({} if policy.quotas else {"quota": 0})
+        self.weights |= {"expire": 12} if policy.backfills else {}
         self.teams = ["lab", "shop", "guest"] if policy.tiers or policy.quotas else ["default"]
         self.replaced = draw.choice([0.3, 0.9])
         self.topology, self._racks, self._restarting = draw.choice([0.1, 0.5]), {}, set()
@@ -119,7 +125,7 @@ class Author:
                 return name, choose([0, 5, 40, 200]), choose([0, 0, 1, 2, 3, 4, 5, 6, 8])
             case "fail_binds":
                 return name, choose([1, 1, 2])
-            case "rest" | "and" | "report" | "crash" | "restart_scheduler":
+            case "expire" | "rest" | "and" | "report" | "crash" | "restart_scheduler":
                 return (name,)
         return None
 
@@ -161,6 +167,9 @@ class Author:
             "replaced": maybe(self.replaced, True),
             "grace": maybe(0.3, 1, 5),
         }
+        if self.policy.backfills:
+            fields |= {"queue": maybe(0.85, *"qqqqr"), "limit": maybe(0.9, 20, 100, 400, 400, 3000)}
+            fields["priority"] *= draw.random() < 0.3
         if minimum:
             fields |= {"within": maybe(self.topology, True), "near": maybe(0.2, True)}
             fields["launcher"] = maybe(0.25, 1, 2, 3)

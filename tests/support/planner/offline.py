@@ -19,6 +19,7 @@ class Offline(Executor):
         self.scheduler = OfflineScheduler(
             Profile.of(self.plugin), self._store, stock=True, now=world.now, listener=self._hear
         )
+        self.overhear(self.scheduler._scheduler, self._store)
         self._evictions, self._started, self._rooms = [], [], []
         self._cycles = 0
 

@@ -77,6 +77,14 @@ class Queues(Gangs, QueueSortPlugin):
         return pod.metadata.labels.get("queue")
 
 
+class Backfill(Queues):
+    backfills = True
+
+    def time_limit(self, pod):
+        seconds = pod.spec.active_deadline_seconds
+        return timedelta(seconds=seconds) if seconds else None
+
+
 class OnlyTiers(PreemptionPlugin, Noting):
     """A one-way rule that is not priority's: a team evicts any pod of a lower tier."""
 

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from support.planner.arithmetic import Job, Snapshot, subsets
+from support.planner.backfill import Timetable
 from support.planner.offline import Offline
 from support.planner.world import Watcher, World
 
@@ -23,6 +24,7 @@ RULES = {
     6: "One pod harms only itself",
     7: "Waiting is cheap",
     8: "The reason is true",
+    9: "Backfill delays no head",
 }
 _RESTART_ROOM_LASTS = 30 + 660
 _NO_ROOM = r"Insufficient cpu|didn't match Pod's node|were unschedulable|no nodes available"
@@ -71,6 +73,20 @@ class Judge(Watcher):
         if _restarts_in_vain in checks:
             doubts = self.world.doubts  # Room is kept for pods that the world does not have yet.
             doubts[None] = max(doubts[None], self.world.now + _RESTART_ROOM_LASTS)
+
+    def chosen(self, placed, promised, known):
+        now = Snapshot(self.world, self.policy)
+        table, pods = Timetable(now, promised, known), [pod for pod, _ in placed]
+        unsure = {pod.group for pod, _ in promised} - {""} | self.world.unsure
+        sure = all(x.pod.group not in unsure and all(map(known, x.members)) for x in now.jobs())
+        if not (pods and sure and (own := table.head_of(now.job_of(pods[0])))):
+            return
+        self.seen["jobs that overtake"] += 1
+        self.seen["groups that overtake"] += len(pods) > 1
+        self.seen["jobs that overtake a group"] += own.need > 1
+        for head in () if self.world.in_doubt(*self.world.pods.values()) else table.heads.values():
+            if table.harms(head, placed, surely=True):
+                self.violations.append(Violation(9, f"{names(pods)} delays {head.pod.name}"))
 
     def bound(self, pods):
         world = self.world
@@ -137,8 +153,12 @@ def _stranded(now, jobs):
 
 
 def _could_start(now, job, jobs):
-    if not job.complete or now.is_faulty(job) or now.ahead_of(job, jobs):
+    if not job.complete or now.is_faulty(job):
         return ""
+    if _ahead_of(now, job, jobs):
+        sure = now.policy.backfills and not any(now.is_faulty(x) for x in jobs if x.pod.queue)
+        may = sure and now.fits(job) and Timetable(now).may_overtake(job)
+        return f"{job.pod.name} waits, and could overtake" if may else ""
     if not now.within_quota(job):
         return ""
     said = job.pod.message and f" with {job.pod.message!r}"
@@ -150,6 +170,13 @@ def _could_start(now, job, jobs):
     if whole and now.within_quota(whole) and now.fits(whole, now.runners(job.pod.group)):
         return f"{job.pod.name} waits{said}, and its group would fit if it started again"
     return ""
+
+
+def _ahead_of(now, job, jobs):
+    if not now.policy.backfills or any(now.is_faulty(each) for each in jobs if each.pod.queue):
+        ahead = (x for x in jobs if x.pod.queue == job.pod.queue != "" and x.pod is not job.pod)
+        return list(ahead) if now.policy.backfills else now.ahead_of(job, jobs)
+    return list(filter(None, [Timetable(now).head_of(job)]))
 
 
 def _fresh_scheduler(now, faulty=True):
@@ -256,10 +283,14 @@ def wasted_work(now, tried, hopeless, useless):
 
 
 def unhindered_pods(now):
-    """Any change retries a job whose search for victims had to pass over a pod."""
+    """Any change retries a job whose search for victims had to pass over a pod.
+
+    A job that would overtake has its head tried, at the head's moment.
+    """
     if any(pod.raises for pod in now.running):
         return []
     waiting = (pod for pod in now.world.pods.values() if pod.pending)
+    waiting = (pod for pod in waiting if not (pod.queue and now.policy.backfills))
     return [pod for pod in waiting if not (pod.restart_after or now.runners(pod.group))]
 
 
@@ -304,7 +335,7 @@ def _untruth(now, job, jobs, reason):
         true = not job.complete and there == tuple(map(int, found.groups()))
         claims[f"{there[0]} of {there[1]} exist"] = true
     if found := re.search(r"behind (\S+) in queue", reason):
-        ahead = now.ahead_of(job, jobs) if job.complete else []
+        ahead = _ahead_of(now, job, jobs) if job.complete else []
         named = {name for each in ahead for name in (each.pod.name, each.pod.group)}
         claims[f"it is behind {names(each.pod for each in ahead)}"] = found[1] in named
     if re.search(r"even an empty cluster has room for only \d+", reason):

@@ -200,6 +200,7 @@ class Served(Executor):
         self.stages = PlanningStages(
             self.plugin, lambda _: None, self._settings, lambda _: None, **clock
         )
+        self.overhear(self.stages._scheduler, self.stages.cluster)
         self.stages.adopt(["default-scheduler"])
         listed = sorted(self.world, key=lambda each: (isinstance(each, Pod), each.name))
         self._unsent = dict.fromkeys(listed, True)

@@ -77,6 +77,15 @@ class Steps:
         for pod in self._pods_of(job):
             self._world.remove(pod)
 
+    def expire(self):
+        """Time passes until the next pod reaches its limit, and the pods that have done so end."""
+        world = self._world
+        ends = {x: x.started + x.limit for x in world.pods.values() if x.running and x.limit}
+        self._planner.wait(max(min(ends.values(), default=0) - world.now, 0))
+        for pod in (x for x, end in ends.items() if end <= world.now and x.name in world.pods):
+            world.damaged.add(pod.group)
+            world.remove(pod)
+
     def resize(self, name, cpu):
         if (pod := self._pod(name)) and pod.running:
             # The API server refuses a size that is more than the whole node.

@@ -58,6 +58,8 @@ class Pod:
     """Whether its group must share a rack, and whether it prefers to."""
     restart_after: int = 0
     queue: str = ""
+    limit: int = 0
+    """The most seconds that it says it will run."""
     pool: str = ""
     app: str = ""
     """The label by which a budget selects it."""
@@ -139,6 +141,7 @@ class Pod:
             "preemptionPolicy": "Never" if self.never else "PreemptLowerPriority",
             "terminationGracePeriodSeconds": self.grace,
             "nodeSelector": {"pool": self.pool} if self.pool else {},
+            "activeDeadlineSeconds": self.limit or None,
             "nodeName": self.node,
             "schedulingGates": [{"name": "kubesched.io/queue"}] * self.gated,
         }
@@ -254,6 +257,12 @@ class Watcher:
 
     def planned(self, plan):
         """The plan's victims are still running."""
+
+    def chosen(self, placed, promised, known):
+        """The planner has chosen nodes for a job, beside the pods that it has `promised` theirs.
+
+        Both list pods with their nodes. `known` says whether the planner has heard of a pod.
+        """
 
     def bound(self, pods):
         """These pods have started together."""
