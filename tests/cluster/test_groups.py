@@ -11,7 +11,6 @@ from support.planned import GANGS, Planned, gang, on_nodes, pod
 pytestmark = pytest.mark.cluster
 
 QUEUED = served.PLUGINS / "queued"
-DEVICES = "resource.k8s.io/v1"
 
 
 @pytest.fixture
@@ -103,36 +102,6 @@ def test_pods_that_wait_at_permit_go_back_to_the_queue_and_are_not_deleted(rig):
     rig.add(pod("urgent", priority=100))
     rig.seen.wait_for("urgent", 1)
     assert (sorted(rig.seen.pods), rig.seen.left) == (["train-0", "train-1", "urgent"], {})
-
-
-def test_gangs_with_device_claims_take_turns_and_a_refused_pod_gives_its_devices_back(rig):
-    rig.nodes(2, cpu=8)
-    rig.ensure(DEVICES, "DeviceClass", metadata={"name": "gpu"}, spec={})
-    for name in ("n0", "n1"):
-        pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
-        devices = [{"name": f"gpu-{number}"} for number in range(2)]
-        spec = {"driver": "gpu.example.com", "nodeName": name, "pool": pool, "devices": devices}
-        rig.ensure(DEVICES, "ResourceSlice", metadata={"name": name}, spec=spec)
-
-    def claiming(pods):
-        for each in pods:
-            name = each["metadata"]["name"]
-            spec = {
-                "devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]}
-            }
-            rig.ensure(DEVICES, "ResourceClaim", metadata={"name": name}, spec=spec)
-            each["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]
-        return pods
-
-    rig.start(GANGS)
-    # The planner knows nothing of devices, so it promises the first gang room for five.
-    never = claiming(gang("never", 5))
-    rig.add(*never)
-    until(lambda: rig.server.metric("kubesched_waiting_pods") == 4)
-    rig.add(*interleaved(claiming(gang("x", 3)), claiming(gang("y", 3))))
-    rig.seen.wait_for("", 3)
-    assert len({name[0] for name in rig.seen.running()}) == 1
-    assert rig.seen.running("never") == []
 
 
 def test_pods_start_in_the_plugins_order_and_a_strict_queue_blocks(rig):

@@ -150,6 +150,7 @@ class Arranger:
             labels = stock.labels(name).items() if mentioned else ()
             domains = frozenset(x for x in labels if x[0] != ignored and x[0].encode() in mentioned)
             verdicts = (each.get(name) for each in refusals)
-            alike[name] = classes[stock.room(name), domains, name in claimed and name, *verdicts]
+            room = stock.room(name, (kind.pod for kind in kinds))
+            alike[name] = classes[room, domains, name in claimed and name, *verdicts]
             alike[name].append(name)
         return alike

@@ -86,7 +86,8 @@ class Attempt:
         if len(self.job.members) == 1:
             return True
         first, *others = self.kinds
-        return not (others or first.attracted or first.terms[1:] or self.by_plugin)
+        tied = self.stock.ties_nodes_together(first.pod)
+        return not (others or first.attracted or first.terms[1:] or self.by_plugin or tied)
 
     def capacity(self, nodes: Iterable[str], *, empty: bool = False) -> Capacity:
         return Capacity(self.kinds, self.stock if self.counts_room else None, nodes, empty=empty)

@@ -182,7 +182,8 @@ class Backfill:
         large = [nodes for nodes in scopes if empty.members(nodes) >= head.need]
         forecast, stock = Forecast(cluster, attempt, large, held), attempt.stock
         plain = all(stock.shape(kind.pod) == stock.outline(kind.pod) for kind in attempt.kinds)
-        found = Reservation(head, forecast, plain and not first.ours.filters)
+        tied = any(stock.ties_nodes_together(kind.pod) for kind in attempt.kinds)
+        found = Reservation(head, forecast, plain and not (tied or first.ours.filters))
         nodes = forecast.scope_of if found.is_local else cluster.nodes
         others = [pod for name in nodes for pod in cluster.pods_on(name)]
         ends = sorted((max(held[x.uid].end, now), x.uid) for x in others if x.uid in held)

@@ -15,6 +15,7 @@ from kubesched_scheduler.scheduling._asking import QUEUE_HOOKS
 from kubesched_scheduler.scheduling._offline import OfflineScheduler
 from kubesched_scheduler.scheduling._options import Profiles, reason_to_skip
 from kubesched_scheduler.scheduling._waits import Waits
+from kubesched_scheduler.stock.devices import deallocate
 
 _NO_PROFILE = Profile({})
 
@@ -100,6 +101,7 @@ def schedule(
         else:
             if node:
                 former_nodes[pod.uid] = node
+                deallocate(cluster, pod)
                 scheduler.delete(pod)
             scheduler.put(pending)
         if not queues:

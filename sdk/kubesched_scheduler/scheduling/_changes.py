@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 from kubesched_scheduler.cluster import ApiObject, Store, requests_of
 from kubesched_scheduler.stock import KINDS
+from kubesched_scheduler.stock.devices import freed_nodes, ties_nodes_together
 
 _ONLY_SCORED = ("ReplicaSet", "ReplicationController", "Service", "StatefulSet")
 _FILTERED_BY = {kind for _, kind in KINDS if kind not in _ONLY_SCORED}
+_HIGHEST_PRIORITY = 2**31
 
 
 @dataclass(slots=True)
@@ -40,8 +42,10 @@ def read_changes(cluster: Store, *, whole_nodes: bool) -> Changes:
             changes.kinds.update(("Pod", "Node"))
         if old.nomination and kept != keeps:
             free(*old.nomination[1:])
+            changes.anywhere |= ties_nodes_together(cluster, old.nomination.pod)
         if old.placed and not (new.placed and _takes_the_same(old.placed, new.placed)):
             free(old.node, old.placed.view.spec.priority or 0)
+            changes.anywhere |= ties_nodes_together(cluster, old.placed)
     for (api_version, kind, address), before in journal.objects.items():
         after = cluster.objects(api_version, kind).get(address)
         if (changed := after or before) is None or before == after:
@@ -56,6 +60,11 @@ def read_changes(cluster: Store, *, whole_nodes: bool) -> Changes:
         if (api_version, kind) == ("v1", "Node"):
             same = before and after and _node_essence(before) == _node_essence(after)
             changes.anywhere |= whole_nodes or not same
+        elif kind == "ResourceClaim":
+            nodes = freed_nodes(cluster, before, after)
+            changes.anywhere |= nodes is None
+            for node in nodes or ():
+                free(node, _HIGHEST_PRIORITY)
         else:
             changes.anywhere |= kind in _FILTERED_BY
     return changes

@@ -499,8 +499,6 @@ class Scheduler:
             why, hint, until = again + latest.reason, _hints.no_change, latest.until
         elif first.group and not job.group and self.groups.is_forming(first.group):
             why = "waiting until its group has reached its minimum"
-        elif job.group and self._has_unchecked(job.members) and self._is_giving_devices():
-            why = f'group "{job.name}" waits while another group is given its devices'
         elif attempt.within and not self.placement.scopes(attempt):
             why, hint = f"no node has the label {_reasons.listed(attempt.within)}", _hints.no_change
             cycle = self._make_cycle(first.ours, self._cluster, first.pod)
@@ -552,7 +550,7 @@ class Scheduler:
         avoided = {x: y for z in job.members if z.back_off for x, y in z.back_off.avoided.items()}
         if (restart := self._preemption.restart_time(job)) < math.inf:
             hint = _hints.any_change
-        if avoided or restart < math.inf or self._has_unchecked(job.members):
+        if avoided or restart < math.inf or any(map(self.placement.is_unchecked, job.members)):
             key = None
         moments = (*avoided.values(), restart, rooms.evict_from if limited else math.inf)
         until = min(each for each in (*moments, math.inf) if each > self._now)
@@ -618,12 +616,6 @@ class Scheduler:
         for each in records:
             each.tried = self._now
             self.pods.waiting.move_to_end(each.pod.uid)
-
-    def _has_unchecked(self, records: Iterable[Record]) -> bool:
-        return self.options.served and any(map(self.placement.is_unchecked, records))
-
-    def _is_giving_devices(self) -> bool:
-        return self._has_unchecked(each for each in self.pods.starting.values() if each.essential)
 
 
 def _is_pod(changed: ApiObject) -> bool:

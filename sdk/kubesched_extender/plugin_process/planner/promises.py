@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 
 from kubesched_extender.shared.recent import Recent
 from kubesched_scheduler.cluster import ApiObject, Store
@@ -18,11 +19,18 @@ from kubesched_scheduler.scheduling import (
     is_unschedulable,
     release,
 )
+from kubesched_scheduler.stock.devices import (
+    awaits_binding_conditions,
+    awaits_claim_controller,
+    order_matters,
+)
 
 PATIENCE = 5.0, 15.0
 """Seconds for the next pod to come: at first, and later. The scheduler backs off for up to 10."""
 LONGEST = 60.0
 """While the scheduler is busy with other pods, a promise lasts this long."""
+BINDING_CONDITIONS = 660.0
+"""The scheduler waits up to 600 seconds for a device's binding conditions, before /bind."""
 _MOST_MISSES, _LOOK_SECONDS, _REMEMBERED_REFUSALS = 3, 1.0, 10_000
 
 
@@ -34,6 +42,8 @@ class _Promise:
     progress: float
     """When the promise was made, or one of its pods last came."""
     confirmed: dict[str, Cycle] = field(default_factory=dict)
+    offered: set[str] = field(default_factory=set)
+    """The pods that have passed /filter, and so have been given their devices."""
     permitted: set[str] = field(default_factory=set)
     misses: Counter[str] = field(default_factory=Counter)
     """How often the scheduler has offered a pod only nodes that it could not take."""
@@ -121,6 +131,9 @@ class Promises:
             return ""
         record, node = promise.records[uid], chosen(promise.planned[uid])
         if node in names:
+            if self._comes_too_early(promise, record.pod):
+                return ""
+            promise.offered.add(uid)
             promise.progress = self._now
             return node
         release([promise.planned.pop(uid)])
@@ -130,6 +143,8 @@ class Promises:
                 break
         if cycle and chosen(cycle) != node:
             return chosen(cycle)
+        if cycle and awaits_claim_controller(self._cluster, record.pod, node):
+            return ""  # The scheduler tries the pod again when the devices have been freed.
         promise.misses[uid] += 1
         if cycle is None or promise.misses[uid] >= _MOST_MISSES:
             reason = f"the scheduler refuses {node} for {record.pod.name}"
@@ -137,6 +152,14 @@ class Promises:
         elif promise.misses[uid] == 1:
             self._wake(record.pod, node)
         return ""
+
+    def _comes_too_early(self, promise: _Promise, pod: ApiObject) -> bool:
+        """The scheduler chooses the plan's devices only for pods that come in the plan's order."""
+        if not pod.view.spec.resource_claims:
+            return False
+        earlier = takewhile(pod.uid.__ne__, promise.planned)
+        awaited = (promise.records[x].pod for x in earlier if x not in promise.offered)
+        return any(order_matters(self._cluster, each, pod) for each in awaited)
 
     def arrive(self, uid: str) -> None:
         """Make way for a pod's real reservation, at /bind."""
@@ -166,7 +189,14 @@ class Promises:
         quiet, idle = self._now - promise.progress, self._now - self._last_asked > PATIENCE[0]
         retried = any(x.back_off or _has_failed(x.pod) for x in promise.records.values())
         late = [promise.records[uid].pod for uid in promise.planned]
-        if late and quiet > (PATIENCE[retried] if idle else LONGEST):
+        cluster, patience = self._cluster, PATIENCE[retried] if idle else LONGEST
+        if binding := [pod for pod in late if awaits_binding_conditions(cluster, pod)]:
+            patience = BINDING_CONDITIONS
+        elif quiet > patience and any(
+            awaits_claim_controller(cluster, pod, cluster.node_of(pod.uid)) for pod in late
+        ):
+            patience = LONGEST
+        if late and quiet > patience:
             if gated := [pod for pod in late if has_our_gate(pod.view)]:
                 self.undo(first, f"{gated[0].name} still had its scheduling gate")
             else:
@@ -175,7 +205,7 @@ class Promises:
             return
         for pod in late:
             overlooked = idle and quiet >= _LOOK_SECONDS and not has_our_gate(pod.view)
-            if self._refused.get(pod.uid) or overlooked:
+            if (self._refused.get(pod.uid) or overlooked) and pod not in binding:
                 self._refused.put(pod.uid, False, 0)
                 self._wake(pod, None)
         self._timers.at(self._now + _LOOK_SECONDS, partial(self._look_after, promise))

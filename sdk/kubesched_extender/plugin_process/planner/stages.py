@@ -29,7 +29,7 @@ _ROUND_SECONDS, _ASK_AGAIN_SECONDS = 1, 30
 _RETRIES_PER_ROUND = 10
 _SOON = 60
 """A retry that is due within this many seconds counts as outstanding work."""
-_GROUP_WAIT = Wait(600, "the rest of its group did not come")
+_GROUP_WAIT = Wait(720, "the rest of its group did not come")
 """The promise's own expiry comes long before this."""
 _UNSEEN = "the pod had not yet reached the plugin's watch"
 _KEPT = Verdict(UNRESOLVABLE, "node(s) had room kept for other pods")
