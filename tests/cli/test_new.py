@@ -48,7 +48,7 @@ def littered(tmp_path):
     folder = tmp_path / "mine"
     assert kubesched("new", folder).status == 0
     for name in DUMPS | OWN | {"dump.txt", "old/dump.yaml", ".venv/a.py", "wheels/kubesched-1.whl"}:
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     return folder
 
