@@ -292,3 +292,19 @@ def test_a_wrong_use_of_a_secret_is_refused(plugin, flags):
     done = kubesched("manifests", plugin, *GIVEN, "--guest-config-secret", *flags)
     assert (done.status, done.out) == (2, "")
     assert "--guest-config-secret" in done.err
+
+
+@pytest.mark.parametrize(
+    "flag", ["--dry-run-evictions", "--evict-any-scheduler", "--public-metrics"]
+)
+def test_a_switch_reaches_the_sidecar_only_if_it_is_given(plugin, flag):
+    for given in ([], [flag]):
+        [sidecar] = template(manifests(plugin, *given))["spec"]["initContainers"]
+        assert (flag in sidecar["command"]) == bool(given)
+
+
+def test_a_configuration_that_no_command_could_hold_is_refused(plugin, tmp_path):
+    (tmp_path / "config").write_text("é" * 70_000, "utf-8")
+    done = kubesched("manifests", plugin, *GIVEN, "--guest-config-file", tmp_path / "config")
+    assert (done.status, done.out) == (2, "")
+    assert "pass --guest-config-secret" in done.err

@@ -7,6 +7,7 @@ import argparse
 from functools import partial
 from typing import TYPE_CHECKING
 
+from kubesched._internal import InputError
 from kubesched_cli import deploy_options, options
 from kubesched_cli.deploy_options import refuse
 from kubesched_cli.render.terminal import say, tell
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
     from kubesched_deploy.deployment import Route
 
 _WASM_PROGRAM = "/kube-scheduler-wasm-extension"
+_SWITCHES = ("dry_run_evictions", "evict_any_scheduler", "public_metrics")
+"""The flags that the sidecar's `serve` gets as they are."""
+_LONGEST_CONFIG = 100_000
+"""Linux starts no program with an argument of over 128 KiB."""
 _warn = partial(say, "warning")
 
 
@@ -91,6 +96,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="let a PreemptionPlugin evict other schedulers' pods too",
     )
     add(
+        "--public-metrics",
+        action="store_true",
+        default=None,
+        help="show the names of queues, groups and accounts to any pod that can reach /metrics",
+    )
+    add(
         "--gate",
         action="store_true",
         default=None,
@@ -153,8 +164,12 @@ def _by_serve(args: argparse.Namespace, scheduler_image: str) -> "Route":
     refuse(args, ("wasm_program", "allow_version_skew"), "goes with --wasm-scheduler")
     guest = configuration.opened(args.plugin)
     passed_on = {"--guest-config": args.guest_config, "--log-severity": args.log_severity}
-    evicting = ["--dry-run-evictions"] if args.dry_run_evictions else []
-    evicting += ["--evict-any-scheduler"] if args.evict_any_scheduler else []
+    switches = deploy_options.given(args, _SWITCHES)
+    if len((args.guest_config or "").encode()) > _LONGEST_CONFIG:
+        raise InputError(
+            f"a configuration of over {_LONGEST_CONFIG:,} bytes does not fit in a container's"
+            " command; put it in a Secret, and pass --guest-config-secret"
+        )
     return deployment.by_serve(
         deployment.Identity.of(guest.name, args.scheduler_name, args.namespace),
         configuration.needs_of(guest, _warn),
@@ -162,7 +177,7 @@ def _by_serve(args: argparse.Namespace, scheduler_image: str) -> "Route":
         extender=deploy_options.extender(args, deployment.EXTENDER_URL),
         image=args.image,
         path=args.plugin_path or deployment.path_in_image(args.plugin),
-        flags=[*(f"{flag}={value}" for flag, value in passed_on.items() if value), *evicting],
+        flags=[*(f"{flag}={value}" for flag, value in passed_on.items() if value), *switches],
         secret=args.guest_config_secret,
         scheduler_image=scheduler_image,
         warn=_warn,
@@ -175,8 +190,7 @@ def _by_wasm_host(args: argparse.Namespace) -> "Route":
     stock = (
         "scheduler_image",
         "guest_config_secret",
-        "dry_run_evictions",
-        "evict_any_scheduler",
+        *_SWITCHES,
         "gate",
         "gate_label",
         *deploy_options.EXTENDER_FLAGS,
