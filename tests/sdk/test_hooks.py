@@ -34,7 +34,7 @@ def test_the_table_the_runtime_and_the_wit_world_agree():
     table = {name: results[hook.result] for name, hook in _hooks.ALL_HOOKS.items()}
     assert wit_functions("hooks") == {**table, "start": "option<string>"}
     public = {name for name in vars(Runtime) if name[0] != "_"}
-    assert public - {"aside", "by_name"} == wit_functions("hooks").keys()
+    assert public - {"aside", "by_name", "node_info"} == wit_functions("hooks").keys()
     assert {name for name in vars(Host) if name[0] != "_"} == wit_functions("host").keys()
 
 

@@ -142,6 +142,9 @@ class Runtime:
 
         return run
 
+    def node_info(self, name: str) -> NodeInfo:
+        return NodeInfo(self._cycle, name)
+
     def aside(self, method: str, log: _log.Log) -> None:
         """Call a method that is no hook. It may run beside one, so it has a log of its own."""
         try:
