@@ -1,5 +1,6 @@
 """Time, limits and usage as the host sees them, from source and in both built forms."""
 
+import textwrap
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,8 +10,9 @@ import pytest
 import kubesched
 from kubesched import Code
 from kubesched._internal import PluginError, exports_for
-from kubesched.testing import make_node, make_pod
+from kubesched.testing import Cluster, Harness, make_node, make_pod
 from kubesched_extender.needs import Needs
+from kubesched_scheduler.cycle import Cycle, Profile, filter_nodes
 from kubesched_scheduler.plugins import USAGE, Plugin, native_guest
 from kubesched_testing._objects import cluster_of
 from support.watching import FORMS, guest_in
@@ -122,9 +124,53 @@ def test_what_is_not_written_is_not_exported_and_usage_names_what_it_needs():
         assert "`usage_half_life = " in call(plugin, "queuekey", usage="").reason
 
 
+@pytest.mark.parametrize(
+    "use", ["self.handle.retry_at(datetime.now(UTC))", "self.handle.usage('lab')"]
+)
+def test_a_verdict_that_time_can_change_is_not_reused(use):
+    class Evening(kubesched.PreFilterPlugin, kubesched.FilterPlugin):
+        watches, usage_half_life = (kubesched.Pod,), timedelta(days=1)
+
+        def __init__(self, config, handle):
+            self.handle = handle
+
+        def pre_filter(self, state, pod):
+            self.handle.reuse_results("all alike")
+
+        def filter(self, state, pod, node_info):
+            eval(use)
+            return kubesched.Status.unschedulable("early") if time.time() == NOON else None
+
+    feasible = []
+    with Plugin(native_guest(Evening, "evening")) as plugin:
+        for now in (NOON, NOON + 1):
+            plugin.move_to(now)
+            cycle = Cycle(Profile.of(plugin), NODES, make_pod()._object)
+            filter_nodes(cycle)
+            feasible.append(cycle.feasible)
+    assert feasible == [[], ["a", "b"]]
+
+
 def test_refresh_follows_the_virtual_clock():
     with Plugin(native_guest(Plain, "plain"), now=NOON) as plugin:
         for seconds in (59, 60, 61, 200, 239, 240):
             plugin.move_to(NOON + seconds)
         assert call(plugin, "queuekey").answer == [0, 60, 200, 240]
         assert plugin.next_refresh == NOON + 300
+
+
+def test_the_manuals_filter_starts_a_pod_in_the_evening_with_no_other_event(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
+    sample = page.partition("## Time")[2].split("```")[1].removeprefix("python")
+    (tmp_path / "plugin.py").write_text(
+        "from datetime import *\nfrom kubesched import *\nclass Plugin(FilterPlugin):\n"
+        "    watches = [Pod]\n    def __init__(self, config, handle): self.handle = handle"
+        + textwrap.indent(sample, "    ")
+    )
+    with Cluster(Harness(tmp_path)) as cluster:
+        cluster.add(make_node("a", allocatable={"cpu": 1}), make_pod("job"))
+        assert cluster.settle() == {"job": None}
+        cluster.advance(cluster.now.replace(hour=19, minute=59, second=59) - cluster.now)
+        assert cluster.settle() == {"job": None}
+        cluster.advance(timedelta(seconds=1))
+        assert cluster.settle() == {"job": "a"}

@@ -173,7 +173,7 @@ class RefreshPlugin(ABC):
     """
 
     refresh_interval: timedelta = timedelta(minutes=1)
-    """How often `kubesched serve` calls `refresh`. Set it on the class."""
+    """How often `refresh` is called. Set it on the class."""
 
     @abstractmethod
     def refresh(self) -> None:
@@ -181,7 +181,8 @@ class RefreshPlugin(ABC):
 
         This runs once before the first pod. `kubesched serve` then calls it at each interval, on a
         thread beside the hooks. Store the result with one assignment at the end, so that a failure
-        keeps the old data. The call has no time limit, so give each request a timeout.
+        keeps the old data. The call has no time limit, so give each request a timeout. In
+        `simulate` and the kit's `cluster`, the intervals are those of the virtual clock.
         """
 
     def close(self) -> None:  # noqa: B027 - Optional.

@@ -84,6 +84,8 @@ class ViewHost(SdkHost):
         if self.ledger is None:
             return b""
         self._read(USAGE)
+        if self.call.export in ("filter", "score"):
+            self._kept.refreshes += 1  # Usage changes all the time, so no result may be kept.
         self.call.accounts_read |= {account}
         return json.dumps(dict(self.ledger(account))).encode()
 
