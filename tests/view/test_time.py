@@ -14,6 +14,7 @@ from kubesched.testing import Cluster, Harness, make_node, make_pod
 from kubesched_extender.needs import Needs
 from kubesched_scheduler.cycle import Cycle, Profile, filter_nodes
 from kubesched_scheduler.plugins import USAGE, Plugin, native_guest
+from kubesched_testing._cluster import START
 from kubesched_testing._objects import cluster_of
 from support.watching import FORMS, guest_in
 
@@ -170,7 +171,7 @@ def test_the_manuals_filter_starts_a_pod_in_the_evening_with_no_other_event(tmp_
     with Cluster(Harness(tmp_path)) as cluster:
         cluster.add(make_node("a", allocatable={"cpu": 1}), make_pod("job"))
         assert cluster.settle() == {"job": None}
-        cluster.advance(cluster.now.replace(hour=19, minute=59, second=59) - cluster.now)
+        cluster.advance(timedelta(hours=20, seconds=-START % 86_400 - 1))
         assert cluster.settle() == {"job": None}
         cluster.advance(timedelta(seconds=1))
         assert cluster.settle() == {"job": "a"}

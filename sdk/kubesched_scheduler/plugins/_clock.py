@@ -6,7 +6,7 @@ The shim reads the date from Python too, so a built plugin sees the same one.
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime, timedelta, timezone
 
-_EPOCH = datetime(1970, 1, 1, 1, tzinfo=timezone(timedelta(hours=1)))
+_EPOCH = datetime(1969, 12, 31, 23, tzinfo=timezone(timedelta(hours=-1)))
 """Not written in UTC, which time-machine would make the local time zone."""
 
 REAL_TIME: AbstractContextManager[object] = nullcontext()
