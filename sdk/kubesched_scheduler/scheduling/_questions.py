@@ -43,8 +43,10 @@ class Questions:
         self.sampled_at = self._now = -math.inf
         """When usage last changed, as far as the order of the queue goes."""
         self._cluster, self._pods, self._options, self._ledger = cluster, pods, options, ledger
-        self._samples = 0
-        """How often it has changed since every key that reads it was asked for."""
+        self._changes = self._all_asked = 0
+        """How often it has changed: by now, and when every key that reads it was last asked for."""
+        self._fresh_from = 0
+        """The last change that came after so long that no earlier rank is of any use."""
         self._make_cycle, self._emit = make_cycle, emit
         self._unasked: dict[str, Record] = {}
         self._quarantined: Collection[str] = ()
@@ -55,6 +57,10 @@ class Questions:
         for each in records:
             self._unasked[each.pod.uid] = each
 
+    def has_running(self, uid: str) -> bool:
+        """Return whether a pod runs, and is about to be asked about."""
+        return uid in self._unasked and self._unasked[uid].state in (State.RUNNING, State.LEAVING)
+
     def drop(self, record: Record) -> None:
         self._unasked.pop(record.pod.uid, None)
 
@@ -64,9 +70,13 @@ class Questions:
         self.timers.run(now)
         if not self._ledger or now < self.sampled_at + 1:
             return False
-        # A long queue is gone through so seldom that this costs one call for each change.
-        self.sampled_at, self._samples = now, self._samples + 1
-        if len(self._pods.readers(USAGE, waiting=True)) <= SHORT_QUEUE + self._samples - 1:
+        self._changes += 1
+        if now > self.sampled_at + self._ledger.half_life:
+            self._fresh_from = self._changes
+        self.sampled_at = now
+        # A long queue is gone through so seldom that this costs a call for every four changes.
+        readers = len(self._pods.readers(USAGE, waiting=True))
+        if readers <= SHORT_QUEUE + (self._changes - self._all_asked) // 4:
             self.add_usage_readers()
         return True
 
@@ -74,20 +84,20 @@ class Questions:
         if self._ledger:
             self._ledger.resample()
             self._unasked |= self._pods.readers(USAGE, waiting=True)
-            self._samples = 0
+            self._all_asked = self._changes
 
-    def rank(self, job: Job) -> Rank:
-        """Return a job's rank with the present usage."""
-        if job.account is None or not self._samples:
+    def rank(self, job: Job, slack: int = 0) -> Rank:
+        """Return a job's rank with the usage of now, or of at most `slack` changes ago."""
+        if job.account is None or self._all_asked == self._changes:
             return job.rank
-        if job.latest[0] != self.sampled_at:
+        if job.latest[0] < max(self._changes - slack, self._fresh_from):
             first, (goes_last, priority, key, arrival) = job.members[0], job.rank
             cycle = self._make_cycle(first.ours, self._cluster, first.pod)
             try:
                 key = Asker(cycle, self._ledger, self._now).key()
             except CycleFailed:
                 self.add_usage_readers()  # That reports the failure, and holds the pod back.
-            job.latest = self.sampled_at, (goes_last, priority, key, arrival)
+            job.latest = self._changes, (goes_last, priority, key, arrival)
         return job.latest[1]
 
     def add_failures(self) -> None:
@@ -127,7 +137,8 @@ class Questions:
 
     def _ask_each(self) -> Iterator[tuple[Record, Answers]]:
         unasked, self._unasked = self._unasked, {}
-        for record in unasked.values():
+        # A waiting pod's hooks may read usage, which needs the accounts of the running pods.
+        for record in sorted(unasked.values(), key=lambda each: each.state in WAITING):
             if record.state not in (State.GONE, State.FOREIGN):
                 old = record.answers
                 self._pods.answer(record, self._ask(record))

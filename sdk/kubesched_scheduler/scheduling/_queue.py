@@ -34,6 +34,7 @@ Hint = Callable[[Freed], bool]
 """Says whether a change could help a job. A change that frees no room gives an empty mapping."""
 
 _RANK = attrgetter("rank")
+_FEW_ACCOUNTS = 5
 
 
 class Failure(NamedTuple):
@@ -66,7 +67,7 @@ class Job:
     overtaking: bool = False
     """Whether it was behind a head when it was last tried."""
     latest: tuple[float, Rank] = -math.inf, ()
-    """With an account: when it was last ranked by the present usage, and that rank."""
+    """With an account: the number of the change of usage at which it was last ranked, and how."""
     kinds: "list[Kind]" = field(default_factory=list)
     ruled_out: tuple[bytes, frozenset[str]] = b"", frozenset()
     """A version of the cluster's nodes, and those of them that steady plugins have refused."""
@@ -87,6 +88,10 @@ class Job:
         return self.strict is not None and bool(self.members[0].ours.having("timelimit"))
 
 
+Ranker = Callable[[Job, int], Rank]
+"""Returns a job's rank with the usage of now, or of at most so many changes of usage ago."""
+
+
 class Line(dict[str | None, list[Job]]):
     """Jobs in order, by account. As usage changes, only each account's first job is ranked anew."""
 
@@ -99,11 +104,17 @@ class Line(dict[str | None, list[Job]]):
         if not jobs:
             del self[job.account]
 
-    def first(self, rank: Callable[[Job], Rank], longest: float = math.inf) -> Job | None:
-        """Return the first job whose limit is at most `longest`."""
+    def first(self, rank: Ranker, longest: float = math.inf) -> Job | None:
+        """Return the first job whose limit is at most `longest`.
+
+        With many accounts, a change of usage has only about three jobs ranked anew.
+        """
         firsts = [next((x for x in jobs if x.limit <= longest), None) for jobs in self.values()]
         found = list(filter(None, firsts))
-        return min(found, key=rank) if found[1:] else next(iter(found), None)
+        if found[1:]:
+            slack = len(found) // 3 if len(found) > _FEW_ACCOUNTS else 0
+            return min(found, key=lambda job: rank(job, slack))
+        return next(iter(found), None)
 
 
 @dataclass(eq=False, slots=True)
@@ -121,8 +132,7 @@ class EquivalenceClass:
 
 
 class Queue:
-    def __init__(self, rank: Callable[[Job], Rank]) -> None:
-        """`rank` gives a job's rank with the present usage."""
+    def __init__(self, rank: Ranker) -> None:
         self._rank, self._active = rank, Line()
         self._strict: dict[str, Line] = {}
         self._heads: dict[str, Job] = {}
@@ -195,7 +205,7 @@ class Queue:
     def front(self, name: str, most: int) -> list[Job]:
         """Return the first jobs of a strict queue."""
         lines = self._strict.get(name, Line()).values()
-        return list(islice(heapq.merge(*lines, key=self._rank), most))
+        return list(islice(heapq.merge(*lines, key=lambda job: self._rank(job, 0)), most))
 
     def is_head(self, job: Job) -> bool:
         self._find_heads()

@@ -9,7 +9,7 @@ No code path reports a wake-up. `_catch_up` reads them all from the store's jour
 
 import math
 from collections.abc import Collection, Iterable
-from itertools import count
+from itertools import count, filterfalse
 
 from kubesched import Pod
 from kubesched_host.records import UNSCHEDULABLE, Verdict
@@ -300,7 +300,8 @@ class Scheduler:
         self.expire(self._now)
         changes = read_changes(self._cluster, whole_nodes=self._has_steady_filter)
         self._questions.add_readers(changes)
-        moves = self._holdings.follow(changes.pods, self._now) if self._timing else []
+        known = filterfalse(self._questions.has_running, changes.pods)
+        moves = self._holdings.follow(known, self._now) if self._timing else []
         for record, old in self._questions.ask_all():
             self._file(record, old)
             if self._timing and record.state not in WAITING:

@@ -35,7 +35,7 @@ class _Account:
 
 class Ledger:
     def __init__(self, half_life: float) -> None:
-        self.now = 0.0
+        self.now, self.half_life = 0.0, half_life
         self.period = min(max(half_life / 100, 1), 300)
         """For how many seconds an answer that rests on usage holds."""
         self.was_read = False

@@ -208,6 +208,7 @@ class Served(Executor):
     def _ask(self, method, *arguments):
         """Run a job, after the changes that the plugin's process has not yet heard."""
         stages = self.stages
+        self.plugin.move_to(self.world.now)
         self._deliver()
         unsent, settled, self._unsent, self._settled = self._unsent, self._settled, {}, []
         changes = [_as_watched(*each) for each in unsent.items()]

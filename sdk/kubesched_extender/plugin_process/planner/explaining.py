@@ -22,8 +22,8 @@ from kubesched_scheduler.scheduling import Outlook, Record, Scheduler, State, ev
 
 _LOOKS, _FIRSTS, _TRIES = 200, 40, 2
 """How many pods one round looks at, tells for the first time, and tries again, once a second."""
-_LEAST_WRITES, _MOST_WRITES = 0.8, 25
-"""The allowance for each second, with a long queue and with a short one."""
+_WRITES_FOR_ALL, _LEAST_WRITES, _MOST_WRITES = 1000, 0.8, 25
+"""The allowance for each second is the first over the number of waiting pods, within the others."""
 _ECHO, _DEAREST = 3, 5
 """The writes with which the scheduler may answer ours, and the most that an explanation costs."""
 _SHORT_QUEUE, _FRONT = 100, 10
@@ -136,7 +136,7 @@ class Explainer:
 
     def _spend(self) -> None:
         waiting, now = self._scheduler.pods.waiting, self._executor.now
-        rate = min(max(1000 / (len(waiting) + 1), _LEAST_WRITES), _MOST_WRITES)
+        rate = min(max(_WRITES_FOR_ALL / (len(waiting) + 1), _LEAST_WRITES), _MOST_WRITES)
         self._writes = min(self._writes + rate, max(rate**2 * 20 / _MOST_WRITES, _DEAREST))
         if self._writes < _DEAREST:
             return
