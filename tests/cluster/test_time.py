@@ -62,7 +62,7 @@ def test_each_hook_s_answer_ends_at_its_moment_and_a_mistake_harms_one_pod(rig):
         assert bound_at(rig, name) >= created + timedelta(seconds=5)
     rig.says("naive", "has no time zone")
     rig.says("negative", "a negative limit")
-    assert rig.server.metric("kubesched_missed_wakeups_total") == 0
+    assert rig.server.metric("kubesched_missed_wakeups") == 0
 
 
 def test_a_gang_keeps_its_rack_and_each_job_hears_when_it_will_start(rig):

@@ -32,6 +32,7 @@ QUIET_SECONDS = 5
 REPEAT_SECONDS = 1800
 """An Event lasts an hour, and the scheduler says nothing about a gated pod."""
 _LONGEST = 1000
+_FAR_BACK = "behind other jobs in queue"
 _NO_FIT = re.compile(
     r"0/\d+ nodes are available: (.*?)\.?(?=$|; (?:the scheduler|the pods of|group|its) )",
     re.DOTALL,
@@ -163,7 +164,7 @@ class Explainer:
         scheduler, uid, job = self._scheduler, record.pod.uid, record.job
         far = len(scheduler.pods.waiting) > _SHORT_QUEUE and self._place(uid) > _FRONT
         if far and job and scheduler.queue.blocker(job):
-            return f"behind other jobs in queue {job.strict}"[:_LONGEST]
+            return f"{_FAR_BACK} {job.strict}"[:_LONGEST]
         return scheduler.reason(uid)[:_LONGEST]
 
     def _news(self, record: Record) -> _News | None:
@@ -185,7 +186,8 @@ class Explainer:
             outdated = said.written not in reason and _says(message, said.written)
             if _says(message, reason) and not outdated:
                 said.ours = self.has_news(record) or gated
-            else:
+            # The scheduler's own words are true too, and it would soon write them again.
+            elif gated or outdated or not reason.startswith(_FAR_BACK):
                 changes.append({"type": "PodScheduled", "message": reason})
         if outlook and shown and _is_close(outlook, said.outlook, now):
             outlook = said.outlook
