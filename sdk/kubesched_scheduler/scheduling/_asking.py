@@ -95,6 +95,18 @@ class Asker:
             kinds_read=frozenset(self._kinds), until=self._until, by_usage=self._by_usage
         )
 
+    def rekey(self, old: Answers) -> Answers | None:
+        """Return the answers with a new key, unless that key depends on more than the old did."""
+        if not (old.by_usage and self._ledger):
+            return None
+        try:
+            with self._ledger.sampled():
+                key = self.key()
+        except CycleFailed:
+            return None
+        is_alike = self._kinds <= old.kinds_read and self._until >= old.until
+        return old._replace(key=key) if is_alike else None
+
     def key(self) -> Any:
         """Numbers sort before strings, so that any two keys compare."""
         return tuple([(isinstance(part, str), part) for part in self._value("queuekey") or ()])

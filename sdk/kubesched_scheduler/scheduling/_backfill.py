@@ -9,6 +9,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from weakref import WeakSet
 
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.scheduling._attempt import Attempt
@@ -59,6 +60,8 @@ class Backfill:
         self._cluster, self._queue = cluster, queue
         self._placement, self._holdings = placement, held
         self._reservations: dict[Job, Reservation] = {}
+        self._hopeful = WeakSet[Job]()
+        """The heads that would fit an empty cluster, which no pod's coming or going changes."""
 
     def outdate(self, moves: Sequence[Move], *, anywhere: bool, read: bool, now: float) -> bool:
         """End the reservations that may now be wrong. Return whether a job had heeded one.
@@ -66,12 +69,22 @@ class Backfill:
         `read` says that an object has changed which a plugin reads.
         """
         heeded = False
+        if anywhere or read:
+            self._hopeful.clear()
         for head, each in list(self._reservations.items()):
             holds = not (anywhere or (read and not each.is_local)) and now < each.expires
             if not (holds and self._queue.is_head(head) and all(each.bears(x, now) for x in moves)):
                 del self._reservations[head]
                 each.stale, heeded = True, heeded or each.heeded
         return heeded
+
+    def is_known_to_fit(self, head: Job) -> bool:
+        return not head.backfills or head in self._hopeful
+
+    def is_hopeless(self, head: Job, now: float) -> bool:
+        if head not in self._hopeful and not self.reservation(head, now).hopeless:
+            self._hopeful.add(head)
+        return head not in self._hopeful
 
     def reservation(self, head: Job, now: float) -> Reservation:
         found = self._reservations.get(head) or self._reserve(head, now, self._holdings)

@@ -102,6 +102,12 @@ class Capacity:
                         slots[name] = 0
             self._slots.append((len(kind.members), slots))
 
+    @property
+    def slots(self) -> dict[str, int]:
+        """For a job with one kind of member: how many each node can take."""
+        [(_, slots)] = self._slots
+        return slots
+
     def members(self, nodes: Collection[str]) -> int:
         return sum(min(count, sum(map(each.__getitem__, nodes))) for count, each in self._slots)
 

@@ -8,6 +8,7 @@ with a topology gets one such plan for each domain, and takes the cheapest.
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from kubesched_host.records import UNRESOLVABLE, Verdict
@@ -18,11 +19,13 @@ from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._budgets import Budgets
 from kubesched_scheduler.scheduling._events import Evict
 from kubesched_scheduler.scheduling._groups import Groups
+from kubesched_scheduler.scheduling._kinds import project
 from kubesched_scheduler.scheduling._options import Options
 from kubesched_scheduler.scheduling._placement import Nodes, Placement
 from kubesched_scheduler.scheduling._pods import DEPARTING, MOST_WASTED_STARTS, Record, State
 from kubesched_scheduler.scheduling._queue import Job
 from kubesched_scheduler.scheduling._reprieve import Plan, Reprieve, checked
+from kubesched_scheduler.scheduling._topology import Domain
 from kubesched_scheduler.scheduling._transaction import Transaction, chosen
 from kubesched_scheduler.scheduling._victims import Choice, Search
 
@@ -121,6 +124,14 @@ class Preemption:
         victims = (self._pods.priority(each.victim) for each in plan.evictions)
         return self._effect(attempt.job, plan, max([first.priority, *earlier, *victims]))
 
+    def is_futile(self, attempt: Attempt) -> bool:
+        """Return True only if the job lacks room, and would lack it without every victim."""
+        task = _Task(Transaction(self._cluster), attempt, {})
+        with task.transaction.trial(), suppress(CycleFailed):  # A real try reports the failure.
+            self._cluster.remove(each.pod for each in self._pods.leaving.values())
+            return not self._hopeful(task, self._placement.scopes(attempt))
+        return False
+
     def restart_time(self, job: Job) -> float:
         """Return when a replacement that finds no node has its group evicted, if ever."""
         first, group = job.members[0], job.members[0].answers.group
@@ -190,12 +201,48 @@ class Preemption:
         )
         kept = set(task.own.values())
         plans: list[Plan] = []
-        for nodes, _ in sorted(domains, key=lambda each: not kept.issubset(each.nodes or ())):
+        hopeful = self._hopeful(task, domains) if attempt.job.need > 1 else domains
+        for nodes, _ in sorted(hopeful, key=lambda each: not kept.issubset(each.nodes or ())):
             if plan := self._sparing_budgets(replace(task, among=nodes)):
                 plans.append(plan)
                 if not plan.evictions or len(plans) * attempt.job.need >= MOST_MEMBERS:
                     break
         return min(plans, key=self._cost, default=None)
+
+    def _hopeful(self, task: _Task, domains: list[Domain]) -> list[Domain]:
+        """Leave out the domains that are too full, even if each node with a victim were empty.
+
+        That takes one cycle, and a question for a few nodes of each domain.
+        """
+        attempt, need = task.attempt, task.attempt.job.need
+        if not (domains and attempt.is_simple):
+            return domains
+        first, names = attempt.job.members[0], {x for each in domains for x in each.nodes or ()}
+        cycle = checked(self._placement.reserve(first, only=[], trying=True))
+        if cycle.allowed is not None:
+            return domains
+        search, closed = self._search(task, cycle, ()), attempt.job.closed
+        now, empty = (attempt.capacity(names, empty=each).slots for each in (False, True))
+
+        def may_hold(nodes: Collection[str]) -> bool:
+            most = sum(empty[name] for name in nodes)
+            # The nodes that had no victim last time most likely have none now.
+            for name in sorted(nodes, key=lambda each: each not in closed):
+                if most >= need and now[name] < empty[name]:
+                    if search.has_victims(name):
+                        closed.discard(name)
+                    else:
+                        closed.add(name)
+                        most -= empty[name] - now[name]
+            return most >= need
+
+        hopeful = [each for each in domains if may_hold(each.nodes or ())]
+        self._note(attempt, cycle, search)
+        # The first member's answers hold for the others only if the plugin cannot tell them apart.
+        reads = attempt.fields_read
+        seen = {project(x.pod.view, reads) for x in attempt.job.members} if reads else set()
+        priorities = {(x.priority, x.may_preempt) for x in attempt.job.members}
+        return hopeful if len(seen) <= 1 == len(priorities) else domains
 
     def _cost(self, plan: Plan) -> tuple[int, ...]:
         """Compare plans as kube-scheduler compares nodes."""
@@ -279,8 +326,12 @@ class Preemption:
     def _choose(
         self, task: _Task, cycle: Cycle, first: str = "", protected: Collection[str] = ()
     ) -> Choice | None:
-        attempt, search = task.attempt, self._search(task, cycle, protected)
+        search = self._search(task, cycle, protected)
         choice = search.best(first)
+        self._note(task.attempt, cycle, search)
+        return choice
+
+    def _note(self, attempt: Attempt, cycle: Cycle, search: Search) -> None:
         attempt.note(cycle)
         attempt.hindered |= search.hindered
         attempt.obstacle = attempt.obstacle or search.obstacle
@@ -288,4 +339,3 @@ class Preemption:
         attempt.plugin_searched |= search.refused_by_plugin
         if search.by_priority:
             self._by_priority.add(cycle.profile.having("evictable")[0])
-        return choice

@@ -1,7 +1,7 @@
 """Keeps track of the pods about which the queue's hooks must be asked, and asks them."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import partial
 
 from kubesched_scheduler.cluster import Store
@@ -49,6 +49,8 @@ class Questions:
         """The last change that came after so long that no earlier rank is of any use."""
         self._make_cycle, self._emit = make_cycle, emit
         self._unasked: dict[str, Record] = {}
+        self._unkeyed: dict[str, Record] = {}
+        """Pods of which only usage has changed."""
         self._quarantined: Collection[str] = ()
         self._outdated: set[str] = set()
         """The kinds that have changed since every running pod that reads them was last asked."""
@@ -83,7 +85,7 @@ class Questions:
     def add_usage_readers(self) -> None:
         if self._ledger:
             self._ledger.resample()
-            self._unasked |= self._pods.readers(USAGE, waiting=True)
+            self._unkeyed |= self._pods.readers(USAGE, waiting=True)
             self._all_asked = self._changes
 
     def rank(self, job: Job, slack: int = 0) -> Rank:
@@ -129,11 +131,36 @@ class Questions:
     def ask_all(self) -> Iterator[tuple[Record, Answers]]:
         """Yield each record that has been asked about, with the answers that it had before."""
         yield from self._ask_each()
+        if self._unkeyed:
+            yield from self._ask_keys()
+            yield from self._ask_each()
         # The members that were asked first have not seen those that joined after them.
         if readers := self._pods.readers(MEMBERS, waiting=True):
             for key in self._pods.changed_groups:
                 self.add(x for uid, x in self._pods.members.get(key, {}).items() if uid in readers)
             yield from self._ask_each()
+
+    def _ask_keys(self) -> Iterator[tuple[Record, Answers]]:
+        """Ask only for `queue_key`. The other hooks that read usage have a time of their own."""
+        unkeyed, self._unkeyed = self._unkeyed, {}
+        shared: dict[Hashable, Answers] = {}
+        # A group has one place in the queue, so members that were alike take one new key.
+        for uid, record in unkeyed.items():
+            if record.state not in WAITING or uid in self._unasked:
+                continue
+            old = record.answers
+            alike = record.job and record.job.group and (record.job, old.key, old.account)
+            if (first := shared.get(alike)) and alike:
+                new: Answers | None = old._replace(key=first.key)
+            else:
+                cycle = self._make_cycle(record.ours, self._cluster, record.pod)
+                new = Asker(cycle, self._ledger, self._now).rekey(old)
+            if new:
+                shared[alike] = new
+                self._pods.answer(record, new)
+                yield record, old
+            else:
+                self._unasked[uid] = record
 
     def _ask_each(self) -> Iterator[tuple[Record, Answers]]:
         unasked, self._unasked = self._unasked, {}
@@ -141,6 +168,7 @@ class Questions:
         for record in sorted(unasked.values(), key=lambda each: each.state in WAITING):
             if record.state not in (State.GONE, State.FOREIGN):
                 old = record.answers
+                self._unkeyed.pop(record.pod.uid, None)
                 self._pods.answer(record, self._ask(record))
                 yield record, old
 

@@ -49,7 +49,7 @@ class Failure(NamedTuple):
     """Whether the real scheduler would give the same reason."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Job:
     """One pod, or the pending members of a group that is below its minimum."""
 
@@ -64,6 +64,10 @@ class Job:
     """Set if its key reads usage. `rank` then orders it only among this account's jobs."""
     limit: float = math.inf
     """The most seconds that any member will run."""
+    lacked_victims: bool = False
+    """Whether its last try failed for want of room, and its plugin listed too few victims."""
+    closed: set[str] = field(default_factory=set)
+    """The nodes on which it last found no victim."""
     overtaking: bool = False
     """Whether it was behind a head when it was last tried."""
     latest: tuple[float, Rank] = -math.inf, ()

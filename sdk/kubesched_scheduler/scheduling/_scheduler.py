@@ -397,7 +397,7 @@ class Scheduler:
             self.queue.wake({})
             job = self.queue.pop()
         self.idle = job is None
-        if job:
+        if job and not self._is_still_stuck(job):
             self._try(job)
 
     def _retry(self, uid: str) -> None:
@@ -420,17 +420,36 @@ class Scheduler:
 
     def _try(self, job: Job) -> None:
         self.queue.begin_try(job)
+        job.lacked_victims = False
         self._note_try(job.members)
         self._take_retry()
         if not self._must_wait(attempt := self.placement.attempt(job)):
             (self._overtake if job.overtaking else self._place)(attempt)
         leads = job.backfills and self.queue.is_head(job)
-        if leads and self._backfill.reservation(job, self._now).hopeless:
+        if leads and self._backfill.is_hopeless(job, self._now):
             self.queue.set_aside(job)
             # Its hint is about full nodes, and the plugin may have refused the empty ones.
             if job.members[0].ours.filters and (found := self.queue.class_of(job)):
                 found.hint = _hints.any_change
         self.queue.retry(job, self._take_retry())
+
+    def _is_still_stuck(self, job: Job) -> bool:
+        """Park a head again if a count shows that no victims could make room for its group.
+
+        Any change wakes a job whose plugin chooses victims, and a count costs far less than a try.
+        """
+        found = self.queue.class_of(job)
+        if not (found and job.lacked_victims and job.need > 1 and self.queue.is_head(job)):
+            return False
+        if job.promised or job.overtaking or not self._backfill.is_known_to_fit(job):
+            return False
+        self._take_retry()
+        if not self._preemption.is_futile(self.placement.attempt(job)):
+            return False
+        self.queue.park(job, found.failure, _hints.any_change)
+        self.queue.retry(job, self._take_retry())
+        found.stale = True
+        return True
 
     def _take_retry(self) -> float:
         """Return until when the answers hold that plugins have given since the last call."""
@@ -481,6 +500,9 @@ class Scheduler:
                         return self.queue.activate(job)
                     plan = self._preemption.plan(transaction, attempt, own)
                 attempt.evicts_lower = plan is None and self._preemption.goes_by_priority(job)
+            elif not attempt.failed[-1].may_preempt:  # `post_filter` may yet change its mind.
+                attempt.plugin_searched = True
+        job.lacked_victims = attempt.plugin_searched and not (plan or attempt.by_plugin)
         if not (attempt.fits or plan) and self._preemption.restart_time(job) <= self._now:
             plan = self._preemption.restart(transaction, job.members[0])
         last = (attempt.placed if attempt.fits else attempt.failed)[-1]

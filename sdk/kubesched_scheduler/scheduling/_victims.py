@@ -109,6 +109,9 @@ class Search:
         """Return every pod that may go from these nodes, and those that would go with them."""
         return [pod for name in nodes for bundle in self._bundles(name) for pod in bundle.pods]
 
+    def has_victims(self, node: str) -> bool:
+        return bool(self._may_go(node))
+
     def _least_cost(self, bundles: list[_Bundle]) -> tuple[float, ...]:
         """Return a cost that no choice of these victims can beat, to save trying most nodes."""
         pods = (pod for bundle in bundles for pod in bundle.pods)
