@@ -99,7 +99,7 @@ def _started(
 ) -> Iterator[Profile | dict[str, Profile]]:
     """Start a policy's plugins, and add their failures to start or to close to `errors`."""
     as_run = argparse.Namespace(**vars(args) | vars(policy) | {"explain": False})
-    with starting.started(as_run, version) as configuration:
+    with starting.started(as_run, version, trace.origin / SECOND) as configuration:
         starting.check_namespaces(configuration.plugins, trace.objects)
         calls = [
             call for plugin in configuration.plugins for call in starting.start_up_calls(plugin)

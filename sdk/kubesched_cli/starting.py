@@ -32,7 +32,10 @@ def given_version(args: argparse.Namespace) -> Version | None:
 
 
 @contextmanager
-def started(args: argparse.Namespace, version: Version) -> Iterator[Configuration]:
+def started(
+    args: argparse.Namespace, version: Version, now: float | None = None
+) -> Iterator[Configuration]:
+    """With `now`, the plugins start at that Unix time, and not at the real one."""
     limits = Limits(args.timeout, args.memory_limit, on_stuck=_abort)
     opener = partial(_open, limits=limits, as_wasm=args.wasm)
     if args.config:
@@ -43,13 +46,14 @@ def started(args: argparse.Namespace, version: Version) -> Iterator[Configuratio
             stand_ins=dict(args.stand_ins),
             opener=opener,
             explain=args.explain,
+            now=now,
         ) as configuration:
             yield configuration
     elif not args.plugin:
         yield Configuration(version)
     else:
         guest = opener(args.plugin)
-        with Plugin(guest, config=args.guest_config or "", explain=args.explain) as plugin:
+        with Plugin(guest, config=args.guest_config or "", explain=args.explain, now=now) as plugin:
             yield Configuration(version, plugins=[plugin])
 
 

@@ -42,6 +42,7 @@ def open_configuration(
     stand_ins: Mapping[str, Path] | None = None,
     opener: Callable[[Path], Guest] = open_guest,
     explain: bool = False,
+    now: float | None = None,
 ) -> Iterator[Configuration]:
     """Check every profile, then start its plugins. `stand_ins` gives a file for a plugin's name."""
     texts = read_profiles(path, warn, version)
@@ -66,6 +67,7 @@ def open_configuration(
                     severity=given.severity,
                     args=given.args,
                     explain=explain,
+                    now=now,
                 )
                 plugins[name] = stack.enter_context(plugin)
             configuration.plugins += plugins.values()

@@ -179,3 +179,17 @@ def test_time_alone_starts_a_pod_and_does_not_keep_a_run_going(run, source, hour
     pods = run([pod("job", duration="1s"), pod("never")], source=source)
     assert spans(pods) == {"job": (hour * 3600, hour * 3600 + 1), "never": (None, None)}
     assert "stopped scheduling" not in pods["never"]["reason"]
+
+
+def test_a_constructor_sees_the_start_of_the_run(run):
+    source = """
+import time
+
+class Plugin(FilterPlugin):
+    def __init__(self, config, handle):
+        self.born = time.time()
+
+    def filter(self, state, pod, node_info):
+        return Status.unschedulable(f"{time.time() - self.born:g} s old")
+"""
+    assert "60 s old" in run([pod("x", "60s")], source=source)["x"]["reason"]
