@@ -21,6 +21,7 @@ from kubesched_scheduler.cycle._reuse import filter_reusing
 from kubesched_scheduler.cycle._state import Cycle, CycleFailed, phase
 from kubesched_scheduler.plugins import Call, Plugin
 from kubesched_scheduler.stock import Stock, code_in_cluster, is_about_pod, reasons
+from kubesched_scheduler.stock.devices import ties_nodes_together
 
 _INVITES_PREEMPTION = (
     "answers Unschedulable in pre_filter for a pod with a priority. Preemption then calls only"
@@ -149,13 +150,21 @@ def _unsatisfied(plugins: list[str], suffix: str = "") -> Verdict:
 
 
 def _stock_refusals(cycle: Cycle, stock: Stock, names: Sequence[str]) -> dict[str, Verdict]:
-    """The scheduler first tries a node with its nominated pods, so that try gives the reason."""
+    """The scheduler first tries a node with its nominated pods, so that try gives the reason.
+
+    A pod that is nominated to another node can also be counting on devices that this pod wants.
+    """
     refused = stock.refusals(cycle.pod, names)
     for name in filter(cycle.rivals.__contains__, names) if cycle.rivals else ():
         if name in refused and not cycle.exact_reasons:
             continue
         if verdict := stock.refusal_beside(cycle.pod, name, cycle.rivals[name]):
             refused[name] = verdict
+    if cycle.rivals and ties_nodes_together(cycle.cluster, cycle.pod):
+        everywhere = [pod.on_node(name) for name, pods in cycle.rivals.items() for pod in pods]
+        with cycle.cluster.suppose(added=everywhere):
+            others = stock.refusals(cycle.pod, [name for name in names if name not in refused])
+        refused |= {x: y for x, y in others.items() if y.plugin == "DynamicResources"}
     return refused
 
 

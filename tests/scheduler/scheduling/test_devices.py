@@ -1,10 +1,12 @@
 """Pods with device claims wait, start and preempt, as a test of a plugin sees it."""
 
+import random
 from datetime import timedelta
 
 import pytest
 
 from kubesched.testing import Cluster, Harness, make_claim, make_devices, make_node, make_pod
+from kubesched_scheduler.stock.devices import ledger_of
 from support import examples
 
 PLAIN = examples.FOLDER / "bin_packing"
@@ -150,3 +152,46 @@ def test_backfill_lends_devices_only_to_a_job_that_ends_in_time(tmp_path):
         for name, count, hours in ("head", 8, "1"), ("long", 2, "3"), ("short", 2, "1"):
             cluster.add(pod(name, count, labels={"hours": hours}))
         assert running(cluster) == ["old", "short"]
+
+
+@pytest.mark.parametrize("seed", [*range(6), 54, 90])
+def test_random_gangs_come_to_rest_with_each_device_given_once_and_nobody_stranded(seed):
+    draw, model = random.Random(seed), 'device.attributes["gpu.example.com"].m == "x"'
+    claims = []
+    for number in range(7):
+        count, selector = draw.choice([1, 1, 2, 3, 4]), draw.choice([None, None, model])
+        claims.append(make_claim(f"c{number}", count, selector=selector, shared=number > 4))
+
+    def new_gang(number):
+        size, priority, usual = map(draw.choice, ([1, 1, 2, 3], [0, 0, 5, 10], claims))
+        labels = {"example.com/gang": f"g{number}", "example.com/gang-size": str(size)}
+        more = {"labels": labels if size > 1 else None, "requests": {"cpu": 1 + number % 2}}
+        for at in range(size):
+            claim = usual if draw.random() < 0.8 else draw.choice(claims)
+            yield pod(f"g{number}-{at}", claim, priority, **more)
+
+    with gangs("") as cluster:
+        cluster.add(*claims)
+        for name in "abc":
+            device_class, devices = make_devices(name, 4)
+            for each in devices["spec"]["devices"]:
+                each["attributes"] = {"m": {"string": draw.choice("xy")}}
+            if name == "c" and seed % 3 == 0:
+                devices["spec"]["allNodes"] = bool(devices["spec"].pop("nodeName"))
+            cluster.add(make_node(name, allocatable={"cpu": 6}), device_class, devices)
+        numbers = iter(range(1, 99))
+        for _ in range(25):
+            pods, luck = cluster.settle(), draw.random()
+            if luck < 0.55:
+                cluster.add(*new_gang(next(numbers)))
+            elif luck < 0.8 and pods:
+                prefix = draw.choice(sorted(pods)).partition("-")[0] + "-"
+                for name in filter(lambda name: name.startswith(prefix), pods):
+                    cluster.delete(name)
+            else:
+                cluster.advance(timedelta(seconds=draw.choice([30, 400])))
+            cluster.settle()
+            ledger = ledger_of(cluster._store)
+            assert all(map(ledger.allocations, cluster._store.pods))
+            assert set(ledger.taken.whole.values()) <= {1}
+            assert cluster._scheduler.missed_wakeups == 0

@@ -52,6 +52,8 @@ class _Holder:
     addresses: list[str] = field(default_factory=list)
     """Of the ResourceClaims that it refers to."""
     planned: dict[_Key, Allocation] = field(default_factory=dict)
+    original: dict[_Key, Allocation] = field(default_factory=dict)
+    """Its first plan on this node. A trial may give those devices to another pod for a while."""
     hoard: tuple[Grant, ...] = ()
     """If its claims cannot be satisfied, as while its victims leave: the free devices it needs."""
 
@@ -74,6 +76,8 @@ class Ledger:
         self._placed: dict[str, dict[str, ApiObject]] = {}
         self._holders: dict[str, _Holder] = {}
         self._unserved: dict[str, _Holder] = {}
+        self._displaced: dict[str, None] = {}
+        """The UIDs of the holders that lack the devices of their original plan."""
         self._former: dict[str, _Holder] = {}
         """By address: how each pod stood that has left its node, as a rollback may put it back."""
         self._allocated: dict[str, StoredClaim] = {}
@@ -168,13 +172,24 @@ class Ledger:
             nodes = None if freed is None else set(freed)
             waiting = self._unserved.items()
             again |= {x: None for x, y in waiting if nodes is None or y.node in nodes}
-        for uid in again:
+        for uid in again | self._displaced:
             if holder := self._leave(uid):
                 arrivals.append((holder.pod, holder.node, holder))
         # Pods that come back get their devices before any other pod can.
         new = [each for x, y, z in arrivals if (each := self._arrive(x, y, z))]
-        for holder in new:
+        for holder in sorted(new, key=self._choice) if new[1:] else new:
             self._plan(holder)
+            holder.original = holder.planned | holder.original
+            if holder.original != holder.planned:
+                self._displaced[holder.pod.uid] = None
+
+    def _choice(self, holder: _Holder) -> tuple[int, str]:
+        """Of pods that arrive together, the one with the least choice of devices goes first."""
+        requests = [x[0] for y in holder.wants if not y.allocation for x in y.spec.requests if x]
+        if not requests or holder.node not in self._cluster.nodes:
+            return 0, holder.pod.uid
+        shelf = self.shelf(holder.node)
+        return min(len(shelf.offers(each)) for each in requests), holder.pod.uid
 
     def _read(self, address: str) -> StoredClaim | None:
         stored = self._cluster.objects(API, CLAIM).get(address)
@@ -261,12 +276,13 @@ class Ledger:
         self._holders[pod.uid] = holder
         for address in holder.addresses:
             self._referring[address][pod.uid] = None
+        original = former.original if former and former.node == node else {}
         for want in holder.wants:
             key = _key(pod.uid, want)
-            kept = former.planned.get(key) if former and former.node == node else None
-            needed = want.allocation is None and key not in self._planned
-            if needed and kept and self._is_free(kept.grants, node):
-                self._hold(holder, key, kept)
+            if want.allocation is None and (kept := original.get(key)):
+                holder.original[key] = kept
+                if key not in self._planned and self._is_free(kept.grants, node):
+                    self._hold(holder, key, kept)
         return holder
 
     def _read_wants(self, holder: _Holder) -> None:
@@ -361,6 +377,7 @@ class Ledger:
         if holder is None:
             return None
         self._unserved.pop(uid, None)
+        self._displaced.pop(uid, None)
         self.unknown.pop(uid, None)
         self._give_back(holder.hoard)
         referred: set[str | PoolId] = {*holder.addresses}

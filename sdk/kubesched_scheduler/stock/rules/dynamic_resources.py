@@ -51,6 +51,8 @@ class DynamicResources(Rule):
     def checks(self, pod: Candidate) -> Iterator[Check]:
         if (demand := pod.devices) and not demand.problem:
             ledger = ledger_of(self.cluster)
+            # Claims with one spec share their answers, whatever they are called.
+            demand = demand._replace(wants=tuple(x._replace(address="") for x in demand.wants))
             refusal = partial(self._refusal, ledger, demand)
             yield self.memos.per_node(
                 (self.name, ledger.epoch, demand), refusal, ledger.changes
