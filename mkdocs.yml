@@ -54,6 +54,7 @@ nav:
       - guides/filter-and-score.md
       - guides/count-the-pods.md
       - guides/gangs-and-queues.md
+      - guides/time.md
       - guides/quota-and-preemption.md
       - guides/judge-a-policy.md
       - guides/deploy.md

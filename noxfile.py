@@ -147,7 +147,7 @@ def slow(session: nox.Session) -> None:
     """Run the tests that build guests of their own, and every example's tests in wasm."""
     install(session, "tests", "scanner")
     run(session, "pytest", *PARALLEL, "-m", "slow and not (go or upstream)", *session.posargs)
-    in_wasm = "examples", "tests/scheduler/scheduling/test_queue.py"
+    in_wasm = "examples", "tests/scheduler/scheduling/test_queue.py", "tests/scheduler/timing"
     groups = (f"tests/scheduler/groups/test_{x}.py" for x in ("arranging", "topology", "runs"))
     run(session, "pytest", *PARALLEL, "--wasm", *in_wasm, *groups, f"--ignore={SOURCE_ONLY}")
 
@@ -241,6 +241,13 @@ def bench_racks(session: nox.Session) -> None:
     benchmark(session, "racks")
 
 
+@nox.session(name="bench-fair-share")
+def bench_fair_share(session: nox.Session) -> None:
+    """Measure what an order by usage costs beside a fixed order."""
+    install(session, "tests")
+    benchmark(session, "fair_share")
+
+
 @nox.session
 def churn(session: nox.Session) -> None:
     """Check the planner on a real control plane, while pods come and go and programs fail."""
@@ -273,21 +280,28 @@ def helios(session: nox.Session) -> None:
 
 
 @nox.session
+def kth(session: nox.Session) -> None:
+    """Repeat the backfilling paper on the log in a folder: `-- FOLDER`."""
+    install(session, "tests")
+    benchmark(session, "kth")
+
+
+@nox.session
 def release(session: nox.Session) -> None:
     """Check the benchmarks' limits, the soak, and the papers' traces: `-- --traces FOLDER`.
 
     Run it on an idle machine, since a busy core slows the two sides of a ratio unequally.
     """
     parser = argparse.ArgumentParser(prog="nox -s release --")
-    parser.add_argument("--traces", required=True, help="has the folders helios and gpu-trace")
+    parser.add_argument("--traces", required=True, help="has the folders helios, gpu-trace, kth")
     traces = Path(given(session, parser.parse_args(session.posargs).traces))
-    for name in ("bench", "bench-host", "bench-waiting", "bench-racks"):
+    for name in ("bench", "bench-host", "bench-waiting", "bench-racks", "bench-fair-share"):
         session.notify(name, ["--check"])
     session.notify("bench-extender", ["--check", "--nodes", "1000", "--rounds", "3"])
     if os.environ.get("KUBESCHED_WASM_SCHEDULER"):
         session.notify("bench-pods", ["--check"])
     session.notify("soak", [])
-    for name in ("helios", "gpu-trace"):
+    for name in ("helios", "gpu-trace", "kth"):
         session.notify(name, [str(traces / name)])
 
 

@@ -74,6 +74,7 @@ def test_a_snippet_that_names_an_example_is_taken_from_it():
         ("guides/count-the-pods", "bin_packing", True),
         ("guides/quota-and-preemption", "elastic_quota", True),
         ("guides/gangs-and-queues", "gang", False),
+        ("guides/time", "backfill", False),
         ("guides/why-pending", "zone", False),
         ("running", "zone", False),
         ("stock", "bin_packing", False),
