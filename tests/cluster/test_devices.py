@@ -10,7 +10,7 @@ from kubesched_extender.plugin_process.planner.promises import PATIENCE
 from support import stock_oracle
 from support.cluster import Process, control_plane, program
 from support.extender import until
-from support.planned import GANGS, Planned, gang, pod
+from support.planned import GANGS, QUOTA_API, QUOTAS, Planned, gang, pod
 
 pytestmark = pytest.mark.cluster
 
@@ -28,6 +28,11 @@ def rig(tmp_path):
         command += [f"--kubeconfig={cluster.kubeconfig()}", "--secure-port=0"]
         stack.enter_context(Process([*command, "--leader-elect=false"], tmp_path / "manager.log"))
         yield Planned(cluster, tmp_path, stack)
+
+
+def needs_1_36(rig):
+    if stock_oracle.version_of(rig.cluster) < (1, 36):
+        pytest.skip("needs Kubernetes 1.36, which has this feature of devices on")
 
 
 def create(rig, *manifests):
@@ -94,6 +99,54 @@ def test_a_gang_takes_no_device_until_all_of_it_fits_and_then_preempts_like_any_
     assert rig.server.metric("kubesched_missed_wakeups") == 0
 
 
+def test_a_large_gang_starts_on_the_devices_of_its_victims_at_the_first_try(rig):
+    """The controller takes seconds to make and to free so many claims."""
+    equip(rig, 10, 8)
+    rig.start(GANGS)
+    rig.add(*claiming(rig, [pod(f"low-{n}") for n in range(80)], 1))
+    rig.seen.wait_for("low", 80)
+    rig.add(*claiming(rig, gang("high", 36, priority=100), 2))
+    rig.seen.wait_for("high", 36)
+    assert len(rig.seen.evicted) == 72
+    assert "about to try again" not in str(rig.cluster.events())
+
+
+def test_a_gang_shares_one_claim_and_another_asks_for_a_resource_of_the_class(rig):
+    needs_1_36(rig)
+    equip(rig, 3, 2)
+    create(rig, make_claim("both", 2, shared=True))
+    sharing, extended = gang("sharing", 3), gang("extended", 2)
+    for each in sharing:
+        each["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": "both"}]
+    for each in extended:
+        limits = {"deviceclass.resource.kubernetes.io/gpu.example.com": 2}
+        each["spec"]["containers"][0]["resources"] = {"limits": limits}
+    rig.start(GANGS)
+    rig.add(*sharing, *extended)
+    placed = rig.wait_for_placed(5)
+    assert len({placed[f"sharing-{n}"] for n in range(3)}) == 1
+    assert len(set(placed.values())) == 3
+    assert "about to try again" not in str(rig.cluster.events())
+
+
+def test_a_quota_counts_the_devices_that_a_pod_claims(rig):
+    equip(rig, 1, 8)
+    rig.quotas(default=(8, 8))
+    quota = f"/apis/{QUOTA_API}/namespaces/default/elasticquotas/quota"
+
+    def allow(count):
+        name = "gpu.example.com.deviceclass.resource.k8s.io/devices"
+        rig.cluster.request("PATCH", quota, {"spec": {"max": {name: count}}})
+
+    allow(0)
+    rig.start(QUOTAS)
+    rig.add(*claiming(rig, [pod("train")], 8))
+    rig.says("train", "deviceclass.resource.k8s.io/devices")
+    assert (rig.seen.running(), allocated(rig)) == ([], {})
+    allow(8)
+    rig.seen.wait_for("train", 1)
+
+
 def indexed(_, at, device):
     return device | {"attributes": {"index": {"int": at}}}
 
@@ -120,8 +173,7 @@ def test_no_member_starts_if_the_scheduler_finds_other_devices_than_the_plan(rig
 
 
 def test_a_promise_lasts_while_a_device_is_attached(rig):
-    if stock_oracle.version_of(rig.cluster) < (1, 36):
-        pytest.skip("needs Kubernetes 1.36, which has binding conditions on")
+    needs_1_36(rig)
     conditions = {"bindingConditions": ["Attached"], "bindingFailureConditions": ["Failed"]}
     equip(rig, 2, 1, lambda node, _, device: device | (conditions if node else {}))
     rig.start(GANGS)

@@ -31,6 +31,9 @@ class Server(Process):
         [self._port] = free_ports(1)
         self.url = f"http://{LOOPBACK}:{self._port}"
         flags = [f"--port={self._port}", f"--kubeconfig={plane.kubeconfig()}", "--log-severity=2"]
+        # It may hold a secret, and anyone can read a command line.
+        (config := plane.new_path("guest-config", ".txt")).write_bytes(setup.guest_config.encode())
+        flags.append(f"--guest-config-file={config}")
         if setup.plans:
             flags.append(f"--scheduler-config={plane.scheduler_file(setup.config)}")
             flags.append("--evictions-per-second=1000")  # No real pod is at stake here.

@@ -17,6 +17,7 @@ class Setup:
     program: str = STOCK
     serve: tuple[str, ...] = ()
     """The arguments of `kubesched serve`, if the configuration's one extender is ours."""
+    guest_config: str = ""
     watches: tuple[Source, ...] = ()
     plans: bool = False
     """Whether the plugin orders the queue, has groups or preempts."""
@@ -43,5 +44,5 @@ def served(
     for place in (baseline, *baseline["profiles"]) if needs.plans else ():
         place["percentageOfNodesToScore"] = 100
     setup = Setup(baseline, watches=needs.watches)
-    arguments = (f"--guest-config={guest_config}", "--", str(plugin))
-    return setup, replace(setup, config=config, serve=arguments, plans=needs.plans)
+    own = replace(setup, config=config, guest_config=guest_config, plans=needs.plans)
+    return setup, replace(own, serve=("--", str(plugin)))

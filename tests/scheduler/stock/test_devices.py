@@ -228,6 +228,13 @@ def test_a_claim_that_cannot_be_read_refuses_only_its_own_pod(tmp_path, change, 
     assert words in done.out
 
 
+def test_a_missing_template_is_named_by_default_and_refused_with_fit(tmp_path):
+    given = run(tmp_path, *make_devices("a", 1), make_pod(claims=[make_claim()]))
+    missing = 'resourceclaimtemplate.resource.k8s.io "gpu" not found'
+    assert f"not checked: the device claims: {missing}" in kubesched(*given).out
+    assert f"0/2 nodes are available: {missing}" in kubesched(*given, "--fit").out
+
+
 def test_a_cluster_without_devices_never_loads_the_cel_library(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "kubesched_cli"]
     command += run(tmp_path, make_pod(), flags=["--stock"])

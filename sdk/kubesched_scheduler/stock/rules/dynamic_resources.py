@@ -20,7 +20,7 @@ from kubesched_scheduler.manifests.device_claims import (
 )
 from kubesched_scheduler.stock._rule import FILTERING, Check, Facts, Rule, Scores, read_all
 from kubesched_scheduler.stock._template import Candidate
-from kubesched_scheduler.stock._verdicts import PodVerdict
+from kubesched_scheduler.stock._verdicts import PodVerdict, is_about_missing_object
 from kubesched_scheduler.stock._version import Version
 from kubesched_scheduler.stock.devices import (
     EXTENDED,
@@ -89,6 +89,8 @@ class DynamicResources(Rule):
             for name in pod.template.spec.device_claims:
                 yield f'device claim "{name}"'
             return
+        if self.settings.lenient and is_about_missing_object(self.refuse_pod(demand.problem)):
+            yield f"the device claims: {demand.problem}"
         classes = device_classes(self.cluster)
         for want in (*demand.wants, *self._extended(demand.extended)):
             requests = [] if want.allocation else [x for y in want.spec.requests for x in y]
