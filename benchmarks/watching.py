@@ -8,6 +8,7 @@ import argparse
 import json
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,13 +16,17 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from objects import _hex, node_name, real_node, real_pod
+from objects import SPOT_TOLERATION, _hex, node_name, real_node, real_pod
 from serving import report
 
 from support.extender import Server, until
 from support.mock_api import MockApi, encode
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "bin_packing"
+EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLE = "bin_packing"
+STARTED = ("topology_spread", "elastic_quota")
+"""Beside that one, the examples whose first requests are timed. These read every pod at once."""
+SCHEDULER_TIMEOUT = 5
 NODES, PODS, REPLICAS = 5000, 150_000, 100
 MAX_GIGABYTES, MAX_SECONDS = 1.0, 20.0
 FAILING_SECONDS = 3 * MAX_SECONDS
@@ -42,7 +47,7 @@ def template(workload: int) -> bytes:
     pod["metadata"]["annotations"] = {
         key: _hex((workload, key), 64) for key in pod["metadata"]["annotations"]
     }
-    pod["spec"]["nodeName"] = _NODE
+    pod["spec"] |= {"nodeName": _NODE, "schedulerName": "default-scheduler"}
     for container in pod["spec"]["containers"]:
         for setting in container["env"]:
             setting["value"] = _hex((workload, setting["name"]), 24)
@@ -64,7 +69,7 @@ def pod_bytes(number: int, nodes: int, version: int = 1) -> bytes:
 
 
 @contextmanager
-def watching(nodes: int, pods: int) -> Iterator[tuple[Any, Any]]:
+def watching(nodes: int, pods: int, example: str = EXAMPLE) -> Iterator[tuple[Any, Any]]:
     with tempfile.TemporaryDirectory() as name, MockApi() as api:
         for number in range(nodes):
             api.put("Node", real_node(1000 + number))
@@ -77,8 +82,13 @@ def watching(nodes: int, pods: int) -> Iterator[tuple[Any, Any]]:
 
         api.page = page
         folder = Path(name)
-        with Server(folder / "log", EXAMPLE, api.kubeconfig(folder), "--timeout=0") as server:
-            server.wait_until_ready(pause=0.5)
+        quota = {"metadata": {"name": "q", "namespace": real_pod()["metadata"]["namespace"]}}
+        quota |= {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "spec": {"max": {"cpu": "1M"}}}
+        api.put("ElasticQuota", quota)
+        flags = api.kubeconfig(folder), "--timeout=0", "--scheduler-name=default-scheduler"
+        with Server(folder / "log", EXAMPLES / example, *flags) as server:
+            while server.send("GET", "/readyz")[0] != 200:
+                time.sleep(0.5)
             if (server.watched("Node"), server.watched("Pod")) != (nodes, pods):
                 sys.exit(f"the watch is incomplete:\n{server.log()}")
             yield api, server
@@ -100,17 +110,48 @@ def score(server: Any, nodes: int) -> None:
         sys.exit(f"the plugin does not see the cluster: {str(scores)[:500]}")
 
 
-def size() -> list[bool]:
-    print(f"{NODES:,} nodes and {PODS:,} pods of {len(template(0)):,} bytes", flush=True)
-    with watching(NODES, PODS) as (_, server):
-        seconds = sum(sum(each.cpu_times()[:2]) for each in family(server))
-        report("CPU seconds, from start to ready", seconds, MAX_SECONDS)
-        met = [seconds <= FAILING_SECONDS]
-        met.append(report("GB, both processes", memory(server) / 1e9, MAX_GIGABYTES))
-        score(server, NODES)
-        first = sum(sum(each.cpu_times()[:2]) for each in family(server)) - seconds
-        report("CPU seconds of the first /score", first, None)
-        return [*met, report("GB, after that", memory(server) / 1e9, MAX_GIGABYTES)]
+def cpu_seconds(server: Any) -> float:
+    return sum(sum(each.cpu_times()[:2]) for each in family(server))
+
+
+def slowest_request(api: Any, server: Any, nodes: int) -> float:
+    """Return the most processor time that one of the first requests takes, with every node in it.
+
+    The pod is spread over zones, has a quota, and is a gang of one, so no example can skip it.
+    """
+    pod = real_pod()
+    labels = pod["metadata"]["labels"]
+    spread = {"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone"}
+    spread["labelSelector"] = {"matchLabels": dict(labels)}
+    actions = "DoNotSchedule", "ScheduleAnyway"
+    labels |= {"example.com/gang": "first", "example.com/gang-size": "1"}
+    pod["spec"] |= {"nodeName": "", "schedulerName": "default-scheduler"}
+    pod["spec"]["topologySpreadConstraints"] = [spread | {"whenUnsatisfiable": x} for x in actions]
+    pod["spec"]["tolerations"].append(SPOT_TOLERATION)
+    pod["status"] = {"phase": "Pending"}
+    api.put("Pod", pod)
+    body, slowest = json.dumps({"Pod": pod, "NodeNames": [*map(name_of, range(nodes))]}), 0.0
+    for verb in ("filter", "score"):
+        before = cpu_seconds(server)
+        status, answer = server.post(verb, body)
+        slowest = max(slowest, cpu_seconds(server) - before)
+        if status != 200 or (verb == "filter" and answer["Error"]):
+            sys.exit(f"/{verb} failed: {answer}")
+    return slowest
+
+
+def size(example: str, share: float) -> list[bool]:
+    nodes, pods = round(NODES * share), round(PODS * share)
+    print(f"{example}, {nodes:,} nodes and {pods:,} pods of {len(template(0)):,} bytes", flush=True)
+    with watching(nodes, pods, example) as (api, server):
+        seconds, limited = cpu_seconds(server), example == EXAMPLE
+        report("CPU seconds, from start to ready", seconds, MAX_SECONDS if limited else None)
+        slowest, gigabytes = slowest_request(api, server, nodes), memory(server) / 1e9
+        return [
+            seconds <= FAILING_SECONDS or not limited,
+            report("CPU seconds, slowest first request", slowest, SCHEDULER_TIMEOUT),
+            report("GB, both processes", gigabytes, MAX_GIGABYTES if limited else None),
+        ]
 
 
 def growth() -> bool:
@@ -140,8 +181,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="exit 1 if a limit is passed")
     parser.add_argument("--only", choices=("size", "growth"))
+    parser.add_argument("--examples", nargs="+", default=(EXAMPLE, *STARTED), metavar="NAME")
+    parser.add_argument("--share", type=float, default=1, help="of the largest cluster's size")
     args = parser.parse_args()
-    met = [*(size() if args.only != "growth" else ()), args.only == "size" or growth()]
+    examples = args.examples if args.only != "growth" else ()
+    met = [each for example in examples for each in size(example, args.share)]
+    met.append(args.only == "size" or growth())
     return int(args.check and not all(met))
 
 

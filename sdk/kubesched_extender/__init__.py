@@ -7,5 +7,5 @@
 - `shared` holds what both import, including the messages that they exchange.
 
 Those three packages need the `serve` extra. Other packages import only `processes`, which
-starts the two, and `needs` and `settings`.
+starts the two, and `needs`, `settings` and `usage`.
 """

@@ -48,7 +48,9 @@ def test_pods_are_bound_and_scored_as_run_predicts(cluster, tmp_path):
     for name, items in (("nodes", nodes), ("pods", pods)):
         (tmp_path / name).write_text(json.dumps({"kind": "List", "items": items}), encoding="utf-8")
     files = "--nodes", tmp_path / "nodes", "--pods", tmp_path / "pods"
-    predicted = kubesched("run", examples.FOLDER / "taint_toleration", *files, "-o", "json").json
+    predicted = kubesched(
+        "run", examples.FOLDER / "taint_toleration", *files, "--no-fit", "-o", "json"
+    ).json
     assert len(predicted["pods"]) == len(settled) == 200
     seen, sizes = set(), set()
     for pod in predicted["pods"]:

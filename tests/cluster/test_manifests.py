@@ -2,9 +2,11 @@
 
 import copy
 import itertools
+import json
 import re
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 from urllib.error import HTTPError
 
@@ -130,6 +132,29 @@ def test_the_configuration_comes_from_a_secret(cluster, plugin):
             assert "$(POD_IP) n7" not in first.processes["plugin"].output()
 
 
+def test_the_usage_history_outlasts_a_rollout_and_no_other_config_map_can_be_touched(cluster):
+    fair = GANGS.with_name("fair_share")
+    text = printed(cluster, fair, "--scheduler-name=fair")
+    maps = "/api/v1/namespaces/kubesched-fair/configmaps"
+    with applied(cluster, text, {IMAGE: {"/plugin": fair}}) as replica:
+        with replica() as old:
+            old.start()
+            until(lambda: cluster.answers(f"{maps}/kubesched-fair-usage"))
+        history = {"format": 1, "at": time.time(), "accounts": {"lab": {"cpu": 1000}}}
+        data = {"data": {"usage.json": json.dumps(history)}}
+        cluster.request("PATCH", f"{maps}/kubesched-fair-usage", data)
+        cluster.kubectl("apply", "-f", "-", text=text)
+        lease = "/apis/coordination.k8s.io/v1/namespaces/kubesched-fair/leases/kubesched-fair"
+        cluster.request("DELETE", lease)  # So that the new scheduler need not wait for it.
+        with replica() as new:
+            new.start()
+            figure = r'account_usage{account="lab",resource="cpu"} 99\d\.'
+            until(lambda: re.search(figure, new.get("plugin", "/metrics")), pause=0.5)
+        account = "--as=system:serviceaccount:kubesched-fair:kubesched-fair"
+        with pytest.raises(AssertionError, match="forbidden"):
+            cluster.kubectl("create", "configmap", "other", "-n", "kubesched-fair", account)
+
+
 def test_gated_gangs_start_and_the_plugin_can_change_nothing_but_its_gate(cluster):
     flags = "--gate-label=example.com/gang", "--gate-label=team"
     text = printed(cluster, GANGS, *flags)
@@ -246,7 +271,7 @@ def test_each_permission_that_is_added_is_needed(cluster, plugin):
     text = printed(cluster, plugin, "--scheduler-name=least")
     roles = [each for each in yaml.safe_load_all(text) if "rules" in each]
     added = [(role, verb) for role in roles for rule in role["rules"] for verb in rule["verbs"]]
-    assert [verb for _, verb in added] == ["get", "update", "list", "watch"]
+    assert [verb for _, verb in added] == ["get", "update", *["list", "watch"] * 2]
     with applied(cluster, text, {IMAGE: {"/plugin": plugin}}) as replica:
         for role, verb in added:
             less = copy.deepcopy(role)

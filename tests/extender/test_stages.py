@@ -1,16 +1,13 @@
 """The stages of a watched cycle, in this process."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 
 from kubesched import FilterPlugin, Pod, PreFilterPlugin, QueueSortPlugin, Status
-from kubesched_extender.plugin_process import stages as module
 from kubesched_extender.plugin_process.planner.stages import PlanningStages
 from kubesched_extender.plugin_process.stages import PluginStages
 from kubesched_extender.settings import PlannerSettings
-from kubesched_host.limits import Limits
 from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.plugins import Plugin, native_guest
 from support.extender import node, pod
@@ -45,21 +42,6 @@ def test_preemption_does_not_evict_what_pre_filter_counted_on():
         stages.update([(each, "") for each in (*nodes, *pods)], ())
         victims = {"n1": ["uid-cache1"], "n2": ["uid-batch"]}
         assert stages.preempt(json.dumps(pod()).encode(), victims) == ["n2"]
-
-
-def test_a_process_has_overtime_for_the_pods_that_it_must_read(monkeypatch):
-    def allowed(taken):
-        with stages.timed() as seconds:
-            now[0] += taken
-        return seconds
-
-    now = [0.0]
-    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    monkeypatch.setattr(module, "OVERTIME_PER_POD", 5)
-    with Plugin(native_guest(BesideTheCache, "beside", limits=Limits(timeout=4))) as plugin:
-        stages = PluginStages(plugin, print)
-        stages.update([(placed(name, "n1"), "n1") for name in "ab"], ())
-        assert [allowed(taken) for taken in (3, 10, 8, 1)] == [14, 14, 8, 4]
 
 
 def test_a_deletion_also_removes_an_earlier_pod_of_that_name():

@@ -121,6 +121,22 @@ def test_names_are_filtered_and_scored_by_the_watched_cluster(stage):
     assert stage.ask("filter", foreign, full)["NodeNames"] == [full]
 
 
+def test_a_nominated_pod_counts_on_its_node_against_pods_of_no_higher_priority(stage):
+    name, plain, urgent = stage.node(), stage.pod(), stage.pod()
+    stage.pod(name)
+    nominee = pod("nominee") | {"spec": {"priority": 5}, "status": {"nominatedNodeName": name}}
+    urgent["spec"]["priority"] = 6
+    stage.api.put("Pod", urgent), stage.api.put("Pod", nominee)
+    stage.catch_up("Pod")
+    assert stage.ask("filter", nominee, name)["NodeNames"] == [name]
+    assert stage.ask("filter", urgent, name)["NodeNames"] == [name]
+    assert stage.ask("filter", plain, name)["FailedNodes"] == {name: "has 2 pods"}
+
+    stage.api.put("Pod", nominee | {"status": {}})
+    until(lambda: stage.retries(plain))
+    assert stage.ask("filter", plain, name)["NodeNames"] == [name]
+
+
 def test_a_bind_runs_every_hook_and_writes_annotations_and_events(stage):
     name, the_pod = stage.node(), stage.pod(announce="")
     stage.ask("filter", the_pod, name)
@@ -463,19 +479,3 @@ def test_a_bad_kubeconfig(tmp_path, text):
     assert done.status == 2
     assert done.err.startswith(f"error: {tmp_path / 'config'}: ")
     assert "give a kubeconfig whose" in done.err
-
-
-def test_a_nominated_pod_counts_on_its_node_against_pods_of_no_higher_priority(stage):
-    name, plain, urgent = stage.node(), stage.pod(), stage.pod()
-    stage.pod(name)
-    nominee = pod("nominee") | {"spec": {"priority": 5}, "status": {"nominatedNodeName": name}}
-    urgent["spec"]["priority"] = 6
-    stage.api.put("Pod", urgent), stage.api.put("Pod", nominee)
-    stage.catch_up("Pod")
-    assert stage.ask("filter", nominee, name)["NodeNames"] == [name]
-    assert stage.ask("filter", urgent, name)["NodeNames"] == [name]
-    assert stage.ask("filter", plain, name)["FailedNodes"] == {name: "has 2 pods"}
-
-    stage.api.put("Pod", nominee | {"status": {}})
-    until(lambda: stage.retries(plain))
-    assert stage.ask("filter", plain, name)["NodeNames"] == [name]

@@ -14,7 +14,8 @@ from kubesched_scheduler.manifests.checking import Checker
 from kubesched_scheduler.manifests.objects import check_object, encoded
 from kubesched_scheduler.stock import NEWEST
 
-KINDS = {"nodes": "Node", "pods": "Pod", "configmaps": "ConfigMap"}
+KINDS = {"nodes": "Node", "pods": "Pod", "configmaps": "ConfigMap", "elasticquotas": "ElasticQuota"}
+_PROTOBUF = ("Node", "Pod")
 
 
 def encode(kind, manifest):
@@ -31,7 +32,7 @@ def _wrapped(data):
 
 
 def frame(kind, change, data):
-    if kind == "ConfigMap":
+    if kind not in _PROTOBUF:
         return b'{"type":"%b","object":%b}\n' % (change.encode(), data)
     event = _message(f1=change.encode(), f2=_message(f1=_wrapped(data)))
     return len(event).to_bytes(4) + event
@@ -92,7 +93,7 @@ class MockApi(ThreadingHTTPServer):
             name = manifest["metadata"]["name"]
             if kind == "Pod":
                 self.pods[name] = manifest
-            if kind == "ConfigMap":
+            if kind not in _PROTOBUF:
                 data = ApiObject.plain({"apiVersion": "v1", "kind": kind} | manifest).data
             else:
                 data = encode(kind, manifest)
@@ -154,7 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(201, {"status": {"allowed": False}})
         elif self.command != "GET":
             self._write(before, last, json.loads(body))
-        elif last == "v1":
+        elif last in ("v1", "v1alpha1"):
             served = [{"name": n, "kind": k, "namespaced": k != "Node"} for n, k in KINDS.items()]
             for each in served:
                 each["verbs"] = ["get"] if each["kind"] in api.unwatchable else ["list", "watch"]
@@ -191,7 +192,7 @@ class _Handler(BaseHTTPRequestHandler):
         with api.changed:
             items, more = api.page(kind, start, end)
             version, rest = str(api.version), str(end) if more else ""
-        if kind == "ConfigMap":
+        if kind not in _PROTOBUF:
             metadata = {"resourceVersion": version, "continue": rest}
             self._answer(200, {"metadata": metadata, "items": [*map(json.loads, items)]})
         else:
@@ -212,5 +213,5 @@ class _Handler(BaseHTTPRequestHandler):
                     break
                 new, version = api.history[version - api.oldest :], api.version
             self.wfile.write(b"".join(each for its, each in new if its == kind))
-        gone = b'{"message":"too old"}' if kind == "ConfigMap" else _message(f3=b"too old")
+        gone = b'{"message":"too old"}' if kind not in _PROTOBUF else _message(f3=b"too old")
         self.wfile.write(frame(kind, "ERROR", gone))

@@ -8,6 +8,7 @@ import yaml
 
 from kubesched_extender.needs import Needs
 from kubesched_extender.server.kube import canary
+from kubesched_extender.usage import KEEP_USAGE
 from kubesched_scheduler.plugins import open_guest
 from support.cluster import failure_of, free_ports, node_of
 from support.command import kubesched
@@ -70,7 +71,10 @@ class Rig:
         token = self.cluster.token_for("default", account)
         if self.canary and any(str(x).startswith("--scheduler-n") for x in (*self.flags, *flags)):
             rules = *rules, canary.RIGHT
-        grant(self.cluster, account, [*Needs.of(open_guest(plugin)).rules, *self.rules, *rules])
+        needs = Needs.of(open_guest(plugin))
+        if needs.keeps_usage:
+            rules = *rules, KEEP_USAGE._replace(namespace="kube-system")
+        grant(self.cluster, account, [*needs.rules, *self.rules, *rules])
         watch = f"--kubeconfig={self.cluster.kubeconfig(token)}"
         given = plugin, watch, f"--port={self.port}", "--timeout=60", *self.flags, *flags
         self.server = self._stack.enter_context(

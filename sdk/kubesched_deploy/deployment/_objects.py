@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kubesched_deploy.deployment._containers import CONFIG_FILE, PLUGIN_PORT
 from kubesched_deploy.deployment._identity import Manifest
 from kubesched_deploy.deployment._placement import Placement
-from kubesched_deploy.deployment._rbac import access
+from kubesched_deploy.deployment._rbac import access, usage_access
 from kubesched_deploy.deployment._routes import Route
 from kubesched_deploy.names import digest
 from kubesched_scheduler.manifests import dump_yaml
@@ -22,6 +22,8 @@ def objects(route: Route, placement: Placement) -> Iterator[Manifest]:
             namespace["metadata"]["labels"][f"pod-security.kubernetes.io/{mode}"] = "restricted"
         yield namespace
     yield from access(identity, route.needs.rules if route.needs else ())
+    if route.needs and route.needs.keeps_usage:
+        yield from usage_access(identity)
     yield identity.object(
         "scheduling.k8s.io/v1",
         "PriorityClass",

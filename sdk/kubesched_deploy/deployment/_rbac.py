@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from kubesched_deploy.deployment._identity import Identity, Manifest
 from kubesched_extender.needs import READ, Rule
+from kubesched_extender.usage import KEEP_USAGE, usage_maps
 
 _GROUP = "rbac.authorization.k8s.io"
 _BUILT_IN = ("kube-scheduler", "volume-scheduler")
@@ -17,6 +18,7 @@ _READS = {
     " services",
     "apps": "replicasets statefulsets",
     "policy": "poddisruptionbudgets",
+    "resource.k8s.io": "deviceclasses resourceclaims resourceslices",
     "storage.k8s.io": "csidrivers csinodes csistoragecapacities storageclasses",
 }
 GRANTED = {
@@ -42,6 +44,12 @@ def access(identity: Identity, needed: Iterable[Rule]) -> Iterator[Manifest]:
             lacking[rule.namespace].append(rule.manifest)
     for namespace, rules in lacking.items():
         yield from role(identity, ":plugin", namespace, rules)
+
+
+def usage_access(identity: Identity) -> Iterator[Manifest]:
+    """The manifests have no such ConfigMap, so applying them again leaves the history as it is."""
+    rule = KEEP_USAGE.manifest | {"resourceNames": [*usage_maps(identity.name)]}
+    yield from role(identity, ":usage", identity.namespace, [rule])
 
 
 def role(

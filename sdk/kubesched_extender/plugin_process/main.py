@@ -18,6 +18,7 @@ from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process import background
 from kubesched_extender.plugin_process.planner.stages import PlanningStages
 from kubesched_extender.plugin_process.stages import PluginStages
+from kubesched_extender.plugin_process.warming import CachedFunctions
 from kubesched_extender.settings import PluginSettings
 from kubesched_extender.shared import log
 from kubesched_extender.shared.channel import Channel
@@ -32,6 +33,7 @@ from kubesched_extender.shared.ipc import (
 )
 from kubesched_extender.shared.pinned import Pinned
 from kubesched_extender.shared.protocol import RequestFailed, RequestOutcome
+from kubesched_extender.shared.stages import PlannerStages, Stages
 from kubesched_host import stack
 from kubesched_host.limits import Limits
 from kubesched_host.records import Event
@@ -42,6 +44,9 @@ if sys.platform != "win32":
     import resource
 
 _UNSENT_EVENTS = 1000
+_LOADING = Stages.warm, PlannerStages.adopt, PlannerStages.load_usage
+"""These go through every pod. Each call of the plugin in them still has its own time limit."""
+_LOADING_SECONDS = 300
 
 
 def main(
@@ -73,7 +78,7 @@ def main(
         running.enter_context(background.refreshing(plugin, tally))
         refreshes = guest.refresh_interval is not None
         parent.send(Started(plugin.name, identity, Needs.of(guest), refreshes, code))
-        work = _Work(parent, begun, plugin, events, settings)
+        work = _Work(parent, begun, plugin, events, settings, code)
         stack.run(work.do_all, deep=guest.kind != "native")
 
 
@@ -85,6 +90,7 @@ class _Work:
         plugin: Plugin,
         events: deque[Event],
         settings: PluginSettings,
+        code: Pinned,
     ) -> None:
         self._parent, self._begun, self._plugin, self._events = parent, begun, plugin, events
         self._stages: PluginStages
@@ -92,6 +98,8 @@ class _Work:
             self._stages = PlanningStages(plugin, events.append, settings.planner, self._renew)
         else:
             self._stages = PluginStages(plugin, events.append, settings.planner.version)
+        if plugin.guest.kind == "native" and plugin.guest.watches:
+            self._stages.cached = CachedFunctions(code)
         self._process = psutil.Process()
         self._peak: int = self._process.memory_info().rss
         self._kept = self._faults = 0
@@ -102,15 +110,20 @@ class _Work:
 
     def _do(self, job: StageCall) -> Reply:
         stages, before = self._stages, self._plugin.replaced
+        for uid in job.bound:
+            stages.post_bind(uid)
         stages.update(map(unpacked, job.changes), job.settled)
         try:
-            with stages.timed() as timeout:
-                self._begin(timeout)
-                reply = Reply(getattr(stages, job.method.__name__)(*job.args, **job.kwargs))
+            self._begin(
+                stages.timeout and _LOADING_SECONDS if job.method in _LOADING else stages.timeout
+            )
+            reply = Reply(getattr(stages, job.method.__name__)(*job.args, **job.kwargs))
         except RequestFailed as failure:
             reply = Reply(failure=failure)
         except CycleFailed as failure:
             reply = Reply(failure=RequestFailed(RequestOutcome.PLUGIN_ERROR, str(failure)))
+        if job.method in _LOADING:
+            self._rise()  # That memory follows the cluster's size, and is no leak.
         news = stages.news()
         while self._events:
             news.events.append(self._events.popleft())

@@ -13,6 +13,8 @@ from kubesched_scheduler.cluster import ApiObject
 from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.plugins import Call, Plugin
 
+_BATCH, _LARGEST_SAMPLE = 100, 500
+
 
 @dataclass
 class ServedCycle(Cycle):
@@ -39,9 +41,18 @@ class ServedCycle(Cycle):
     def call_each(
         self, plugin: Plugin, export: str, names: Sequence[str]
     ) -> tuple[dict[str, int], dict[str, Verdict], Call | None]:
-        results = super().call_each(plugin, export, names)
-        self._check_time(plugin.name)
-        return results
+        """A request that runs out of time between two batches keeps its process, and its caches."""
+        values: dict[str, int] = {}
+        rejections: dict[str, Verdict] = {}
+        size, failed = _BATCH if len(names) > _LARGEST_SAMPLE else _LARGEST_SAMPLE, None
+        for start in range(0, len(names), size):
+            passed, refused, failed = super().call_each(plugin, export, names[start : start + size])
+            values |= passed
+            rejections |= refused
+            self._check_time(plugin.name)
+            if failed:
+                break
+        return values, rejections, failed
 
     def warn(self, call: Call, problem: str) -> None:
         log.warn_once(f'plugin "{call.plugin}" {problem}')

@@ -5,11 +5,11 @@ otherwise starts the cycle again. So between a node's last Filter and its Reserv
 ever reserved.
 """
 
+import gc
 import math
 import random
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process.requests import read_pod
 from kubesched_extender.plugin_process.search import Search
 from kubesched_extender.plugin_process.served_cycle import ServedCycle, event_about
+from kubesched_extender.plugin_process.warming import CachedFunctions
 from kubesched_extender.shared import log
 from kubesched_extender.shared.protocol import (
     Answer,
@@ -31,6 +32,7 @@ from kubesched_extender.shared.recent import Recent
 from kubesched_extender.shared.stages import Filtered, Found, News, Ready, Stages, Wait
 from kubesched_host.records import UNRESOLVABLE, Event, Verdict
 from kubesched_scheduler.cluster import ApiObject, Store
+from kubesched_scheduler.collector import collector_paused
 from kubesched_scheduler.cycle import (
     Cycle,
     CycleFailed,
@@ -46,7 +48,7 @@ from kubesched_scheduler.plugins import Plugin
 from kubesched_scheduler.scheduling import Waits
 from kubesched_scheduler.stock import NEWEST, Version, defaults
 
-OVERTIME_PER_POD = 0.001
+_WARMING_SECONDS = 0.2
 REMEMBERED_PODS = 64
 """How many pods' nodes are kept from /filter, in case scoring has to filter them again."""
 _REJECTED = "the plugin rejected it while it waited at Permit"
@@ -59,9 +61,11 @@ class PluginStages(Stages):
     ) -> None:
         self.cluster = Store()
         self._needs = Needs.of(plugin.guest)
-        self.timeout = self._limit = plugin.guest.limits.timeout
-        """For all hooks of the next stage."""
-        self._overtime = 0.0
+        self.timeout = plugin.guest.limits.timeout
+        """For all hooks of a stage."""
+        self.cached: CachedFunctions | None = None
+        self._plugin = plugin
+        self._cold, self._frozen = self.cluster.follow(), False
         self._send_event = send_event
         # A do-nothing filter is there for the wasm host, and would cost a call for each node.
         idle = () if "filter" in self._needs.hooks else ("filter",)
@@ -95,20 +99,6 @@ class PluginStages(Stages):
         for uid in settled:
             self.cluster.forget(uid)
 
-    @contextmanager
-    def timed(self) -> Iterator[float]:
-        """Yield the seconds that a stage may take.
-
-        A plugin reads every pod once to fill its caches. If that cost it its process, the next one
-        would start as cold, so each process has some overtime to spend.
-        """
-        spare = max(OVERTIME_PER_POD * len(self.cluster.pods) - self._overtime, 0)
-        self.timeout, began = self._limit and self._limit + spare, time.monotonic()
-        try:
-            yield self.timeout
-        finally:
-            self._overtime += max(time.monotonic() - began - self._limit, 0)
-
     def news(self) -> News:
         self._waits.settle()
         news, self._news = self._news, News()
@@ -117,11 +107,27 @@ class PluginStages(Stages):
     def nothing(self) -> None:
         pass
 
+    def warm(self) -> bool:
+        end = time.monotonic() + _WARMING_SECONDS
+        with collector_paused():
+            while self._cold and time.monotonic() < end:
+                self._warm_node(self._cold.pop())
+            if not self._cold:
+                self._warm_cluster()
+            if not self._frozen:
+                gc.freeze()  # A pass of the collector over a large cluster takes seconds.
+                self._frozen = not self._cold
+        return not self._cold
+
     def filter(self, pod: bytes, names: Sequence[str]) -> Filtered:
+        if not self._needs.plans:
+            self._plugin.take_retry()  # It was for another pod.
         cycle = self._start(self._read(pod), names)
         self._filtered.put(cycle.pod.uid, names, 0)
         if not cycle.feasible:
             self._post_filter(cycle)
+            if not self._needs.plans and (moment := self._plugin.take_retry()):
+                self._news.retry_at[cycle.pod.uid] = moment
         refused = cycle.refused
         if len(cycle.feasible) + len(refused) < len(names):
             refused |= {name: _UNSEEN for name in names if name not in self.cluster.nodes}
@@ -161,7 +167,7 @@ class PluginStages(Stages):
         for node in names if cycle.counted else passed:
             with Trial(cycle, node, filter(None, map(pods.get, victims[node]))) as trial:
                 kept += [node] * trial.fits()
-            if time.monotonic() > cycle.deadline - self.timeout + self._limit / 2:
+            if time.monotonic() > cycle.deadline - self.timeout / 2:
                 break  # Fewer candidates are better than no answer.
         return self._spare_the_held(cycle.pod, {node: victims[node] for node in kept})
 
@@ -195,6 +201,9 @@ class PluginStages(Stages):
         note = f'plugin "{plugin}" holds the pod on {node} for up to {seconds:g} s'
         self._send_event(event_about(cycle.pod, "Normal", "Waiting", note + (why and f": {why}")))
         return Wait(seconds, cycle.wait.expired.reason)
+
+    def reserve_to_bind(self, uid: str, pod: bytes, node: str) -> Wait | Ready:
+        return self.reserve(uid, pod, node) or self.pre_bind(uid)
 
     def assume(self, pod: ApiObject) -> None:
         self.cluster.assume(pod)
@@ -255,6 +264,11 @@ class PluginStages(Stages):
                 self._send_back(uid, f"it made way for {pod.address}, and is back in the queue")
         return []
 
+    def _warm_node(self, name: str) -> None:
+        cached = self.cached if name in self.cluster.nodes else None
+        if cached and (fault := self._plugin.visit(self.cluster, name, cached.fill).fault):
+            raise RequestFailed(RequestOutcome.PLUGIN_ERROR, fault)
+
     def _waited(self, cycle: Cycle, rejection: Verdict | None) -> None:
         if rejection is None:
             self._allowed(cycle.pod.uid)
@@ -268,6 +282,9 @@ class PluginStages(Stages):
         self.unreserve(uid)
 
     # The planner's stages do these differently.
+
+    def _warm_cluster(self) -> None:
+        """Fill the caches that are not the plugin's own."""
 
     def _is_held(self, uid: str) -> bool:
         return uid in self.cluster.waiting

@@ -1,7 +1,7 @@
 """Prometheus metrics. Every label has a bounded set of values."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
@@ -13,7 +13,7 @@ from kubesched_extender.server.kube.watcher import Watcher
 from kubesched_extender.server.object_cache import ObjectCache
 from kubesched_extender.server.supervisor import Supervisor
 from kubesched_extender.shared import log
-from kubesched_extender.shared.orders import Planned, QueueState
+from kubesched_extender.shared.orders import AccountState, Planned, QueueState
 from kubesched_extender.shared.protocol import Answer, RequestOutcome, Verb
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -151,6 +151,7 @@ class WatchMetrics(Collector):
 class PlanningMetrics(Collector):
     def __init__(self, registry: CollectorRegistry) -> None:
         self._queues: dict[str, QueueState] = {}
+        self._accounts: dict[str, AccountState] = {}
         self._broken: dict[tuple[str, str], int] = {}
         registry.register(self)
         make = _Maker(registry)
@@ -166,16 +167,20 @@ class PlanningMetrics(Collector):
         self._promised.set(planned.promised)
         self._missed.set(planned.missed_wakeups)
         self._queues = planned.queues or self._queues
+        self._accounts = self._accounts if planned.accounts is None else planned.accounts
         self._broken = self._broken if planned.broken_groups is None else planned.broken_groups
 
     def collect(self) -> Iterator[Metric]:
-        pods = GaugeMetricFamily("kubesched_queue_pods", "Pods that wait.", labels=["queue"])
-        oldest = GaugeMetricFamily(
-            "kubesched_queue_oldest_wait_seconds", "The age of its oldest pod.", labels=["queue"]
+        yield from _waiting("queue", self._queues)
+        yield from _waiting("account", self._accounts)
+        usage = GaugeMetricFamily(
+            "kubesched_account_usage",
+            "What its pods have held, in units times seconds, fading by usage_half_life.",
+            labels=["account", "resource"],
         )
-        for name, queue in self._queues.items():
-            pods.add_metric([name], queue.pods)
-            oldest.add_metric([name], max(time.time() - queue.oldest, 0) if queue.pods else 0)
+        for name, account in self._accounts.items():
+            for resource, amount in account.usage.items():
+                usage.add_metric([name, resource], amount)
         missing = GaugeMetricFamily(
             "kubesched_group_missing_members",
             "How far a running group is below its minimum.",
@@ -183,4 +188,15 @@ class PlanningMetrics(Collector):
         )
         for (namespace, name), count in self._broken.items():
             missing.add_metric([namespace, name[:253]], count)
-        yield from (pods, oldest, missing)
+        yield from (usage, missing)
+
+
+def _waiting(label: str, states: Mapping[str, QueueState | AccountState]) -> Iterator[Metric]:
+    pods = GaugeMetricFamily(f"kubesched_{label}_pods", "Pods that wait.", labels=[label])
+    oldest = GaugeMetricFamily(
+        f"kubesched_{label}_oldest_wait_seconds", "The age of its oldest pod.", labels=[label]
+    )
+    for name, state in states.items():
+        pods.add_metric([name], state.pods)
+        oldest.add_metric([name], max(time.time() - state.oldest, 0) if state.pods else 0)
+    yield from (pods, oldest)

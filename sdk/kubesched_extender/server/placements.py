@@ -141,7 +141,8 @@ class Placements:
         else:
             placement.set(bound=True)
             bound = time.monotonic()
-            await self._finish(Stages.post_bind, placement)
+            if "postbind" in self._jobs.supervisor.plugin.needs.hooks:
+                await self._finish(Stages.post_bind, placement)
             if await placement.until(lambda: placement.shown, EXPIRY_SECONDS):
                 self._metrics.lag.observe(max(placement.seen - bound, 0))
         finally:
@@ -152,16 +153,20 @@ class Placements:
     async def _prepare(self, placement: Placement) -> Ready:
         """Run the hooks from Reserve to PreBind."""
         pod = placement.pod
-        await self._permit(placement)
+        stage = Stages.reserve_to_bind if placement.asked else Stages.reserve
+        outcome = await self._jobs.run(StageCall(stage, (pod.uid, pod.json, placement.node)))
+        if isinstance(outcome, Ready):
+            placement.set(reserved=True, allowed=True)
+            return outcome
+        await self._permit(placement, outcome)
         await placement.until(lambda: placement.asked or placement.failure, EXPIRY_SECONDS)
         if not placement.asked:
             placement.give_up("its reservation has expired")
         placement.check()
         return await self._jobs.ask(Stages.pre_bind, pod.uid)
 
-    async def _permit(self, placement: Placement) -> None:
+    async def _permit(self, placement: Placement, wait: Wait | None) -> None:
         pod = placement.pod
-        wait: Wait | None = await self._jobs.ask(Stages.reserve, pod.uid, pod.json, placement.node)
         placement.set(reserved=True, wait=wait, allowed=placement.allowed or wait is None)
         if wait and not await placement.until(
             lambda: placement.allowed or placement.failure, wait.seconds

@@ -6,6 +6,7 @@ from itertools import islice
 
 from kubesched import Pod
 from kubesched_extender.needs import NODES, PODS, Source
+from kubesched_extender.server.history import History
 from kubesched_extender.server.holds import Hold
 from kubesched_extender.server.jobs import Jobs
 from kubesched_extender.server.kube.canary import is_canary
@@ -22,11 +23,16 @@ from kubesched_extender.server.planning import Planning
 from kubesched_extender.server.pods import WatchedPods
 from kubesched_extender.server.supervisor import Supervisor
 from kubesched_extender.server.versions import ClusterVersion
+from kubesched_extender.shared import log
 from kubesched_extender.shared.ipc import Reply, StageCall
-from kubesched_extender.shared.stages import Stages
+from kubesched_extender.shared.protocol import RequestFailed, RequestOutcome
+from kubesched_extender.shared.stages import PlannerStages, Stages
 
 _BATCH = 1000
 _NOTHING = StageCall(Stages.nothing)
+_IDLE = Stages.nothing, Stages.warm
+_COLD_SECONDS = 10
+"""With no request for so long, as on a standby, the caches are brought up to date with changes."""
 
 
 class Sync(Jobs):
@@ -59,10 +65,15 @@ class Sync(Jobs):
         if self.needs.plans:
             given = self.events, self.retries, PlanningMetrics(metrics.registry)
             self.planning = Planning(self, api, *given, leadership, self.pods)
+        self.history = (
+            History(self, api, self.events, leadership) if self.needs.keeps_usage else None
+        )
         self.metrics.outstanding.set_function(self._outstanding)
-        self._settled: list[str] = []
+        self._settled: list[Placement] = []
         self._freed = 0
-        self._fed = False
+        self._fed = self._warm = self._warming_failed = False
+        self._used = 0.0
+        """When the caches were last filled, by a request or by `Stages.warm`."""
         self._version = version
 
     @property
@@ -95,11 +106,14 @@ class Sync(Jobs):
         tasks += (each.run() for each in self._watchers)
         if self.planning:
             tasks += self.planning.run(self._may_plan), self.planning.tasks.run()
+        if self.history:
+            tasks.append(self.history.run(lambda: not (self.problem or self.behind)))
         return tasks
 
     def _may_plan(self) -> bool:
         """A plan needs the whole cluster, and must not take room that a pod is about to bind to."""
-        return not (self.problem or self.behind or self.hold.expecting)
+        unread = self.history and self.history.awaited
+        return not (self.problem or self.behind or self.hold.expecting or unread)
 
     def _outstanding(self) -> int:
         unsent = self._cache.unsent or self._settled or self.behind
@@ -155,16 +169,34 @@ class Sync(Jobs):
     # To the plugin's process
 
     async def exchange(self, job: StageCall) -> Reply:
+        whole = self.problem is None
+        # A new process first hears which pods to leave out.
+        while whole and not self._warm and job.method is not PlannerStages.recall:
+            reply = await self._send(StageCall(Stages.warm))
+            self._warm, self._used = bool(reply.value or reply.failure), time.monotonic()
+            if reply.failure and not self._warming_failed:
+                log.write("error", "the plugin's caches could not be filled", error=reply.failure)
+            self._warming_failed = bool(reply.failure)
+            if self.supervisor.down:
+                problem = "the plugin's process is being replaced"
+                return Reply(failure=RequestFailed(RequestOutcome.NOT_READY, problem))
+        reply = await self._send(job)
+        self._fed = self._fed or (whole and not self.supervisor.ended)
+        return reply
+
+    async def _send(self, job: StageCall) -> Reply:
         while len(changes := list(islice(self._cache.drain(), _BATCH))) == _BATCH:
             await super().exchange(_NOTHING._replace(changes=changes))
         # Only now, so that an assumed pod is never missing before the watch's takes its place.
-        settled, self._settled = self._settled, []
-        whole = self.problem is None
-        reply = await super().exchange(job._replace(changes=changes, settled=settled))
-        self._fed = self._fed or (whole and not self.supervisor.ended)
+        over, self._settled = self._settled, []
+        settled, bound = [x.pod.uid for x in over], [x.pod.uid for x in over if x.bound]
+        reply = await super().exchange(job._replace(changes=changes, settled=settled, bound=bound))
+        self.retries.note_moments(reply.news.retry_at)
         self.placements.hear(reply.news)
+        if job.method in (Stages.filter, Stages.score):
+            self._used = time.monotonic()
         if self.planning:
-            self.planning.hear(reply, has_news=job.method is not Stages.nothing or bool(changes))
+            self.planning.hear(reply, has_news=job.method not in _IDLE or bool(changes))
         for event in reply.news.events:
             # The planner looks at every pending pod, whatever its scheduler.
             if not (self.planning and self.pods.is_for_another_scheduler(event)):
@@ -172,16 +204,21 @@ class Sync(Jobs):
         return reply
 
     async def restore(self) -> None:
-        self._fed = False
+        # If filling the caches cost the last process, this one goes without.
+        self._fed, self._warm = False, self._warming_failed
         self._cache.resend()
         if self.planning:
             await self.exchange(self.planning.recollection())
+        if self.history:
+            await self.exchange(self.history.recollection())
         await self.placements.restore()
 
     async def idle(self) -> None:
         if self._cache.unsent or self._settled or self.behind:
+            if time.monotonic() > self._used + _COLD_SECONDS and not self._warming_failed:
+                self._warm = False
             await self.exchange(_NOTHING)
 
     def _settle(self, placement: Placement) -> None:
-        self._settled.append(placement.pod.uid)
+        self._settled.append(placement)
         self._freed += not placement.bound

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import NamedTuple
 
 from kubesched_extender.server.kube import canary
@@ -15,6 +15,7 @@ from kubesched_extender.server.pods import scheduler_of
 from kubesched_extender.server.recovery import Recovery
 from kubesched_extender.server.sampling import Sampling
 from kubesched_extender.server.sync import Sync
+from kubesched_extender.server.tasks import Tasks
 from kubesched_extender.settings import ClusterSettings
 from kubesched_extender.shared import protocol
 from kubesched_extender.shared.ipc import StageCall
@@ -52,6 +53,11 @@ class Verbs:
         self._recovery = Recovery(sync, api)
         self._sampling = Sampling(sync)
         self._stopping = False
+        self._tasks = Tasks()
+        self._early: asyncio.Task[Answer] | None = None
+        self._last_passed: tuple[str, protocol.Nodes] | None = None
+        self._scores_follow = False
+        """Whether the last pod that passed came to /score with just the nodes that it passed."""
 
     @property
     def problem(self) -> str | None:
@@ -59,7 +65,7 @@ class Verbs:
         return self._sync.problem or loading
 
     def tasks(self) -> list[Coroutine[None, None, None]]:
-        tasks = [self._sync.tend(), self._recovery.run(), *self._sync.tasks()]
+        tasks = [self._sync.tend(), self._recovery.run(), self._tasks.run(), *self._sync.tasks()]
         if not self._needs.plans:
             tasks.append(release_leftovers(self._api, self._sync.events, self._settings.schedulers))
         return tasks
@@ -89,6 +95,7 @@ class Verbs:
                     self._passed.forget(pod.uid)
                     filtered = await self._filter(pod, nodes, left)
                     self._note_passed(pod, filtered.feasible)
+                    self._score_early(pod, filtered.feasible)
                     answer = Answer(protocol.filter_result(filtered.feasible, filtered.refused))
                 else:
                     answer = await self._score(verb, pod, nodes, left)
@@ -120,6 +127,26 @@ class Verbs:
         if nodes and self._needs.binds:
             size = len(pod.json) + _BYTES_PER_NAME * len(nodes)
             self._passed.put(pod.uid, _Passed(pod, nodes), size)
+
+    def _score_early(self, pod: PodHeader, names: list[str]) -> None:
+        """Have the plugin score while the scheduler runs its own scores, which come first."""
+        self._early = None
+        if names[1:] and self._needs.scores and self._is_ours(pod):
+            nodes = protocol.Nodes.of(names)
+            if self._scores_follow:
+                scoring = self._scores("score", pod, nodes, lambda: True)
+                self._early = self._tasks.start(scoring)
+            self._last_passed, self._scores_follow = (pod.uid, nodes), False
+
+    async def _scores(
+        self, verb: Verb, pod: PodHeader, nodes: protocol.Nodes, wanted: Callable[[], bool]
+    ) -> Answer:
+        job = StageCall(Stages.score, (verb, pod.uid, pod.json, nodes.listed))
+        try:
+            answer: Answer = await self._sync.run(job, wanted)
+        except RequestFailed as failure:
+            return Answer.failure(failure.outcome, str(failure))
+        return answer
 
     async def _filter(
         self, pod: PodHeader, nodes: protocol.Nodes, left: asyncio.Future[None]
@@ -168,9 +195,13 @@ class Verbs:
         if not (self._is_ours(pod) and self._needs.scores):
             return Answer(protocol.priority_list(dict.fromkeys(nodes.names(), 0), verb))
         await self._take_turn(pod)
-        job = StageCall(Stages.score, (verb, pod.uid, pod.json, nodes.listed))
-        answer: Answer = await self._sync.run(job, lambda: not left.done())
-        if self._needs.sees_pods or self._needs.binds:
+        early, self._early = self._early, None
+        self._scores_follow = verb == "score" and self._last_passed == (pod.uid, nodes)
+        if early and self._scores_follow:
+            answer = await early
+        else:
+            answer = await self._scores(verb, pod, nodes, lambda: not left.done())
+        if answer.outcome == RequestOutcome.OK and (self._needs.sees_pods or self._needs.binds):
             self._sync.hold.expect(pod.uid)
         return answer
 
@@ -246,6 +277,8 @@ class Verbs:
         await self._sync.hold.wait(pod.uid)
         self._check()
         await self._recovery.restore_reservations()
+        if self._sync.history:
+            await self._sync.history.wait()
 
     def _check(self) -> None:
         if problem := self._sync.problem:

@@ -50,6 +50,8 @@ class StageCall(NamedTuple):
     changes: Sequence[Change] = ()
     settled: Sequence[str] = ()
     """Those two are for `Stages.update`, which runs first."""
+    bound: Sequence[str] = ()
+    """The pods whose reservation is to end before that, if `post_bind` has not ended it."""
 
 
 class Begun(ctypes.Structure):

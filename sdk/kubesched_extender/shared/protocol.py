@@ -200,6 +200,10 @@ class Nodes(NamedTuple):
     listed: bytes
     """The names as JSON, which crosses to the plugin's process faster than a list."""
 
+    @classmethod
+    def of(cls, names: list[str]) -> Self:
+        return cls(msgspec.json.encode(names))
+
     def names(self) -> list[str]:
         return _decode(self.listed, list[str])
 

@@ -49,6 +49,8 @@ class News:
     """The UIDs of pods that waited at /bind, and may now go on."""
     rejected: dict[str, str] = field(default_factory=dict)
     """Why each of these pods may not, by UID. They have been unreserved."""
+    retry_at: dict[str, float] = field(default_factory=dict)
+    """By UID, the Unix time at which a pod that was refused is to be tried again."""
     orders: Orders | None = None
 
 
@@ -57,6 +59,9 @@ class Stages(Protocol):
 
     def nothing(self) -> None:
         """Run no hook. The job still delivers the cluster's changes, and returns `News`."""
+
+    def warm(self) -> bool:
+        """Fill some of the caches that a request would have to. Return whether all are full."""
 
     def filter(self, pod: bytes, names: Sequence[str]) -> Filtered:
         """Start the pod's cycle, and run PreFilter and Filter over these nodes."""
@@ -75,6 +80,9 @@ class Stages(Protocol):
 
     def reserve(self, uid: str, pod: bytes, node: str, allowed: bool = False) -> Wait | None:
         """Run Reserve and Permit. `allowed` says that the pod has already done its waiting."""
+
+    def reserve_to_bind(self, uid: str, pod: bytes, node: str) -> Wait | Ready:
+        """Run `reserve`, and then `pre_bind` unless the pod waits."""
 
     def assume(self, pod: ApiObject) -> None:
         """Count a pod on its node until the watch shows it there."""
@@ -103,6 +111,12 @@ class PlannerStages(Protocol):
 
     def recall(self, doomed: Collection[str], quarantined: Collection[str]) -> None:
         """Tell a new process the UIDs of the pods that the server is evicting."""
+
+    def dump_usage(self) -> bytes:
+        """Return the usage history as JSON."""
+
+    def load_usage(self, data: bytes) -> str:
+        """Replace the usage history. Return what is wrong with the data, if it starts afresh."""
 
     def spare(self, victims: Collection[str], preemptors: Collection[str], reason: str) -> None:
         """Hear that these pods could not be evicted. Both lists hold UIDs."""

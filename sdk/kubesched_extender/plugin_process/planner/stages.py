@@ -9,6 +9,7 @@ from typing import Any
 from kubesched_extender.plugin_process.planner.executor import Executor
 from kubesched_extender.plugin_process.planner.explaining import Explainer, brief
 from kubesched_extender.plugin_process.planner.figures import Figures
+from kubesched_extender.plugin_process.requests import read_pod
 from kubesched_extender.plugin_process.served_cycle import ServedCycle, event_about
 from kubesched_extender.plugin_process.stages import PluginStages
 from kubesched_extender.settings import PlannerSettings
@@ -32,6 +33,8 @@ _SOON = 60
 _GROUP_WAIT = Wait(720, "the rest of its group did not come")
 """The promise's own expiry comes long before this."""
 _UNSEEN = "the pod had not yet reached the plugin's watch"
+_PLAIN_POD = b"""{"metadata": {"name": "p", "namespace": "default", "uid": "p"},
+    "spec": {"containers": [{"name": "c", "resources": {"requests": {"cpu": "1m"}}}]}}"""
 _KEPT = Verdict(UNRESOLVABLE, "node(s) had room kept for other pods")
 
 
@@ -48,6 +51,7 @@ class PlanningStages(PluginStages):
         super().__init__(plugin, send_event, settings.version)
         self._renew, self._clock = renew, clock
         profiles = {name: replace(self._profile, stock=x) for name, x in settings.profiles.items()}
+        self._profiles = profiles
         options = Options(
             preempt="evictable" in self._needs.hooks,
             served=True,
@@ -219,6 +223,17 @@ class PlanningStages(PluginStages):
     def _allowed(self, uid: str) -> None:
         if self._go_on(uid):
             super()._allowed(uid)
+
+    def _warm_cluster(self) -> None:
+        for name in self._profiles:
+            self._send(events.Adopt(name))
+        self._send(events.CatchUp())
+        pod, nodes = read_pod(_PLAIN_POD), list(self.cluster.nodes)
+        for profile in self._profiles.values() or [self._profile]:
+            stock = self._scheduler.placement.stock(profile)
+            stock.refusals(pod, nodes)
+            stock.scores(pod, nodes)
+        self._renew("")
 
     def _is_held(self, uid: str) -> bool:
         return uid in self._promises or super()._is_held(uid)

@@ -112,6 +112,14 @@ class Api:
             raise
         return True
 
+    async def apply(self, path: str, rule: Rule, manifest: Mapping[str, Any]) -> None:
+        """Create an object or set its fields, by server-side apply."""
+        query = {"fieldManager": "kubesched", "force": "true"}
+        headers = {"Content-Type": "application/apply-patch+yaml", "Accept": _JSON}
+        data = msgspec.json.encode(manifest)
+        async with self._open("PATCH", path, rule, headers, query, data) as answer:
+            await answer.read()
+
     async def delete(self, path: str, rule: Rule, uid: str) -> bool:
         """Delete an object, with its own grace period. Return False if that UID is already gone."""
         options = {"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}}

@@ -4,9 +4,10 @@ The scheduler does not know what that is, but it retries a pod whose own status 
 """
 
 import asyncio
+import math
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from http import HTTPStatus
 
@@ -36,6 +37,9 @@ class _Rejection:
     recalled: bool = False
     nominate: str | None = None
     """The node to nominate with the retry. An empty name clears the pod's nomination."""
+    moment: float = math.inf
+    """The Unix time that the plugin gave `handle.retry_at`."""
+    heard: float = field(default_factory=time.monotonic)
 
 
 class Retries:
@@ -46,9 +50,14 @@ class Retries:
         self._rejections: dict[str, _Rejection] = {}
         self.nominating: set[str] = set()
         """The UIDs of the pods for which a change of nomination is on its way."""
+        self._moments: dict[str, float] = {}
+
+    def note_moments(self, moments: Mapping[str, float]) -> None:
+        """Hear when the plugin wants these pods again. A call of `rejected` follows for each."""
+        self._moments |= moments
 
     def rejected(self, pod: PodHeader, changes: int) -> None:
-        last = self._rejections.get(pod.uid)
+        last, moment = self._rejections.get(pod.uid), self._moments.pop(pod.uid, None)
         if last and last.changes == _UNKNOWN and not last.recalled:
             return  # `again` has asked for a retry, which has yet to be sent.
         pause = FIRST_PAUSE
@@ -56,6 +65,7 @@ class Retries:
             pause = last.pause if last.changes is not None else min(last.pause * 2, LONGEST_PAUSE)
         when = last.when if last and last.changes is not None else time.monotonic()
         self._rejections[pod.uid] = _Rejection(pod._replace(json=b""), changes, when, pause)
+        self._rejections[pod.uid].moment = moment or (last.moment if last else math.inf)
 
     def again(
         self, pod: PodHeader, after: float | None = None, nominate: str | None = None
@@ -76,6 +86,7 @@ class Retries:
 
     def forget(self, uid: str) -> None:
         self._rejections.pop(uid, None)
+        self._moments.pop(uid, None)
 
     @property
     def due(self) -> int:
@@ -94,8 +105,11 @@ class Retries:
             now, changes = time.monotonic(), self._changes()
             due = []
             for uid, each in list(self._rejections.items()):
-                if each.changes in (None, changes):
-                    if now > each.when + _FORGET_SECONDS:
+                if time.time() >= each.moment and now > each.heard + FIRST_PAUSE:
+                    each.moment, each.changes, each.when = math.inf, _UNKNOWN, now - each.pause
+                    due.append(each)
+                elif each.changes in (None, changes):
+                    if now > each.heard + _FORGET_SECONDS:
                         del self._rejections[uid]
                 elif now > each.when + each.pause:
                     due.append(each)

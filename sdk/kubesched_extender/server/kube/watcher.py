@@ -24,6 +24,8 @@ _LIST_SECONDS = 70
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 _ABSENT_SECONDS = 2
 """How often to look for an optional kind that the cluster lacks."""
+_UPGRADE_SECONDS = 30
+"""Likewise for a kind that only an upgrade of Kubernetes would bring."""
 _UNFAILED = "status.phase!=Failed"
 _UNFINISHED = f"status.phase!=Succeeded,{_UNFAILED}"
 
@@ -108,7 +110,8 @@ class Watcher:
             self._cache.delete(self.source, address)
         self.heard, self._failure = time.monotonic(), ""
         self._trusted_until, self._synced = self.heard + _SILENCE_SECONDS, True
-        await asyncio.sleep(_ABSENT_SECONDS)
+        built_in = self.source.group in ("resource.k8s.io", "storage.k8s.io")
+        await asyncio.sleep(_UPGRADE_SECONDS if built_in else _ABSENT_SECONDS)
 
     def _lapse(self) -> float:
         # Once events are known to be lost, there is no grace.
