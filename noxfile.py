@@ -215,7 +215,7 @@ def bench_pods(session: nox.Session) -> None:
 def bench_host(session: nox.Session) -> None:
     """Time the loading of manifests, `kubesched run`, `kubesched serve` and its watch."""
     install(session, "tests")
-    for name in ("loading", "running", "stock_rules", "serving", "watching"):
+    for name in ("loading", "running", "stock_rules", "devices", "serving", "watching"):
         benchmark(session, name)
 
 

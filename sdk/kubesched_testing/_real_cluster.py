@@ -106,6 +106,10 @@ class RealCluster(Cluster):
         said, planned = pod.failure or "", self._live.planner_reason(pod)
         return f"{said}\n{planned}".strip() if planned and planned not in said else said
 
+    def outlook(self, name: str) -> str:
+        self.settle()
+        return self._live.outlook(self._find(name).address)
+
     def _read_back(self) -> None:
         """Bring the store, which here only remembers the pods, up to date with the API server."""
         nodes = {pod.address: pod.node for pod in self._live.pods()}

@@ -23,6 +23,7 @@ from kubesched_deploy.rehearsal._programs import Scheduler, Server
 from kubesched_deploy.rehearsal._settling import Ledger, Settling
 from kubesched_deploy.rehearsal._setups import Setup
 from kubesched_deploy.rehearsal._volumes import bind_claims
+from kubesched_extender.shared.conditions import QUEUED
 from kubesched_scheduler.manifests.defaults import Manifest
 from kubesched_scheduler.manifests.device_objects import CLASS, TEMPLATE
 
@@ -133,6 +134,12 @@ class LiveCluster:
                 return note
             time.sleep(_TICK)
         return None
+
+    def outlook(self, address: str) -> str:
+        """Return the message of a pod's condition about its place in the queue, once it is due."""
+        time.sleep(_BETWEEN_EVENTS + _EVENT_DELAY if self._setup.plans else 0)
+        conditions = self._plane.request("GET", pod_path(address))["status"].get("conditions", ())
+        return str(next((x.get("message", "") for x in conditions if x["type"] == QUEUED), ""))
 
     @cached_property
     def _programs(self) -> tuple[Scheduler, Server]:

@@ -1,4 +1,4 @@
-"""One test of a plugin with devices passes offline and under `pytest --real-scheduler`."""
+"""Tests from the manual and the examples pass under `pytest --real-scheduler` too."""
 
 import shutil
 import subprocess
@@ -23,3 +23,14 @@ def test_the_manuals_test_of_devices_passes_for_real(tmp_path):
         command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path / 'own'}", *flags]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
         assert "1 passed" in done.stdout, done.stdout + done.stderr
+
+
+def test_a_pods_place_in_the_queue_is_read_from_its_condition(tmp_path):
+    for name in ("etcd", "kube-apiserver", "kube-scheduler"):
+        program(name)
+    project = shutil.copytree(examples.FOLDER / "backfill", tmp_path / "project")
+    (project / "pyproject.toml").touch()
+    command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path / 'own'}"]
+    command += ["--real-scheduler", "-k", "waits_for_a_pod_without_a_limit"]
+    done = subprocess.run(command, cwd=project, capture_output=True, encoding="utf-8")
+    assert "1 passed" in done.stdout, done.stdout + done.stderr
