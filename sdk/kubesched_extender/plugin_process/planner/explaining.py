@@ -20,7 +20,7 @@ from kubesched_extender.shared.orders import header
 from kubesched_host.records import Event
 from kubesched_scheduler.scheduling import Outlook, Record, Scheduler, State, events, has_our_gate
 
-_LOOKS, _FIRSTS, _TRIES = 200, 40, 2
+_LOOKS, _FIRSTS, _TRIES = 200, 25, 2
 """How many pods one round looks at, tells for the first time, and tries again, once a second."""
 _WRITES_FOR_ALL, _LEAST_WRITES, _MOST_WRITES = 1000, 0.8, 25
 """The allowance for each second is the first over the number of waiting pods, within the others."""
@@ -103,8 +103,11 @@ class Explainer:
     def explain(self) -> None:
         """Look at some of the waiting pods, and tell those that have news."""
         scheduler, waiting, now = self._scheduler, self._scheduler.pods.waiting, self._executor.now
+        self._look_ahead()
         if not self._round:
-            self._start_round()
+            self._round = sorted(waiting, key=self._place)[::-1]
+            for uid in self._said.keys() - waiting.keys():
+                del self._said[uid]
         firsts = tries = 0
         for _ in range(min(_LOOKS, len(self._round))):
             record = waiting.get(uid := self._round.pop())
@@ -125,15 +128,15 @@ class Explainer:
                     break
         self._spend()
 
-    def _start_round(self) -> None:
+    def _look_ahead(self) -> None:
+        """Spend at most a twentieth of the time on places. The front is looked at each time."""
         waiting, now = self._scheduler.pods.waiting, self._executor.now
-        for uid in self._said.keys() - waiting.keys():
-            del self._said[uid]
         ordered = any(record.ours.having("queuekey") for record in islice(waiting.values(), 1))
         if ordered and now >= self._next_outlooks:
             began, self._outlooks = time.monotonic(), self._scheduler.outlooks()
             self._next_outlooks = now + 20 * (time.monotonic() - began)
-        self._round = sorted(waiting, key=self._place)[::-1]
+            front = (uid for uid, each in self._outlooks.items() if each.place <= _FRONT)
+            self._due.update(uid for uid in front if self._said[uid].outlook)
 
     def _spend(self) -> None:
         waiting, now = self._scheduler.pods.waiting, self._executor.now
@@ -142,7 +145,9 @@ class Explainer:
         if self._writes < _DEAREST:
             return
         self._due &= waiting.keys()
-        for uid in sorted(self._due, key=lambda x: (self._said[x].at - now) / self._place(x)):
+        for uid in sorted(
+            self._due, key=lambda x: (self._said[x].at - now) / self._place(x) ** 1.5
+        ):
             self._due.remove(uid)
             if news := self._news(record := waiting[uid]):
                 self._tell(record, news)
