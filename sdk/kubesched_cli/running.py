@@ -117,7 +117,6 @@ def _left_out(args: argparse.Namespace, configuration: Configuration) -> list[st
     scorers = {name for name, _ in stock.scores} - {"VolumeBinding"}  # Only for unchecked claims.
     applied = {*stock.filters} - scorers if args.fit else set()
     applied |= scorers if args.stock else set()
-    applied -= {"DynamicResources"}
     applied |= {"DefaultPreemption"} if args.preempt else set()
     return [name for name in configuration.left_out if name not in applied]
 
@@ -167,7 +166,8 @@ class _Monitor:
         if self._lacking_volumes:
             _warn(
                 f"the input lacks a claim or a volume of {count(self._lacking_volumes, 'pod')};"
-                " if the cluster has them, add the output of: kubectl get pvc,pv -A -o yaml"
+                " if the cluster has them, add the output of: kubectl get"
+                " pvc,pv,resourceclaims,resourceclaimtemplates -A -o yaml"
             )
         failures = [f"{pod}: {failure}" for failure, pod in self._failures.items()]
         for level, messages in (("warning", list(self._warnings)), ("error", failures)):

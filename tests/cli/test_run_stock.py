@@ -194,7 +194,7 @@ def test_stock_needs_no_plugin(run):
 
 def test_only_what_is_not_applied_is_left_out(run):
     done = run(pod("p"), flags=["--stock"], config=stage.configuration({}))
-    assert "DynamicResources" in done.json["leftOut"]
+    assert "DynamicResources" not in done.json["leftOut"]
     assert {"NodeResourcesFit", "VolumeZone"}.isdisjoint(done.json["leftOut"])
 
 
