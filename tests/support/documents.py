@@ -31,5 +31,5 @@ def patch(file, diff):
 
 def dump_command():
     """Return the manual's one command that saves a cluster, in the file named by `$dump`."""
-    text = (FOLDER / "running.md").read_text(encoding="utf-8")
+    text = (FOLDER / "running.md").read_text(encoding="utf-8").replace("\n    ", "\n")
     return re.search(r'kubectl get nodes,[^`]*?> "\$dump"', text)[0]
