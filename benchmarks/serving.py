@@ -30,7 +30,8 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "taint_toleration"
 VERBS = ("filter", "score")
 
 NODES, ROUNDS = 500, 15
-MAX_RATIOS = {"warm": 4.0, "cold": 25.0}
+MAX_RATIOS = {"source": {"warm": 1.0, "cold": 2.5}, "wasm": {"warm": 4.0, "cold": 5.0}}
+"""About half as much again as was measured."""
 
 REQUESTS, NODES_EACH, MOST_SECONDS = 10_000, 10, 300
 MAX_GROWTH = 1.05
@@ -85,26 +86,26 @@ def check(verb: str, answer: bytes, nodes: int) -> None:
         sys.exit(f"/{verb} did not answer for every node: {answer[:500]!r}")
 
 
-def speed(server: Server, *, cold: bool) -> dict[str, float]:
-    """Return each verb's median ratio to a round trip of its nodes' JSON through msgspec.
+def speed(server: Server, *, cold: bool) -> float:
+    """Return the median ratio of a pod's two requests to a round trip of the nodes through msgspec.
 
-    That is timed beside every request. A cold /filter has a new version of every node.
+    The requests are timed as one, since scoring starts before /score comes. A cold pod meets a new
+    version of every node.
     """
     nodes = [real_node(index) for index in range(NODES)]
-    verbs = VERBS[:1] if cold else VERBS
-    ratios: dict[str, list[float]] = {verb: [] for verb in verbs}
+    ratios = []
     for number in range(ROUNDS + 1):
         if cold or not number:
             server.show(nodes)
         body, whole = request(number, nodes), json.dumps(nodes, separators=(",", ":")).encode()
-        for verb in verbs:
-            start = time.perf_counter()
-            msgspec.json.encode(msgspec.json.decode(whole))
-            between = time.perf_counter()
-            answer = server.post(verb, body)
-            ratios[verb].append((time.perf_counter() - between) / (between - start))
+        start = time.perf_counter()
+        msgspec.json.encode(msgspec.json.decode(whole))
+        between = time.perf_counter()
+        answers = {verb: server.post(verb, body) for verb in VERBS}
+        ratios.append((time.perf_counter() - between) / (between - start))
+        for verb, answer in answers.items():
             check(verb, answer, NODES)
-    return {verb: statistics.median(each[1:]) for verb, each in ratios.items()}
+    return statistics.median(ratios[1:])
 
 
 def growth(server: Server) -> tuple[int, float]:
@@ -144,9 +145,9 @@ def main() -> int:
         print(f"{EXAMPLE.name} from {form}, {NODES} nodes", flush=True)
         plugin = EXAMPLE if form == "source" else build(PluginSource.find(EXAMPLE)).core
         with serving(plugin) as server:
-            for cache, limit in MAX_RATIOS.items():
-                for verb, ratio in speed(server, cold=cache == "cold").items():
-                    met.append(report(f"{cache} /{verb} / msgspec", ratio, limit))
+            for cache, limit in MAX_RATIOS[form].items():
+                ratio = speed(server, cold=cache == "cold")
+                met.append(report(f"{cache} /filter and /score / msgspec", ratio, limit))
         # Afresh, so that a leak cannot hide in the room that the large requests left.
         with serving(plugin) as server:
             done, ratio = growth(server)

@@ -85,7 +85,7 @@ def test_cached_functions_have_run_before_the_server_is_ready_and_again_on_a_sta
 
 
 def test_a_cached_function_that_never_ends_does_not_keep_the_server_from_serving(api, tmp_path):
-    with serve(api, tmp_path, "--guest-config=stuck", "--timeout=2") as server:
+    with serve(api, tmp_path, "--guest-config=stuck", "--timeout=1") as server:
         server.wait_until_ready()
         assert "the plugin's caches could not be filled" in server.log()
         assert cycle(server, "first") == {"a": 1, "b": 2}

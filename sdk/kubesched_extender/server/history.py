@@ -96,7 +96,7 @@ class History:
             log.write("error", note, configmap=f"{namespace}/{name}")
             about = Reference("ConfigMap", "v1", name, namespace, found["metadata"].get("uid", ""))
             self._events.add(Event("Warning", "UsageDamaged", "Loading", note, about, Reference()))
-        self._stored = content
+        self._stored, self._newest = content, b"" if problem else data
 
     async def _write(self, namespace: str, name: str, content: dict[str, Any]) -> None:
         manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, **content}

@@ -88,6 +88,8 @@ class Placements:
         self, jobs: Jobs, api: Api, metrics: WatchMetrics, settle: Callable[[Placement], None]
     ) -> None:
         self.live: dict[str, Placement] = {}
+        self.bound: list[str] = []
+        """The UIDs of pods whose reservation the next job is to end, with no hook to run."""
         self._jobs, self._api, self._metrics, self._settle = jobs, api, metrics, settle
         self.tasks = Tasks()
         metrics.reserved.set_function(lambda: len(self.live))
@@ -143,6 +145,8 @@ class Placements:
             bound = time.monotonic()
             if "postbind" in self._jobs.supervisor.plugin.needs.hooks:
                 await self._finish(Stages.post_bind, placement)
+            else:
+                self.bound.append(uid)
             if await placement.until(lambda: placement.shown, EXPIRY_SECONDS):
                 self._metrics.lag.observe(max(placement.seen - bound, 0))
         finally:

@@ -31,6 +31,7 @@ from kubesched_extender.shared.stages import PlannerStages, Stages
 _BATCH = 1000
 _NOTHING = StageCall(Stages.nothing)
 _IDLE = Stages.nothing, Stages.warm
+_WARMING_TRIES = 2
 _COLD_SECONDS = 10
 """With no request for so long, as on a standby, the caches are brought up to date with changes."""
 
@@ -69,9 +70,10 @@ class Sync(Jobs):
             History(self, api, self.events, leadership) if self.needs.keeps_usage else None
         )
         self.metrics.outstanding.set_function(self._outstanding)
-        self._settled: list[Placement] = []
+        self._settled: list[str] = []
         self._freed = 0
-        self._fed = self._warm = self._warming_failed = False
+        self._fed = self._warm = False
+        self._warming_failures = 0
         self._used = 0.0
         """When the caches were last filled, by a request or by `Stages.warm`."""
         self._version = version
@@ -171,12 +173,15 @@ class Sync(Jobs):
     async def exchange(self, job: StageCall) -> Reply:
         whole = self.problem is None
         # A new process first hears which pods to leave out.
-        while whole and not self._warm and job.method is not PlannerStages.recall:
+        while whole and self._is_cold and job.method is not PlannerStages.recall:
             reply = await self._send(StageCall(Stages.warm))
             self._warm, self._used = bool(reply.value or reply.failure), time.monotonic()
-            if reply.failure and not self._warming_failed:
+            if reply.failure:
                 log.write("error", "the plugin's caches could not be filled", error=reply.failure)
-            self._warming_failed = bool(reply.failure)
+            if reply.failure or self.supervisor.down:
+                self._warming_failures += 1
+            elif self._warm:
+                self._warming_failures = 0
             if self.supervisor.down:
                 problem = "the plugin's process is being replaced"
                 return Reply(failure=RequestFailed(RequestOutcome.NOT_READY, problem))
@@ -184,12 +189,17 @@ class Sync(Jobs):
         self._fed = self._fed or (whole and not self.supervisor.ended)
         return reply
 
+    @property
+    def _is_cold(self) -> bool:
+        """If filling the caches has cost several processes, the next ones go without."""
+        return not self._warm and self._warming_failures < _WARMING_TRIES
+
     async def _send(self, job: StageCall) -> Reply:
         while len(changes := list(islice(self._cache.drain(), _BATCH))) == _BATCH:
             await super().exchange(_NOTHING._replace(changes=changes))
         # Only now, so that an assumed pod is never missing before the watch's takes its place.
-        over, self._settled = self._settled, []
-        settled, bound = [x.pod.uid for x in over], [x.pod.uid for x in over if x.bound]
+        settled, self._settled = self._settled, []
+        bound, self.placements.bound = self.placements.bound, []
         reply = await super().exchange(job._replace(changes=changes, settled=settled, bound=bound))
         self.retries.note_moments(reply.news.retry_at)
         self.placements.hear(reply.news)
@@ -204,8 +214,7 @@ class Sync(Jobs):
         return reply
 
     async def restore(self) -> None:
-        # If filling the caches cost the last process, this one goes without.
-        self._fed, self._warm = False, self._warming_failed
+        self._fed = self._warm = False
         self._cache.resend()
         if self.planning:
             await self.exchange(self.planning.recollection())
@@ -215,10 +224,10 @@ class Sync(Jobs):
 
     async def idle(self) -> None:
         if self._cache.unsent or self._settled or self.behind:
-            if time.monotonic() > self._used + _COLD_SECONDS and not self._warming_failed:
+            if time.monotonic() > self._used + _COLD_SECONDS:
                 self._warm = False
             await self.exchange(_NOTHING)
 
     def _settle(self, placement: Placement) -> None:
-        self._settled.append(placement)
+        self._settled.append(placement.pod.uid)
         self._freed += not placement.bound

@@ -51,7 +51,7 @@ class StageCall(NamedTuple):
     settled: Sequence[str] = ()
     """Those two are for `Stages.update`, which runs first."""
     bound: Sequence[str] = ()
-    """The pods whose reservation is to end before that, if `post_bind` has not ended it."""
+    """The UIDs for `Stages.post_bind`, if the plugin lacks that hook. It saves a job."""
 
 
 class Begun(ctypes.Structure):
