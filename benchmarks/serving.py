@@ -30,8 +30,8 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "taint_toleration"
 VERBS = ("filter", "score")
 
 NODES, ROUNDS = 500, 15
-MAX_RATIOS = {"source": {"warm": 1.0, "cold": 2.5}, "wasm": {"warm": 4.0, "cold": 5.0}}
-"""About half as much again as was measured."""
+MAX_RATIOS = {"source": {"warm": 1.1, "cold": 2.0}, "wasm": {"warm": 1.6, "cold": 2.0}}
+"""Less than twice what was measured."""
 
 REQUESTS, NODES_EACH, MOST_SECONDS = 10_000, 10, 300
 MAX_GROWTH = 1.05
