@@ -166,3 +166,15 @@ def test_the_metrics_count_each_account(world, served):
     found = planner._ask("plan", 0, []).accounts
     assert {name: each.pods for name, each in found.items()} == {"lab": 2, "shop": 0}
     assert found["shop"].usage["cpu"] == pytest.approx(11, rel=0.01)
+
+
+def test_a_pod_that_cannot_be_read_harms_neither_the_history_nor_its_queue(world, served):
+    class Both(Fair, Backfill):
+        pass
+
+    world.add(Node("n", 2), Node("m", 1), Pod("runs", unreadable=True, node="m", limit=60))
+    world.add(Pod("huge", unreadable=True, queue="q"), pod := Pod("next", queue="q", limit=60))
+    planner = served(Both)
+    planner.wait(10)
+    assert pod.running
+    assert planner.stages.load_usage(planner.stages.dump_usage()) == ""

@@ -237,13 +237,17 @@ class Backfill:
 
     def _plan(self, reservation: Reservation, gone: Iterable[str]) -> Nodes:
         """Return the head's nodes if these pods were gone, or none. Change nothing."""
-        cluster, head, first = self._cluster, reservation.head, reservation.nodes
-        attempt = self._placement.attempt(
-            head, cluster.nodes.keys() - reservation.forecast.scope_of
-        )
-        transaction = Transaction(cluster)
+        cluster, head, forecast = self._cluster, reservation.head, reservation.forecast
+        # To begin with the nodes that the count suggests saves scoring all the others.
+        first = dict(zip((x.pod.uid for x in head.members), forecast.nodes(), strict=False))
+        attempt = self._placement.attempt(head, cluster.nodes.keys() - forecast.scope_of)
+        transaction, lone = Transaction(cluster), head.members[0]
+        more = head.members[1:] or lone.back_off or cluster.nominations or lone.ours.at("reserve")
+        only_stock = reservation.is_local and not more
         with transaction.trial():
             cluster.remove(cluster.pods[uid] for uid in gone if uid in cluster.pods)
+            if only_stock and first and not attempt.stock.refusals(lone.pod, first.values()):
+                return first
             for each in head.members:
                 cluster.nominate(each.pod, "")
             fits = self._placement.place(transaction, attempt, first, trying=True)

@@ -4,7 +4,7 @@ The count is quick, and never too low. So it says when a real try is worth makin
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from kubesched.helpers import amounts_of
@@ -49,6 +49,12 @@ class Forecast:
     @property
     def fits(self) -> bool:
         return bool(self._holding)
+
+    def nodes(self) -> Iterator[str]:
+        """Yield a node for each member of the first kind that a scope with enough room can take."""
+        scope = min(self._holding, default=None)
+        for name in (x for x, its in self.scope_of.items() if its == scope):
+            yield from [name] * self._slots[name, 0]
 
     def fits_beside(self, taken: Sequence[tuple[str, Mapping[str, int]]]) -> bool:
         """Return whether the job could still fit if these amounts were taken on these nodes."""
