@@ -82,7 +82,9 @@ def watching(nodes: int, pods: int, example: str = EXAMPLE) -> Iterator[tuple[An
 
         api.page = page
         folder = Path(name)
-        quota = {"metadata": {"name": "q", "namespace": real_pod()["metadata"]["namespace"]}}
+        quota: dict[str, Any] = {
+            "metadata": {"name": "q", "namespace": real_pod()["metadata"]["namespace"]}
+        }
         quota |= {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "spec": {"max": {"cpu": "1M"}}}
         api.put("ElasticQuota", quota)
         flags = api.kubeconfig(folder), "--timeout=0", "--scheduler-name=default-scheduler"

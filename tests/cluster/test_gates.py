@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from kubesched_extender.needs import UNGATE
+from kubesched_extender.needs import GET_LEASE, UNGATE
+from kubesched_extender.server.kube import canary
 from support import served
 from support.extender import until
 from support.gating import admitted, gates
@@ -13,6 +14,7 @@ from support.planned import GANGS, Planned, gang, on_nodes, pod
 
 pytestmark = pytest.mark.cluster
 
+LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler"
 QUEUED = served.PLUGINS / "queued"
 
 
@@ -23,7 +25,8 @@ def rig(cluster, tmp_path):
 
 
 def tried(rig):
-    return {each["pod"]["name"] for each in rig.scheduler.entries("Unable to schedule pod")}
+    pods = (each["pod"] for each in rig.scheduler.entries("Unable to schedule pod"))
+    return {each["name"] for each in pods if each["namespace"] != canary.NAMESPACE}
 
 
 def test_a_gang_is_hidden_until_it_fits_and_still_says_what_it_waits_for(rig):
@@ -91,8 +94,9 @@ def test_a_strict_queue_keeps_its_order_and_the_scheduler_still_preempts(rig, tm
 
 def test_a_server_that_may_not_remove_the_gate_says_so_and_recovers(rig):
     rig.nodes(3)
-    rig.rules = []
-    rig.start(GANGS)
+    rig.rules = [GET_LEASE]
+    rig.serve(GANGS)
+    rig.schedule_with(rig.config(GANGS), elect=True)
     rig.add(*gang("train", 2), pod("single"))
     for name in ("train-0", "single"):
         rig.says(name, "FailedUngating: the scheduling gate kubesched.io/queue cannot be removed")
@@ -101,3 +105,6 @@ def test_a_server_that_may_not_remove_the_gate_says_so_and_recovers(rig):
     assert rig.server.log().count("cannot be removed") == 1
     served.grant(rig.cluster, rig.account, [UNGATE])
     rig.seen.wait_for("", 3)
+    assert not any("canary" in name for name in rig.cluster.pods())
+    rig.scheduler.__exit__(None, None, None)
+    rig.cluster.request("DELETE", LEASE)

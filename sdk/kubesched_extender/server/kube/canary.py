@@ -83,6 +83,7 @@ class Canary:
         except ApiError as error:
             if not error.transient:
                 self.fate, self._next_try = Fate.USELESS, time.monotonic() + _REFUSED_SECONDS
+                await self.withdraw()
                 self._pod = self._pod._replace(uid="")
 
     async def withdraw(self) -> None:
