@@ -234,6 +234,21 @@ def bench_waiting(session: nox.Session) -> None:
     benchmark(session, "waiting")
 
 
+@nox.session(name="bench-week")
+def bench_week(session: nox.Session) -> None:
+    """Time `simulate` on a week of examples/gpu_cluster; `-- --scaling` adds ten weeks."""
+    install(session, "tests")
+    benchmark(session, "week")
+
+
+@nox.session
+def prediction(session: nox.Session) -> None:
+    """Check that 40 real Jobs start when `simulate` says. It takes five minutes, mostly waiting."""
+    install(session, "tests")
+    use_kubernetes(session)
+    benchmark(session, "prediction")
+
+
 @nox.session(name="bench-racks")
 def bench_racks(session: nox.Session) -> None:
     """Measure what a topology adds to planning a group."""
@@ -300,6 +315,7 @@ def release(session: nox.Session) -> None:
     session.notify("bench-extender", ["--check", "--nodes", "1000", "--rounds", "3"])
     if os.environ.get("KUBESCHED_WASM_SCHEDULER"):
         session.notify("bench-pods", ["--check"])
+    session.notify("bench-week", ["--check"])
     session.notify("soak", [])
     for name in ("helios", "gpu-trace", "kth"):
         session.notify(name, [str(traces / name)])

@@ -3,7 +3,10 @@
 import json
 import re
 import shlex
+import shutil
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -230,13 +233,31 @@ def test_mistakes_are_refused_before_any_run(run, flags, message):
     assert message in outcome.err
 
 
-def test_the_guide_shows_real_output(monkeypatch):
-    monkeypatch.chdir(examples.FOLDER / "batch_queues")
-    blocks = documents.blocks("guides/judge-a-policy.md")
-    sessions = [block.text for block in blocks if block.language == "console"]
-    assert sessions
-    for session in sessions:
-        line, _, shown = session.replace("\\\n", "").partition("\n")
-        printed = kubesched(*shlex.split(line)[2:]).out
-        rest = (line.split() for line in printed.splitlines())
-        assert all(line.split() in rest for line in shown.splitlines() if line != "..."), printed
+@pytest.mark.slow
+def test_the_guide_shows_real_output(tmp_path, monkeypatch):
+    """The week takes long, so one run has the flags of both commands."""
+    monkeypatch.chdir(shutil.copytree(examples.FOLDER / "gpu_cluster", tmp_path / "example"))
+    blocks = {x.language: [] for x in documents.blocks("guides/judge-a-policy.md")}
+    for block in documents.blocks("guides/judge-a-policy.md"):
+        blocks[block.language].append(block.text.splitlines())
+    [[generate]], [rows], [(compare, *table), (explain, *story)] = map(
+        blocks.get, ("sh", "csv", "console")
+    )
+    subprocess.run([sys.executable, *shlex.split(generate)[1:]], check=True)
+    assert set(rows) < set(Path("week/jobs.csv").read_text().splitlines())
+    printed = kubesched(*shlex.split(compare)[2:], *shlex.split(explain)[-2:]).out
+    rest = (line.split() for line in printed.splitlines())
+    assert all(line.split() in rest for line in table + story if line != "..."), printed
+
+
+@pytest.mark.parametrize("flags", [[], ["--claims"]])
+def test_the_gpu_clusters_generator_repeats_and_its_jobs_run(tmp_path, flags):
+    example = examples.FOLDER / "gpu_cluster"
+    for folder in "ab":
+        generate = sys.executable, example / "generate.py", tmp_path / folder, "--weeks=0.03"
+        subprocess.run([*generate, *flags], check=True)
+    jobs = tmp_path / "a" / "jobs.csv"
+    assert jobs.read_text() == (tmp_path / "b" / "jobs.csv").read_text()
+    given = "--nodes", tmp_path / "a" / "nodes.json", "--pods", jobs, "-o", "json"
+    runs = kubesched("simulate", example / "fifo.py", example, *given).json["runs"]
+    assert [x["jobs"]["finished"] for x in runs] == [len(jobs.read_text().splitlines()) - 1] * 2

@@ -58,7 +58,7 @@ def _figure(reports: Sequence[Report]) -> Figure:
         jobs = {plain(x): [each.breakdown.accounts[x].jobs for each in reports] for x in names}
         panels.append(partial(_mean_waits, "A job's mean wait, by account", jobs))
     if len(first.sizes) > 1:
-        title = f"A job's mean wait, by its {plain(resource_name(first.resource))}"
+        title = f"A job's mean wait, by size ({plain(resource_name(first.resource))})"
         sizes = {
             size_name(first.resource, x): [each.breakdown.sizes[x] for each in reports]
             for x in first.sizes
@@ -66,8 +66,8 @@ def _figure(reports: Sequence[Report]) -> Figure:
         panels.append(partial(_mean_waits, title, sizes))
     panels += [partial(_waits, reports), partial(_queue, reports)]
     rows = -(-len(panels) // 2)
-    figure = Figure(figsize=(12, 2.7 * rows + 0.4), layout="constrained")
-    grid = figure.add_gridspec(rows, 2)
+    figure = Figure(figsize=(12, 2.8 * rows + 0.4), layout="constrained")
+    grid = figure.add_gridspec(rows, 2, hspace=0.08, wspace=0.04)
     for index, panel in enumerate(panels):
         is_alone = index == len(panels) - 1 and index % 2 == 0
         axes = figure.add_subplot(grid[index // 2, slice(None) if is_alone else index % 2])
