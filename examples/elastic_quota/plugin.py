@@ -53,16 +53,20 @@ def priority(pod: Pod) -> int:
     return pod.spec.priority or 0
 
 
-def expendable_first(node_info: NodeInfo) -> list[Pod]:
-    """Leave out the pods that would come straight back to this node."""
+def expendable_first(node_info: NodeInfo) -> list[int]:
+    """Return places in `node_info.pods`, which take less memory to cache than the pods would.
 
-    def importance(pod: Pod) -> tuple[int, float]:
-        started = pod.status.start_time
-        return priority(pod), -started.timestamp() if started else -float("inf")
+    Leave out the pods that would come straight back to this node.
+    """
+    pods = node_info.pods
+
+    def importance(place: int) -> tuple[int, float]:
+        started = pods[place].status.start_time
+        return priority(pods[place]), -started.timestamp() if started else -float("inf")
 
     movable = (
-        pod
-        for pod in node_info.pods
+        place
+        for place, pod in enumerate(pods)
         if not any(owner.kind in ("DaemonSet", "Node") for owner in pod.metadata.owner_references)
     )
     return sorted(movable, key=importance)
@@ -147,7 +151,8 @@ class Plugin(PreFilterPlugin, PreFilterExtensions, FilterPlugin, PreemptionPlugi
     def evictable(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> Iterator[Pod]:
         """List what other teams have borrowed, and then the team's own pods of lower priority."""
         quotas: dict[str, Quota] = state["quotas"]
-        team, residents = pod.metadata.namespace, node_info.cached(expendable_first)
+        team, pods = pod.metadata.namespace, node_info.pods
+        residents = [pods[place] for place in node_info.cached(expendable_first)]
         left: dict[str, Amounts] = {}
         for other in residents if team in quotas and self.guaranteed(state, pod) else ():
             theirs = other.metadata.namespace

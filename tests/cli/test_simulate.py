@@ -261,3 +261,12 @@ def test_the_gpu_clusters_generator_repeats_and_its_jobs_run(tmp_path, flags):
     given = "--nodes", tmp_path / "a" / "nodes.json", "--pods", jobs, "-o", "json"
     runs = kubesched("simulate", example / "fifo.py", example, *given).json["runs"]
     assert [x["jobs"]["finished"] for x in runs] == [len(jobs.read_text().splitlines()) - 1] * 2
+
+
+def test_what_the_stock_rules_cannot_decide_is_named(run):
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}}
+    kind = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "fast"}}
+    late = {"provisioner": "example.com/disk", "volumeBindingMode": "WaitForFirstConsumer"}
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    given = [claim | {"spec": {"storageClassName": "fast"}}, kind | late, pod("x", volumes=volumes)]
+    assert "warning: none: not checked, as for default/x: " in run(pods=given).err
