@@ -37,7 +37,7 @@ EXAMPLES = sorted(path.parent for path in ROOT.glob("examples/*/nodes.yaml"))
 SOURCE_ONLY = ROOT / "examples" / "spot_price"
 """It fetches prices, which wasm cannot."""
 GO_MODULES = sorted(
-    path.parent for top in ("sdk", "tests") for path in ROOT.glob(f"{top}/**/go.mod")
+    path.parent for top in ("benchmarks", "sdk", "tests") for path in ROOT.glob(f"{top}/**/go.mod")
 )
 # A file's tests share their builds and servers. `-- -n 0` runs everything in one process.
 PARALLEL = "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"
@@ -215,7 +215,7 @@ def bench_pods(session: nox.Session) -> None:
 def bench_host(session: nox.Session) -> None:
     """Time the loading of manifests, `kubesched run`, `kubesched serve` and its watch."""
     install(session, "tests")
-    for name in ("loading", "running", "stock_rules", "devices", "serving", "watching"):
+    for name in ("loading", "running", "stock_rules", "devices", "plain", "serving", "watching"):
         benchmark(session, name)
 
 

@@ -218,7 +218,8 @@ def test_the_table_shows_whom_the_plugin_would_evict(compare, tmp_path):
         return thing("scheduling.x-k8s.io/v1alpha1", "ElasticQuota", "quota", team, spec=spec)
 
     # Both pods have one priority, so the scheduler alone evicts nobody.
-    borrowers = [pod(name, "5", {"labels": {"app": "a"}}, nodeName="n1") for name in "ab"]
+    placed = {"nodeName": "n1", "schedulerName": "elastic-quota"}
+    borrowers = [pod(name, "5", {"labels": {"app": "a"}}, **placed) for name in "ab"]
     budget = {"selector": {"matchLabels": {"app": "a"}}, "minAvailable": 2}
     dump = saved(
         tmp_path / "cluster.json",

@@ -67,8 +67,8 @@ class Loader:
     def _stages(self, profiles: Sequence[str]) -> list[list[Manifest]]:
         """Return the objects by kind, so ordered that each refers only to uids that are known."""
         pods = [pod for address, pod in self._pods.items() if address not in self.refused]
-        for pod in pods:
-            if "nodeName" not in pod["spec"] and pod["spec"].get("schedulerName") not in profiles:
+        for pod in pods:  # Running pods too, or the plugin would spare them as another scheduler's.
+            if pod["spec"].get("schedulerName") not in profiles:
                 pod["spec"]["schedulerName"] = profiles[0]
         kinds: dict[str, list[Manifest]] = defaultdict(list)
         for manifest in self._objects:
