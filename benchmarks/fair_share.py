@@ -8,6 +8,7 @@ import argparse
 import gc
 import time
 from collections import deque
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -21,7 +22,7 @@ from kubesched_scheduler.plugins import Plugin, native_guest
 from kubesched_scheduler.scheduling import OfflineScheduler
 
 WAITING, ACCOUNTS, NODES, PLACES_PER_NODE = 5000, 20, 10, 10
-PLACEMENTS, ROUNDS, LIMIT = 1000, 2, 2
+PLACEMENTS, LIMIT = 500, 2
 
 
 class Fixed(QueueSortPlugin):
@@ -47,7 +48,8 @@ class Fair(Fixed):
         return (self.handle.usage(self.account(pod))["cpu"],)
 
 
-def drain(policy: type, queue: str, pods: list[Any]) -> float:
+def drain(policy: type, queue: str, pods: list[Any]) -> Iterator[float]:
+    """Yield the time of each placement, so that two policies can take turns."""
     room = {"cpu": PLACES_PER_NODE, "pods": 110}
     store = Store(make_node(f"n{number}", allocatable=room)._object for number in range(NODES))  # type: ignore[attr-defined]
     running = deque[str]()
@@ -62,13 +64,13 @@ def drain(policy: type, queue: str, pods: list[Any]) -> float:
             scheduler.put(pod._object)
         scheduler.drain()
         gc.collect()
-        began = time.process_time()
         for minute in range(1, PLACEMENTS + 1):
+            began = time.process_time()
             scheduler.advance(60 * minute)
             scheduler.finish(store.pods[running.popleft()])
             scheduler.drain()
-        assert len(running) == NODES * PLACES_PER_NODE
-        return time.process_time() - began
+            assert len(running) == NODES * PLACES_PER_NODE
+            yield time.process_time() - began
 
 
 def main() -> None:
@@ -87,8 +89,8 @@ def main() -> None:
             for number, team in enumerate(teams)
         ]
         for queue in ("", "strict"):
-            rounds = [[drain(x, queue, pods) for x in (Fixed, Fair)] for _ in range(ROUNDS)]
-            fixed, fair = (1000 * min(times) / PLACEMENTS for times in zip(*rounds, strict=True))
+            pairs = zip(drain(Fixed, queue, pods), drain(Fair, queue, pods), strict=True)
+            fixed, fair = (1000 * sum(times) / PLACEMENTS for times in zip(*pairs, strict=True))
             name = f"{where}, {queue or 'no strict'} queue"
             cells = f"{fixed:.2f} ms", f"{fair:.2f} ms", f"{fair / fixed:.2f}"
             rows.append([name, *cells, report.limit(name, fair / fixed, LIMIT)])
