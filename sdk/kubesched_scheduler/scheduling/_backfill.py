@@ -52,7 +52,9 @@ class Reservation:
         if self.is_local and not any(x and x.node in self.forecast.scope_of for x in (old, new)):
             return True
         self.gone += [uid] * bool(new)
-        return (not old or old.end <= now) and (not new or new.end <= self.moment < math.inf)
+        # The head did not fit just before the moment, even without the pods that end earlier.
+        was_gone = not old or old.end <= now or old.end < self.moment
+        return was_gone and (not new or new.end <= self.moment < math.inf)
 
 
 class Backfill:

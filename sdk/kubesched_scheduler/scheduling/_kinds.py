@@ -25,6 +25,8 @@ class Kind:
 
 def kinds_of(members: Sequence[Record], stock: Stock, reads: Collection[Path] = ()) -> list[Kind]:
     """`reads` are the fields by which a plugin may tell members apart."""
+    if len(members) == 1:
+        return [replace(_model(members[0].pod), members=list(members))]
     outlines = [stock.outline(member.pod) for member in members]
     models = {x: _model(y.pod) for x, y in dict(zip(outlines, members, strict=True)).items()}
     mentioned = b"".join({term for model in models.values() for term in model.terms})
