@@ -5,6 +5,7 @@ metadata:
   annotations: {kubesched.io/arrival: 0s, kubesched.io/duration: 2h}
 spec:
   parallelism: 1
+  podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}
   template:
     metadata:
       annotations: {example.com/expected-seconds: "7200"}
@@ -21,6 +22,7 @@ metadata:
   annotations: {kubesched.io/arrival: 10m, kubesched.io/duration: 6h}
 spec:
   parallelism: 3
+  podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}
   template:
     metadata:
       labels: {example.com/gang-size: "3"}
@@ -38,6 +40,7 @@ metadata:
   annotations: {kubesched.io/arrival: 20m, kubesched.io/duration: 5m}
 spec:
   parallelism: 1
+  podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}
   template:
     metadata:
       annotations: {example.com/expected-seconds: "300"}
@@ -54,6 +57,7 @@ metadata:
   annotations: {kubesched.io/arrival: 30m, kubesched.io/duration: 1h}
 spec:
   parallelism: 1
+  podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}
   template:
     metadata:
       annotations: {example.com/expected-seconds: "3600"}
