@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support import examples
 from support.extender import Server, args, node, pod, scores, until
 from support.mock_api import MockApi
 
@@ -89,6 +90,14 @@ def test_a_cached_function_that_never_ends_does_not_keep_the_server_from_serving
         server.wait_until_ready()
         assert "the plugin's caches could not be filled" in server.log()
         assert cycle(server, "first") == {"a": 1, "b": 2}
+
+
+def test_a_planner_starts_on_a_cluster_with_no_nodes(tmp_path):
+    with MockApi() as api:
+        given = examples.FOLDER / "gang", api.kubeconfig(tmp_path)
+        with Server(tmp_path / "log", *given) as server:
+            server.wait_until_ready()
+            assert server.metric("kubesched_plugin_restarts_total") == 0
 
 
 def test_scoring_starts_early_only_while_the_scheduler_asks_for_those_scores(api, tmp_path):

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +23,7 @@ from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Profile, reach
 from kubesched_scheduler.plugins import Call, Plugin
 from kubesched_scheduler.scheduling import Options, Scheduler, State, chosen, events
-from kubesched_scheduler.stock import Stock
+from kubesched_scheduler.stock import ScoreFailed, Stock
 
 _SLICE, _SLICE_FOR_A_REQUEST = 0.05, 1.0
 """Seconds of planning between two requests, and before a request is answered."""
@@ -232,7 +233,9 @@ class PlanningStages(PluginStages):
         for profile in self._profiles.values() or [self._profile]:
             stock = self._scheduler.placement.stock(profile)
             stock.refusals(pod, nodes)
-            stock.scores(pod, nodes)
+            if nodes:
+                with suppress(ScoreFailed):  # The pod that meets it will report it.
+                    stock.scores(pod, nodes)
         self._renew("")
 
     def _is_held(self, uid: str) -> bool:
