@@ -65,6 +65,16 @@ def test_the_histories_notice_a_backfill_that_delays_a_head(monkeypatch):
     assert next(filter(None, found)).rule == 9
 
 
+def test_a_preemptor_s_limit_counts_from_its_promise_and_not_from_its_nomination(world, served):
+    world.add(Node("n", 1), Pod("low", node="n"), Pod("high", priority=1, limit=400))
+    world.add(Pod("head", queue="q"))
+    planner = served(Backfill)
+    planner.wait(29)
+    planner.stall_scheduler(3)
+    planner.wait(2)
+    assert "start at 2026-01-01T00:07:10Z" in str(planner.stages._scheduler.outlooks()["head"])
+
+
 def test_a_long_queue_costs_few_tries_for_each_pod_that_ends(world):
     world.add(Node("n", 4), Pod("old", 3, limit=9000, node="n"), Pod("head", 4, queue="q"))
     world.add(*(Pod(f"long-{x}", queue="q", limit=10_000 + x) for x in range(100)))

@@ -40,7 +40,7 @@ class Holdings(dict[str, Holding]):
         changed = []
         for uid in uids:
             old = self.pop(uid, None)
-            if new := self._of(uid, old.since if old else now):
+            if new := self._of(uid, old.since if old and old.amounts else now):
                 self[uid] = new
             if old != new:
                 changed.append((uid, old, new))
