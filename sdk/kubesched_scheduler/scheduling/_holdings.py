@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
-from kubesched.helpers import amounts_of
-from kubesched_scheduler.cluster import ApiObject, Store, requests_of
+from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.manifests import claimed_devices, quota_name
 from kubesched_scheduler.scheduling._pods import Pods, State, started
 from kubesched_scheduler.scheduling._usage import Ledger
-
-_MOST = 2**63
+from kubesched_scheduler.stock import NEWEST, template_of
 
 
 class Holding(NamedTuple):
@@ -77,12 +74,7 @@ class Holdings(dict[str, Holding]):
 def held_by(cluster: Store, pod: ApiObject) -> dict[str, int]:
     """Return a pod's requests and devices. CPU is in millicores."""
     devices = {quota_name(name): x for name, x in claimed_devices(cluster, pod).items()}
-    return {**_requests(pod), **devices, "pods": 1}
-
-
-@lru_cache(maxsize=1024)
-def _requests(pod: ApiObject) -> dict[str, int]:
-    return {name: min(x, _MOST) for name, x in amounts_of(requests_of(pod.view)).items()}
+    return {**template_of(pod).needs.when_placed(NEWEST), **devices, "pods": 1}
 
 
 def _start(pod: ApiObject) -> float:

@@ -10,6 +10,7 @@ from kubesched_scheduler.stock._objects import KINDS
 from kubesched_scheduler.stock._rule import Facts
 from kubesched_scheduler.stock._settings import Settings
 from kubesched_scheduler.stock._stock import ScoreFailed, Stock
+from kubesched_scheduler.stock._template import template_of
 from kubesched_scheduler.stock._verdicts import (
     code_in_cluster,
     is_about_missing_object,
@@ -51,5 +52,6 @@ __all__ = [
     "is_about_pod",
     "nearest_known",
     "reasons",
+    "template_of",
     "version_of_nodes",
 ]
