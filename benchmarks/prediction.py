@@ -76,7 +76,7 @@ def tick_of(seconds: float) -> int:
 
 
 def shortened(folder: Path, seed: int) -> list[Job]:
-    rows = GENERATOR["jobs"](random.Random(seed), 1, False)
+    rows = GENERATOR["jobs"](random.Random(seed), 1, 0.75, False)
     chosen = list(islice((x for x in rows if x["gpu"] >= 4 and x["replicas"] <= 4), JOBS))
     jobs, arrival = list[Job](), 0
     for row in chosen:

@@ -1,17 +1,18 @@
 """Writes a made-up GPU cluster and its jobs, as FOLDER/nodes.json and FOLDER/jobs.csv.
 
 The cluster has 6 racks of 8 nodes with 8 GPUs each. Four teams submit about 2,500 jobs a week,
-mostly by day, which ask for about three quarters of the GPUs. One seed always gives the same files.
+mostly by day. One seed always gives the same files.
 """
 
 import argparse
 import csv
+import itertools
 import json
 import math
 import random
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 RACKS, NODES_PER_RACK, GPUS_PER_NODE = 6, 8, 8
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
@@ -62,34 +63,53 @@ def manifest(api: str, kind: str, metadata: object, **rest: object) -> dict[str,
     return {"apiVersion": api, "kind": kind, "metadata": metadata, **rest}
 
 
-def arrivals(rng: random.Random, weeks: float) -> Iterator[int]:
-    """Yield seconds from midnight. At 15:00 jobs come four times as fast as at 03:00."""
+class Job(NamedTuple):
+    arrival: int
+    team: str
+    gpus: int
+    duration: float
+    padding: float
+    """By what factor its user overestimates the duration."""
+    checkpoints: bool
+
+
+def one_week(rng: random.Random) -> Iterator[Job]:
+    """At 15:00 jobs come four times as fast as at 03:00."""
     time = 0.0
-    while (time := time + rng.expovariate(1.6 * JOBS_PER_WEEK / WEEK)) < weeks * WEEK:
+    while (time := time + rng.expovariate(1.6 * JOBS_PER_WEEK / WEEK)) < WEEK:
         if 1.6 * rng.random() < 1 + 0.6 * math.cos(2 * math.pi * (time - 15 * HOUR) / DAY):
-            yield int(time)
+            (team,) = rng.choices(list(TEAMS), [share for _, share, _ in TEAMS.values()])
+            (gpus,) = rng.choices(SIZES, TEAMS[team][2])
+            median = 2.5 * HOUR if gpus > GPUS_PER_NODE else 2 * HOUR
+            duration = min(max(rng.lognormvariate(math.log(median), 1.1), 60), DAY)
+            yield Job(int(time), team, gpus, duration, rng.uniform(1.2, 2), rng.random() < 0.7)
 
 
-def jobs(rng: random.Random, weeks: float, claims: bool) -> Iterator[dict[str, object]]:
-    for number, arrival in enumerate(arrivals(rng, weeks), 1):
-        (team,) = rng.choices(list(TEAMS), [share for _, share, _ in TEAMS.values()])
-        (gpus,) = rng.choices(SIZES, TEAMS[team][2])
-        pods = math.ceil(gpus / GPUS_PER_NODE)
-        median = 2.5 * HOUR if pods > 1 else 2 * HOUR
-        duration = int(min(max(rng.lognormvariate(math.log(median), 1.1), 60), DAY))
-        guess = duration * rng.uniform(1.2, 2)
-        yield {
-            "name": f"job-{number}",
-            "namespace": team,
-            "arrival": arrival,
-            "duration": duration,
-            "time_limit": f"{next(hours for hours in LIMITS if hours * HOUR >= guess)}h",
-            "checkpoint_every": "1h" if rng.random() < 0.7 else "",
-            "replicas": pods,
-            "needs_all_pods": "true",
-            DEVICES if claims else "gpu": gpus // pods,
-            "label:example.com/gang-size": pods,
-        }
+def jobs(
+    rng: random.Random, weeks: float, load: float, claims: bool
+) -> Iterator[dict[str, object]]:
+    """A few large jobs decide a week's load, so each week's durations are scaled to `load`."""
+    numbers, capacity = itertools.count(1), RACKS * NODES_PER_RACK * GPUS_PER_NODE * WEEK
+    for week in range(math.ceil(weeks)):
+        drawn = list(one_week(rng))
+        scale = load * capacity / sum(job.gpus * job.duration for job in drawn)
+        for job in drawn:
+            if (arrival := week * WEEK + job.arrival) >= weeks * WEEK:
+                return
+            pods, duration = math.ceil(job.gpus / GPUS_PER_NODE), math.ceil(scale * job.duration)
+            guess = math.ceil(duration * job.padding / HOUR)
+            yield {
+                "name": f"job-{next(numbers)}",
+                "namespace": job.team,
+                "arrival": arrival,
+                "duration": duration,
+                "time_limit": f"{next((hours for hours in LIMITS if hours >= guess), guess)}h",
+                "checkpoint_every": "1h" if job.checkpoints else "",
+                "replicas": pods,
+                "needs_all_pods": "true",
+                DEVICES if claims else "gpu": job.gpus // pods,
+                "label:example.com/gang-size": pods,
+            }
 
 
 def main() -> None:
@@ -97,9 +117,14 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--weeks", type=float, default=1)
+    parser.add_argument(
+        "--load", type=float, default=0.75, help="the share of GPUs that is asked for"
+    )
     parser.add_argument("--claims", action="store_true", help="give the GPUs as DRA devices")
     args = parser.parse_args()
-    if not (rows := list(jobs(random.Random(args.seed), args.weeks, args.claims))):
+    if not 0 < args.load <= 10:
+        parser.error("give a --load above 0 and up to 10, such as 0.9")
+    if not (rows := list(jobs(random.Random(args.seed), args.weeks, args.load, args.claims))):
         parser.error("no job arrives in so short a time: give more --weeks")
     objects = cluster(random.Random(args.seed), args.weeks, args.claims)
     args.folder.mkdir(parents=True, exist_ok=True)

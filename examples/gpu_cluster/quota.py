@@ -57,7 +57,8 @@ class Quotas:
     def gpus(self, pod: Pod) -> int:
         """A class that provides `nvidia.com/gpu` counts the same GPUs under both names."""
         requested = pod_requests(pod).get(GPU)
-        return max(requested.value if requested else 0, self.handle.devices(pod)[DEVICE_CLASS])
+        claimed = self.handle.devices(pod)[DEVICE_CLASS] if pod.spec.resource_claims else 0
+        return max(requested.value if requested else 0, claimed)
 
     def by_team(self, node_info: NodeInfo) -> Counter[str]:
         """Count nominated pods too, or a burst of pods could each claim the same guarantee."""
