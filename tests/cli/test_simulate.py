@@ -236,7 +236,7 @@ def test_mistakes_are_refused_before_any_run(run, flags, message):
 @pytest.mark.slow
 def test_the_guide_shows_real_output(tmp_path, monkeypatch):
     """The week takes long, so one run has the flags of both commands."""
-    monkeypatch.chdir(shutil.copytree(examples.FOLDER / "gpu_cluster", tmp_path / "example"))
+    monkeypatch.chdir(shutil.copytree(examples.FOLDER / "gpu_cluster", tmp_path / "gpu_cluster"))
     blocks = {x.language: [] for x in documents.blocks("guides/judge-a-policy.md")}
     for block in documents.blocks("guides/judge-a-policy.md"):
         blocks[block.language].append(block.text.splitlines())
