@@ -334,9 +334,10 @@ def _untruth(now, job, jobs, reason):
         there = now.standing(group) + len(job.members), now.minimum(group)
         true = not job.complete and there == tuple(map(int, found.groups()))
         claims[f"{there[0]} of {there[1]} exist"] = true
-    if found := re.search(r"behind (\S+) in queue", reason):
+    if found := re.search(r"behind (\S+|other jobs) in queue", reason):
         ahead = _ahead_of(now, job, jobs) if job.complete else []
         named = {name for each in ahead for name in (each.pod.name, each.pod.group)}
+        named |= {"other jobs"} if ahead else set()
         claims[f"it is behind {names(each.pod for each in ahead)}"] = found[1] in named
     if re.search(r"even an empty cluster has room for only \d+", reason):
         claims["an empty cluster has room"] = not now.fits_when_empty(job)
