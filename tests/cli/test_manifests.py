@@ -72,13 +72,10 @@ def test_a_changed_configuration_rolls_the_pods(plugin):
     assert first["metadata"]["annotations"] != other["metadata"]["annotations"]
 
 
-DEVICE_KINDS = ("deviceclasses", "resourceclaims", "resourceclaimtemplates")
-
-
 @pytest.mark.parametrize(
     ("watches", "expected"),
     [
-        ("Pod", [(None, "resource.k8s.io", each) for each in DEVICE_KINDS]),
+        ("Pod", [(None, "resource.k8s.io", "resourceclaimtemplates")]),
         ("Watch('v1', 'ConfigMap', 'prices')", [("prices", "", "configmaps")]),
         ("Watch('example.com/v1', 'Policy')", [(None, "example.com", "policies")]),
     ],
@@ -93,7 +90,6 @@ def test_the_plugin_is_granted_only_what_a_scheduler_lacks(tmp_path, watches, ex
     lease = "kubesched-cheap", "coordination.k8s.io", "leases", ["get", "update"]
     # The built-in role covers a waiting pod's device claims only where that feature is on.
     devices = [
-        (None, "resource.k8s.io", "resourceclaims", ["get"]),
         (None, "resource.k8s.io", "resourceclaims/status", ["patch"]),
         (None, "resource.k8s.io", "resourceclaims/binding", ["patch"]),
     ]

@@ -263,7 +263,8 @@ def test_a_missing_permission_is_named_with_its_rule(cluster, tmp_path):
         def problem():
             return server.send("GET", "/readyz")[1].decode()
 
-        until(lambda: problem().count("add this rule") == 3)
+        # Nodes, pods, the plugin's ConfigMaps, and three kinds for the pods' devices.
+        until(lambda: problem().count("add this rule") == 6)
         rule = "{apiGroups: [''], resources: [configmaps], verbs: [list, watch]}"
         assert f"add this rule to a Role in default of that user: {rule}" in problem()
         assert rule in server.log()
