@@ -27,7 +27,7 @@ class Lab:
         kind = {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "ElasticQuota"}
         self.cluster.add(kind | {"metadata": {"name": "gpus", "namespace": team}, "spec": spec})
 
-    def submit(self, job, team, pods=1, hours=10, gang=False, size=None):
+    def submit(self, job, team, pods=1, hours=10, gang=False, size=None, first=0):
         """Add pods that each take a whole node. Return their nodes."""
         labels = {"batch.kubernetes.io/job-name": job}
         labels["example.com/gang-size"] = size or str(pods if gang else 1)
@@ -41,7 +41,7 @@ class Lab:
             "labels": labels,
             "spec": {"activeDeadlineSeconds": hours * 3600},
         }
-        self.cluster.add(*(make_pod(f"{job}-{n}", **given, **wants) for n in range(pods)))
+        self.cluster.add(*(make_pod(f"{job}-{first + n}", **given, **wants) for n in range(pods)))
         return self.nodes(job)
 
     def nodes(self, job):
@@ -106,3 +106,13 @@ def test_a_bad_label_holds_back_only_its_own_pod(lab):
     assert lab.submit("typo", "vision", size="two") == []
     assert "example.com/gang-size" in lab.cluster.reason("typo-0")
     assert lab.submit("next", "vision")
+
+
+def test_a_gang_that_has_lost_a_node_moves_to_a_rack_that_is_kept_for_it(lab):
+    assert lab.submit("gang", "speech", 2, gang=True) == ["a1", "a2"]
+    lab.cluster.delete("a2")
+    lab.submit("gang", "speech", 1, size="2", first=2)
+    lab.cluster.advance(11 * MINUTE)
+    assert lab.cluster.evicted == ["gang-0"]
+    assert lab.submit("sweep", "vision", 2) == ["a1"]
+    assert lab.submit("gang", "speech", 1, size="2", first=3) == ["b1", "b2"]

@@ -3,7 +3,7 @@
 import pytest
 
 from kubesched_extender.settings import PlannerSettings
-from support.planner.policies import GangExample, Gangs, OnlyTiers, QuotaExample
+from support.planner.policies import GangExample, Gangs, OnlyTiers, QuotaExample, QuotaGangs
 from support.planner.served import MARKS_LAST
 from support.planner.world import START, Budget, Node, Pod, PodGroup, Quota, gang
 
@@ -163,3 +163,18 @@ def test_a_preemptor_that_can_never_be_bound_gives_up_its_room(world, served):
     world.add(Pod("high", priority=9, raises="pre_bind"))
     served(Gangs).wait(1200)
     assert (world.evicted, world.running()) == (["low"], ["low.1"])
+
+
+def test_a_quota_counts_the_room_of_a_restarted_group_and_lets_other_pods_start(world, either):
+    members = gang("g", 2, team="lab", within=True, restart_after=5)
+    members[0].node = "a"
+    world.add(Node("a", 1, rack="east"), Node("b", 3, rack="west"), Quota("lab", 3, 3), *members)
+    planner = either(QuotaGangs)
+    planner.wait(60)
+    assert (world.evicted, list(world.pods)) == (["g-0"], ["g-1"])
+    world.add(Pod("lone-0", team="lab"), Pod("lone-1", team="lab"))
+    planner.wait(5)
+    assert world.running() == ["lone-0"]
+    world.add(members[0].successor())
+    planner.wait(30)
+    assert world.running() == ["g-0.1", "g-1", "lone-0"]

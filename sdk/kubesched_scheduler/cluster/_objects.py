@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from kubesched._internal import _next
 from kubesched.v1 import ObjectMeta, PodSpec, PodStatus
 from kubesched_scheduler.cluster.wire import DELIMITED, spliced, varint
 
-_METADATA, _CREATION_TIMESTAMP, _DELETION_TIMESTAMP, _ANNOTATIONS = 1, 8, 9, 12
+_METADATA, _UID, _CREATION_TIMESTAMP, _DELETION_TIMESTAMP, _ANNOTATIONS = 1, 5, 8, 9, 12
 _STATUS, _START_TIME = 3, 7
 _DEFAULT_GRACE = 30
 _SPEC, _NODE_NAME = 2, 10
@@ -82,6 +82,12 @@ class ApiObject:
         end = _timestamp(now + self.grace_period)
         metadata = spliced(pod_view(self.data).metadata._data, _DELETION_TIMESTAMP, end)
         return self._with(_METADATA, metadata)
+
+    def successor(self) -> Self:
+        """Return a pod like this one, as its controller would make it: another UID, no status."""
+        uid = f"after-{self.uid}"
+        metadata = spliced(pod_view(self.data).metadata._data, _UID, uid.encode())
+        return replace(self._with(_METADATA, metadata)._with(_STATUS, b""), uid=uid)
 
     def annotated(self, annotations: Mapping[str, str]) -> Self:
         """Return the pod with these annotations beside its own."""

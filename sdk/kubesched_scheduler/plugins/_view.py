@@ -69,7 +69,9 @@ class ViewHost(SdkHost):
         self._record("devices", uid_and_key)
         uid, _, key = uid_and_key.partition(" ")
         call, cluster = self.call, self.cluster
-        places = call.pod, call.target, cluster.pods.get(uid), cluster.objects("v1", "Pod").get(key)
+        room = cluster.nominations.get(uid)  # Room may be kept for a pod that does not exist yet.
+        known = cluster.pods.get(uid), cluster.objects("v1", "Pod").get(key), room and room.pod
+        places = call.pod, call.target, *known
         pod = next((each for each in places if each and each.uid == uid), None)
         if pod is None:
             return b""

@@ -163,8 +163,7 @@ class Preemption:
             if not self._placement.place(transaction, attempt, {}, trying=True):
                 return None
         stand_ins = [
-            Nomination(replace(x.pod, uid=f"after-{x.pod.uid}"), chosen(x), replacement.priority)
-            for x in attempt.placed
+            Nomination(x.pod.successor(), chosen(x), replacement.priority) for x in attempt.placed
         ]
         return Evict([], evictions, "its whole group fits elsewhere", stand_ins=stand_ins)
 
