@@ -192,7 +192,7 @@ def cluster(session: nox.Session) -> None:
 @nox.session
 def packaging(session: nox.Session) -> None:
     """Install from the wheel and from git into clean environments, and follow the tutorial."""
-    install(session, "tests", "packaging")
+    install(session, "tests", "packaging", "lint")  # The tutorial's project is checked by mypy.
     run(session, "pytest", "-m", "packaging", *session.posargs)
 
 
