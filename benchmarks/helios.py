@@ -5,8 +5,6 @@ not the published one, or if a run is past its limit of memory or scales worse t
 """
 
 import argparse
-import json
-import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -16,6 +14,7 @@ from typing import NamedTuple
 
 from helios_trace import DAY, JOBS, POOLS, TracedJob, command, read, write
 from report import Report, table
+from simulating import simulated
 
 PUBLISHED = {"fifo": (64_702, 52_933, 15_336), "shortest": (21_095, 9_325, 8_353)}
 """Mean completion time, mean wait, and jobs that waited. The paper drops the decimals."""
@@ -31,21 +30,9 @@ class Result(NamedTuple):
 
 
 def simulate(files: Sequence[str], order: str) -> Result:
-    """Run the command as a user would, and measure its whole process."""
-    with subprocess.Popen([*command(files, order), "-o", "json"], stdout=subprocess.PIPE) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"kubesched simulate failed with the order {order}")
-    jobs = json.loads(output)["runs"][0]["jobs"]
-    if jobs["finished"] != jobs["total"]:
-        sys.exit(
-            f"with the order {order}, only {jobs['finished']} of {jobs['total']} jobs finished"
-        )
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    jobs, seconds, megabytes = simulated(command(files, order), f"the order {order}")
     figures = jobs["completion"]["mean"], jobs["wait"]["mean"], jobs["waited"]
-    return Result(figures, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
+    return Result(figures, seconds, megabytes)
 
 
 def repeated(jobs: Sequence[TracedJob]) -> list[TracedJob]:

@@ -7,14 +7,13 @@ the expected one.
 import argparse
 import csv
 import json
-import os
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from report import Report, table
+from simulating import simulated
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "backfill"
 EXPECTED = {
@@ -42,19 +41,13 @@ def write(folder: Path, jobs: Sequence[dict[str, str]], limit: str) -> list[str]
 
 def simulate(plugin: Path, files: Sequence[str]) -> tuple[tuple[str, ...], float]:
     """Run the command as a user would. Return its figures, and its processor time."""
-    command = [sys.executable, "-m", "kubesched_cli", "simulate", str(plugin), *files, "-o", "json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit("kubesched simulate failed")
-    jobs = json.loads(output)["runs"][0]["jobs"]
+    command = [sys.executable, "-m", "kubesched_cli", "simulate", str(plugin), *files]
+    jobs, seconds, _ = simulated(command, str(plugin))
     if jobs["finished"] != JOBS:
         sys.exit(f"only {jobs['finished']} of {JOBS} jobs finished")
     slowdown, completion = jobs["boundedSlowdown"], jobs["completion"]
     means = f"{slowdown['mean']:.3f}", f"{completion['mean']:,.2f}"
-    return (*means, f"{completion['longest']:,.0f}"), usage.ru_utime + usage.ru_stime
+    return (*means, f"{completion['longest']:,.0f}"), seconds
 
 
 def main() -> int:

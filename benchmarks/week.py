@@ -4,14 +4,13 @@ The limit is on the ratio to the same week under the default scheduler, so it ho
 """
 
 import argparse
-import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from report import Report, table
+from simulating import simulated
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "gpu_cluster"
 MOST_SECONDS, MOST_RATIO = 30, 12
@@ -23,18 +22,10 @@ def simulate(plugin: str, weeks: int, *flags: str) -> tuple[int, float]:
     with TemporaryDirectory() as folder:
         generate = [sys.executable, str(EXAMPLE / "generate.py"), folder, f"--weeks={weeks}"]
         subprocess.run([*generate, *flags], check=True)
-        command = [sys.executable, "-m", "kubesched_cli", "simulate", plugin, "-o", "json"]
+        command = [sys.executable, "-m", "kubesched_cli", "simulate", plugin]
         command += [f"--nodes={folder}/nodes.json", f"--pods={folder}/jobs.csv"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-            assert child.stdout
-            output = child.stdout.read()
-            _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"kubesched simulate {plugin} failed")
-    jobs = json.loads(output)["runs"][0]["jobs"]
-    if jobs["finished"] != jobs["total"]:
-        sys.exit(f"with {plugin}, only {jobs['finished']} of {jobs['total']} jobs finished")
-    return jobs["total"], usage.ru_utime + usage.ru_stime
+        jobs, seconds, _ = simulated(command, plugin, quiet=True)
+    return jobs["total"], seconds
 
 
 def main() -> None:
