@@ -32,7 +32,7 @@ from typing import Any, NamedTuple
 import yaml
 from report import table
 
-from support.cluster import ApiError, Process, control_plane, node_of, program
+from support.cluster import ApiError, control_plane, controller_manager, node_of
 from support.command import kubesched
 from support.extender import until
 from support.served import Rig, create_nodes
@@ -223,9 +223,7 @@ def replayed(folder: Path, jobs: list[Job], seconds: float) -> tuple[dict[str, T
     """Return what happened on a real control plane, and its version."""
     with ExitStack() as stack:
         cluster = stack.enter_context(control_plane(folder))
-        manager = [program("kube-controller-manager"), f"--kubeconfig={cluster.kubeconfig()}"]
-        manager += ["--controllers=job", "--secure-port=0", "--leader-elect=false"]
-        stack.enter_context(Process(manager, folder / "manager.log"))
+        stack.enter_context(controller_manager(cluster, "job"))
         cluster.create(yaml.safe_load((EXAMPLES / "elastic_quota" / "crd.yaml").read_bytes()))
         objects = cluster_objects()
         until(lambda: cluster.resource(objects[-1]["apiVersion"], "ElasticQuota"))

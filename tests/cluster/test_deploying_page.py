@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import documents, stage
-from support.cluster import PATIENCE, Process, control_plane, program
+from support.cluster import PATIENCE, control_plane, controller_manager
 from support.gating import version_flag
 from support.kubelet import kubelets
 
@@ -24,15 +24,13 @@ def cluster(tmp_path):
     """One of its own, as the controllers would act on what other tests have left."""
     (tmp_path / "cluster").mkdir()
     with control_plane(tmp_path / "cluster") as cluster:
-        command = [program("kube-controller-manager"), f"--kubeconfig={cluster.kubeconfig()}"]
-        command += ["--secure-port=0", "--leader-elect=false", f"--controllers={CONTROLLERS}"]
         for number in range(6):
             node = stage.node(f"n{number}")
             node["metadata"]["labels"] = {"kubernetes.io/os": "linux"}
             node["status"]["allocatable"] |= {"cpu": "8", "memory": "32Gi"}
             cluster.create(node)
         default = stage.configuration({"schedulerName": "default-scheduler"})
-        with Process(command, tmp_path / "controllers.log"), cluster.scheduler(default, None, 2):
+        with controller_manager(cluster, CONTROLLERS), cluster.scheduler(default, None, 2):
             yield cluster
 
 

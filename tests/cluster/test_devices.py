@@ -8,7 +8,7 @@ import pytest
 from kubesched.testing import make_claim, make_devices
 from kubesched_extender.plugin_process.planner.promises import PATIENCE
 from support import stock_oracle
-from support.cluster import Process, control_plane, program
+from support.cluster import control_plane, controller_manager
 from support.extender import until
 from support.planned import GANGS, QUOTA_API, QUOTAS, Planned, gang, pod
 
@@ -23,10 +23,8 @@ CONTROLLERS = "resourceclaim-controller,garbage-collector-controller"
 def rig(tmp_path):
     """A control plane of its own, as the controllers would act on what other tests have left."""
     (tmp_path / "cluster").mkdir()
-    command = [program("kube-controller-manager"), f"--controllers={CONTROLLERS}"]
     with control_plane(tmp_path / "cluster") as cluster, contextlib.ExitStack() as stack:
-        command += [f"--kubeconfig={cluster.kubeconfig()}", "--secure-port=0"]
-        stack.enter_context(Process([*command, "--leader-elect=false"], tmp_path / "manager.log"))
+        stack.enter_context(controller_manager(cluster, CONTROLLERS))
         yield Planned(cluster, tmp_path, stack)
 
 

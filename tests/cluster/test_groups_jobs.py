@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from support import served
-from support.cluster import ApiError, Process, control_plane, node_of, program
+from support.cluster import ApiError, control_plane, controller_manager, node_of
 from support.extender import until
 from support.planned import GANGS, Planned, pod
 
@@ -21,10 +21,8 @@ RACK, MISSING = "topology.example.com/rack", "kubesched_group_missing_members"
 def rig(tmp_path):
     """A control plane of its own, as the controllers would act on what other tests have left."""
     (tmp_path / "cluster").mkdir()
-    command = [program("kube-controller-manager"), f"--controllers={CONTROLLERS}"]
     with control_plane(tmp_path / "cluster") as cluster, contextlib.ExitStack() as stack:
-        command += [f"--kubeconfig={cluster.kubeconfig()}", "--secure-port=0"]
-        stack.enter_context(Process([*command, "--leader-elect=false"], tmp_path / "manager.log"))
+        stack.enter_context(controller_manager(cluster, CONTROLLERS))
         rig = Planned(cluster, tmp_path, stack, priorities=())
         rig.seen.linger, rig.lost = None, set()
         over = threading.Event()

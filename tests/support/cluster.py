@@ -36,6 +36,13 @@ def program(name, source="etcd from conda-forge, and the rest from `kubesched se
     return found
 
 
+def controller_manager(cluster, controllers):
+    """Return a process that runs only these controllers."""
+    command = [program("kube-controller-manager"), f"--controllers={controllers}"]
+    command += [f"--kubeconfig={cluster.kubeconfig()}", "--secure-port=0", "--leader-elect=false"]
+    return Process(command, cluster.folder / "manager.log")
+
+
 class Scheduler(Process):
     """A running scheduler, logging JSON."""
 
