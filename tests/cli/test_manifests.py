@@ -247,6 +247,8 @@ def test_monitoring_is_optional(plugin):
         ("--image=a b", "is not an image"),
         ("--kubernetes-version=1.30.1", "from 1.31.0 on"),
         ("--kubernetes-version=1.36", "is not a whole version"),
+        ("--kubernetes-version=1.36.1000", "is not a whole version"),
+        ("--kubernetes-version=1.36.3-", "is not a whole version"),
         ("--allow-version-skew", "goes with --wasm-scheduler"),
         ("--node-selector=pool", "is not a label"),
         ("--node-selector=a=b\nc", "is not a label"),
