@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.manifests import admission, workloads
+from kubesched_scheduler.manifests import admission, train_jobs, workloads
 from kubesched_scheduler.manifests.defaults import Manifest
 from kubesched_scheduler.manifests.entries import Address, Entry, find_entries
 from kubesched_scheduler.manifests.implied import Implied
@@ -121,6 +121,9 @@ class _Load:
         self._namespace = namespace
         self._notes = notes
         self._admission = admission.Admission()
+        self._runtimes = train_jobs.Runtimes(notes, namespace or "default")
+        self._train_jobs: list[Entry] = []
+        """They wait for the end of their file, where their runtime may stand."""
         self._uids: dict[str, Address] = {}
         # The line of each node, pod and workload of the file being read.
         self._lines: dict[Address, int] = {}
@@ -146,6 +149,10 @@ class _Load:
                     self._add(self._in_namespace(entry), wanted, pods)
                 share = f" ({text.share_read:.0%})" if text.size else ""
                 self._notes.tick(f"Read {kinds.total():,} objects of {text.name}{share}")
+        for job in self._train_jobs:
+            if not pods.has_job_set(job.address) and (made := self._runtimes.job_set(job)):
+                self._add(self._in_namespace(made), wanted, pods)
+        self._train_jobs.clear()
         self._lines.clear()
         # An empty list is what kubectl prints when there are none; an empty file, a failed command.
         if kinds or empty:
@@ -183,7 +190,9 @@ class _Load:
             if "pods" in wanted or ("bound pods" in wanted and entry.text("spec", "nodeName")):
                 pods.add_pod(entry, self._checked(entry, "Pod", len(pods)))
         else:
-            if "pods" in wanted or ("bound pods" in wanted and entry.kind in admission.KINDS):
+            if entry.kind in train_jobs.RUNTIMES:
+                self._runtimes.add(entry)
+            elif "pods" in wanted or ("bound pods" in wanted and entry.kind in admission.KINDS):
                 self._add_source_of_pods(entry, pods)
             if "objects" in wanted:
                 self.others.add(entry)
@@ -203,6 +212,8 @@ class _Load:
         elif entry.kind == "HorizontalPodAutoscaler":
             with self._notes.checking(entry.document):
                 pods.add_autoscaler(entry)
+        elif entry.kind == train_jobs.TRAIN_JOB:
+            self._train_jobs.append(entry)
         elif workloads.hides_pods(entry):
             pods.add_unknown(entry)
 

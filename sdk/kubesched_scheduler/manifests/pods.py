@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from kubesched._internal import InputError
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.manifests import limits, workloads
+from kubesched_scheduler.manifests import limits, training, workloads
 from kubesched_scheduler.manifests.admission import Admission, was_admitted
 from kubesched_scheduler.manifests.defaults import Manifest
 from kubesched_scheduler.manifests.entries import Address, Entry
@@ -35,6 +35,7 @@ class Pods:
         self._owners_of_pods: set[Address] = set()
         self._workloads: dict[Address, list[Address]] = {}
         """Each with its owners."""
+        self._job_sets: set[Address] = set()
         self._unknown: dict[Address, int] = {}
         self._bounds: dict[Address, workloads.Bounds] = {}
 
@@ -50,6 +51,8 @@ class Pods:
         if self._uids.setdefault(metadata["uid"], address) != address:
             metadata["uid"] = derived_uid(pod)
         self._owners_of_pods.update(entry.owners)
+        if name := metadata.get("labels", {}).get(training.JOB_SET_LABEL):
+            self._job_sets.add(Address(training.JOB_SET, address.namespace, name))
         self._implied.add_pod(pod)
         if not (stored := was_admitted(entry)):
             self._implied.add_ephemeral_claims(pod)
@@ -69,6 +72,11 @@ class Pods:
     def add_unknown(self, entry: Entry) -> None:
         """An object whose controller is not known here, but which seems to start pods."""
         self._unknown[entry.address] = entry.line
+
+    def has_job_set(self, namesake: Address) -> bool:
+        """Return whether the file has a JobSet with this name and namespace, or any of its pods."""
+        address = namesake._replace(kind=training.JOB_SET)
+        return address in self._workloads or address in self._job_sets
 
     def finish(
         self, admission: Admission, replicas: workloads.Replicas, nodes: list[ApiObject] | None

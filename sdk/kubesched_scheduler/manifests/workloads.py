@@ -118,7 +118,7 @@ def _names_image(value: object) -> bool:
         return any(map(_names_image, value))
     if not isinstance(value, dict):
         return False
-    own = isinstance(value.get("image"), str) or "workloadRef" in value or "runtimeRef" in value
+    own = isinstance(value.get("image"), str) or "workloadRef" in value
     return own or any(map(_names_image, value.values()))
 
 
