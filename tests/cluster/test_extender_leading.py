@@ -99,7 +99,7 @@ def two_pairs(rig, stack, folder, plugin, *flags, lease="kube-scheduler"):
     """Return the leading pair, and the standby. The standby's files are in `folder`."""
     folder.mkdir(exist_ok=True)
     other = Rig(rig.cluster, folder, stack)
-    other.rules = rig.rules
+    other.rules, other.canary = rig.rules, rig.canary
     times = {"leaseDuration": "15s", "renewDeadline": "10s", "retryPeriod": "500ms"}
     for pair in (rig, other):
         election = times | {"resourceName": lease}
@@ -155,6 +155,23 @@ def test_on_a_full_cluster_the_leaders_server_evicts_though_no_pod_causes_a_requ
     assert (evicted_by(leader.server), evicted_by(standby.server)) == (1, 1)
     until(lambda: sorted(rig.cluster.pods()) == ["owner-0", "owner-1"])
     assert not any("canary" in name for name in rig.seen.bound)
+
+
+def test_a_standby_that_can_learn_nothing_of_the_leader_evicts_nobody(rig, stack, tmp_path):
+    """The two servers share a host's name and no files, and may not create a canary."""
+    rig.canary = False
+    rig.nodes(2)
+    rig.quotas(research=(0, 2), shop=(2, 2))
+    rig.add(*on_nodes([pod(f"borrower-{n}", team="research") for n in range(2)]))
+    rig.add(pod("owner", team="shop"))
+    leader, standby = two_pairs(rig, stack, tmp_path / "apart", QUOTAS, NAMED)
+    for pair in (leader, standby):
+        pair.server.wait_for("To let the server cause a request")
+    assert not rig.seen.evicted
+
+    rig.add(pod("small", cpu=0, team="shop"))  # It fits, so the leader calls.
+    rig.seen.wait_for("owner", 1)
+    assert (evicted_by(leader.server), evicted_by(standby.server)) == (1, 0)
 
 
 def test_gated_pods_start_though_neither_server_has_been_called(rig, stack, tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 
 import pytest
 
@@ -95,8 +96,10 @@ def test_a_strict_queue_keeps_its_order_and_the_scheduler_still_preempts(rig, tm
 def test_a_server_that_may_not_remove_the_gate_says_so_and_recovers(rig):
     rig.nodes(3)
     rig.rules = [GET_LEASE]
-    rig.serve(GANGS)
     rig.schedule_with(rig.config(GANGS), elect=True)
+    rig.serve(GANGS).wait_for(r"verbs: \[patch\]")  # Its canary is gated too.
+    rig.server.kill()
+    rig.serve(GANGS, pod=socket.gethostname())  # As a replica, it needs no canary.
     rig.add(*gang("train", 2), pod("single"))
     for name in ("train-0", "single"):
         rig.says(name, "FailedUngating: the scheduling gate kubesched.io/queue cannot be removed")

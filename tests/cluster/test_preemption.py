@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import socket
 from collections import Counter
 
 import pytest
@@ -120,17 +119,17 @@ def test_evictions_keep_to_their_rate_and_a_standby_makes_none(rig):
     rules = [Rule("coordination.k8s.io", "leases", ("get",))]
     flags = "--scheduler-name=default-scheduler", "--lease=default/leader"
     rig.canary = False
-    rig.serve(GANGS, "--evictions-per-second=0.4", *flags, rules=rules)
+    rig.serve(GANGS, "--evictions-per-second=0.4", *flags, rules=rules, pod="replica")
     standby = rig.server
     lease = {"metadata": {"name": "leader"}, "spec": {"holderIdentity": "another-host_1"}}
     rig.ensure("coordination.k8s.io/v1", "Lease", **lease)
     rig.add(*gang("high", 2, priority=100))
-    until(lambda: standby.watched("Pod") == 10 and not standby.metric("kubesched_outstanding_work"))
+    until(lambda: standby.watched("Pod") == 11 and not standby.metric("kubesched_outstanding_work"))
     assert rig.seen.evicted == {}
 
     # No scheduler runs, so the server learns all that it knows from its watch.
     path = "/apis/coordination.k8s.io/v1/namespaces/default/leases/leader"
-    rig.cluster.request("PATCH", path, {"spec": {"holderIdentity": f"{socket.gethostname()}_2"}})
+    rig.cluster.request("PATCH", path, {"spec": {"holderIdentity": "replica_2"}})
     rig.add(*gang("next", 2, priority=100), *gang("last", 2, priority=100))
     until(lambda: len(rig.seen.evicted) == 6)
     times = list(rig.seen.evicted.values())

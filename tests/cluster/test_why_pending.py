@@ -5,7 +5,6 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
 import urllib.request
@@ -59,7 +58,7 @@ def test_each_step_gives_the_reason(cluster, tmp_path):
             until(lambda line=line: re.search(line, shell(describe)))
 
         lease, *_, ready, metrics = server.splitlines()
-        assert f" {socket.gethostname()}_" in shell(lease)
+        assert f" {replica.name}_" in shell(lease)
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         ready, metrics = (
             opener.open(f"http://127.0.0.1:{replica.extender_port}{line.partition('8888')[2]}")

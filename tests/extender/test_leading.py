@@ -15,9 +15,13 @@ from support.mock_api import MockApi
 
 GANGS = examples.FOLDER / "gang"
 OURS = "--scheduler-name=default-scheduler"
-QUICK = {"leadership.POLL_SECONDS": 0.05, "leadership.STAND_IN_SECONDS": 0}
+QUICK = {"leadership.POLL_SECONDS": 0.05}
 UNCALLED, STANDBY = "waiting for a scheduler to call", "waiting for this server's scheduler to lead"
-CALLED, STANDING_IN = "acting for the scheduler that has", "acting for the scheduler that the flags"
+CALLED, ITS_POD_LEADS = (
+    "acting for the scheduler that has",
+    "acting for the scheduler that the flags",
+)
+CANNOT_ASK = "To let the server cause a request"
 GATED = {"schedulingGates": [{"name": "kubesched.io/queue"}]}
 
 
@@ -27,6 +31,7 @@ class Host:
     def __init__(self, folder, stack):
         self._folder, self._stack = folder, stack
         self.api = stack.enter_context(MockApi())
+        self.api.own_pod = socket.gethostname()
         self.api.put("Node", served.node("n", 1))
         self.low = self.add("low", nodeName="n")
 
@@ -124,7 +129,7 @@ def test_a_restarted_server_goes_on_only_for_the_same_scheduler(host):
 
 
 @pytest.mark.parametrize("flags", [(OURS,), (OURS, "--lease=kube-system/kube-scheduler")])
-def test_a_named_schedulers_server_follows_the_lease_with_no_request(host, flags):
+def test_a_server_follows_a_lease_that_names_its_pod_with_no_request(host, flags):
     host.elect("elsewhere")
     host.add("high", priority=9)
     server = host.serve(*flags)
@@ -145,13 +150,13 @@ def test_the_lease_is_read_from_the_schedulers_configuration(host, tmp_path):
     server = host.serve(f"--scheduler-config={tmp_path / 'config'}")
     is_now(server, STANDBY)
     host.elect(name="x")
-    is_now(server, STANDING_IN)
+    is_now(server, ITS_POD_LEADS)
 
 
 def test_of_two_servers_on_one_host_only_one_that_was_called_in_this_term_evicts(host):
     host.elect()
     first, second = host.serve(OURS), host.serve(OURS)
-    is_now(first, "another server"), is_now(second, "another server")
+    is_now(first, CANNOT_ASK), is_now(second, CANNOT_ASK)
     high = host.add("high", priority=9)
     rests(first), rests(second)
     assert host.api.writes == []
@@ -161,29 +166,21 @@ def test_of_two_servers_on_one_host_only_one_that_was_called_in_this_term_evicts
     is_now(first, STANDBY)
 
     host.elect()
-    is_now(first, "another server"), is_now(second, "another server")
+    is_now(first, CANNOT_ASK), is_now(second, CANNOT_ASK)
     second.kill()  # Its scheduler may be the one that leads.
     host.elect()
     host.add("higher", priority=99)
     rests(first)
-    assert STANDING_IN not in first.log().rpartition(STANDBY)[2]
+    assert ITS_POD_LEADS not in first.log().rpartition(STANDBY)[2]
 
 
-def test_a_lease_that_cannot_be_found_is_no_reason_to_evict(host, tmp_path):
+def test_a_lease_that_cannot_be_found_is_no_reason_to_evict(host):
     host.elect("elsewhere", "unusual")
     host.add("high", priority=9)
     server = host.serve(OURS)
-    is_now(server, "its Lease cannot be read")
+    is_now(server, CANNOT_ASK)
     rests(server)
     assert host.api.writes == []
-    server.kill()
-
-    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
-    (tmp_path / "config").write_text(
-        json.dumps(config | {"leaderElection": {"leaderElect": False}})
-    )
-    host.serve(f"--scheduler-config={tmp_path / 'config'}")
-    until(lambda: host.api.written("low"))
 
 
 def test_with_no_lease_the_request_of_a_scheduler_in_another_container_counts_briefly(host):
@@ -195,21 +192,25 @@ def test_with_no_lease_the_request_of_a_scheduler_in_another_container_counts_br
     server = host.serve(constants=brief, prelude=unseen)
     host.call(server, host.add("pending", 2))
     server.wait_for(CALLED)
-    is_now(server, "its Lease cannot be read")
+    is_now(server, CANNOT_ASK)
 
 
-def test_a_stand_in_evicts_nobody_if_another_server_is_called_meanwhile(host):
+@pytest.mark.parametrize("own_pod", [None, "on-the-hosts-network"])
+@pytest.mark.parametrize("elects", [True, False])
+def test_a_hosts_name_is_no_reason_to_evict(host, tmp_path, own_pod, elects):
+    """The standby's server may know nothing of the leader's, as when another user runs it."""
+    host.api.own_pod = own_pod
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    config["leaderElection"] = {"leaderElect": elects}
+    (tmp_path / "config").write_text(json.dumps(config))
     host.elect()
-    patient = QUICK | {"leadership.STAND_IN_SECONDS": 3600}
-    standing_in = host.serve(OURS, constants=patient)
     high = host.add("high", priority=9)
-    until(lambda: standing_in.metric("kubesched_promised_pods"))
-    assert host.api.written("low") == []
-    leading = host.serve(OURS)
-    host.call(leading, high)
-    until(lambda: standing_in.metric("kubesched_evictions_total", result="spared"))
-    until(lambda: leading.metric("kubesched_evictions_total", result="evicted"))
-    assert len(host.api.written("low")) == 1
+    server = host.serve(f"--scheduler-config={tmp_path / 'config'}")
+    is_now(server, CANNOT_ASK)
+    rests(server)
+    assert host.api.writes == []
+    host.call(server, high)
+    until(lambda: host.api.written("low"))
 
 
 BUG = """

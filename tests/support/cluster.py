@@ -114,12 +114,17 @@ class SecuredPlane(ControlPlane):
             return "no PriorityClass" not in str(error)
         return True
 
-    def token_for(self, namespace, name):
-        """Return a token of a ServiceAccount, which is created if need be."""
+    def token_for(self, namespace, name, pod=None):
+        """Return a token of a ServiceAccount, which is created if need be. `pod` binds it."""
         accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"
         if not self.answers(f"{accounts}/{name}"):
             self.request("POST", accounts, {"metadata": {"name": name}})
-        return self.request("POST", f"{accounts}/{name}/token", {"spec": {}})["status"]["token"]
+        if pod and not self.answers(f"/api/v1/namespaces/{namespace}/pods/{pod}"):
+            idle = {"containers": [{"name": "main", "image": "pause"}], "schedulerName": "nobody"}
+            made = {"metadata": {"name": pod}, "spec": idle | {"serviceAccountName": name}}
+            self.request("POST", f"/api/v1/namespaces/{namespace}/pods", made)
+        spec = {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod}} if pod else {}
+        return self.request("POST", f"{accounts}/{name}/token", {"spec": spec})["status"]["token"]
 
     def kubectl(self, *arguments, text=None):
         """Return what it prints, given `text` as input. A warning is an error."""

@@ -26,10 +26,18 @@ _numbers = itertools.count(2)
 
 
 class Pod:
-    """`images` maps each image to its files: local paths, by their paths in it."""
+    """`images` maps each image to its files: local paths, by their paths in it.
 
-    def __init__(self, cluster, namespace, spec, images):
+    Without the `name` of a pod that exists, one is created, for its token to be bound to.
+    """
+
+    def __init__(self, cluster, namespace, spec, images, name=None):
         number = next(_numbers)
+        self.name = name or f"replica-{number}"
+        if not name:
+            cluster.token_for(namespace, spec["serviceAccountName"])
+            pod = {"metadata": {"name": self.name}, "spec": spec | {"schedulerName": "nobody"}}
+            cluster.request("POST", f"/api/v1/namespaces/{namespace}/pods", pod)
         self.address = f"127.{1 + os.getpid() % 250}.{os.getpid() // 250 % 250}.{number}"
         [self.extender_port] = free_ports(1)
         self.processes = {}
@@ -76,6 +84,7 @@ class Pod:
         env |= {"KUBERNETES_SERVICE_HOST": LOOPBACK, "KUBERNETES_SERVICE_PORT": self._cluster.port}
         user = self._spec["securityContext"]["runAsUser"]
         box = [program("bwrap", "conda-forge: bubblewrap"), "--unshare-user", "--uid", user]
+        box += ["--unshare-uts", "--hostname", self.name]
         box += ["--dev", "/dev", "--bind", "/proc", "/proc", "--chdir", "/", "--clearenv"]
         for key, value in (env | {"PATH": _path()}).items():
             box += ["--setenv", key, value]
@@ -117,8 +126,9 @@ class Pod:
         return re.sub(r"(?<=--port=)8888$|(?<=127.0.0.1:)8888", str(self.extender_port), text)
 
     def _write_volumes(self):
+        owner = self._namespace, self._spec["serviceAccountName"], self.name
         account = {
-            "token": self._cluster.token_for(self._namespace, self._spec["serviceAccountName"]),
+            "token": self._cluster.token_for(*owner),
             "ca.crt": self._cluster.certificate.read_text(encoding="utf-8"),
             "namespace": self._namespace,
         }
@@ -165,7 +175,8 @@ def kubelets(cluster, images):
             cluster.request("DELETE", f"{path}?gracePeriodSeconds=0")
         elif node_of(pod) and pod["status"]["phase"] == "Pending":
             if any(each["image"] in images for each in spec.get("initContainers", ())):
-                local = running[metadata["uid"]] = Pod(cluster, metadata["namespace"], spec, images)
+                local = Pod(cluster, metadata["namespace"], spec, images, metadata["name"])
+                running[metadata["uid"]] = local
                 local.start().processes["scheduler"].wait_for(local.ready, "it to be ready")
             conditions = [*pod["status"].get("conditions", ()), {"type": "Ready", "status": "True"}]
             status = {"phase": "Running", "conditions": conditions}

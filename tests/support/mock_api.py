@@ -57,6 +57,8 @@ class MockApi(ThreadingHTTPServer):
         """By name, the annotations of each PersistentVolumeClaim."""
         self.leases = {}
         """By name, the spec of each Lease."""
+        self.own_pod = None
+        """The name of the pod that the token is bound to."""
         self.version_of_kubernetes = f"v{NEWEST}.0"
         self.unwatchable = set()
         self.lose_bind_answers = False
@@ -153,6 +155,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(status, {"message": "not now"}, retry_after)
         elif last == "selfsubjectaccessreviews":
             self._answer(201, {"status": {"allowed": False}})
+        elif last == "selfsubjectreviews":
+            extra = {"authentication.kubernetes.io/pod-name": [api.own_pod]} if api.own_pod else {}
+            self._answer(201, {"status": {"userInfo": {"extra": extra}}})
         elif self.command != "GET":
             self._write(before, last, json.loads(body))
         elif last in ("v1", "v1alpha1"):

@@ -66,9 +66,10 @@ class Rig:
         self.flags = []
         """For each server."""
 
-    def serve(self, plugin, *flags, rules=(), **options):
+    def serve(self, plugin, *flags, rules=(), pod=None, **options):
+        """With `pod`, the server's token belongs to the pod of that name."""
         self.account = account = f"served-{next(_numbers)}"
-        token = self.cluster.token_for("default", account)
+        token = self.cluster.token_for("default", account, pod)
         if self.canary and any(str(x).startswith("--scheduler-n") for x in (*self.flags, *flags)):
             rules = *rules, canary.RIGHT
         needs = Needs.of(open_guest(plugin))

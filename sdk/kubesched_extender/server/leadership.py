@@ -5,13 +5,12 @@ the proof, and it holds until that scheduler's process ends or its Lease changes
 outlives a restart of the server, in `neighbours`.
 
 Gated pods, and pods that fit nowhere, cause no request. So a server whose scheduler could be the
-leader creates a `canary` pod, which does. A server that may not create pods *stands in* instead,
-but only if the Lease names its host, and the host has no other server.
+leader creates a `canary` pod, which does. One server needs no request: the one whose own pod holds
+the Lease, as the API server attests. A host's name proves nothing: a host can run several.
 """
 
 import asyncio
 import os
-import random
 import socket
 import time
 from collections.abc import Callable, Collection
@@ -20,16 +19,14 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from kubesched_extender.needs import leases_of
-from kubesched_extender.server.kube import canary
 from kubesched_extender.server.kube.canary import Canary, Fate
-from kubesched_extender.server.kube.client import Api, remedy
+from kubesched_extender.server.kube.client import Api, ApiError
 from kubesched_extender.server.kube.lease import Lease
 from kubesched_extender.server.neighbours import Calls, Neighbours, Program
 from kubesched_extender.settings import ClusterSettings
 from kubesched_extender.shared import log
 
 POLL_SECONDS = 1
-STAND_IN_SECONDS = 3
 _TRUSTED_SECONDS = 5
 """How long a request counts for, if nothing would show that its scheduler has stopped leading."""
 _SEEK_SECONDS = 30
@@ -41,8 +38,10 @@ _UNCALLED = (
 _STANDBY = (
     "waiting for this server's scheduler to lead; until then nothing in the cluster is changed"
 )
-_NO_LEASE = "its Lease cannot be read (see --lease)"
-_NOT_ALONE = "this host has had another server of the plugin"
+_CANNOT_ASK = (
+    "waiting for this server's scheduler to call, which it does not for a pod that is gated or fits"
+    " nowhere. To let the server cause a request, it needs a canary pod: "
+)
 
 
 class Leadership:
@@ -62,6 +61,8 @@ class Leadership:
         self._api, self._canary = api, Canary(api, 0)
         self._round = 0.0
         """When the term began in which the canary was created."""
+        self._pod: str | None = None
+        """The name of the pod that this server runs in, or an empty string. None until known."""
 
     @property
     def names(self) -> frozenset[str]:
@@ -71,10 +72,6 @@ class Leadership:
     @property
     def leads(self) -> bool:
         return self._leading.is_set()
-
-    @property
-    def standing_in(self) -> bool:
-        return self.leads and not self._proven
 
     @property
     def lease(self) -> str:
@@ -112,19 +109,9 @@ class Leadership:
         if news:
             self._decide()
 
-    async def confirm(self) -> None:
-        """Bring `leads` up to date, before an eviction."""
-        if self.standing_in:
-            with suppress(TimeoutError):
-                # Stand-ins on several hosts must not all go at the same moment.
-                async with asyncio.timeout(STAND_IN_SECONDS * random.uniform(1, 1.5)):
-                    while self.standing_in:
-                        await self._next_decision()
-        await self._look()
-
     async def run(self, pods_wait: Callable[[], bool]) -> None:
         while True:
-            await self._look()
+            await self.look()
             await self._cause_a_request(pods_wait())
             await asyncio.sleep(POLL_SECONDS)
 
@@ -150,8 +137,12 @@ class Leadership:
         self._decided.clear()
         await self._decided.wait()
 
-    async def _look(self) -> None:
+    async def look(self) -> None:
+        """Bring `leads` up to date."""
         settings, inherited = self._settings, self._inherited
+        if self._pod is None and self._plans and self._named:
+            with suppress(ApiError):
+                self._pod = await self._api.own_pod()
         if settings.lease:
             await self._lease.read([settings.lease])
         elif self._plans:
@@ -178,23 +169,18 @@ class Leadership:
         outdone = self._plans and any(x.last > mine.last and self._holds(x) for x in others)
         self._proven = self._holds(mine) and not outdone
         term = self._lease.term
+        in_leading_pod = term and not (term.over or others) and term.host == self._pod
         elsewhere = term and (term.over or term.host != socket.gethostname())
-        could_lead = bool(mine.names) and not (self._proven or outdone or elsewhere)
-        evident = not self._plans or (
-            self._holds_no_election and not any(each.serving for each in others)
-        )
-        # Without a flag, only a scheduler that has called and has not been seen to stop is ours.
-        unseen = not (term or mine.scheduler)
-        self._unsure = could_lead and not evident and bool(self._named or unseen)
-        # The fate of an earlier term's canary says nothing.
-        useless = self._canary.fate is Fate.USELESS and (not term or term.began == self._round)
-        stands_in = evident or (useless and term and not others)
-        if self._proven or (self._named and (could_lead or not self._plans) and stands_in):
+        evident = self._named and not outdone and (in_leading_pod or not self._plans)
+        if self._proven or evident:
             self._leading.set()
         else:
             self._leading.clear()
+        # Without a flag, only a scheduler that has called and has not been seen to stop is ours.
+        ours = self._named or (mine.names and not (term or mine.scheduler))
+        self._unsure = bool(ours) and not (self.leads or outdone or elsewhere)
         self._decided.set()
-        self._say((_NOT_ALONE if others else _NO_LEASE) if self._unsure and useless else "")
+        self._say()
 
     @property
     def _holds_no_election(self) -> bool:
@@ -213,16 +199,13 @@ class Leadership:
             return calls.serving
         return time.time() < calls.last + _TRUSTED_SECONDS
 
-    def _say(self, doubt: str) -> None:
+    def _say(self) -> None:
         if self._proven:
             state = "acting for the scheduler that has called"
         elif self.leads:
             state = "acting for the scheduler that the flags name, which has not called yet"
-        elif doubt:
-            state = (
-                f"waiting for this server's scheduler to call, since {doubt}. To let the server"
-                f" cause a request, {remedy(canary.RIGHT)}"
-            )
+        elif self._unsure and self._canary.fate is Fate.FORBIDDEN:
+            state = _CANNOT_ASK + self._canary.refusal
         else:
             state = _STANDBY if self.names else _UNCALLED
         about = {"schedulers": ",".join(sorted(self.names))} if self.names else {}

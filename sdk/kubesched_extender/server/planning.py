@@ -17,7 +17,6 @@ from kubesched_extender.server.metrics import PlanningMetrics
 from kubesched_extender.server.pods import WatchedPods
 from kubesched_extender.server.tasks import Tasks
 from kubesched_extender.shared import log
-from kubesched_extender.shared.conditions import KeptRoom, kept_room
 from kubesched_extender.shared.ipc import Reply, StageCall
 from kubesched_extender.shared.orders import Planned, Preemption
 from kubesched_extender.shared.protocol import PodHeader, RequestFailed
@@ -102,18 +101,10 @@ class Planning:
         )
 
     async def _may_carry_out(self, order: Preemption) -> bool:
-        """Return whether this server leads, and no other server has made room for the same pods."""
-
-        def rooms() -> list[KeptRoom | None]:
-            return [kept_room(x) if x else None for x in map(self._pods.get, preemptors)]
-
         preemptors = {room.pod for room in order.rooms}
         preemptors.update(each.preemptor for each in order.victims if each.preemptor)
         if order.victims:
-            standing_in, before = self._leadership.standing_in, rooms()
-            await self._leadership.confirm()
-            if standing_in and rooms() != before:
-                return False
+            await self._leadership.look()
         return self._leadership.leads and all(map(self._pods.may_write, preemptors))
 
     async def _explain(self, pod: PodHeader, changes: list[dict[str, str]]) -> None:

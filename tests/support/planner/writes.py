@@ -35,7 +35,7 @@ class Writes:
         self._world, self._ask, self._loop = world, ask, asyncio.new_event_loop()
         self._retries = Retries(self, lambda: 0, _Ignored())
         jobs = Mock(ask=self._job)
-        leading = Mock(leads=True, standing_in=False, confirm=AsyncMock())
+        leading = Mock(leads=True, look=AsyncMock())
         given = _Ignored(), self._retries, _Ignored(), leading, Mock(get=lambda _: None)
         self._planning = Planning(jobs, self, *given)
         self._news = []

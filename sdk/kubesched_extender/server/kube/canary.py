@@ -15,13 +15,13 @@ from typing import Any
 import msgspec
 
 from kubesched_extender.needs import GET_POD, UNGATE, Rule
-from kubesched_extender.server.kube.client import Api, ApiError
+from kubesched_extender.server.kube.client import Api, ApiError, remedy
 from kubesched_extender.server.kube.gates import WITHOUT_OUR_GATE
 from kubesched_extender.shared.protocol import PodHeader
 
 NAMESPACE = "kube-system"
 RIGHT = Rule("", "pods", ("create", "delete"), NAMESPACE)
-"""`manifests` does not grant it: its replicas have a Lease, and each has a host name of its own."""
+"""`manifests` does not grant it: the Lease names the pod of its leading replica."""
 REFUSAL = "node(s) were kept from kubesched's canary pod"
 _PREFIX = "kubesched-canary-"
 _REFUSED_SECONDS = 30
@@ -50,8 +50,8 @@ class Fate(Enum):
     PENDING = auto()
     TAKEN = auto()
     """The leading scheduler has called its server, or has none."""
-    USELESS = auto()
-    """The pod could not be created, or the scheduler's own filters have refused it."""
+    FORBIDDEN = auto()
+    """The pod could not be created, or its gate could not be removed."""
 
 
 def is_canary(address: str) -> bool:
@@ -67,6 +67,8 @@ async def exists(api: Api, pod: PodHeader) -> bool:
 class Canary:
     def __init__(self, api: Api, port: int) -> None:
         self.fate = Fate.PENDING
+        self.refusal = ""
+        """Why its fate is FORBIDDEN, with the fix."""
         self._api = api
         # The same after a restart, so that a pod which a killed server has left is replaced.
         digest = hashlib.sha256(f"{socket.gethostname()} {port}".encode()).hexdigest()[:10]
@@ -82,7 +84,8 @@ class Canary:
                 await self._create(scheduler)
         except ApiError as error:
             if not error.transient:
-                self.fate, self._next_try = Fate.USELESS, time.monotonic() + _REFUSED_SECONDS
+                self.fate, self._next_try = Fate.FORBIDDEN, time.monotonic() + _REFUSED_SECONDS
+                self.refusal = str(error)
                 await self.withdraw()
                 self._pod = self._pod._replace(uid="")
 
@@ -99,7 +102,7 @@ class Canary:
 
     async def _create(self, scheduler: str) -> None:
         if not await self._api.may(RIGHT):  # Asking leaves no denied write in an audit log.
-            raise ApiError(HTTPStatus.FORBIDDEN, "")
+            raise ApiError(HTTPStatus.FORBIDDEN, remedy(RIGHT))
         with suppress(ApiError):
             await self._api.send("DELETE", self._pod.path, RIGHT)
         pod = {"metadata": {"name": self._pod.name}, "spec": _SPEC | {"schedulerName": scheduler}}
@@ -114,6 +117,4 @@ class Canary:
             if pod["spec"].get("nodeName") or REFUSAL in each.get("message", ""):
                 self.fate = Fate.TAKEN
                 return await self.withdraw()
-            if each.get("reason") == "Unschedulable":
-                self.fate = Fate.USELESS
         return None

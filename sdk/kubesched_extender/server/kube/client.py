@@ -38,6 +38,7 @@ _AT_ONCE = 16
 _BOUND = "status.nominatedNodeName: Forbidden"
 _JSON = "application/json"
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+_WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 _BROKEN = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 
 
@@ -94,6 +95,12 @@ class Api:
             if not msgspec.json.decode(answer).get("status", {}).get("allowed"):
                 return False
         return True
+
+    async def own_pod(self) -> str:
+        """Return the name of the pod that the server's token is bound to, or an empty string."""
+        user = msgspec.json.decode(await self.send("POST", _WHO_AM_I, None, {}))["status"]
+        extra = user["userInfo"].get("extra", {})
+        return "".join(extra.get("authentication.kubernetes.io/pod-name", ()))
 
     async def patch(self, path: str, rule: Rule, uid: str, patch: Mapping[str, Any]) -> bool:
         """Apply a strategic merge patch. Return False if the object with that UID is gone.
