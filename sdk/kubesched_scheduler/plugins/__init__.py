@@ -3,7 +3,7 @@
 from kubesched_build.source import is_source
 from kubesched_scheduler.plugins._calls import Call
 from kubesched_scheduler.plugins._files import identify, native_guest, open_guest, wasm_guest
-from kubesched_scheduler.plugins._plugin import Plugin, slow_hook, start_problem
+from kubesched_scheduler.plugins._plugin import Plugin, slow_hook, start_problem, undisturbed
 from kubesched_scheduler.plugins._report import Report, inspect_file
 from kubesched_scheduler.plugins._view import MEMBERS, USAGE
 
@@ -20,5 +20,6 @@ __all__ = [
     "open_guest",
     "slow_hook",
     "start_problem",
+    "undisturbed",
     "wasm_guest",
 ]

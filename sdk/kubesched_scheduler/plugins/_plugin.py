@@ -3,26 +3,27 @@
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
 from kubesched import NodeInfo
-from kubesched._internal import ALL_HOOKS, PluginError, points_of
+from kubesched._internal import ALL_HOOKS, PluginError, diverted, points_of
 from kubesched_host import stack
 from kubesched_host.guests import Fault, Guest, Instance
 from kubesched_host.records import ERROR, INFO, REJECTIONS, SUCCESS, Verdict
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.plugins._calls import Call
-from kubesched_scheduler.plugins._clock import REAL_TIME, stopped_at
+from kubesched_scheduler.plugins._clock import REAL_TIME, StoppedAt
 from kubesched_scheduler.plugins._files import open_guest
 from kubesched_scheduler.plugins._kept import Kept
 from kubesched_scheduler.plugins._native import NativeInstance
 from kubesched_scheduler.plugins._pool import Pool, SharedPool
 from kubesched_scheduler.plugins._view import ViewHost
+from kubesched_scheduler.plugins._watchdog import timer_held
 
 _NO_NODES = Store()
 _CLOSE_PATIENCE = 1.0
@@ -206,7 +207,7 @@ class Plugin:
 
         However many intervals have passed, one call makes up for them.
         """
-        self._date = stopped_at(now)
+        self._date = StoppedAt(now)
         due, interval = self.next_refresh, self.guest.refresh_interval
         if interval and due == math.inf:
             self.next_refresh = now + interval
@@ -336,6 +337,16 @@ class Plugin:
                 self._aside("close")
             self._pool.discard(instance)
             self.replaced += 1
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Make each call cheaper, in a process that runs nothing else until the block ends.
+
+    Output stays diverted between calls, and the date stays as the last call saw it.
+    """
+    with diverted(), StoppedAt.held(), timer_held():
+        yield
 
 
 def start_problem(path: Path, config: str) -> str | None:

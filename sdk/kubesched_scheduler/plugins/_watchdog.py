@@ -13,7 +13,8 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -73,6 +74,13 @@ _running: dict[int, _Watch] = {}
 _lock = threading.Lock()
 
 
+class _End:
+    """The timer that ends the process."""
+
+    is_set = False
+    is_held = False
+
+
 def watched(
     work: Callable[[], T], limits: Limits, progress: Callable[[], object] = lambda: None
 ) -> T:
@@ -86,7 +94,8 @@ def watched(
         try:
             with _lock:
                 _running[thread] = watch
-                _put_off_the_end(watch)
+                if not (_End.is_held and _End.is_set):
+                    _put_off_the_end(watch)
             _nudge.start()
             result = work()
         finally:
@@ -106,13 +115,31 @@ def watched(
 def _leave(thread: int) -> None:
     with _lock:
         _running.pop(thread, None)
-        if not any(watch.limits.timeout for watch in _running.values()):
-            timers.end_process_after(0)
+        if not _End.is_held:
+            _call_off_the_end()
+
+
+@contextmanager
+def timer_held() -> Iterator[None]:
+    """Leave it to the patrol to stop the timer, which saves two system calls for each hook."""
+    _End.is_held = True
+    try:
+        yield
+    finally:
+        _End.is_held = False
+        _leave(threading.get_ident())
+
+
+def _call_off_the_end() -> None:
+    if _End.is_set and not (_running and any(x.limits.timeout for x in _running.values())):
+        _End.is_set = False
+        timers.end_process_after(0)
 
 
 def _put_off_the_end(watch: _Watch) -> None:
     # pydevd stops the patrol too at a breakpoint, and uses the processor while it waits.
     if watch.limits.timeout and "pydevd" not in sys.modules:
+        _End.is_set = True
         timers.end_process_after(min(watch.limits.timeout, _LONGEST) + _STUCK_AFTER + 1)
 
 
@@ -162,6 +189,8 @@ def _patrol() -> None:
         time.sleep(_TICK)
         # A longer gap means that the process was suspended.
         passed = min(time.monotonic() - before, 1.0)
+        with _lock:
+            _call_off_the_end()
         for thread, watch in _running.copy().items():
             _check(thread, watch, passed, process.memory_info().rss)
 

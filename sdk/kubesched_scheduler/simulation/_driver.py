@@ -13,10 +13,10 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from kubesched._internal import diverted
 from kubesched_host import stack
 from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import Cycle, Profile
+from kubesched_scheduler.plugins import undisturbed
 from kubesched_scheduler.scheduling import Departure, Eviction, OfflineScheduler, reason_to_skip
 from kubesched_scheduler.simulation._history import History, Run
 from kubesched_scheduler.simulation._times import SECOND
@@ -77,7 +77,7 @@ class Simulation:
         return self._workloads.started
 
     def run(self) -> Run:
-        with diverted():  # Once for the whole run is far cheaper than once for each attempt.
+        with undisturbed():
             self._workloads.begin()
             while (now := self._next_instant()) is not None:
                 self._step(now)
