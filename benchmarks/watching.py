@@ -19,6 +19,8 @@ import psutil
 from objects import SPOT_TOLERATION, _hex, node_name, real_node, real_pod
 from serving import report
 
+from kubesched_build.pipeline import build
+from kubesched_build.source import PluginSource
 from support.extender import Server, until
 from support.mock_api import MockApi, encode
 
@@ -69,7 +71,7 @@ def pod_bytes(number: int, nodes: int, version: int = 1) -> bytes:
 
 
 @contextmanager
-def watching(nodes: int, pods: int, example: str = EXAMPLE) -> Iterator[tuple[Any, Any]]:
+def watching(nodes: int, pods: int, plugin: Path = EXAMPLES / EXAMPLE) -> Iterator[tuple[Any, Any]]:
     with tempfile.TemporaryDirectory() as name, MockApi() as api:
         for number in range(nodes):
             api.put("Node", real_node(1000 + number))
@@ -88,7 +90,7 @@ def watching(nodes: int, pods: int, example: str = EXAMPLE) -> Iterator[tuple[An
         quota |= {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "spec": {"max": {"cpu": "1M"}}}
         api.put("ElasticQuota", quota)
         flags = api.kubeconfig(folder), "--timeout=0", "--scheduler-name=default-scheduler"
-        with Server(folder / "log", EXAMPLES / example, *flags) as server:
+        with Server(folder / "log", plugin, *flags) as server:
             while server.send("GET", "/readyz")[0] != 200:
                 time.sleep(0.5)
             if (server.watched("Node"), server.watched("Pod")) != (nodes, pods):
@@ -142,11 +144,12 @@ def slowest_request(api: Any, server: Any, nodes: int) -> float:
     return slowest
 
 
-def size(example: str, share: float) -> list[bool]:
+def size(example: str, share: float, built: bool) -> list[bool]:
     nodes, pods = round(NODES * share), round(PODS * share)
     print(f"{example}, {nodes:,} nodes and {pods:,} pods of {len(template(0)):,} bytes", flush=True)
-    with watching(nodes, pods, example) as (api, server):
-        seconds, limited = cpu_seconds(server), example == EXAMPLE
+    plugin = build(PluginSource.find(EXAMPLES / example)).core if built else EXAMPLES / example
+    with watching(nodes, pods, plugin) as (api, server):
+        seconds, limited = cpu_seconds(server), example == EXAMPLE and not built
         report("CPU seconds, from start to ready", seconds, MAX_SECONDS if limited else None)
         slowest, gigabytes = slowest_request(api, server, nodes), memory(server) / 1e9
         return [
@@ -184,10 +187,11 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="exit 1 if a limit is passed")
     parser.add_argument("--only", choices=("size", "growth"))
     parser.add_argument("--examples", nargs="+", default=(EXAMPLE, *STARTED), metavar="NAME")
+    parser.add_argument("--built", action="store_true", help="serve main.wasm, and not the source")
     parser.add_argument("--share", type=float, default=1, help="of the largest cluster's size")
     args = parser.parse_args()
     examples = args.examples if args.only != "growth" else ()
-    met = [each for example in examples for each in size(example, args.share)]
+    met = [each for example in examples for each in size(example, args.share, args.built)]
     met.append(args.only == "size" or growth())
     return int(args.check and not all(met))
 

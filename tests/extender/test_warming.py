@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from kubesched_build.pipeline import build
+from kubesched_build.source import PluginSource
 from support import examples
 from support.extender import Server, args, node, pod, scores, until
 from support.mock_api import MockApi
@@ -21,6 +23,13 @@ def note(*words):
 def count(node_info):
     note("count", node_info.name)
     return len(node_info.pods)
+
+def unused(node_info):
+    "Not node_info.cached(unused), and not in a comment either."
+    note("unused", node_info.name)  # node_info.cached(unused)
+
+def zone(node_info):
+    return int(node_info.node.metadata.labels.get("zone", "0"))
 
 def broken(node_info):
     return 1 / 0
@@ -46,7 +55,7 @@ class Plugin(FilterPlugin, ScorePlugin):
 
     def score(self, state, pod, node_info):
         note("score", pod.metadata.name, node_info.name)
-        return 1 + node_info.cached(count)
+        return 1 + node_info.cached(count) + node_info.cached(zone)
 """
 
 
@@ -80,9 +89,28 @@ def test_cached_functions_have_run_before_the_server_is_ready_and_again_on_a_sta
         assert notes(server, "count") == notes(server, "own") == ["a", "b"]
         api.put("Pod", pod("new") | {"spec": {"nodeName": "a"}})
         until(lambda: notes(server, "count") == ["a", "a", "b"])
-        assert notes(server, "score") == []
+        assert notes(server, "score") == notes(server, "unused") == []
         assert cycle(server, "first") == {"a": 2, "b": 2}
         assert notes(server, "count") == ["a", "a", "b"]
+
+
+def test_a_standby_fills_its_caches_from_a_node_as_it_is_now(api, tmp_path):
+    with serve(api, tmp_path, "--timeout=60", constants={"sync._COLD_SECONDS": 0}) as server:
+        server.wait_until_ready()
+        api.put("Node", node("a") | {"metadata": {"name": "a", "labels": {"zone": "7"}}})
+        until(lambda: notes(server, "count") == ["a", "a", "b"])
+        assert cycle(server, "first") == {"a": 8, "b": 2}
+
+
+@pytest.mark.slow
+def test_a_built_file_fills_its_caches_too(api, tmp_path):
+    (tmp_path / "plugin.py").write_text(re.sub("os.write.*", 'print("NOTE", *words)', PLUGIN))
+    built = build(PluginSource.find(tmp_path), warn=lambda _: None).core
+    with Server(tmp_path / "log", built, api.kubeconfig(tmp_path), "--timeout=60") as server:
+        server.wait_until_ready()
+        assert notes(server, "count") == notes(server, "own") == ["a", "b"]
+        assert cycle(server, "first") == {"a": 1, "b": 2}
+        assert notes(server, "count") == ["a", "b"]
 
 
 def test_a_cached_function_that_never_ends_does_not_keep_the_server_from_serving(api, tmp_path):

@@ -25,7 +25,7 @@ RESULTS: dict[str, str | None] = {
     **dict.fromkeys(("normalizescore", "reserve", "prebind", "bind"), "i32"),
     **dict.fromkeys(("postfilter", "score", "permit"), "i64"),
     **dict.fromkeys(("preenqueue", "queuekey", "strictqueue", "group"), "i32"),
-    **dict.fromkeys(("timelimit", "account", "evictable", "podreads", "halflife"), "i32"),
+    **dict.fromkeys(("timelimit", "account", "evictable", "podreads", "halflife", "warm"), "i32"),
 }
 """The hooks that the host calls. None has parameters."""
 

@@ -43,6 +43,8 @@ class _BuiltIn:
 
     def halflife(self) -> None: ...
 
+    def warm(self) -> None: ...
+
 
 _POD = ("state", "pod")
 _NODE, _NAME = (*_POD, "node_info"), (*_POD, "node_name")
@@ -86,6 +88,7 @@ PLANNING_HOOKS = {hook.export: hook for hook in (
     Hook("evictable", "i32", planning.PreemptionPlugin, "evictable", _NODE, "preempt", _STARTED),
     Hook("podreads", "i32", _BuiltIn, "podreads", (), "queue"),
     Hook("halflife", "i32", _BuiltIn, "halflife", (), "start"),
+    Hook("warm", "i32", _BuiltIn, "warm", (), "score"),
 )}
 """The hooks that only kubesched's own hosts call. Each sends its value through `view.answer`."""
 # fmt: on
@@ -187,6 +190,8 @@ def exports_for(plugin: type) -> tuple[str, ...]:
         exports = (exports - {"normalizescore"}) | {"prescore"}
     if own & {"prefilter", "filter", "evictable"} and watches_of(plugin):
         exports.add("podreads")
+    if watches_of(plugin):
+        exports.add("warm")
     if getattr(plugin, "usage_half_life", None) is not None and PODS in watches_of(plugin):
         exports.add("halflife")
     if "filter" in own and keeps_nodes(plugin):

@@ -21,6 +21,7 @@ from kubesched._runtime import hooks as _hooks
 from kubesched._runtime import log as _log
 from kubesched._runtime import results as _results
 from kubesched._runtime import scoring as _scoring
+from kubesched._runtime import warming as _warming
 from kubesched._runtime.cycle import NODE_CACHE_BYTES, Cycle
 from kubesched._runtime.handle import Handle
 from kubesched._runtime.host import Host, encodable
@@ -69,6 +70,7 @@ class Runtime:
         self._room = NODE_CACHE_BYTES
         self._cycle = Cycle(host)
         self._keeper: Keeper | None = None
+        self._cached: list[_warming.Cached] | None = None
         self._reserved: dict[str, CycleState] | None = None
         """In an instance that all pods share: the state of each from `reserve` on, by UID."""
         self.plugin: Any = None
@@ -141,9 +143,6 @@ class Runtime:
                 return self._fail(error, export)
 
         return run
-
-    def node_info(self, name: str) -> NodeInfo:
-        return NodeInfo(self._cycle, name)
 
     def aside(self, method: str, log: _log.Log) -> None:
         """Call a method that is no hook. It may run beside one, so it has a log of its own."""
@@ -292,6 +291,20 @@ class Runtime:
             return _answers.half_life(self._host, self.plugin)
         except BaseException as error:
             return self._fail(error, "halflife")
+
+    def warm(self) -> int:
+        """Fill the current node's cache, in a cycle of its own."""
+        cycle = Cycle(self._host, 0)
+        try:
+            cycle.view = self._cycle.view
+            if self._cached is None:
+                self._cached = _warming.cached_functions(self.plugin)
+            _warming.fill(NodeInfo(cycle), self._cached)
+            return 0
+        except BaseException as error:
+            return self._fail(error, "warm")
+        finally:
+            cycle.close()
 
     # The binding cycle
 

@@ -18,7 +18,6 @@ from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process import background
 from kubesched_extender.plugin_process.planner.stages import PlanningStages
 from kubesched_extender.plugin_process.stages import PluginStages
-from kubesched_extender.plugin_process.warming import CachedFunctions
 from kubesched_extender.settings import PluginSettings
 from kubesched_extender.shared import log
 from kubesched_extender.shared.channel import Channel
@@ -78,7 +77,7 @@ def main(
         running.enter_context(background.refreshing(plugin, tally))
         refreshes = guest.refresh_interval is not None
         parent.send(Started(plugin.name, identity, Needs.of(guest), refreshes, code))
-        work = _Work(parent, begun, plugin, events, settings, code)
+        work = _Work(parent, begun, plugin, events, settings)
         stack.run(work.do_all, deep=guest.kind != "native")
 
 
@@ -90,7 +89,6 @@ class _Work:
         plugin: Plugin,
         events: deque[Event],
         settings: PluginSettings,
-        code: Pinned,
     ) -> None:
         self._parent, self._begun, self._plugin, self._events = parent, begun, plugin, events
         self._stages: PluginStages
@@ -98,8 +96,6 @@ class _Work:
             self._stages = PlanningStages(plugin, events.append, settings.planner, self._renew)
         else:
             self._stages = PluginStages(plugin, events.append, settings.planner.version)
-        if plugin.guest.kind == "native" and plugin.guest.watches:
-            self._stages.cached = CachedFunctions(code)
         self._process = psutil.Process()
         self._peak: int = self._process.memory_info().rss
         self._kept = self._faults = 0

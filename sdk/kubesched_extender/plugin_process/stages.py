@@ -17,7 +17,6 @@ from kubesched_extender.needs import Needs
 from kubesched_extender.plugin_process.requests import read_pod
 from kubesched_extender.plugin_process.search import Search
 from kubesched_extender.plugin_process.served_cycle import ServedCycle, event_about
-from kubesched_extender.plugin_process.warming import CachedFunctions
 from kubesched_extender.shared import log
 from kubesched_extender.shared.protocol import (
     Answer,
@@ -30,7 +29,7 @@ from kubesched_extender.shared.protocol import (
 )
 from kubesched_extender.shared.recent import Recent
 from kubesched_extender.shared.stages import Filtered, Found, News, Ready, Stages, Wait
-from kubesched_host.records import UNRESOLVABLE, Event, Verdict
+from kubesched_host.records import ERROR, UNRESOLVABLE, Event, Verdict
 from kubesched_scheduler.cluster import ApiObject, Store
 from kubesched_scheduler.collector import collector_paused
 from kubesched_scheduler.cycle import (
@@ -63,7 +62,6 @@ class PluginStages(Stages):
         self._needs = Needs.of(plugin.guest)
         self.timeout = plugin.guest.limits.timeout
         """For all hooks of a stage."""
-        self.cached: CachedFunctions | None = None
         self._plugin = plugin
         self._cold, self._frozen = self.cluster.follow(), False
         self._send_event = send_event
@@ -111,7 +109,8 @@ class PluginStages(Stages):
         end = time.monotonic() + _WARMING_SECONDS
         with collector_paused():
             while self._cold and time.monotonic() < end:
-                self._warm_node(self._cold.pop())
+                if (name := self._cold.pop()) in self.cluster.nodes:
+                    self._warm_node(name)
             if not self._cold:
                 self._warm_cluster()
             if not self._frozen:
@@ -265,9 +264,10 @@ class PluginStages(Stages):
         return []
 
     def _warm_node(self, name: str) -> None:
-        cached = self.cached if name in self.cluster.nodes else None
-        if cached and (fault := self._plugin.visit(self.cluster, name, cached.fill).fault):
-            raise RequestFailed(RequestOutcome.PLUGIN_ERROR, fault)
+        call = self._plugin.call("warm", self.cluster, node=name)
+        log.relay(call)
+        if call.code == ERROR:
+            raise RequestFailed(RequestOutcome.PLUGIN_ERROR, call.reason)
 
     def _waited(self, cycle: Cycle, rejection: Verdict | None) -> None:
         if rejection is None:

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from kubesched import NodeInfo
 from kubesched._internal import Log, RefreshPlugin, Runtime, captured, watches_of
 from kubesched_build.source import activator
 from kubesched_host.guests._base import Fault, Guest, Instance
@@ -56,10 +55,6 @@ class NativeInstance:
     ) -> int:
         """Enter the plugin once for many nodes. The limits start afresh as `progress()` changes."""
         return self._enter(lambda: each(self._runtime.by_name(export)), progress)
-
-    def visit(self, name: str, visitor: Callable[[Any, NodeInfo], object]) -> int:
-        self._enter(lambda: visitor(self._runtime.plugin, self._runtime.node_info(name)))
-        return 0
 
     def aside(self, method: str, host: Host) -> None:
         """Call a method that is no hook, with no limits, and log to this host."""

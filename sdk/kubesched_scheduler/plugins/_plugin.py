@@ -8,9 +8,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Self
+from typing import Self
 
-from kubesched import NodeInfo
 from kubesched._internal import ALL_HOOKS, PluginError, diverted, points_of
 from kubesched_host import stack
 from kubesched_host.guests import Fault, Guest, Instance
@@ -192,15 +191,6 @@ class Plugin:
             values.pop(failed.node, None)
             rejections.pop(failed.node, None)
         return values, rejections, failed
-
-    def visit(self, cluster: Store, node: str, visitor: Callable[[Any, NodeInfo], object]) -> Call:
-        """Call `visitor` like a hook, with a native plugin's own object and a node."""
-
-        def work(instance: Instance) -> int:
-            assert isinstance(instance, NativeInstance)
-            return instance.visit(node, visitor)
-
-        return self._run(Call(self.name, "filter", node=node), cluster, work)
 
     def move_to(self, now: float) -> Call | None:
         """Stop the plugin's date at this Unix time. Call `refresh` if it is due, and return that.
