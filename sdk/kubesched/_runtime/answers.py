@@ -88,7 +88,7 @@ def evictable(host: Any, hook: AnyHook, result: object) -> int:
         if not isinstance(pod, Pod):
             problem = f"returned a list that holds {type(pod).__name__}"
             raise broken(hook, f"{problem}; return pods from node_info.pods")
-    return _send(host, [[pod.metadata.uid, pod.metadata.name] for pod in pods])
+    return _send(host, [[pod.metadata.uid, pod.metadata.name] for pod in pods] or None)
 
 
 def pod_reads(host: Any, pod: Pod) -> int:

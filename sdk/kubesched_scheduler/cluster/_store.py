@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import count
 from typing import TypeVar
 from weakref import ref
@@ -384,5 +385,6 @@ def _assign(table: dict[K, V], key: K, value: V | None) -> None:
         table[key] = value
 
 
+@cache
 def _kind(api_version: str, kind: str) -> _Kind:
     return api_version.rpartition("/")[0], kind

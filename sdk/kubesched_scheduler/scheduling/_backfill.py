@@ -177,9 +177,9 @@ class Backfill:
 
     def _delays(self, attempt: Attempt, reservation: Reservation) -> bool:
         """Return whether a head no longer fits at its moment, now that a job holds its room."""
-        taken = [(chosen(x), held_by(self._cluster, x.pod)) for x in attempt.placed]
         if not reservation.nodes:
             return False  # The job has kept off its nodes.
+        taken = [(chosen(x), held_by(self._cluster, x.pod)) for x in attempt.placed]
         if not reservation.forecast.fits_beside(taken):
             return True
         fits = self._plan(reservation, reservation.gone)

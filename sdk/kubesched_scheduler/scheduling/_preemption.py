@@ -10,9 +10,10 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from kubesched_host.records import UNRESOLVABLE, Verdict
-from kubesched_scheduler.cluster import Nomination, Store
+from kubesched_scheduler.cluster import ApiObject, Nomination, Store
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction
 from kubesched_scheduler.scheduling import _topology
 from kubesched_scheduler.scheduling._attempt import Attempt
@@ -23,7 +24,7 @@ from kubesched_scheduler.scheduling._kinds import project
 from kubesched_scheduler.scheduling._options import Options
 from kubesched_scheduler.scheduling._placement import Nodes, Placement
 from kubesched_scheduler.scheduling._pods import DEPARTING, MOST_WASTED_STARTS, Record, State
-from kubesched_scheduler.scheduling._queue import Job
+from kubesched_scheduler.scheduling._queue import Job, Path
 from kubesched_scheduler.scheduling._reprieve import Plan, Reprieve, checked
 from kubesched_scheduler.scheduling._topology import Domain
 from kubesched_scheduler.scheduling._transaction import Transaction, chosen
@@ -238,10 +239,8 @@ class Preemption:
         hopeful = [each for each in domains if may_hold(each.nodes or ())]
         self._note(attempt, cycle, search)
         # The first member's answers hold for the others only if the plugin cannot tell them apart.
-        reads = attempt.fields_read
-        seen = {project(x.pod.view, reads) for x in attempt.job.members} if reads else set()
-        priorities = {(x.priority, x.may_preempt) for x in attempt.job.members}
-        return hopeful if len(seen) <= 1 == len(priorities) else domains
+        reads, pods = frozenset(attempt.fields_read), tuple(x.pod for x in attempt.job.members)
+        return hopeful if _are_alike(pods, reads) else domains
 
     def _cost(self, plan: Plan) -> tuple[int, ...]:
         """Compare plans as kube-scheduler compares nodes."""
@@ -338,3 +337,11 @@ class Preemption:
         attempt.plugin_searched |= search.refused_by_plugin
         if search.by_priority:
             self._by_priority.add(cycle.profile.having("evictable")[0])
+
+
+@lru_cache(maxsize=64)
+def _are_alike(pods: tuple[ApiObject, ...], reads: frozenset[Path]) -> bool:
+    """Return whether pods are equal in these fields, and in their right to preempt."""
+    views = (pod.view for pod in pods)
+    seen = {(x.spec.priority, x.spec.preemption_policy, reads and project(x, reads)) for x in views}
+    return len(seen) == 1

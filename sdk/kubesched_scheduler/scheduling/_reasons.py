@@ -69,7 +69,7 @@ def warnings(attempt: Attempt, groups: Groups, nodes: Collection[str]) -> dict[s
     ):
         found.append(f"its members disagree on `within` ({listed(labels)}), so all of them hold")
     for label in (*attempt.within, *group.near):
-        if not any(label in attempt.stock.labels(name) for name in nodes):
+        if not any(map(attempt.stock.label_values((label,)).__getitem__, nodes)):
             found.append(f"no node has the label {label}")
     if group.restart_after is not None and not first.ours.having("evictable"):
         found.append("restart_after has no effect unless the plugin is a PreemptionPlugin")

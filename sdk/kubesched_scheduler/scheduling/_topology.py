@@ -124,9 +124,8 @@ def _split(
 ) -> dict[tuple[str, ...], list[str]]:
     """Sort nodes by their values of these labels. A node that lacks one is left out."""
     found: dict[tuple[str, ...], list[str]] = {}
+    values_of = attempt.stock.label_values(tuple(labels))
     for name in nodes:
-        has = attempt.stock.labels(name)
-        values = tuple([has[label] for label in labels if label in has])
-        if len(values) == len(labels):
+        if (values := values_of[name]) is not None:
             found.setdefault(values, []).append(name)
     return found

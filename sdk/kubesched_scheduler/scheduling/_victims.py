@@ -151,6 +151,8 @@ class Search:
             return None
         if call.code != SUCCESS:
             raise CycleFailed.during(call, f'asking plugin "{call.plugin}" whom it may evict')
+        if not call.answer:
+            return []
         for uid, name in call.answer:
             if self._cluster.node_of(uid) != node:
                 raise CycleFailed(

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from kubesched._internal import InputError
 from kubesched_host.records import Verdict
 from kubesched_scheduler.cluster import ApiObject, Store
-from kubesched_scheduler.stock._census import census_of
+from kubesched_scheduler.stock._census import Site, census_of
 from kubesched_scheduler.stock._defaults import DEFAULT
 from kubesched_scheduler.stock._memos import Memos, Sieve, split
 from kubesched_scheduler.stock._objects import Objects
@@ -45,7 +45,8 @@ class Stock:
         self.weights = dict(settings.scores)
         """The weight of each plugin that scores."""
         self._cluster, self._census = cluster, census_of(cluster)
-        shared = Memos(self._census), Objects(cluster)
+        self._memos = Memos(self._census)
+        shared = self._memos, Objects(cluster)
         rules = {rule.__name__: rule(cluster, settings, *shared) for rule in RULES}
 
         def having(method: str, names: Iterable[str]) -> list[Rule]:
@@ -103,6 +104,15 @@ class Stock:
     def labels(self, name: str) -> Mapping[str, str]:
         self._census.catch_up(self._cluster)
         return self._census.hosts[name].site.labels
+
+    def label_values(self, keys: tuple[str, ...]) -> Mapping[str, tuple[str, ...] | None]:
+        """Return each node's values of these labels, or None for a node that lacks one."""
+
+        def values(site: Site) -> tuple[str, ...] | None:
+            return tuple(map(site.labels.__getitem__, keys)) if {*keys} <= {*site.labels} else None
+
+        self._census.catch_up(self._cluster)
+        return self._memos.per_site(("labels", keys), values)
 
     def room(self, name: str, pods: Iterable[ApiObject] = ()) -> Hashable:
         """Return a value that is equal for nodes of one size that are equally full.
