@@ -26,7 +26,7 @@ from support.mock_api import MockApi, encode
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 EXAMPLE = "bin_packing"
-STARTED = ("topology_spread", "elastic_quota")
+STARTED = ("topology_spread", "elastic_quota", "gpu_cluster")
 """Beside that one, the examples whose first requests are timed. These read every pod at once."""
 SCHEDULER_TIMEOUT = 5
 NODES, PODS, REPLICAS = 5000, 150_000, 100

@@ -27,17 +27,22 @@ def stated(amounts: Mapping[str, Any], default: float) -> float:
     return max((Quantity(amounts[x]).value for x in NAMES if x in amounts), default=default)
 
 
-def newest_first(node_info: NodeInfo) -> list[Pod]:
-    """Return the lowest priority first, without the pods that would come straight back."""
+def newest_first(node_info: NodeInfo) -> list[int]:
+    """Order the places in `node_info.pods`, which take less memory to cache than the pods would.
 
-    def importance(pod: Pod) -> tuple[int, float]:
-        started = pod.status.start_time
-        return pod.spec.priority or 0, -started.timestamp() if started else -math.inf
+    The lowest priority comes first. Pods that would come straight back are left out.
+    """
+    pods = node_info.pods
 
-    def is_movable(pod: Pod) -> bool:
-        return all(x.kind not in ("DaemonSet", "Node") for x in pod.metadata.owner_references)
+    def importance(place: int) -> tuple[int, float]:
+        started = pods[place].status.start_time
+        return pods[place].spec.priority or 0, -started.timestamp() if started else -math.inf
 
-    return sorted(filter(is_movable, node_info.pods), key=importance)
+    def is_movable(place: int) -> bool:
+        owners = pods[place].metadata.owner_references
+        return all(each.kind not in ("DaemonSet", "Node") for each in owners)
+
+    return sorted(filter(is_movable, range(len(pods))), key=importance)
 
 
 class Quotas:
@@ -97,7 +102,8 @@ class Quotas:
 
     def must_yield(self, state: CycleState, pod: Pod, node_info: NodeInfo) -> Iterator[Pod]:
         """List the pods of a node that have borrowed the pod's room, and then its team's lower."""
-        team, residents = pod.metadata.namespace, node_info.cached(newest_first)
+        team, pods = pod.metadata.namespace, node_info.pods
+        residents = [pods[place] for place in node_info.cached(newest_first)]
         listed = Counter[str]()
         for other in residents if self.is_guaranteed(state, pod) else ():
             theirs = other.metadata.namespace

@@ -233,9 +233,15 @@ class Backfill:
         with cluster.suppose():
             for each in list(cluster.nominations.values()):
                 cluster.nominate(each.pod, "")
-            gone = [pod.uid for pod in others if not _is_on_every_node(pod)]
-            found.hopeless = not (large and self._plan(found, gone))
+            # Most heads fit once a few nodes are empty, and to empty a large cluster takes seconds.
+            tries = (large[0][: head.need], nodes) if large else ()
+            found.hopeless = not any(self._plan(found, self._movable(each)) for each in tries)
         return found
+
+    def _movable(self, nodes: Iterable[str]) -> list[str]:
+        """Return the UIDs of the pods that these nodes would not have in an empty cluster."""
+        pods = (pod for name in nodes for pod in self._cluster.pods_on(name))
+        return [pod.uid for pod in pods if not _is_on_every_node(pod)]
 
     def _plan(self, reservation: Reservation, gone: Iterable[str]) -> Nodes:
         """Return the head's nodes if these pods were gone, or none. Change nothing."""
