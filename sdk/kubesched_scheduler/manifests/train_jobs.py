@@ -56,11 +56,14 @@ class Runtimes:
         name = job.text("spec", "runtimeRef", "name")
         runtime = self._found.get(self._address(f"{kind}.{_GROUP}", job, name))
         own = self._checked(job)
-        if runtime is None:
+        old = next(filter((job.value.get("spec") or {}).get, _REPLACED_BY_PATCHES), None)
+        if runtime is None or old:
             fix = f"add the output of kubectl get {kind.lower()} {name} -o yaml"
-            return self._leave_out(job, f"the input lacks its {kind} {quote(name)}: {fix}")
-        for key in filter(job.value["spec"].get, _REPLACED_BY_PATCHES):
-            return self._leave_out(job, f"spec.{key} is not read: write it as runtimePatches")
+            why = f"the input lacks its {kind} {quote(name)}: {fix}"
+            why = f"spec.{old} is not read: write it as runtimePatches" if runtime else why
+            left_out = f"the pods of {quote(job.address.name)} are left out, as {why}"
+            self._notes.add(why, job.document.where(*job.path), left_out)
+            return None
         spec, policies = own["spec"], self._checked(runtime).get("spec", {})
         made = self._template(runtime)
         for patch in spec.get("runtimePatches", ()):
@@ -89,10 +92,6 @@ class Runtimes:
     def _address(self, kind: str, beside: Entry, name: str) -> Address:
         namespace = beside.text("metadata", "namespace") or self._namespace
         return Address(kind, "" if kind == _FOR_ALL else namespace, name)
-
-    def _leave_out(self, job: Entry, why: str) -> None:
-        left_out = f"the pods of {quote(job.address.name)} are left out, as {why}"
-        self._notes.add(why, job.document.where(*job.path), left_out)
 
 
 def _as_job_set(place: Entry, value: Manifest) -> Entry:
