@@ -21,7 +21,7 @@ from kubesched_scheduler.scheduling._options import (
 from kubesched_scheduler.scheduling._outlook import Outlook
 from kubesched_scheduler.scheduling._pods import Record, State
 from kubesched_scheduler.scheduling._scheduler import Scheduler
-from kubesched_scheduler.scheduling._timers import Timers
+from kubesched_scheduler.scheduling._timers import Timer, Timers
 from kubesched_scheduler.scheduling._transaction import chosen, release
 from kubesched_scheduler.scheduling._waits import Waits
 
@@ -38,6 +38,7 @@ __all__ = [
     "Record",
     "Scheduler",
     "State",
+    "Timer",
     "Timers",
     "Waits",
     "chosen",

@@ -7,7 +7,7 @@ or else one pod alone. When a member stops early, the crew goes back to its last
 from collections.abc import Callable
 from functools import partial
 
-from kubesched_scheduler.simulation._agenda import Agenda, Timer
+from kubesched_scheduler.scheduling import Timer, Timers
 from kubesched_scheduler.simulation._history import History, Span
 
 
@@ -30,9 +30,9 @@ class Crew:
         self._absent += 1
 
     def start(
-        self, member: History, time: int, agenda: Agenda, finish: Callable[[History], object]
+        self, member: History, time: int, endings: Timers, finish: Callable[[History], object]
     ) -> None:
-        """Note that a member has a node. With the last one, put each member's end on the agenda."""
+        """Note that a member has a node. With the last one, time each member's end."""
         self._ready[member] = time
         self._absent -= 1
         if self._absent:
@@ -42,7 +42,7 @@ class Crew:
             each.stays[-1].waste(Span(since, self._since, lost=False))
             if (duration := each.submission.duration) is not None:
                 end = max(self._since + duration - self._saved, each.stays[-1].start)
-                self._timers.append(agenda.at(end, partial(finish, each)))
+                self._timers.append(endings.at(end, partial(finish, each)))
 
     def finish(self, member: History) -> None:
         del self._ready[member]

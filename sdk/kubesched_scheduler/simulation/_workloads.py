@@ -4,13 +4,13 @@ The driver calls `end_pods` and then `change_cluster` at each instant, and repor
 scheduler does with `start`, `evict` and `depart`.
 """
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
 from kubesched_scheduler.cluster import ApiObject
-from kubesched_scheduler.scheduling import OfflineScheduler
-from kubesched_scheduler.simulation._agenda import Agenda, Timer
+from kubesched_scheduler.scheduling import OfflineScheduler, Timer, Timers
 from kubesched_scheduler.simulation._controller import Controller
 from kubesched_scheduler.simulation._crews import Crew
 from kubesched_scheduler.simulation._history import Absence, History, Run, Stay, Stopped
@@ -47,7 +47,7 @@ class Workloads:
         """The pods that have been created since the driver last cleared this list."""
         self._trace, self._scheduler, self._on_event = trace, scheduler, on_event
         self._arrivals = deque(self.pods)
-        self._endings, self._limits, self._changes = Agenda(), Agenda(), Agenda()
+        self._endings, self._limits, self._changes = Timers(), Timers(), Timers()
         self.last_event = 0
         self._jobs = defaultdict[Hashable, list[History]](list)
         """The pods of each job that can fail as a whole."""
@@ -108,7 +108,7 @@ class Workloads:
         times = [self._endings.next_time, self._limits.next_time, self._changes.next_time]
         if self._arrivals:
             times.append(self._arrivals[0].arrival)
-        return min((time for time in times if time is not None), default=None)
+        return int(first) if (first := min(times)) < math.inf else None
 
     @property
     def has_pending(self) -> bool:
