@@ -24,23 +24,25 @@ from support.planner.world import START, Node, Pod, Quota, World, gang
 
 QUEUES = {Offline: (60, 600), Served: (20, 200)}
 QUOTA_NODES, QUEUE_LIMIT = 4, 15
+FILLING = 10
+"""So many jobs start at once, and so are never in the queue."""
 GANG_NODES, SMALL_JOBS, GANG_LIMIT = 200, 30, 1.5
 ROUNDS = 3
 
 
 def drain(executor: Any, jobs: int) -> float:
-    """Two teams queue jobs of three sizes at once. Each second, the oldest that runs ends."""
+    """Two teams queue jobs of three sizes on a full cluster. Each second, the oldest job ends."""
     world = World()
     world.add(*(Node(f"n{number}", 4) for number in range(QUOTA_NODES)))
     world.add(*(Quota(team, 2 * QUOTA_NODES, 3 * QUOTA_NODES) for team in ("lab", "shop")))
-    for number in range(jobs):
+    for number in range(FILLING + jobs):
         team, name = ("lab", "shop")[number % 2], f"job-{number}"
         # As the pods of Jobs do, each has a label of its own.
         world.add(Pod(name, 1 + number % 3, team=team, grace=1, labels={"job-name": name}))
     gc.collect()
     with executor(world, QuotaExample) as planner:
         while world.pods:
-            assert world.now < START + 3 * jobs, "some jobs never start"
+            assert world.now < START + 3 * (FILLING + jobs), "some jobs never start"
             planner.wait(1)
             if running := [pod for pod in world.pods.values() if pod.running]:
                 world.remove(min(running, key=lambda pod: pod.started))
@@ -84,7 +86,7 @@ def compare(
 def queue_lines(report: Report) -> Iterator[list[str]]:
     for executor, (short, long) in QUEUES.items():
         runs = (partial(drain, jobs=jobs) for jobs in (short, long))
-        yield compare(report, f"{short} and {long} jobs", executor, QUEUE_LIMIT, *runs)
+        yield compare(report, f"{short} and {long} waiting jobs", executor, QUEUE_LIMIT, *runs)
 
 
 def gang_lines(report: Report) -> Iterator[list[str]]:
