@@ -188,3 +188,24 @@ def test_a_pod_that_cannot_be_read_harms_neither_the_history_nor_its_queue(world
     planner.wait(10)
     assert pod.running
     assert planner.stages.load_usage(planner.stages.dump_usage()) == ""
+
+
+def test_a_head_with_no_moment_leaves_the_caches_of_most_nodes_alone(world):
+    counted = []
+
+    def count(node_info):
+        counted.append(node_info.name)
+        return len(node_info.pods)
+
+    class Counting(Backfill):
+        def __init__(self, config: str, handle):
+            self.handle = handle
+
+        def pre_filter(self, state, pod):
+            sum(node_info.cached(count) for node_info in self.handle.nodes.values())
+
+    world.add(*(Node(f"n{x}", 1) for x in range(50)))
+    world.add(*(Pod(f"p{x}", node=f"n{x}") for x in range(50)), Pod("head", queue="q"))
+    with Offline(world, Counting) as planner:
+        planner.settle()
+    assert 50 <= len(counted) <= 55

@@ -115,3 +115,39 @@ def test_a_member_of_one_of_kubernetes_own_gangs_is_told_of_the_conflict(world, 
     served(Gangs).wait(10)
     assert world.running() == ["new-0"]
     assert "spec.schedulingGroup hands it to Kubernetes' own gang scheduling" in pod.message
+
+
+@pytest.mark.parametrize("fault", ["a lost write", "a new process"])
+def test_a_reason_that_has_passed_leaves_the_schedulers_own_message(world, served, fault):
+    head, second = Pod("head", queue="q"), Pod("second", queue="q")
+    world.add(Node("a", 1), Node("b", 1), Pod("x", node="a"), Pod("y", node="b"), head, second)
+    planner = served(Queues)
+    planner.wait(15)
+    # As the scheduler words it if a node had room for a moment.
+    mixed = "0/2 nodes are available: 1 Insufficient cpu, 1 behind head in queue q."
+    second.conditions["PodScheduled"]["message"] = mixed
+    world.update(second)
+    planner.wait(10)
+    assert second.message == mixed
+    world.remove(head)
+    if fault == "a lost write":
+        planner.writes.conflicts = 1
+    else:
+        planner.replace_plugins_process()
+    planner.wait(30)
+    assert second.message == "0/2 nodes are available: 2 Insufficient cpu."
+
+
+def test_a_pod_whose_hook_raises_is_not_tried_again_at_each_change(world, served):
+    world.add(Node("n", 2), bad := Pod("bad", queue="own", raises="pre_filter"))
+    planner = served(Queues)
+    planner.wait(1)
+    planner.calls.clear()
+    for number in range(8):
+        world.add(other := Pod(f"other-{number}"))
+        planner.wait(0.5)
+        world.remove(other)
+        planner.wait(0.5)
+    assert ("pre_filter", "bad") not in planner.calls
+    planner.wait(10)
+    assert (bad.pending, planner.calls.count(("pre_filter", "bad"))) == (True, 1)

@@ -54,6 +54,8 @@ from kubesched_scheduler.scheduling._usage import ledger_of
 
 RETRY_SECONDS = 300
 """`Retry` takes up a pod that has gone untried for this long, as kube-scheduler's flush does."""
+_AFTER_A_FAILURE = 10
+"""The seconds until a server tries a pod for which a hook has raised, whatever pods come and go."""
 
 
 class Scheduler:
@@ -577,7 +579,10 @@ class Scheduler:
             key = None
         moments = (*avoided.values(), restart, rooms.evict_from if limited else math.inf)
         until = min(each for each in (*moments, math.inf) if each > self._now)
+        raised = self.options.served and any(cycle.failures for cycle in attempt.failed)
+        hint = _hints.no_change if raised else hint
         self.queue.park(job, _reasons.failure(attempt, avoided, limited), hint, key, until)
+        self.queue.retry(job, self._now + _AFTER_A_FAILURE if raised else math.inf)
         self._report(attempt)
         if not self.options.retries:
             self.queue.remove(job)

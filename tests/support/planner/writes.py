@@ -31,6 +31,8 @@ class Writes:
         """How many more writes reach the API server before this server is killed, if it is."""
         self.forbidden_until = 0
         """Until when deletions are refused."""
+        self.conflicts = 0
+        """How many of the next explanations meet a newer version of their pod."""
         self.last = 0
         self._world, self._ask, self._loop = world, ask, asyncio.new_event_loop()
         self._retries = Retries(self, lambda: 0, _Ignored())
@@ -72,6 +74,9 @@ class Writes:
     # The API client
 
     async def patch(self, path, rule, uid, body):
+        if self.conflicts and "PodScheduled" in str(body):
+            self.conflicts -= 1
+            raise ApiError(409, "the object has been modified")
         if pod := self._reached(uid):
             before = pod.manifest()
             status = body.get("status", {})

@@ -10,7 +10,15 @@ from kubesched_extender.shared.conditions import KeptRoom, Mark
 from kubesched_extender.shared.orders import Orders, Preemption, Room, Victim, Wake, header
 from kubesched_scheduler.cluster import ApiObject, Nomination, Store
 from kubesched_scheduler.cycle import Cycle
-from kubesched_scheduler.scheduling import Record, Scheduler, State, Timers, events, has_our_gate
+from kubesched_scheduler.scheduling import (
+    OUR_GATE,
+    Record,
+    Scheduler,
+    State,
+    Timers,
+    events,
+    has_our_gate,
+)
 
 STUCK_SECONDS = 300
 """A pod that is still there so long after its grace period no longer counts as gone."""
@@ -188,7 +196,8 @@ class Executor:
     def review_gates(self, uids: Iterable[str]) -> None:
         """Let through each of these waiting pods that needs the real scheduler to try it."""
         waiting = filter(None, map(self._pods.waiting.get, uids))
-        self._ungate(x.pod for x in waiting if has_our_gate(x.pod.view) and self._needs_a_try(x))
+        gated = (each for each in waiting if OUR_GATE.encode() in each.pod.data)  # Saves decoding.
+        self._ungate(each.pod for each in gated if self._needs_a_try(each))
 
     def _needs_a_try(self, record: Record) -> bool:
         if record.job is None:

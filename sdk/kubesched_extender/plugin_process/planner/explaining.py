@@ -37,13 +37,14 @@ _NO_FIT = re.compile(
     r"0/\d+ nodes are available: (.*?)\.?(?=$|; (?:the scheduler|the pods of|group|its) )",
     re.DOTALL,
 )
+_SEVERAL, _ALL_ALIKE = re.compile(r", \d+ "), re.compile(r"\d+ (?!.*, \d+ ).*")
 
 
 def brief(reason: str) -> str:
     """Word a reason for /filter, after which the scheduler puts its own count of nodes."""
 
     def without_count(found: re.Match[str]) -> str:
-        several = re.search(r", \d+ ", found[1])
+        several = _SEVERAL.search(found[1])
         return f"no node fits ({found[1]})" if several else re.sub(r"^\d+ ", "", found[1])
 
     return _NO_FIT.sub(without_count, reason[:_LONGEST], count=1)
@@ -54,8 +55,8 @@ class _Said:
     at: float = 0.0
     event: str = ""
     event_at: float = 0.0
-    written: str = ""
-    """The last reason that we gave the scheduler, or wrote ourselves."""
+    given: tuple[str, ...] = ()
+    """The reasons that the pod's condition may hold, oldest first. A write of ours may be lost."""
     ours: bool = False
     """Whether the pod's condition may hold our words, which nobody else would correct."""
     outlook: Outlook | None = None
@@ -79,6 +80,7 @@ class Explainer:
         self._scheduler, self._executor, self._send_event = scheduler, executor, send_event
         self._said: defaultdict[str, _Said] = defaultdict(_Said)
         self._round: list[str] = []
+        self._again = False
         self._due: set[str] = set()
         """The pods whose news waits for the allowance."""
         self._writes = 20.0 * _MOST_WRITES
@@ -88,11 +90,11 @@ class Explainer:
     def refuse(self, record: Record, *, ours: bool) -> str:
         """Return the reason that the scheduler is to write for a pod, in an Event too."""
         said, reason = self._said[record.pod.uid], self._reason(record)
-        if said.written and said.written != reason:
+        if said.given and said.given[-1] != reason:
             if self._writes <= _DEAREST:
-                return said.written
+                return said.given[-1]
             self._writes -= 1
-        said.event, said.written, said.ours = reason, reason, ours
+        said.event, said.given, said.ours = reason, (reason,), ours
         return reason
 
     def has_news(self, record: Record) -> bool:
@@ -100,12 +102,15 @@ class Explainer:
         found = self._scheduler.queue.class_of(record.job)
         return _is_ours_to_tell(record) or bool(found and not found.failure.by_stock)
 
-    def explain(self) -> None:
-        """Look at some of the waiting pods, and tell those that have news."""
+    def explain(self, *, again: bool) -> None:
+        """Tell some of the waiting pods their news. `again` includes those that have been told."""
         scheduler, waiting, now = self._scheduler, self._scheduler.pods.waiting, self._executor.now
         self._look_ahead()
+        self._again |= again
         if not self._round:
-            self._round = sorted(waiting, key=self._place)[::-1]
+            said, again, self._again = self._said, self._again, False
+            uids = [x for x in waiting if again or not (x in said and said[x].at)]
+            self._round = sorted(uids, key=self._place)[::-1]
             for uid in self._said.keys() - waiting.keys():
                 del self._said[uid]
         firsts = tries = 0
@@ -187,8 +192,9 @@ class Explainer:
         if shown and not said.at:  # An earlier server has told it.
             said.at, said.event, said.event_at = now - QUIET_SECONDS, reason, now
         if reason and message is not None:
-            # An earlier reason may hold this one, and more that is no longer true.
-            outdated = said.written not in reason and _says(message, said.written)
+            if message in said.given[-1:]:
+                said.given = (message,)
+            outdated = message != reason and _says_more(message, reason, said.given)
             if _says(message, reason) and not outdated:
                 said.ours = self.has_news(record) or gated
             # The scheduler's own words are true too, and it would soon write them again.
@@ -212,7 +218,8 @@ class Explainer:
             pod = header(record.pod)._replace(version=view.metadata.resource_version)
             self._executor.orders.explanations.append((pod, news.changes))
         if any(each["type"] == "PodScheduled" for each in news.changes):
-            said.written, said.ours = news.reason, self.has_news(record) or has_our_gate(view)
+            said.given = *said.given[:1], news.reason
+            said.ours = self.has_news(record) or has_our_gate(view)
         if news.event:
             said.event, said.event_at = news.reason, now
             note = f"{news.reason} ({news.outlook})" if news.outlook else news.reason
@@ -232,6 +239,15 @@ def _is_close(new: Outlook, old: Outlook | None, now: float) -> bool:
 
 def _says(message: str, reason: str) -> bool:
     return reason in message or brief(reason) in message
+
+
+def _says_more(message: str, reason: str, given: tuple[str, ...]) -> bool:
+    """Return whether a message may hold an earlier reason of ours, beside or around this one."""
+    if given:
+        return any(each not in reason and _says(message, each) for each in given)
+    # An earlier process may have given any reason for some of the nodes.
+    theirs, ours = _NO_FIT.search(message), _NO_FIT.search(reason)
+    return bool(theirs and ours and _SEVERAL.search(theirs[1]) and _ALL_ALIKE.fullmatch(ours[1]))
 
 
 def _is_ours_to_tell(record: Record) -> bool:

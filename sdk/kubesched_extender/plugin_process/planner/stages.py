@@ -28,6 +28,8 @@ from kubesched_scheduler.stock import ScoreFailed, Stock
 _SLICE, _SLICE_FOR_A_REQUEST = 0.05, 1.0
 """Seconds of planning between two requests, and before a request is answered."""
 _ROUND_SECONDS, _ASK_AGAIN_SECONDS = 1, 30
+_SURVEYED_A_SECOND, _LONGEST_PAUSE = 20, 10
+"""The longer the queue, the less often all of it is gone through, for reasons and metrics."""
 _RETRIES_PER_ROUND = 10
 _SOON = 60
 """A retry that is due within this many seconds counts as outstanding work."""
@@ -65,7 +67,7 @@ class PlanningStages(PluginStages):
         self._explainer = Explainer(self._scheduler, self._executor, send_event)
         self._figures = Figures(self._scheduler, self._executor, send_event)
         self._promises, self._send = self._executor.promises, self._executor.send
-        self._next_round = self._next_asking = 0.0
+        self._next_round = self._next_survey = self._next_asking = 0.0
         self._refreshes = 0
         self._listing = True
         """The server has nothing planned until it has sent every list."""
@@ -119,10 +121,14 @@ class PlanningStages(PluginStages):
             self._next_round = executor.now + _ROUND_SECONDS
             for _ in range(0 if busy else _RETRIES_PER_ROUND):
                 self._send(events.Retry())
-            self._explainer.explain()
+            survey = executor.now >= self._next_survey
+            self._explainer.explain(again=survey)
             self._renew("")
-            queues, broken = self._figures.queues(), self._figures.broken_groups()
-            accounts = self._figures.accounts()
+            broken = self._figures.broken_groups()
+            if survey:
+                pause = min(len(scheduler.pods.waiting) / _SURVEYED_A_SECOND, _LONGEST_PAUSE)
+                self._next_survey = executor.now + pause
+                queues, accounts = self._figures.queues(), self._figures.accounts()
         awaited = self._promises.awaited
         outstanding = busy + awaited + scheduler.queue.backing_off(executor.now + _SOON)
         promised = awaited + len(self.cluster.nominations)
