@@ -47,6 +47,8 @@ class Failure(NamedTuple):
     """For a group: the index of the member that `why` is about."""
     by_stock: bool = False
     """Whether the real scheduler would give the same reason."""
+    is_hopeless: bool = False
+    """Whether even an empty cluster is too small."""
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)

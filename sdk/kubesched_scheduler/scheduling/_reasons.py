@@ -24,7 +24,7 @@ def reason(record: Record, groups: Groups, queue: Queue) -> str:
         return f"behind {head.name} in queue {job.strict}"
     if not (job and (found := queue.class_of(job))):
         return "waiting for its turn"
-    why, lack, member, _ = found.failure
+    why, lack, member, *_ = found.failure
     if not (job.group and lack):
         return why
     about = "" if member is None else f"; for {job.members[member].pod.name}, {why}"

@@ -539,7 +539,7 @@ class Scheduler:
         for member in job.members:
             if lack or member.pod.uid not in self._cluster.nominations:
                 self._rooms.release(member)
-        self.queue.park(job, Failure(why, lack), hint, until=until)
+        self.queue.park(job, Failure(why, lack, is_hopeless=bool(lack)), hint, until=until)
         return True
 
     def _start(self, attempt: Attempt) -> None:

@@ -202,6 +202,8 @@ class Executor:
     def _needs_a_try(self, record: Record) -> bool:
         if record.job is None:
             return record.state is State.DELEGATED
+        if (found := self._scheduler.queue.class_of(record.job)) and found.failure.is_hopeless:
+            return False
         if self._scheduler.options.preempt and self._scheduler.placement.is_unchecked(record):
             return record.may_preempt  # We evict only on nodes that the real filters have passed.
         has_victims = self._pods.any_below(record.priority) and record.may_preempt
