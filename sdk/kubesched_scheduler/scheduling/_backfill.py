@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from weakref import WeakSet
 
 from kubesched_scheduler.cluster import ApiObject, Store
+from kubesched_scheduler.cycle import Cycle
 from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._forecast import Forecast
 from kubesched_scheduler.scheduling._holdings import Holding, Holdings, Move, held_by
@@ -31,6 +32,8 @@ class Reservation:
     head: Job
     forecast: Forecast
     """The nodes that the head could use, as they will be at the moment."""
+    is_plain: bool
+    """Whether the stock filters judge each of those nodes by itself."""
     is_local: bool
     """Whether only the pods of those nodes can keep the head from them."""
     moment: float = math.inf
@@ -64,6 +67,8 @@ class Backfill:
         self._reservations: dict[Job, Reservation] = {}
         self._hopeful = WeakSet[Job]()
         """The heads that would fit an empty cluster, which no pod's coming or going changes."""
+        self._waved_on = WeakSet[Job]()
+        """The heads that the plugins have passed without a look at any node or other pod."""
 
     def outdate(self, moves: Sequence[Move], *, anywhere: bool, read: bool, now: float) -> bool:
         """End the reservations that may now be wrong. Return whether a job had heeded one.
@@ -73,6 +78,7 @@ class Backfill:
         heeded = False
         if anywhere or read:
             self._hopeful.clear()
+            self._waved_on.clear()
         for head, each in list(self._reservations.items()):
             holds = not (anywhere or (read and not each.is_local)) and now < each.expires
             if not (holds and self._queue.is_head(head) and all(each.bears(x, now) for x in moves)):
@@ -197,8 +203,8 @@ class Backfill:
         large = [nodes for nodes in scopes if empty.members(nodes) >= head.need]
         forecast, stock = Forecast(cluster, attempt, large, held), attempt.stock
         plain = all(stock.shape(kind.pod) == stock.outline(kind.pod) for kind in attempt.kinds)
-        tied = any(stock.ties_nodes_together(kind.pod) for kind in attempt.kinds)
-        found = Reservation(head, forecast, plain and not (tied or first.ours.filters))
+        plain &= not any(stock.ties_nodes_together(kind.pod) for kind in attempt.kinds)
+        found = Reservation(head, forecast, plain, plain and not first.ours.filters)
         nodes = forecast.scope_of if found.is_local else cluster.nodes
         others = [pod for name in nodes for pod in cluster.pods_on(name)]
         ends = sorted((max(held[x.uid].end, now), x.uid) for x in others if x.uid in held)
@@ -243,23 +249,41 @@ class Backfill:
         pods = (pod for name in nodes for pod in self._cluster.pods_on(name))
         return [pod.uid for pod in pods if not _is_on_every_node(pod)]
 
-    def _plan(self, reservation: Reservation, gone: Iterable[str]) -> Nodes:
+    def _plan(self, reservation: Reservation, gone: Sequence[str]) -> Nodes:
         """Return the head's nodes if these pods were gone, or none. Change nothing."""
         cluster, head, forecast = self._cluster, reservation.head, reservation.forecast
         # To begin with the nodes that the count suggests saves scoring all the others.
         first = dict(zip((x.pod.uid for x in head.members), forecast.nodes(), strict=False))
+        nodes, member, transaction = set(first.values()), head.members[0], Transaction(cluster)
+        if len(nodes) == head.need == len(head.members) and self._only_stock_matters(reservation):
+            there = (cluster.pods[uid] for uid in gone if cluster.node_of(uid) in nodes)
+            with cluster.suppose(removed=there):
+                if not self._placement.stock(member.ours).refusals(member.pod, nodes):
+                    return first
         attempt = self._placement.attempt(head, cluster.nodes.keys() - forecast.scope_of)
-        transaction, lone = Transaction(cluster), head.members[0]
-        more = head.members[1:] or lone.back_off or cluster.nominations or lone.ours.at("reserve")
-        only_stock = reservation.is_local and not more
         with transaction.trial():
             cluster.remove(cluster.pods[uid] for uid in gone if uid in cluster.pods)
-            if only_stock and first and not attempt.stock.refusals(lone.pod, first.values()):
-                return first
             for each in head.members:
                 cluster.nominate(each.pod, "")
-            fits = self._placement.place(transaction, attempt, first, trying=True)
-        return {cycle.pod.uid: chosen(cycle) for cycle in attempt.placed} if fits else {}
+            if not self._placement.place(transaction, attempt, first, trying=True):
+                return {}
+        if len(attempt.placed) == len(head.members) and all(map(_was_waved_on, attempt.placed)):
+            self._waved_on.add(head)
+        return {cycle.pod.uid: chosen(cycle) for cycle in attempt.placed}
+
+    def _only_stock_matters(self, reservation: Reservation) -> bool:
+        """Return whether a head fits any nodes that each pass the stock filters for one member."""
+        head, profile = reservation.head, reservation.head.members[0].ours
+        if self._cluster.nominations or profile.at("reserve") or not reservation.is_plain:
+            return False
+        alike = not (head.kinds[1:] or any(each.back_off for each in head.members))
+        return alike and (not profile.filters or head in self._waved_on)
+
+
+def _was_waved_on(cycle: Cycle) -> bool:
+    """Return whether no plugin has filtered a node, or has looked at nodes or pods beforehand."""
+    filters = (x for x in cycle.profile.at("filter") if x.name not in cycle.skipped)
+    return not (cycle.counted or cycle.allowed is not None or any(filters))
 
 
 def _is_on_every_node(pod: ApiObject) -> bool:

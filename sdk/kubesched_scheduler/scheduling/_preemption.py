@@ -128,6 +128,7 @@ class Preemption:
     def is_futile(self, attempt: Attempt) -> bool:
         """Return True only if the job lacks room, and would lack it without every victim."""
         task = _Task(Transaction(self._cluster), attempt, {})
+        attempt.kinds = attempt.job.kinds or attempt.kinds  # Old ones give no lower count.
         with task.transaction.trial(), suppress(CycleFailed):  # A real try reports the failure.
             self._cluster.remove(each.pod for each in self._pods.leaving.values())
             return not self._hopeful(task, self._placement.scopes(attempt))
