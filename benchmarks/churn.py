@@ -72,6 +72,7 @@ class Churn:
         self._draw, self._missed = draw, 0
         self._author = author = Author(draw, self.judge.policy, WEIGHTS, unreadable=True)
         author.most_pods, author.most_nodes, author.quota_unit = PODS, NODES + 5, 25
+        author.restarts_come_back = True  # The checks do not wait the 11 minutes.
 
     def run(self, planner: Any, pace: Pace, end: float) -> None:
         steps, author = Steps(self.world, planner), self._author

@@ -6,7 +6,7 @@ the quota under either name. The minimums must add up to no more than the cluste
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -104,7 +104,7 @@ class Quotas:
         """List the pods of a node that have borrowed the pod's room, and then its team's lower."""
         team, pods = pod.metadata.namespace, node_info.pods
         residents = [pods[place] for place in node_info.cached(newest_first)]
-        listed = Counter[str]()
+        listed = defaultdict[str, int](int)
         for other in residents if self.is_guaranteed(state, pod) else ():
             theirs = other.metadata.namespace
             if theirs != team and (quota := self.of(theirs)):

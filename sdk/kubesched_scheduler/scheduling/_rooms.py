@@ -48,6 +48,12 @@ class Rooms:
             if for_good:
                 del self._stand_ins[group]
 
+    def give_up(self, group: GroupKey) -> None:
+        """End the stand-ins of a group that has been tried whole, once its last run has left."""
+        members = self._pods.members[group].values() if group in self._stand_ins else ()
+        if not any(each.state is State.LEAVING for each in members):
+            self.vacate(group, for_good=True)
+
     def nodes(self, job: Job) -> dict[str, str]:
         """Return the node to which each member is nominated, by UID."""
         rooms = (self._cluster.nominations.get(x.pod.uid) or x.room for x in job.members)

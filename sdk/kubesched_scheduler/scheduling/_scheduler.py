@@ -427,6 +427,8 @@ class Scheduler:
         self._take_retry()
         if not self._must_wait(attempt := self.placement.attempt(job)):
             (self._overtake if job.overtaking else self._place)(attempt)
+        if job.group and not (job.overtaking or any(each.back_off for each in job.members)):
+            self._rooms.give_up(job.group)
         leads = job.backfills and self.queue.is_head(job)
         if leads and self._backfill.is_hopeless(job, self._now):
             self.queue.set_aside(job)

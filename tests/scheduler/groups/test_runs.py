@@ -73,6 +73,17 @@ def test_a_broken_group_restarts_in_another_rack(cluster):
     assert (nodes_of(cluster), len(cluster.evicted)) == (["b0", "b1", "b2"], 2)
 
 
+def test_a_restarted_group_that_no_longer_fits_gives_up_the_rest_of_its_room(cluster):
+    lose_a_node(cluster, b=3)
+    cluster.advance(WAIT + GRACE)
+    cluster.delete("b0")
+    cluster.add(*gang("other", 4))
+    assert nodes_of(cluster, "other") == []
+    cluster.add(*gang("g", 3, RESTARTS, numbers=[4, 5]))
+    cluster.advance(SECOND)
+    assert nodes_of(cluster, "other") == ["a0", "a1", "b1", "b2"]
+
+
 def test_nobody_goes_until_the_whole_group_would_fit(cluster):
     lose_a_node(cluster, b=3)
     cluster.add(pod("lone", node="b0"))

@@ -53,6 +53,8 @@ class Author:
 
     most_pods, most_nodes = 18, 4
     quota_unit = 1
+    restarts_come_back = False
+    """Otherwise a group that is to start again may never get new pods, and hold its room long."""
 
     def __init__(self, draw, policy, weights, unreadable):
         self.draw, self.policy, self.unreadable = draw, policy, unreadable
@@ -176,6 +178,7 @@ class Author:
             fields["restart_after"] = not fields["queue"] and maybe(
                 0.7 if fields["within"] else 0.1, 5, 20
             )
+            fields["replaced"] |= self.restarts_come_back and bool(fields["restart_after"])
             self._restarting.update([name] * bool(fields["restart_after"]))
         if self.weights["raises"] and draw.random() < 0.12:
             hook = draw.choice(
