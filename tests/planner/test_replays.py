@@ -80,3 +80,12 @@ def test_a_gang_whose_launcher_exceeds_the_quota_starts_its_workers_and_evicts_n
     ]
     violation, _, seen = play(Offline, "quota_gangs", steps)
     assert (violation, seen["starts"], seen["evictions"]) == (None, 4, 0)
+
+
+def test_a_member_that_is_too_large_for_any_rack_is_not_tried_again():
+    steps = [
+        ("node", "n", 2, "", False, "east"),
+        ("job", "large", {"minimum": 1, "within": True, "launcher": 3}),
+        ("job", "other", {}),
+    ]
+    assert play(Offline, "tiers", steps).violation is None

@@ -125,6 +125,10 @@ class Placement:
         capacity = attempt.capacity(self._cluster.nodes, empty=True)
         return max(capacity.members(each.nodes or ()) for each in self.scopes(attempt))
 
+    def has_a_domain(self, attempt: Attempt) -> bool:
+        """Return whether the job has `within`, and one domain could hold it if it were empty."""
+        return bool(attempt.within) and self.room_when_empty(attempt) >= attempt.job.need
+
     def place(
         self, transaction: Transaction, attempt: Attempt, own: Nodes, trying: bool = False
     ) -> bool:

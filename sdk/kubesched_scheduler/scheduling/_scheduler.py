@@ -498,7 +498,7 @@ class Scheduler:
                 transaction.commit()
             elif self._preemption.is_allowed(attempt):
                 # With `within`, or with kept room, only the most promising nodes have been tried.
-                hopeful = attempt.resolvable or attempt.within or own
+                hopeful = attempt.resolvable or own or self.placement.has_a_domain(attempt)
                 if hopeful and self._preemption.could_make_room(job):
                     if self._questions.add_outdated():  # The victims' groups must be known first.
                         return self.queue.activate(job)
