@@ -176,7 +176,10 @@ def _ahead_of(now, job, jobs):
     if not now.policy.backfills or any(now.is_faulty(each) for each in jobs if each.pod.queue):
         ahead = (x for x in jobs if x.pod.queue == job.pod.queue != "" and x.pod is not job.pod)
         return list(ahead) if now.policy.backfills else now.ahead_of(job, jobs)
-    return list(filter(None, [Timetable(now).head_of(job)]))
+    # A real API server's creation times have whole seconds, so several jobs may be the first.
+    head = Timetable(now).heads.get(job.pod.queue)
+    first = [x for x in jobs if head and (x.pod.queue, x.rank) == (head.pod.queue, head.rank)]
+    return [x for x in first if x.complete and x.pod is not job.pod and x.rank <= job.rank]
 
 
 def _fresh_scheduler(now, faulty=True):
