@@ -146,11 +146,14 @@ def test_the_lease_is_read_from_the_schedulers_configuration(host, tmp_path):
     config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
     (tmp_path / "config").write_text(json.dumps(config | {"leaderElection": {"resourceName": "x"}}))
     host.elect()
-    host.elect("elsewhere", "x")
+    host.add("high", priority=9)
     server = host.serve(f"--scheduler-config={tmp_path / 'config'}")
+    rests(server)
+    host.elect("elsewhere", "x")
     is_now(server, STANDBY)
     host.elect(name="x")
     is_now(server, ITS_POD_LEADS)
+    assert CANNOT_ASK not in server.log()  # A replica that starts before its scheduler needs none.
 
 
 def test_of_two_servers_on_one_host_only_one_that_was_called_in_this_term_evicts(host):
@@ -196,20 +199,26 @@ def test_with_no_lease_the_request_of_a_scheduler_in_another_container_counts_br
 
 
 @pytest.mark.parametrize("own_pod", [None, "on-the-hosts-network"])
-@pytest.mark.parametrize("elects", [True, False])
-def test_a_hosts_name_is_no_reason_to_evict(host, tmp_path, own_pod, elects):
+def test_a_hosts_name_is_no_reason_to_evict(host, own_pod):
     """The standby's server may know nothing of the leader's, as when another user runs it."""
     host.api.own_pod = own_pod
-    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
-    config["leaderElection"] = {"leaderElect": elects}
-    (tmp_path / "config").write_text(json.dumps(config))
     host.elect()
     high = host.add("high", priority=9)
-    server = host.serve(f"--scheduler-config={tmp_path / 'config'}")
+    server = host.serve(OURS)
     is_now(server, CANNOT_ASK)
     rests(server)
     assert host.api.writes == []
     host.call(server, high)
+    until(lambda: host.api.written("low"))
+
+
+def test_a_scheduler_that_holds_no_election_always_leads(host, tmp_path):
+    host.api.own_pod = None
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    config["leaderElection"] = {"leaderElect": False}
+    (tmp_path / "config").write_text(json.dumps(config))
+    host.add("high", priority=9)
+    host.serve(f"--scheduler-config={tmp_path / 'config'}")
     until(lambda: host.api.written("low"))
 
 

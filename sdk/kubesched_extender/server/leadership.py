@@ -171,7 +171,8 @@ class Leadership:
         term = self._lease.term
         in_leading_pod = term and not (term.over or others) and term.host == self._pod
         elsewhere = term and (term.over or term.host != socket.gethostname())
-        evident = self._named and not outdone and (in_leading_pod or not self._plans)
+        unopposed = self._holds_no_election and not any(each.serving for each in others)
+        evident = self._named and not outdone and (in_leading_pod or unopposed or not self._plans)
         if self._proven or evident:
             self._leading.set()
         else:
@@ -200,11 +201,12 @@ class Leadership:
         return time.time() < calls.last + _TRUSTED_SECONDS
 
     def _say(self) -> None:
+        before_first_election = self._pod and self._settings.stated_leases and not self._lease.term
         if self._proven:
             state = "acting for the scheduler that has called"
         elif self.leads:
             state = "acting for the scheduler that the flags name, which has not called yet"
-        elif self._unsure and self._canary.fate is Fate.FORBIDDEN:
+        elif self._unsure and self._canary.fate is Fate.FORBIDDEN and not before_first_election:
             state = _CANNOT_ASK + self._canary.refusal
         else:
             state = _STANDBY if self.names else _UNCALLED
