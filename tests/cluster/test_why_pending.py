@@ -50,6 +50,8 @@ def test_each_step_gives_the_reason(cluster, tmp_path):
         replica.start()
         for pod in sample("pods.yaml"):
             cluster.create_pods([pod | {"spec": pod["spec"] | {"schedulerName": "packer"}}])
+            if pod["metadata"]["name"] == "tune-0":  # As on the page, it is tried before tune-1.
+                until(lambda: "FailedScheduling" in shell(describe))
 
         shown = re.findall(r"(?m)^  \w+ +(\w+) +\d+s +(\w+) +(.+?)[;,]? \.\.\.$", events)
         assert len(shown) == 2

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections import defaultdict
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -206,12 +207,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _watch(self, kind, query):
         api, version = self.server, int(query["resourceVersion"])
-        epoch = api.epoch
+        epoch, end = api.epoch, time.monotonic() + float(query["timeoutSeconds"])
         self._answer(200, b"")
         while True:
             with api.changed:
                 while version == api.version and epoch == api.epoch:
-                    api.changed.wait()
+                    if not api.changed.wait(end - time.monotonic()):
+                        return
                 if epoch != api.epoch:
                     return
                 if version < api.oldest:
