@@ -132,8 +132,12 @@ class Real(Executor):
         unread, self._log_read = log[self._log_read :], len(log)
         if (at := unread.find("Traceback (most recent")) >= 0:
             return [Violation(0, unread[at : at + 6000])]
+        since = {}
         while found := check():
-            if time.time() > max(began, self._patient_until) + self.patience:
+            # Each finding gets its own time: a long chain of evictions shows one after another.
+            since = {each: since.get(each, time.time()) for each in found}
+            oldest = min(*since.values(), began + 3 * self.patience)
+            if time.time() > max(oldest, self._patient_until) + self.patience:
                 return found
             self.rest()
         self.longest_recovery = max(self.longest_recovery, time.time() - began)
