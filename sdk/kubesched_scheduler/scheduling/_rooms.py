@@ -50,8 +50,9 @@ class Rooms:
 
     def give_up(self, group: GroupKey) -> None:
         """End the stand-ins of a group that has been tried whole, once its last run has left."""
-        members = self._pods.members[group].values() if group in self._stand_ins else ()
-        if not any(each.state is State.LEAVING for each in members):
+        if group not in self._stand_ins:
+            return
+        if not any(each.state is State.LEAVING for each in self._pods.members[group].values()):
             self.vacate(group, for_good=True)
 
     def nodes(self, job: Job) -> dict[str, str]:

@@ -584,7 +584,8 @@ class Scheduler:
         raised = self.options.served and any(cycle.failures for cycle in attempt.failed)
         hint = _hints.no_change if raised else hint
         self.queue.park(job, _reasons.failure(attempt, avoided, limited), hint, key, until)
-        self.queue.retry(job, self._now + _AFTER_A_FAILURE if raised else math.inf)
+        if raised:
+            self.queue.retry(job, self._now + _AFTER_A_FAILURE)
         self._report(attempt)
         if not self.options.retries:
             self.queue.remove(job)

@@ -109,7 +109,8 @@ class Stock:
         """Return each node's values of these labels, or None for a node that lacks one."""
 
         def values(site: Site) -> tuple[str, ...] | None:
-            return tuple(map(site.labels.__getitem__, keys)) if {*keys} <= {*site.labels} else None
+            has = site.labels
+            return tuple(has[key] for key in keys) if all(key in has for key in keys) else None
 
         self._census.catch_up(self._cluster)
         return self._memos.per_site(("labels", keys), values)
