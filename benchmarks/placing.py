@@ -11,7 +11,7 @@ import psutil
 import yaml
 from objects import SPOT_TOLERATION, Manifest, real_node, real_pod
 
-from support.cluster import LOOPBACK, Process, free_ports
+from support.cluster import LOOPBACK, Process, reserve_port
 from support.command import kubesched
 from support.extender import Server
 
@@ -86,7 +86,7 @@ def scheduling(cluster: Any, plugin: Path | None, guest_config: str = "") -> Ite
 @contextmanager
 def scheduling_with_empty_extender(cluster: Any, like: Path) -> Iterator[Any]:
     """Yield a scheduler that sends the requests of that plugin to an extender that only binds."""
-    program, [port] = cluster.folder / EMPTY.name, free_ports(1)
+    program, port = cluster.folder / EMPTY.name, reserve_port(cluster)
     subprocess.run(["go", "build", "-o", program], cwd=EMPTY, check=True)
     flags = f"-api-server=https://{LOOPBACK}:{cluster.port}", f"-ca-file={cluster.certificate}"
     command = program, f"-listen={LOOPBACK}:{port}", *flags

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from support import examples, served
-from support.cluster import free_ports
+from support.cluster import reserve_port
 from support.extender import Server, args, until
 from support.mock_api import MockApi
 
@@ -113,7 +113,7 @@ def test_another_schedulers_pending_pods_are_left_alone(host, flags):
 
 
 def test_a_restarted_server_goes_on_only_for_the_same_scheduler(host):
-    port = f"--port={free_ports(1)[0]}"
+    port = f"--port={reserve_port(host)}"
     host.elect("elsewhere")
     first = host.serve(port)
     host.call(first, host.add("first", 2))

@@ -16,10 +16,10 @@ from kubesched_deploy.control_plane import (
     ControlPlane,
     Exited,
     Process,
-    free_ports,
+    reserve_port,
 )
 
-__all__ = ["LOOPBACK", "PATIENCE", "ApiError", "Exited", "Process", "free_ports"]
+__all__ = ["LOOPBACK", "PATIENCE", "ApiError", "Exited", "Process", "reserve_port"]
 
 FLAGS = (
     "--authorization-mode=RBAC",

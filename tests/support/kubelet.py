@@ -18,7 +18,7 @@ from pathlib import Path
 
 import psutil
 
-from support.cluster import LOOPBACK, PATIENCE, ApiError, Process, free_ports, node_of, program
+from support.cluster import LOOPBACK, PATIENCE, ApiError, Process, node_of, program, reserve_port
 
 _ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _ROOT = Path(__file__).parents[2]
@@ -39,7 +39,7 @@ class Pod:
             pod = {"metadata": {"name": self.name}, "spec": spec | {"schedulerName": "nobody"}}
             cluster.request("POST", f"/api/v1/namespaces/{namespace}/pods", pod)
         self.address = f"127.{1 + os.getpid() % 250}.{os.getpid() // 250 % 250}.{number}"
-        [self.extender_port] = free_ports(1)
+        self.extender_port = reserve_port(self)
         self.processes = {}
         self._cluster, self._namespace, self._spec, self._images = cluster, namespace, spec, images
         self._folder = cluster.folder / f"pod-{number}"

@@ -10,7 +10,7 @@ from kubesched_extender.needs import Needs
 from kubesched_extender.server.kube import canary
 from kubesched_extender.usage import KEEP_USAGE
 from kubesched_scheduler.plugins import open_guest
-from support.cluster import failure_of, free_ports, node_of
+from support.cluster import failure_of, node_of, reserve_port
 from support.command import kubesched
 from support.extender import Server, until
 
@@ -58,7 +58,7 @@ def grant(cluster, account, rules):
 class Rig:
     def __init__(self, cluster, folder, stack):
         self.cluster, self._folder, self._stack = cluster, folder, stack
-        [self.port] = free_ports(1)
+        self.port = reserve_port(self)
         self.rules = []
         """What each server may do beyond its plugin's own needs."""
         self.canary = True

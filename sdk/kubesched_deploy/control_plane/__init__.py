@@ -11,8 +11,8 @@ from kubesched_deploy.control_plane._process import (
     PATIENCE,
     Exited,
     Process,
-    free_ports,
     require,
+    reserve_port,
 )
 from kubesched_deploy.control_plane._servers import servers
 
@@ -25,8 +25,8 @@ __all__ = [
     "Exited",
     "Process",
     "Resource",
-    "free_ports",
     "require",
+    "reserve_port",
     "scratch_folder",
     "servers",
 ]

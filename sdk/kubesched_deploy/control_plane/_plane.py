@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from kubesched_deploy.control_plane._client import Client
-from kubesched_deploy.control_plane._process import LOOPBACK, Process, free_ports
+from kubesched_deploy.control_plane._process import LOOPBACK, Process, reserve_port
 from kubesched_scheduler.manifests import dump_yaml
 
 _RATE = 5000
@@ -22,8 +22,7 @@ class ControlPlane(Client):
     """Runs for its `with` block, with its files in `folder`. `flags` are the API server's."""
 
     def __init__(self, folder: Path, flags: Sequence[str] = ()) -> None:
-        (port,) = free_ports(1)
-        super().__init__(port, folder / "apiserver.crt", secrets.token_hex(16))
+        super().__init__(reserve_port(self), folder / "apiserver.crt", secrets.token_hex(16))
         self.folder = folder.absolute()
         self.folder.chmod(0o700)
         self._flags = flags

@@ -4,7 +4,9 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -38,10 +40,20 @@ def require(*programs: str) -> None:
         raise InputError(f"needs {', '.join(missing)} on PATH\n{_INSTALL}")
 
 
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in sockets]
+def reserve_port(owner: object) -> int:
+    """Return a loopback port for a program to listen on, and keep it while `owner` lives.
+
+    A port that is merely free may go to any new connection while the program starts or restarts.
+    Linux hands out no port to which a socket is bound, yet lets one listener share it.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind((LOOPBACK, 0))
+    port: int = holder.getsockname()[1]
+    release = weakref.finalize(owner, holder.close)
+    if sys.platform != "linux":
+        release()
+    return port
 
 
 class Process:

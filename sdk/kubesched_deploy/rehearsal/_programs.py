@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 
 from kubesched_deploy.configuration import Config
-from kubesched_deploy.control_plane import LOOPBACK, Client, ControlPlane, Process, free_ports
+from kubesched_deploy.control_plane import LOOPBACK, Client, ControlPlane, Process, reserve_port
 from kubesched_deploy.rehearsal._setups import STOCK, Setup
 
 _LOGGED_ERROR = re.compile(r"^\S+ error (.*)", re.MULTILINE)
@@ -28,7 +28,7 @@ class Server(Process):
     """`kubesched serve` for the setup's plugin, watching the control plane."""
 
     def __init__(self, plane: ControlPlane, setup: Setup) -> None:
-        [self._port] = free_ports(1)
+        self._port = reserve_port(self)
         self.url = f"http://{LOOPBACK}:{self._port}"
         flags = [f"--port={self._port}", f"--kubeconfig={plane.kubeconfig()}", "--log-severity=2"]
         # It may hold a secret, and anyone can read a command line.
@@ -71,7 +71,7 @@ class Scheduler(Process):
         config: Config = setup.config | {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}
         if server:
             config["extenders"] = [config["extenders"][0] | {"urlPrefix": server.url}]
-        [port] = free_ports(1)
+        port = reserve_port(self)
         command = [
             setup.program,
             f"--config={plane.scheduler_file(config)}",
