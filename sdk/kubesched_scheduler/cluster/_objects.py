@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from kubesched import Node, Pod
 from kubesched._internal import _next
@@ -18,13 +17,12 @@ _SPEC, _NODE_NAME = 2, 10
 _KEY, _VALUE = 1, 2
 
 
-@dataclass(frozen=True, slots=True)
-class ApiObject:
+class ApiObject(NamedTuple):
     kind: str
     name: str
     namespace: str
     uid: str
-    data: bytes = field(repr=False)
+    data: bytes
     """Protobuf for a pod or a node, and JSON for any other kind."""
     api_version: str = "v1"
 
@@ -42,6 +40,9 @@ class ApiObject:
         )
         data = json.dumps(manifest, separators=(",", ":")).encode()
         return cls(manifest["kind"], name, namespace, uid, data, manifest["apiVersion"])
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.address}>"
 
     @property
     def address(self) -> str:
@@ -87,7 +88,7 @@ class ApiObject:
         """Return a pod like this one, as its controller would make it: another UID, no status."""
         uid = f"after-{self.uid}"
         metadata = spliced(pod_view(self.data).metadata._data, _UID, uid.encode())
-        return replace(self._with(_METADATA, metadata)._with(_STATUS, b""), uid=uid)
+        return self._with(_METADATA, metadata)._with(_STATUS, b"")._replace(uid=uid)
 
     def annotated(self, annotations: Mapping[str, str]) -> Self:
         """Return the pod with these annotations beside its own."""

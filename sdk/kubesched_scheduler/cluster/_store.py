@@ -260,8 +260,8 @@ class Store:
         return past
 
     def standing(self, uid: str) -> Standing:
-        assumed = uid in self._assumed
-        return Standing(self.pods.get(uid), self.node_of(uid), assumed, self.nominations.get(uid))
+        node, assumed = self._node_of.get(uid, ""), uid in self._assumed
+        return Standing(self.pods.get(uid), node, assumed, self.nominations.get(uid))
 
     def node_of(self, uid: str) -> str:
         """Return the node on which a pod takes room, or an empty string."""

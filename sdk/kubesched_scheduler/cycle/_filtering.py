@@ -83,10 +83,10 @@ def change_pods(
 @phase
 def post_filter(cycle: Cycle, codes: Mapping[str, int] | None = None) -> Verdict:
     """Run PostFilter, and return the pod's status, which is Unschedulable whatever it says."""
-    codes = codes or {name: code_in_cluster(verdict) for name, verdict in cycle.rejections.items()}
     texts: list[str] = []
     nomination: Call | None = None
     for plugin in cycle.profile.at("postFilter"):
+        codes = codes or {name: code_in_cluster(x) for name, x in cycle.rejections.items()}
         call = cycle.call(plugin, "postfilter", values=codes)
         if call.code in (SUCCESS, UNRESOLVABLE):
             texts, nomination, cycle.may_preempt = [call.reason], call, False

@@ -4,7 +4,7 @@ A step calls one hook of every plugin for some nodes, and returns those with whi
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import filterfalse
+from itertools import filterfalse, repeat
 
 from kubesched._internal import ALL_HOOKS
 from kubesched_host.records import Verdict
@@ -84,9 +84,9 @@ def _run(cycle: Cycle, step: str, names: Sequence[str], *given: object) -> Seque
     try:
         passed = _STEPS[step](cycle, names, *given)
     finally:
-        outcomes = dict.fromkeys(passed, True)
+        outcomes = dict.fromkeys(names, len(passed) == len(names))
         if len(passed) < len(names):
-            outcomes = dict.fromkeys(names, False) | outcomes
+            outcomes.update(zip(passed, repeat(True)))
         if earlier:
             earlier |= outcomes
         else:

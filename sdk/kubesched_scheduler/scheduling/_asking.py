@@ -68,32 +68,30 @@ class Asker:
 
         `join` hears the pod's group first, since the other hooks may ask for its members.
         """
-        cycle, grouped = self._cycle, False
-        new = Answers(group=None if waits else old.group, account=old.account)
+        cycle, grouped, account, gate = self._cycle, False, old.account, None
+        group, key, strict, limit = old.group, (), None, None
         try:
             found = self._value("group")
             group = Membership((cycle.pod.namespace, found[0]), *found[1:]) if found else None
-            join(old._replace(group=group))
-            new, grouped = new._replace(group=None if waits else group), True
-            new = new._replace(account=self._value("account"))
+            if group != old.group:
+                join(old._replace(group=group))
+            grouped = True
+            account = self._value("account")
             if waits and group and served:
                 _refuse_own_gang(cycle, group)
-            gate, key, strict = self._gate() if waits else None, (), None
-            if waits and not gate:
+            if waits and not (gate := self._gate()):
                 with self._ledger.sampled() if self._ledger else nullcontext():
                     key = self.key()
                 strict = self._value("strictqueue")
             limit = None if gate else self._value("timelimit")
-            new = Answers(
-                gate, key, strict, group, new.account, math.inf if limit is None else limit
-            )
         except CycleFailed as failure:
             cycle.fail(failure.verdict)
             self._kinds.add(FAILURE)
-            new = new._replace(gate=failure.verdict if waits or not grouped else None)
-        return new._replace(
-            kinds_read=frozenset(self._kinds), until=self._until, by_usage=self._by_usage
-        )
+            gate = failure.verdict if waits or not grouped else None
+            group, key, strict = None if waits else group, (), None
+        limit = math.inf if limit is None else limit
+        depends_on = frozenset(self._kinds), self._until, self._by_usage
+        return Answers(gate, key, strict, group, account, limit, *depends_on)
 
     def rekey(self, old: Answers) -> Answers | None:
         """Return the answers with a new key, unless that key depends on more than the old did."""
@@ -112,8 +110,10 @@ class Asker:
         return tuple([(isinstance(part, str), part) for part in self._value("queuekey") or ()])
 
     def _gate(self) -> Verdict | None:
-        calls = (self._call(x, "preenqueue") for x in self._cycle.profile.having("preenqueue"))
-        return next((call.verdict for call in calls if call.verdict.rejected), None)
+        for plugin in self._cycle.profile.having("preenqueue"):
+            if (call := self._call(plugin, "preenqueue")).code != SUCCESS:
+                return call.verdict
+        return None
 
     def _value(self, export: str) -> Any:
         plugins = self._cycle.profile.having(export)

@@ -37,7 +37,7 @@ def read_changes(cluster: Store, *, whole_nodes: bool) -> Changes:
 
     for uid, old in journal.pods.items():
         new = cluster.standing(uid)
-        kept, keeps = (x.nomination and x.nomination[1:] for x in (old, new))
+        kept, keeps = old.nomination and old.nomination[1:], new.nomination and new.nomination[1:]
         if (old.placed, kept) != (new.placed, keeps):
             changes.kinds.update(("Pod", "Node"))
         if old.nomination and kept != keeps:
@@ -47,12 +47,15 @@ def read_changes(cluster: Store, *, whole_nodes: bool) -> Changes:
             free(old.node, old.placed.view.spec.priority or 0)
             changes.anywhere |= ties_nodes_together(cluster, old.placed)
     for (api_version, kind, address), before in journal.objects.items():
+        is_pod = (api_version, kind) == ("v1", "Pod")
+        if is_pod and "Pod" in changes.kinds:
+            continue
         after = cluster.objects(api_version, kind).get(address)
         if (changed := after or before) is None or before == after:
             continue
-        if (api_version, kind) == ("v1", "Pod"):
+        if is_pod:
             # The scheduler writes to a pending pod's status, which must not cause another try.
-            if "Pod" not in changes.kinds and not (before and after and is_same(before, after)):
+            if not (before and after and is_same(before, after)):
                 changes.kinds.add("Pod")
             continue
         changes.kinds.add(kind)

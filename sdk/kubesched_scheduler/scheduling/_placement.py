@@ -102,7 +102,9 @@ class Placement:
 
     def scopes(self, attempt: Attempt) -> list[Domain]:
         """Return the domains of `within` that the job may take. Without it, that is all nodes."""
-        nodes = list(filterfalse(attempt.barred.__contains__, self._cluster.nodes))
+        nodes = list(self._cluster.nodes)
+        if attempt.barred:
+            nodes = list(filterfalse(attempt.barred.__contains__, nodes))
         if not attempt.within:
             return [Domain(nodes)]
         return _topology.scopes(attempt, nodes, self.occupied(attempt))
@@ -199,7 +201,8 @@ class Placement:
         reserve: Callable[[Record], Cycle],
     ) -> Pass:
         """Call `reserve` for each member, until enough hold room or too few are left."""
-        placed, failed = list[Cycle](), list[Cycle]()
+        placed: list[Cycle] = []
+        failed: list[Cycle] = []
         with transaction.trial():
             for member in members:
                 holds = _holds(cycle := reserve(member))

@@ -115,12 +115,16 @@ class Line(dict[str | None, list[Job]]):
 
         With many accounts, a change of usage has only about three jobs ranked anew.
         """
-        firsts = [next((x for x in jobs if x.limit <= longest), None) for jobs in self.values()]
-        found = list(filter(None, firsts))
+        found = []
+        for jobs in self.values():
+            for job in jobs:
+                if job.limit <= longest:
+                    found.append(job)
+                    break
         if found[1:]:
             slack = len(found) // 3 if len(found) > _FEW_ACCOUNTS else 0
             return min(found, key=lambda job: rank(job, slack))
-        return next(iter(found), None)
+        return found[0] if found else None
 
 
 @dataclass(eq=False, slots=True)

@@ -33,7 +33,7 @@ class Rooms:
 
     @property
     def next_time(self) -> float:
-        return min((end for end, _ in self._stand_ins.values()), default=math.inf)
+        return min(end for end, _ in self._stand_ins.values()) if self._stand_ins else math.inf
 
     def expire(self, now: float) -> None:
         for key, (end, _) in list(self._stand_ins.items()):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 
 from kubesched import Quantity
 from kubesched._internal import InputError
@@ -144,6 +145,7 @@ def _meaning(title: str, resources: dict[str, str]) -> tuple[str, str] | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def _amount(resource: str, cell: str) -> str:
     in_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
     if re.fullmatch(r"\d+(\.\d+)?[eE][-+]?\d\d?", cell):

@@ -180,6 +180,7 @@ def _needs_of(spec: bytes, status: bytes) -> Needs:
     return _needs(spliced(spliced(b"", _SPEC, resources_outline(spec)), _STATUS, status))
 
 
+@lru_cache(maxsize=1024)
 def template_of(pod: ApiObject) -> Template:
     """Return the pod's template, which lasts as long as anything refers to it."""
     key = pod.namespace, *outline(pod_view(pod.data))

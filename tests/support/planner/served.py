@@ -4,7 +4,6 @@ import inspect
 import json
 import time
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import count
 
 from kubesched_extender.plugin_process.planner.stages import PlanningStages
@@ -312,5 +311,5 @@ def _json(pod):
 
 def _as_watched(thing, exists):
     if not exists:
-        return replace(encoded(thing), uid="", data=b""), None
+        return encoded(thing)._replace(uid="", data=b""), None
     return encoded(thing), thing.node if isinstance(thing, Pod) and not thing.succeeded else ""
