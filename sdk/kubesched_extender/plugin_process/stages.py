@@ -320,17 +320,9 @@ class PluginStages(Stages):
     def _cycle(self, pod: ApiObject, **given: Any) -> ServedCycle:
         more = {"timeout": self.timeout, "send_event": self._send_event, **given}
         if self._needs.sees_pods and not self._needs.plans:
-            more["rivals"] = self._rivals(pod)
+            spec = pod.view.spec
+            more["rivals"] = self.cluster.rivals(pod, spec.priority or 0, spec.scheduler_name)
         return self._timed(ServedCycle(self._profile, self.cluster, pod, **more))
-
-    def _rivals(self, pod: ApiObject) -> dict[str, list[ApiObject]]:
-        """Return, by node, the nominated pods that kube-scheduler would count against this pod."""
-        rivals: dict[str, list[ApiObject]] = {}
-        for other, node, priority in self.cluster.nominations.values():
-            ours = other.view.spec.scheduler_name == pod.view.spec.scheduler_name
-            if ours and other.uid != pod.uid and priority >= (pod.view.spec.priority or 0):
-                rivals.setdefault(node, []).append(other)
-        return rivals
 
     def _start(self, pod: ApiObject, names: Iterable[str]) -> ServedCycle:
         self._current = None

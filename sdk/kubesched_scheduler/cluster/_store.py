@@ -286,6 +286,20 @@ class Store:
     def nominated(self, node: str) -> list[ApiObject]:
         return [each.pod for each in self.nominations.values() if each.node == node]
 
+    def rivals(
+        self, pod: ApiObject, priority: int, scheduler: str = ""
+    ) -> dict[str, list[ApiObject]]:
+        """Return, by node, the nominated pods whose room this pod must leave free.
+
+        With `scheduler`, leave out the pods that name another.
+        """
+        rivals: dict[str, list[ApiObject]] = {}
+        for other, node, claim in self.nominations.values():
+            counts = claim >= priority and other.uid != pod.uid
+            if counts and (not scheduler or other.view.spec.scheduler_name == scheduler):
+                rivals.setdefault(node, []).append(other)
+        return rivals
+
     def pods_on(self, node: str) -> Collection[ApiObject]:
         return self._loads.get(node, _EMPTY).pods.values()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubesched.helpers import matches_label_selector
 from kubesched_host.records import UNRESOLVABLE, Verdict
-from kubesched_scheduler.cluster import ApiObject, Store
+from kubesched_scheduler.cluster import Store
 from kubesched_scheduler.cycle import (
     Cycle,
     CycleFailed,
@@ -71,14 +71,6 @@ class Placement:
         if id(profile) not in self._stocks:
             self._stocks[id(profile)] = Stock(self._cluster, profile.stock)
         return self._stocks[id(profile)]
-
-    def rivals(self, pod: ApiObject, priority: int) -> dict[str, list[ApiObject]]:
-        """Return the nominated pods whose room this pod must leave free, by node."""
-        rivals: dict[str, list[ApiObject]] = {}
-        for each in self._cluster.nominations.values():
-            if each.priority >= priority and each.pod.uid != pod.uid:
-                rivals.setdefault(each.node, []).append(each.pod)
-        return rivals
 
     def is_unchecked(self, record: Record) -> bool:
         """Return whether the real scheduler checks more for a pod than the stock rules can."""
@@ -267,7 +259,7 @@ class Placement:
             record.ours,
             self._cluster,
             record.pod,
-            rivals=self.rivals(record.pod, record.priority),
+            rivals=self._cluster.rivals(record.pod, record.priority),
             fit=stock if options.fit else None,
             unapplied=None if options.fit else stock,
             exact_reasons=not (trying or options.served),

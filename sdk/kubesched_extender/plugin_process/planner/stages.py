@@ -254,7 +254,7 @@ class PlanningStages(PluginStages):
         placement, profile = self._scheduler.placement, self._scheduler.profile_of(pod.view)
         kept = self._promises.nodes.union(each.node for each in self.cluster.nominations.values())
         if profile and kept and pod.uid not in self._promises:
-            rivals = placement.rivals(pod, pod.view.spec.priority or 0)
+            rivals = self.cluster.rivals(pod, pod.view.spec.priority or 0)
             return super()._cycle(
                 pod, rivals=rivals, fit=_WhereKept(placement.stock(profile), kept)
             )
