@@ -89,3 +89,29 @@ def test_a_member_that_is_too_large_for_any_rack_is_not_tried_again():
         ("job", "other", {}),
     ]
     assert play(Offline, "tiers", steps).violation is None
+
+
+def test_a_group_loses_only_its_one_large_member_if_it_can_spare_one():
+    steps = [
+        ("node", "n", 4),
+        ("job", "low", {"minimum": 2, "launcher": 2}),
+        ("rest",),
+        ("member", "low", "low-extra"),
+        ("job", "high", {"cpu": 2, "priority": 5}),
+    ]
+    violation, _, seen = play(Offline, "gangs", steps)
+    assert (violation, seen["evictions"]) == (None, 1)
+
+
+def test_a_new_server_does_not_finish_a_group_that_its_predecessor_had_only_begun_to_mark():
+    steps = [
+        ("node", "n0", 2, "x", False, "r0"),
+        ("node", "n1", 4, "x", False, "r1"),
+        ("kill", 40, 6),
+        ("job", "j5", {}),
+        ("job", "j7", {"minimum": 5}),
+        ("job", "j8", {"team": "shop", "minimum": 2}),
+        ("terminate", "j7-3"),
+        ("rest",),
+    ]
+    assert play(Served, "tiers", steps).violation is None

@@ -1,10 +1,13 @@
 """Puts back each victim, or group of victims, that a whole plan can do without."""
 
+from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from kubesched_scheduler.cluster import Store
+from kubesched.helpers import amounts_of
+from kubesched_scheduler.cluster import Store, requests_of
 from kubesched_scheduler.cycle import Cycle, CycleFailed, Eviction
+from kubesched_scheduler.scheduling._asking import GroupKey
 from kubesched_scheduler.scheduling._attempt import Attempt
 from kubesched_scheduler.scheduling._groups import Groups
 from kubesched_scheduler.scheduling._placement import Nodes, Placement
@@ -51,13 +54,20 @@ class Reprieve:
                 if self._spare(plan, unit) or not (key and key in whole) or groups.spare(key) <= 0:
                     continue
                 # The group may be able to spare the members that are in the way.
-                before = plan.nodes, plan.evictions
-                with self.transaction.trial():
-                    lost = {each.victim.uid for each in unit if not self._spare(plan, [each])}
-                    if groups.spare(key, lost) >= 0:
-                        self.transaction.commit()
-                    else:
-                        plan.nodes, plan.evictions = before
+                by_size = _smallest_first(unit)
+                if not self._spare_enough(plan, key, unit) and by_size != unit:
+                    self._spare_enough(plan, key, by_size)
+
+    def _spare_enough(self, plan: Plan, key: GroupKey, members: list[Eviction]) -> bool:
+        """Put back each member that fits, in turn. Keep that if the group can lose the others."""
+        before = plan.nodes, plan.evictions
+        with self.transaction.trial():
+            lost = {each.victim.uid for each in members if not self._spare(plan, [each])}
+            if enough := self.groups.spare(key, lost) >= 0:
+                self.transaction.commit()
+            else:
+                plan.nodes, plan.evictions = before
+        return enough
 
     def _spare(self, plan: Plan, back: list[Eviction]) -> bool:
         """Put victims back, and keep that if the members can be placed beside them."""
@@ -101,6 +111,13 @@ class Reprieve:
     def _occupy(self, nodes: Nodes) -> None:
         for each in self.pods.each(nodes):
             self.cluster.assume(each.pod.on_node(nodes[each.pod.uid]))
+
+
+def _smallest_first(members: list[Eviction]) -> list[Eviction]:
+    """A size is the sum of a member's shares of what they all request. More small ones fit."""
+    sizes = {each: amounts_of(requests_of(each.victim.view)) for each in members}
+    total = sum(map(Counter, sizes.values()), Counter[str]())
+    return sorted(members, key=lambda each: sum(y / total[x] for x, y in sizes[each].items() if y))
 
 
 def checked(cycle: Cycle) -> Cycle:

@@ -129,7 +129,9 @@ class Executor:
             if theirs or record.state is not State.RUNNING:
                 continue
             running = groups.members(key, [State.RUNNING]) if key else []
-            if key and groups.lacking(key) > 0 and len(running) < mark.members:
+            # All are marked before any is deleted. If one has no mark, the loss is not our doing.
+            ours = len(running) < mark.members and all(x.pod.uid in self._marks for x in running)
+            if key and ours and groups.lacking(key) > 0:
                 why = "the rest of its group has been evicted"
                 rest.append(Victim(header(pod), self._cluster.node_of(pod.uid), why))
             else:
