@@ -1,5 +1,7 @@
 """Short histories that generated ones have shown to matter."""
 
+import pytest
+
 from support.planner.offline import Offline
 from support.planner.player import play
 from support.planner.served import Served
@@ -115,3 +117,21 @@ def test_a_new_server_does_not_finish_a_group_that_its_predecessor_had_only_begu
         ("rest",),
     ]
     assert play(Served, "tiers", steps).violation is None
+
+
+@pytest.mark.parametrize("executor", [Offline, Served])
+@pytest.mark.parametrize(
+    "obstacle", [("raises", "job-3", "pre_filter"), ("select", "job-3", "nowhere")]
+)
+def test_a_group_does_not_start_again_for_a_member_that_it_can_do_without(executor, obstacle):
+    steps = [
+        ("node", "n", 3),
+        ("job", "job", {"minimum": 3, "members": 4, "restart_after": 20}),
+        obstacle,
+        ("rest",),
+        ("lose", "job-0"),
+        ("node", "n", 3),
+        ("rest",),
+    ]
+    violation, _, seen = play(executor, "gangs", steps)
+    assert (violation, seen["evictions"]) == (None, 0)

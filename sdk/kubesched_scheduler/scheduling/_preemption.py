@@ -148,7 +148,8 @@ class Preemption:
         key, cluster = replacement.group, self._cluster
         running = self._groups.members(key, [State.RUNNING])
         anew = [replace(each, pod=each.pod.on_node("")) for each in running]
-        members, need = [*self._groups.admitted(key), *anew], self._groups.lacking(key) + len(anew)
+        pending, lacking = self._groups.admitted(key), self._groups.lacking(key)
+        members, need = [*pending, *anew], lacking + len(anew)
         if len(members) < need or self._groups.members(key, [State.STARTING]):
             return None
         why = f'group "{key[1]}" is to start again, as {replacement.pod.name} has found no node'
@@ -157,8 +158,11 @@ class Preemption:
         ]
         with transaction.trial():
             cluster.remove(each.pod for each in self._pods.leaving.values())
-            alone = self._placement.attempt(Job([replacement], 1, ()))
-            if self._placement.place(transaction, alone, {}, trying=True):
+            # A hook that fails shows no lack of room, and other members may make up the minimum.
+            jobs = Job([replacement], 1, ()), Job(pending, lacking, ())
+            alone, _ = attempts = list(map(self._placement.attempt, jobs))
+            fits = any(self._placement.place(transaction, x, {}, trying=True) for x in attempts)
+            if fits or any(cycle.failures for cycle in alone.failed):
                 return None
             cluster.remove(each.pod for each in running)
             attempt = self._placement.attempt(Job(members, need, (), group=key))
