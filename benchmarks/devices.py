@@ -7,6 +7,7 @@ that NVIDIA's driver publishes, and so no two are equal.
 
 import argparse
 import sys
+from dataclasses import replace
 from itertools import cycle, islice
 from statistics import median
 
@@ -70,7 +71,7 @@ def each_pod(nodes: int, claims: bool) -> tuple[float, int]:
         cluster.put(ApiObject.plain(make_claim(f"gpus-{size}", size, **given)))  # type: ignore[arg-type]
     count = nodes * GPUS * len(SIZES) // sum(SIZES)
     pods = [
-        x._replace(name=f"p{at}", uid=f"p{at}") for at, x in enumerate(islice(cycle(models), count))
+        replace(x, name=f"p{at}", uid=f"p{at}") for at, x in enumerate(islice(cycle(models), count))
     ]
     profile = Profile.of(Plugin(native_guest(Trivial, "trivial")))
     scheduler = OfflineScheduler(profile, cluster, stock=True, preempt=False)

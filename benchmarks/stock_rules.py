@@ -7,6 +7,7 @@ replicas of a new Deployment with a trivial plugin and renders their table, as `
 import argparse
 import sys
 from collections import deque
+from dataclasses import replace
 from itertools import count
 from statistics import median
 
@@ -50,7 +51,7 @@ def deployment(replicas: int, constrained: bool) -> tuple[ApiObject, list[ApiObj
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "spec": {"selector": selector}}
     owner["metadata"] = {"name": app, "namespace": first.namespace}
     names = (f"{app}-{number}" for number in range(replicas))
-    return ApiObject.plain(owner), [first._replace(name=name, uid=name) for name in names]
+    return ApiObject.plain(owner), [replace(first, name=name, uid=name) for name in names]
 
 
 def load(cluster: Store) -> None:

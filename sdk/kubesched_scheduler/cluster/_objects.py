@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from kubesched import Node, Pod
 from kubesched._internal import _next
@@ -17,12 +18,13 @@ _SPEC, _NODE_NAME = 2, 10
 _KEY, _VALUE = 1, 2
 
 
-class ApiObject(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class ApiObject:
     kind: str
     name: str
     namespace: str
     uid: str
-    data: bytes
+    data: bytes = field(repr=False)
     """Protobuf for a pod or a node, and JSON for any other kind."""
     api_version: str = "v1"
 
@@ -40,9 +42,6 @@ class ApiObject(NamedTuple):
         )
         data = json.dumps(manifest, separators=(",", ":")).encode()
         return cls(manifest["kind"], name, namespace, uid, data, manifest["apiVersion"])
-
-    def __repr__(self) -> str:
-        return f"<{self.kind} {self.address}>"
 
     @property
     def address(self) -> str:
@@ -88,7 +87,7 @@ class ApiObject(NamedTuple):
         """Return a pod like this one, as its controller would make it: another UID, no status."""
         uid = f"after-{self.uid}"
         metadata = spliced(pod_view(self.data).metadata._data, _UID, uid.encode())
-        return self._with(_METADATA, metadata)._with(_STATUS, b"")._replace(uid=uid)
+        return replace(self._with(_METADATA, metadata)._with(_STATUS, b""), uid=uid)
 
     def annotated(self, annotations: Mapping[str, str]) -> Self:
         """Return the pod with these annotations beside its own."""

@@ -1,7 +1,7 @@
 """A pod with its times, and the changes that make a pod look newly created."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -85,4 +85,4 @@ def as_pending(pod: ApiObject) -> ApiObject:
     metadata = spliced(spliced(view.metadata._data, _DELETED), _DELETION_GRACE)
     status = encode("PodStatus", {"phase": "Pending", "qosClass": view.status.qos_class})
     data = spliced(spliced(pod.data, _METADATA, metadata), _STATUS, status)
-    return pod._replace(data=data).on_node("")
+    return replace(pod, data=data).on_node("")

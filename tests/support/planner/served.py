@@ -4,6 +4,7 @@ import inspect
 import json
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 
 from kubesched_extender.plugin_process.planner.stages import PlanningStages
@@ -311,5 +312,5 @@ def _json(pod):
 
 def _as_watched(thing, exists):
     if not exists:
-        return encoded(thing)._replace(uid="", data=b""), None
+        return replace(encoded(thing), uid="", data=b""), None
     return encoded(thing), thing.node if isinstance(thing, Pod) and not thing.succeeded else ""
