@@ -260,8 +260,8 @@ class Store:
         return past
 
     def standing(self, uid: str) -> Standing:
-        node, assumed = self._node_of.get(uid, ""), uid in self._assumed
-        return Standing(self.pods.get(uid), node, assumed, self.nominations.get(uid))
+        assumed = uid in self._assumed
+        return Standing(self.pods.get(uid), self.node_of(uid), assumed, self.nominations.get(uid))
 
     def node_of(self, uid: str) -> str:
         """Return the node on which a pod takes room, or an empty string."""
@@ -287,7 +287,7 @@ class Store:
         return [each.pod for each in self.nominations.values() if each.node == node]
 
     def rivals(
-        self, pod: ApiObject, priority: int, scheduler: str = ""
+        self, pod: ApiObject, priority: int, scheduler: str | None = None
     ) -> dict[str, list[ApiObject]]:
         """Return, by node, the nominated pods whose room this pod must leave free.
 
@@ -296,7 +296,7 @@ class Store:
         rivals: dict[str, list[ApiObject]] = {}
         for other, node, claim in self.nominations.values():
             counts = claim >= priority and other.uid != pod.uid
-            if counts and (not scheduler or other.view.spec.scheduler_name == scheduler):
+            if counts and (scheduler is None or other.view.spec.scheduler_name == scheduler):
                 rivals.setdefault(node, []).append(other)
         return rivals
 

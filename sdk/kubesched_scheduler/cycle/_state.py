@@ -262,8 +262,6 @@ def phase(run: Callable[Concatenate[Cycle, P], T]) -> Callable[Concatenate[Cycle
 
     @wraps(run)
     def wrapper(cycle: Cycle, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        if diverted.anywhere and not cycle.profile.has_wasm:
-            return run(cycle, *args, **kwargs)
         return inside(lambda: run(cycle, *args, **kwargs), deep=cycle.profile.has_wasm)
 
     return wrapper

@@ -73,8 +73,7 @@ class Asker:
         try:
             found = self._value("group")
             group = Membership((cycle.pod.namespace, found[0]), *found[1:]) if found else None
-            if group != old.group:
-                join(old._replace(group=group))
+            join(old._replace(group=group))
             grouped = True
             account = self._value("account")
             if waits and group and served:

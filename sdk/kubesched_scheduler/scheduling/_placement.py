@@ -94,9 +94,7 @@ class Placement:
 
     def scopes(self, attempt: Attempt) -> list[Domain]:
         """Return the domains of `within` that the job may take. Without it, that is all nodes."""
-        nodes = list(self._cluster.nodes)
-        if attempt.barred:
-            nodes = list(filterfalse(attempt.barred.__contains__, nodes))
+        nodes = list(filterfalse(attempt.barred.__contains__, self._cluster.nodes))
         if not attempt.within:
             return [Domain(nodes)]
         return _topology.scopes(attempt, nodes, self.occupied(attempt))

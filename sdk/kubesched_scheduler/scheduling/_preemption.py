@@ -158,12 +158,15 @@ class Preemption:
         ]
         with transaction.trial():
             cluster.remove(each.pod for each in self._pods.leaving.values())
-            # A hook that fails shows no lack of room, and other members may make up the minimum.
-            jobs = Job([replacement], 1, ()), Job(pending, lacking, ())
-            alone, _ = attempts = list(map(self._placement.attempt, jobs))
-            fits = any(self._placement.place(transaction, x, {}, trying=True) for x in attempts)
-            if fits or any(cycle.failures for cycle in alone.failed):
+            alone = self._placement.attempt(Job([replacement], 1, ()))
+            if self._placement.place(transaction, alone, {}, trying=True):
                 return None
+            if any(cycle.failures for cycle in alone.failed):  # That shows no lack of room.
+                return None
+            if pending != [replacement]:  # The others may make up the minimum.
+                others = self._placement.attempt(Job(pending, lacking, ()))
+                if self._placement.place(transaction, others, {}, trying=True):
+                    return None
             cluster.remove(each.pod for each in running)
             attempt = self._placement.attempt(Job(members, need, (), group=key))
             if not self._placement.place(transaction, attempt, {}, trying=True):

@@ -54,8 +54,9 @@ class Reprieve:
                 if self._spare(plan, unit) or not (key and key in whole) or groups.spare(key) <= 0:
                     continue
                 # The group may be able to spare the members that are in the way.
-                by_size = _smallest_first(unit)
-                if not self._spare_enough(plan, key, unit) and by_size != unit:
+                if self._spare_enough(plan, key, unit):
+                    continue
+                if (by_size := _smallest_first(unit)) != unit:
                     self._spare_enough(plan, key, by_size)
 
     def _spare_enough(self, plan: Plan, key: GroupKey, members: list[Eviction]) -> bool:

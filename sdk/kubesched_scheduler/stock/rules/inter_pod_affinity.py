@@ -80,8 +80,7 @@ class InterPodAffinity(Rule):
     def undecided(self, pod: Candidate) -> Iterator[str]:
         """Name a namespace selector that needs labels, if no namespace has any of its own."""
         with suppress(ValueError):
-            if not (terms := (*terms_of(pod.template), *running_terms(self.census, pod.template))):
-                return
+            terms = (*terms_of(pod.template), *running_terms(self.census, pod.template))
             selectors = filter(None, (term.target.namespace_selector for term in terms))
             keys = {key for each in selectors for key, _, _ in each.requirements} - {_NAME_LABEL}
             if keys and not self.objects.derived("Namespace", _any_is_real):
